@@ -1,0 +1,1 @@
+//! Executes PTX on the CPU and finds the faults in it.

@@ -1,0 +1,23 @@
+//! The ways in which a request ends without a verdict on the kernel.
+
+/// Why a kernel was not run to a verdict. A fault in a kernel is not an error: it is a result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Bad usage or input. The text names the cause.
+    #[error("{0}")]
+    Invalid(String),
+    /// The request is sound but cannot run here: no GPU, or an instruction that the simulator lacks.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The CUDA driver refused a call.
+    #[error("the CUDA driver failed to {action}: {cause}")]
+    Driver {
+        /// What was asked of the driver.
+        action: &'static str,
+        /// The driver's own words.
+        cause: String,
+    },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

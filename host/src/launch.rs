@@ -1,0 +1,176 @@
+//! What a backend is asked to do: buffers, kernel launches over them, and what comes back.
+//!
+//! A [`Plan`] is plain data, so the GPU, the simulator and the benchmark all run the same one.
+
+use std::borrow::Cow;
+
+use warplab_sim::Fault;
+
+use crate::error::Result;
+
+/// Something that executes PTX.
+pub trait Backend: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Allocates the plan's buffers, makes its launches in order, and reads the results back.
+    /// Stops at the first launch with a fault.
+    fn run(&self, plan: &Plan) -> Result<Outcome>;
+}
+
+/// What choosing a kernel and checking a launch need to know about a device.
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub name: String,
+    /// Compute capability as in `sm_90`: major × 10 + minor.
+    pub sm: u32,
+    pub multiprocessors: u32,
+    pub max_shared_bytes: u32,
+    pub memory_bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub buffers: Vec<Buffer<'a>>,
+    pub launches: Vec<Launch<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn add_buffer(
+        &mut self,
+        name: &str,
+        element: Element,
+        shape: &[usize],
+        role: Role<'a>,
+    ) -> BufferId {
+        self.buffers.push(Buffer { name: name.to_owned(), element, shape: shape.to_vec(), role });
+        BufferId(self.buffers.len() - 1)
+    }
+}
+
+/// A buffer's position in [`Plan::buffers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BufferId(pub usize);
+
+/// A row-major array in global memory.
+pub struct Buffer<'a> {
+    pub name: String,
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub role: Role<'a>,
+}
+
+impl Buffer<'_> {
+    /// Saturates, so that an absurd shape is refused as too large instead of wrapping.
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().fold(self.element.bytes(), |bytes, &side| bytes.saturating_mul(side))
+    }
+}
+
+/// How a buffer starts, and whether it is read back.
+pub enum Role<'a> {
+    /// Starts as a copy of these bytes.
+    Input(&'a [u8]),
+    /// Starts uninitialised (all bits set on a GPU, which is NaN), must be written whole, and is read back.
+    Output,
+    /// Starts as zeros and is read back.
+    Zeroed,
+    /// Starts uninitialised, and only passes data between launches.
+    Scratch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl Element {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 | Self::Bf16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+}
+
+pub struct Launch<'a> {
+    /// The text of a PTX module.
+    pub ptx: &'a str,
+    pub entry: Cow<'a, str>,
+    /// In blocks. A kernel that works in clusters says so in its PTX (`.reqnctapercluster`).
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub args: Vec<Arg>,
+}
+
+/// One PTX parameter. A Rust slice is two: a pointer, then its length as a `U64`.
+#[derive(Clone, Debug)]
+pub enum Arg {
+    U32(u32),
+    I32(i32),
+    U64(u64),
+    I64(i64),
+    F32(f32),
+    F64(f64),
+    /// The address of the element at `offset` in a buffer.
+    Pointer { buffer: BufferId, offset: usize },
+    /// Passed by value, as 128 bytes that each backend encodes in its own way.
+    TensorMap(TensorMap),
+}
+
+/// Tells Hopper's copy engine how to move tiles between a matrix and shared memory.
+///
+/// A tile's rows are 128 bytes wide and swizzled. Elements outside the matrix load as zero and
+/// are not stored.
+#[derive(Clone, Debug)]
+pub struct TensorMap {
+    pub buffer: BufferId,
+    pub rows: usize,
+    pub cols: usize,
+    /// Elements from one row to the next. Must come to a multiple of 16 bytes.
+    pub row_stride: usize,
+    pub tile_rows: u32,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Indexed like [`Plan::buffers`], and empty for those that are not read back.
+    pub buffers: Vec<Bytes>,
+    /// What the kernels printed.
+    pub printed: String,
+    pub faults: Vec<Fault>,
+}
+
+/// Bytes read back from a device, aligned for any [`Element`].
+#[derive(Clone, Default)]
+pub struct Bytes {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl Bytes {
+    pub fn zeroed(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(8)], len }
+    }
+
+    pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(&bytemuck::cast_slice::<u64, u8>(&self.words)[..self.len])
+    }
+
+    pub fn as_mut_bytes(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
+    }
+}

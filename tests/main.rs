@@ -1,0 +1,1 @@
+//! Tests of the `warplab` binary and library, as their users meet them.
