@@ -1,0 +1,7 @@
+//! Sizes that the teaching kernels and their launches must agree on. The host compiles this file too.
+
+/// The largest K that `tiled` has shared memory for.
+pub const MAX_TILE: usize = 64;
+
+/// How many `u32`s each thread of `index` records.
+pub const INDEX_RECORD_WORDS: usize = 8;
