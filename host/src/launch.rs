@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use warplab_sim::Fault;
+use warplab_sim::{Fault, Views};
 
 use crate::error::Result;
 
@@ -152,6 +152,8 @@ pub struct Outcome {
     /// What the kernels printed.
     pub printed: String,
     pub faults: Vec<Fault>,
+    /// Only the simulator fills these in.
+    pub views: Views,
 }
 
 /// Bytes read back from a device, aligned for any [`Element`].

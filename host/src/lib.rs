@@ -2,5 +2,6 @@
 
 mod error;
 mod launch;
+mod simulator;
 
 pub use error::Error;

@@ -1,0 +1,25 @@
+//! The ways in which a launch ends without a verdict on the kernel.
+
+/// Why PTX could not be run. A fault in a kernel is not an error: it is a result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Malformed PTX, or a launch that does not suit it.
+    #[error("{0}")]
+    Invalid(String),
+    /// Sound PTX that needs something the simulator lacks.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+#[allow(dead_code)]
+impl Error {
+    pub(crate) fn invalid(line: u32, cause: impl std::fmt::Display) -> Self {
+        Self::Invalid(format!("PTX line {line}: {cause}"))
+    }
+
+    pub(crate) fn unsupported(line: u32, what: impl std::fmt::Display) -> Self {
+        Self::Unsupported(format!("PTX line {line}: the simulator does not support {what}"))
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;

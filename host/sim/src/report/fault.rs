@@ -1,0 +1,105 @@
+//! A mistake found in a kernel.
+
+use super::{Memory, Thread};
+use crate::Location;
+
+/// One mistake, however many times it happened. The details are those of the first time.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// The line to look at. A wrong result has none.
+    pub location: Option<Location>,
+    /// What happened, as one sentence that names the threads, the array and the element.
+    pub message: String,
+    /// Who did what. A race has both accesses, the earlier one first.
+    pub parties: Vec<Party>,
+    pub target: Option<Target>,
+    pub count: u64,
+    /// Other lines at which the same mistake shows.
+    pub also_at: Vec<Location>,
+    /// What usually puts it right.
+    pub cure: Option<&'static str>,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            location: None,
+            message: message.into(),
+            parties: Vec::new(),
+            target: None,
+            count: 1,
+            also_at: Vec::new(),
+            cure: None,
+        }
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.location {
+            Some(location) => write!(f, "{} at {location}: {}", self.kind.name(), self.message),
+            None => write!(f, "{}: {}", self.kind.name(), self.message),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    Race,
+    OutOfBounds,
+    Uninitialised,
+    Misaligned,
+    Barrier,
+    Unwritten,
+    Trap,
+    Timeout,
+    /// Never found by the simulator, which does not know the right result.
+    WrongResult,
+}
+
+impl FaultKind {
+    /// The name that reports and JSON use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Race => "race",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Uninitialised => "uninitialised",
+            Self::Misaligned => "misaligned",
+            Self::Barrier => "barrier",
+            Self::Unwritten => "unwritten",
+            Self::Trap => "trap",
+            Self::Timeout => "timeout",
+            Self::WrongResult => "wrong-result",
+        }
+    }
+}
+
+/// A thread's part in a fault.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Party {
+    pub thread: Thread,
+    pub location: Location,
+    /// Words to put under the source line, such as "thread 1 of block 0 writes ROW[1]".
+    pub label: String,
+}
+
+/// The element on which a fault happened.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub memory: Memory,
+    pub array: String,
+    /// Row-major. Negative or past the end when the access is out of bounds.
+    pub index: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Read,
+    Write,
+    /// An atomic read, change and write.
+    Atomic,
+}
