@@ -21,3 +21,14 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Puts the name of what is at fault, such as a file, before the cause.
+    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Invalid(cause) => Self::Invalid(format!("{subject}: {cause}")),
+            Self::Unsupported(cause) => Self::Unsupported(format!("{subject}: {cause}")),
+            driver => driver,
+        }
+    }
+}

@@ -126,7 +126,10 @@ pub enum Arg {
     F32(f32),
     F64(f64),
     /// The address of the element at `offset` in a buffer.
-    Pointer { buffer: BufferId, offset: usize },
+    Pointer {
+        buffer: BufferId,
+        offset: usize,
+    },
     /// Passed by value, as 128 bytes that each backend encodes in its own way.
     TensorMap(TensorMap),
 }

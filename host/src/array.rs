@@ -1,0 +1,100 @@
+//! An array on the host whose element type is known only at run time.
+
+use crate::error::{Error, Result};
+use crate::launch::{Bytes, Element};
+use crate::limits;
+use crate::scalar::{Number, Stored, with_type};
+
+/// Row-major.
+#[derive(Clone)]
+pub struct Array {
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub bytes: Bytes,
+}
+
+impl Array {
+    /// Refuses a shape that is past the limits or that memory cannot hold.
+    pub fn zeroed(element: Element, shape: &[usize]) -> Result<Self> {
+        let bytes = limits::array_bytes(element, shape)?;
+        limits::check_memory(bytes)?;
+        Ok(Self { element, shape: shape.to_vec(), bytes: Bytes::zeroed(bytes) })
+    }
+
+    pub fn from_values<T: Stored>(
+        shape: &[usize],
+        values: impl IntoIterator<Item = T>,
+    ) -> Result<Self> {
+        let mut array = Self::zeroed(T::ELEMENT, shape)?;
+        array.values_mut().iter_mut().zip(values).for_each(|(place, value)| *place = value);
+        Ok(array)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn values<T: Stored>(&self) -> &[T] {
+        assert_eq!(self.element, T::ELEMENT);
+        self.bytes.as_slice()
+    }
+
+    pub fn values_mut<T: Stored>(&mut self) -> &mut [T] {
+        assert_eq!(self.element, T::ELEMENT);
+        bytemuck::cast_slice_mut(self.bytes.as_mut_bytes())
+    }
+
+    pub fn get(&self, index: usize) -> Number {
+        with_type!(self.element, T => self.values::<T>()[index].to_number())
+    }
+
+    /// An element as people write it: `90`, `0.25`, `1e-9`.
+    pub fn show(&self, index: usize) -> String {
+        let text = with_type!(self.element, T => format!("{:?}", self.values::<T>()[index]));
+        text.strip_suffix(".0").unwrap_or(&text).to_owned()
+    }
+
+    /// The same values in another type, rounded if that is a float.
+    pub fn convert(self, element: Element) -> Result<Self> {
+        if self.element == element {
+            return Ok(self);
+        }
+        let mut converted = Self::zeroed(element, &self.shape)?;
+        converted.store(0, self.element, self.bytes.as_slice())?;
+        Ok(converted)
+    }
+
+    /// Converts `values`, which are of type `from` and aligned for it, into the elements from `start` on.
+    pub fn store(&mut self, start: usize, from: Element, values: &[u8]) -> Result<()> {
+        fn narrow<From: Stored, To: Stored>(from: &[From], to: &mut [To]) -> Option<Number> {
+            for (value, place) in from.iter().zip(to) {
+                match To::from_number(value.to_number()) {
+                    Some(converted) => *place = converted,
+                    None => return Some(value.to_number()),
+                }
+            }
+            None
+        }
+        let element = self.element;
+        let misfit = with_type!(from, From => with_type!(element, To => {
+            narrow::<From, To>(bytemuck::cast_slice(values), &mut self.values_mut()[start..])
+        }));
+        misfit
+            .map_or(Ok(()), |value| Err(Error::Invalid(format!("{value} does not fit {element}"))))
+    }
+}
+
+/// A shape as it is typed after `--size`: `3x4x5`.
+pub fn shape_text(shape: &[impl ToString]) -> String {
+    shape.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// The place of an element as Rust would index it: `[1][2]`.
+pub fn subscripts(shape: &[usize], mut index: usize) -> String {
+    let mut text = String::new();
+    for &side in shape.iter().rev() {
+        text.insert_str(0, &format!("[{}]", index % side));
+        index /= side;
+    }
+    text
+}

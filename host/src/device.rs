@@ -1,0 +1,87 @@
+//! A GPU or the simulator, behind the checks that every plan goes through.
+
+use std::time::Duration;
+
+use indicatif::HumanDuration;
+
+use crate::error::{Error, Result};
+use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
+use crate::simulator::Simulator;
+use crate::validate;
+
+/// The longest that a simulated run is expected to take before it is refused.
+const SIMULATED_SECONDS: f64 = 120.0;
+/// Threads a second that the simulator gets through when they do next to nothing.
+const SIMULATED_THREAD_RATE: f64 = 5e7;
+
+/// A GPU, or the simulator. It can be shared among threads.
+pub struct Device {
+    backend: Box<dyn Backend>,
+    simulated: bool,
+    forced: bool,
+}
+
+impl Device {
+    /// The GPU when one answers, and the simulator otherwise.
+    pub fn open() -> Self {
+        Self::gpu().unwrap_or_else(|_| Self::simulator())
+    }
+
+    /// The first GPU.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] when there is no driver or no GPU.
+    pub fn gpu() -> Result<Self> {
+        Err(Error::Unsupported("no GPU backend".into()))
+    }
+
+    /// The simulator, which presents itself as an H100 and finds races and other faults.
+    pub fn simulator() -> Self {
+        Self::simulator_with(warplab_sim::Options::default())
+    }
+
+    pub(crate) fn simulator_with(options: warplab_sim::Options) -> Self {
+        Self { backend: Box::new(Simulator::new(options)), simulated: true, forced: false }
+    }
+
+    /// Lets the simulator take on jobs that it would refuse as too long.
+    #[must_use]
+    pub fn forced(self) -> Self {
+        Self { forced: true, ..self }
+    }
+
+    /// Such as `NVIDIA H100 80GB HBM3` or `simulated H100`.
+    pub fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    /// Whether this is the simulator. Only the simulator finds faults that leave the result right.
+    pub fn is_simulated(&self) -> bool {
+        self.simulated
+    }
+
+    pub(crate) fn info(&self) -> &DeviceInfo {
+        self.backend.info()
+    }
+
+    pub(crate) fn run(&self, plan: &Plan) -> Result<Outcome> {
+        validate::plan(plan, self.info())?;
+        let threads = plan.launches.iter().map(|launch| {
+            (validate::volume(launch.grid) * validate::volume(launch.block).next_multiple_of(32))
+                as f64
+        });
+        self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
+        self.backend.run(plan)
+    }
+
+    pub(crate) fn check_simulated_time(&self, seconds: f64) -> Result<()> {
+        if !self.simulated || self.forced || seconds <= SIMULATED_SECONDS {
+            return Ok(());
+        }
+        let time = HumanDuration(Duration::from_secs_f64(seconds.min(1e15)));
+        Err(Error::Unsupported(format!(
+            "this is too large for the simulator, which would take about {time}; use a smaller \
+             size or a GPU, or go ahead anyway with --force"
+        )))
+    }
+}

@@ -1,0 +1,151 @@
+//! Arrays in files: .npy, text and pictures.
+
+mod npy;
+mod output;
+mod picture;
+mod text;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use indicatif::HumanBytes;
+
+pub use output::{ArrayOutput, Output};
+
+use crate::array::{Array, shape_text};
+use crate::error::{Error, Result};
+use crate::launch::Element;
+use crate::limits;
+
+/// What the caller can use.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub rank: Rank,
+    /// With none, any type will do.
+    pub types: &'a [Element],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rank {
+    /// A row or a column, which comes back 1-D.
+    Vector,
+    /// 1-D or 2-D.
+    Matrix,
+    Any,
+}
+
+pub struct Input {
+    pub array: Array,
+    /// The type that the values had in the file.
+    pub stored_as: Element,
+    /// Text has no type of its own, so `stored_as` only follows how its numbers are spelt.
+    pub is_text: bool,
+    /// What was skipped.
+    pub notes: Vec<String>,
+}
+
+impl Wanted<'_> {
+    /// The type to hold values that a file has as `stored`: an integer for integers if there is
+    /// one, and otherwise a float.
+    fn element(&self, stored: Element) -> Element {
+        let find = |fits: &dyn Fn(Element) -> bool| self.types.iter().copied().find(|&ty| fits(ty));
+        find(&|ty| ty == stored)
+            .or(find(&|ty| ty.is_integer() == stored.is_integer()))
+            .or(find(&|_| true))
+            .unwrap_or(stored)
+    }
+
+    fn shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        let refuse = |wanted: &str| {
+            let (rank, shape) = (shape.len(), shape_text(shape));
+            Err(Error::Invalid(format!("this is a {rank}-D array of {shape}, and {wanted}")))
+        };
+        match (self.rank, shape) {
+            (_, []) => Ok(vec![1]),
+            (Rank::Vector, [n] | [1, n] | [n, 1] | [n @ 0, 0]) => Ok(vec![*n]),
+            (Rank::Vector, _) => refuse("a vector is wanted: one row or one column"),
+            (Rank::Matrix, [_, _, _, ..]) => refuse("a matrix is wanted"),
+            _ => Ok(shape.to_vec()),
+        }
+    }
+}
+
+/// Reads a file, standard input for `-`, or values typed in place of a name.
+pub fn read(argument: &str, wanted: Wanted) -> Result<Input> {
+    if argument == "-" {
+        return read_from(&mut io::stdin().lock(), None, wanted);
+    }
+    if is_inline(argument) {
+        return text::parse(argument, text::Origin::Typed, wanted);
+    }
+    let (file, size) = open(Path::new(argument))?;
+    read_from(&mut BufReader::new(file), size, wanted)
+}
+
+/// Whether this was meant as values, so that a mistake in it is not reported as a missing file.
+pub fn is_inline(argument: &str) -> bool {
+    let first = argument.split([' ', ',', ';', '\t', '\n']).find(|word| !word.is_empty());
+    let extension = argument.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let names_a_file = extension.len() >= 3 && extension.chars().all(char::is_alphabetic);
+    !names_a_file
+        && !Path::new(argument).exists()
+        && first.is_none_or(|word| word.contains(['[', '{']) || text::is_number(word))
+}
+
+/// The file, and its size unless it is a pipe.
+fn open(path: &Path) -> Result<(File, Option<u64>)> {
+    let file = File::open(path).map_err(cannot_read)?;
+    let metadata = file.metadata().map_err(cannot_read)?;
+    Ok((file, metadata.is_file().then_some(metadata.len())))
+}
+
+/// The first bytes tell the format, so a file's name does not matter.
+pub fn read_from(reader: &mut dyn Read, size: Option<u64>, wanted: Wanted) -> Result<Input> {
+    let mut start = Vec::new();
+    reader.take(12).read_to_end(&mut start).map_err(cannot_read)?;
+    let reader = &mut start.chain(reader);
+    match start[..] {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(reader, &start, size, wanted),
+        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => {
+            picture::read(reader, size, wanted)
+        }
+        [b'P', b'K', 3, 4, ..] => Err(Error::Invalid(
+            "this is a zip archive, such as .npz or .xlsx; save one array as .npy or .csv".into(),
+        )),
+        _ => text::parse(&decode(reader, size, limits::FILE_BYTES)?, text::Origin::File, wanted),
+    }
+}
+
+/// Reads a text file of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let (mut file, size) = open(path)?;
+    decode(&mut file, size, limit)
+}
+
+fn decode(reader: &mut dyn Read, size: Option<u64>, limit: u64) -> Result<String> {
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(reader);
+    let bytes = read_limited(&mut decoder, size, limit)?;
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+}
+
+fn read_limited(reader: &mut dyn Read, size: Option<u64>, limit: u64) -> Result<Vec<u8>> {
+    let too_large = || Error::Invalid(format!("this is over the limit of {}", HumanBytes(limit)));
+    let size = size.unwrap_or(0);
+    if size > limit {
+        return Err(too_large());
+    }
+    // Room for one copy, which the readers may make.
+    limits::check_memory(2 * size as usize)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    reader.take(limit + 1).read_to_end(&mut bytes).map_err(cannot_read)?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+fn cannot_read(error: io::Error) -> Error {
+    Error::Invalid(format!("cannot be read: {error}"))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,131 @@
+//! Files are written beside their place and then renamed, so a failure leaves the old one whole.
+
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::picture::{self, Codec};
+use super::{npy, text};
+use crate::array::Array;
+use crate::error::{Error, Result};
+
+/// A path that was writable when it was checked.
+pub struct Output {
+    /// As the user gave it.
+    pub name: PathBuf,
+    /// With links followed, so that the file is replaced and the link stays.
+    pub target: PathBuf,
+}
+
+impl Output {
+    /// Call this before computing, so that no work is lost to a mistyped path.
+    pub fn new(path: &Path) -> Result<Self> {
+        let target = resolve(path).map_err(|error| cannot_write(path, error))?;
+        let output = Self { name: path.to_owned(), target };
+        match fs::metadata(&output.target) {
+            Ok(old) if old.is_dir() => return Err(cannot_write(path, "it is a folder")),
+            Ok(old) if !old.is_file() => return Err(cannot_write(path, "it is not a plain file")),
+            Ok(old) if old.permissions().readonly() => {
+                return Err(cannot_write(path, "it is read-only"));
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(cannot_write(path, error));
+            }
+            _ => {}
+        }
+        output.temporary().map_err(|error| cannot_write(path, error.kind()))?;
+        Ok(output)
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let folder = self.target.parent().expect("a resolved file is in a folder");
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".warplab-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+    }
+
+    pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let replace = || {
+            let temporary = self.temporary()?;
+            let file = temporary.as_file();
+            if let Ok(old) = fs::metadata(&self.target) {
+                file.set_permissions(old.permissions())?;
+            }
+            let mut writer = BufWriter::new(file);
+            contents(&mut writer)?;
+            writer.into_inner()?.sync_all()?;
+            temporary.persist(&self.target)?;
+            Ok(())
+        };
+        replace().map_err(|error: io::Error| cannot_write(&self.name, error))
+    }
+}
+
+/// The absolute path of a file that need not exist yet, in a folder that must.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|error| {
+        let absolute = std::path::absolute(path)?;
+        match (absolute.parent(), absolute.file_name()) {
+            (Some(folder), Some(name)) if !path.to_string_lossy().ends_with('/') => {
+                Ok(fs::canonicalize(folder)?.join(name))
+            }
+            _ => Err(error),
+        }
+    })
+}
+
+fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("cannot write {}: {cause}", path.display()))
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Npy,
+    Text { separator: char },
+    Picture(Codec),
+}
+
+/// Where an array will be saved, in the format of the path's extension.
+pub struct ArrayOutput {
+    pub file: Output,
+    format: Format,
+}
+
+impl ArrayOutput {
+    pub fn new(path: &Path) -> Result<Self> {
+        let file = Output::new(path)?;
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let format = match extension.as_str() {
+            "npy" => Format::Npy,
+            "csv" => Format::Text { separator: ',' },
+            "tsv" => Format::Text { separator: '\t' },
+            "txt" | "dat" => Format::Text { separator: ' ' },
+            "png" => Format::Picture(Codec::Png),
+            "jpg" | "jpeg" => Format::Picture(Codec::Jpeg),
+            _ => {
+                let known = "its extension should be .npy, .csv, .tsv, .txt, .png or .jpg";
+                return Err(cannot_write(path, known));
+            }
+        };
+        Ok(Self { file, format })
+    }
+
+    /// Refuses a shape that the format cannot hold.
+    pub fn check_shape(&self, shape: &[usize]) -> Result<()> {
+        if let Format::Picture(codec) = self.format {
+            picture::layout(shape, codec).map_err(|cause| cannot_write(&self.file.name, cause))?;
+        }
+        Ok(())
+    }
+
+    /// `sixteen_bits` says that a picture's white is 65,535.
+    pub fn save(&self, array: &Array, sixteen_bits: bool) -> Result<()> {
+        self.file.write(|writer| match self.format {
+            Format::Npy => npy::write(array, writer),
+            Format::Text { separator } => text::write(array, separator, writer),
+            Format::Picture(codec) => picture::write(array, codec, sixteen_bits, writer),
+        })
+    }
+}

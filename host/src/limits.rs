@@ -1,0 +1,62 @@
+//! The largest inputs that are accepted. docs/files.md lists them for users.
+
+use std::fs;
+
+use indicatif::HumanBytes;
+
+use crate::array::shape_text;
+use crate::error::{Error, Result};
+use crate::launch::Element;
+
+/// In one array, and along one side: 64 GiB of f32.
+pub const ELEMENTS: usize = 1 << 34;
+/// Of a text file or a picture. A .npy file is limited only by its elements.
+pub const FILE_BYTES: u64 = 2 << 30;
+/// 16,384 × 16,384.
+pub const PIXELS: u64 = 1 << 28;
+pub const PTX_BYTES: u64 = 64 << 20;
+
+/// The size of an array, if it is within the limit.
+pub fn array_bytes(element: Element, shape: &[usize]) -> Result<usize> {
+    // Zeros are left out, because an empty array can still claim a side too long to loop over.
+    let extent = shape.iter().fold(1, |count: usize, &side| count.saturating_mul(side.max(1)));
+    if extent > ELEMENTS {
+        let shape = shape_text(shape);
+        return Err(Error::Invalid(format!(
+            "an array of {shape} is too large: the limit is {ELEMENTS} elements"
+        )));
+    }
+    Ok(shape.iter().product::<usize>() * element.bytes())
+}
+
+/// Refuses an allocation that would abort the process or have it killed.
+pub fn check_memory(bytes: usize) -> Result<()> {
+    // Looking costs more than a small allocation does.
+    if bytes < 16 << 20 {
+        return Ok(());
+    }
+    let needed = HumanBytes(bytes as u64);
+    if let Some(free) = free_memory().filter(|&free| free < bytes as u64) {
+        let free = HumanBytes(free);
+        return Err(Error::Invalid(format!("this needs {needed} of memory, and {free} is free")));
+    }
+    // Reserving touches no page, so it is quick, and it fails under `ulimit -v`.
+    let mut probe = Vec::<u8>::new();
+    let reserved = probe.try_reserve_exact(bytes);
+    std::hint::black_box(&probe);
+    reserved.map_err(|_| {
+        Error::Invalid(format!("this needs {needed} of memory, over this process's limit"))
+    })
+}
+
+/// What Linux has to give, or less in a container with a cap.
+fn free_memory() -> Option<u64> {
+    let number_after = |path: &str, label: &str| -> Option<u64> {
+        let text = fs::read_to_string(path).ok()?;
+        text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
+    };
+    let available = number_after("/proc/meminfo", "MemAvailable:")? * 1024;
+    let cap = number_after("/sys/fs/cgroup/memory.max", "").unwrap_or(u64::MAX);
+    let used = number_after("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0);
+    Some(available.min(cap.saturating_sub(used)))
+}

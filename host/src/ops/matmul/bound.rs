@@ -1,0 +1,147 @@
+//! How far one element of a product may be from the f64 reference.
+//!
+//! Each f32 operation is off by a factor of at most 1 + 2⁻²⁴. In whatever order n products are
+//! added, none passes through more than n roundings, so the sum is within
+//! ((1 + 2⁻²⁴)ⁿ − 1) Σ|a||b| of the true one.
+
+use half::bf16;
+
+use crate::launch::Element;
+use crate::ops::same;
+
+const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+const BF16_ROUNDING: f64 = 1.0 / 256.0;
+
+/// Roundings allowed beyond the inner size. A kernel that keeps 22 bits of each input spends 12.
+const SPARE_ROUNDINGS: f64 = 16.0;
+
+/// Whole numbers up to this are exact in every type that a kernel multiplies in.
+pub const SMALL_WHOLE: f64 = 256.0;
+
+/// Sums of whole numbers up to this are exact in f32, with a bit to spare for tensor cores.
+const EXACT_SUM: f64 = (1 << 23) as f64;
+
+pub struct Bound {
+    /// The share of Σ|a||b| that rounding can come to.
+    relative: f64,
+    /// What underflow can come to. Atomic adds on a GPU flush subnormal numbers to zero.
+    absolute: f64,
+    result: Element,
+    small_whole_inputs: bool,
+}
+
+/// Why an element is right.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Default)]
+pub enum Agreement {
+    #[default]
+    Exact,
+    WithinRounding,
+    /// f32 has no room for the sum, or for part of it.
+    Overflowed,
+}
+
+impl Bound {
+    pub fn new(inner: usize, result: Element, small_whole_inputs: bool) -> Self {
+        let roundings = inner as f64 + SPARE_ROUNDINGS;
+        Self {
+            relative: (roundings * F32_ROUNDING).exp_m1(),
+            absolute: 2.0 * inner as f64 * f64::from(f32::MIN_POSITIVE),
+            result,
+            small_whole_inputs,
+        }
+    }
+
+    /// `sum` is Σ a·b and `magnitude` is Σ|a||b|. Gives `None` for a wrong value.
+    pub fn judge(&self, value: f64, sum: f64, magnitude: f64) -> Option<Agreement> {
+        if same(value, sum) {
+            return Some(Agreement::Exact);
+        }
+        if !sum.is_finite() {
+            return None;
+        }
+        if !value.is_finite() {
+            // The positive products can overflow on their own, and so can the negative ones.
+            // Only both together make NaN.
+            let allowed = self.allowed(sum, magnitude);
+            let overflows = |part: f64| part + allowed > f32::MAX.into();
+            let (up, down) =
+                (overflows((magnitude + sum) / 2.0), overflows((magnitude - sum) / 2.0));
+            let possible = if value.is_nan() {
+                up && down
+            } else if value > 0.0 {
+                up
+            } else {
+                down
+            };
+            return possible.then_some(Agreement::Overflowed);
+        }
+        let right = match self.result {
+            Element::Bf16 if self.is_exact(magnitude) => value == bf16::from_f64(sum).to_f64(),
+            _ => (value - sum).abs() <= self.allowed(sum, magnitude),
+        };
+        right.then_some(Agreement::WithinRounding)
+    }
+
+    pub fn allowed(&self, sum: f64, magnitude: f64) -> f64 {
+        let summing =
+            if self.is_exact(magnitude) { 0.0 } else { self.relative * magnitude + self.absolute };
+        match self.result {
+            Element::Bf16 => summing + BF16_ROUNDING * (sum.abs() + summing),
+            _ => summing,
+        }
+    }
+
+    fn is_exact(&self, magnitude: f64) -> bool {
+        self.small_whole_inputs && magnitude <= EXACT_SUM
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(inner: usize, value: f64, sum: f64, magnitude: f64) -> bool {
+        Bound::new(inner, Element::F32, false).judge(value, sum, magnitude).is_some()
+    }
+
+    #[test]
+    fn allows_the_drift_of_a_long_serial_sum_but_not_of_a_short_one() {
+        let serial: f32 = std::iter::repeat_n(0.1f32, 100_000).sum();
+        let exact = f64::from(0.1f32) * 100_000.0;
+        assert!((f64::from(serial) - exact).abs() > 1.0);
+        assert!(passes(100_000, serial.into(), exact, exact));
+        assert!(!passes(100, serial.into(), exact, exact));
+    }
+
+    #[test]
+    fn nan_and_infinity_pass_only_where_they_belong() {
+        assert!(!passes(4, f64::NAN, 1.0, 1.0));
+        assert!(!passes(4, f64::INFINITY, 1.0, 1.0));
+        assert!(!passes(4, 1.0, f64::NAN, f64::NAN));
+        assert!(!passes(4, f64::NEG_INFINITY, f64::INFINITY, f64::INFINITY));
+        assert!(passes(4, f64::NAN, f64::NAN, f64::NAN));
+    }
+
+    #[test]
+    fn overflow_passes_with_the_sign_that_it_can_have() {
+        assert!(passes(1, f64::INFINITY, 1e60, 1e60));
+        assert!(!passes(1, f64::NEG_INFINITY, 1e60, 1e60));
+        assert!(!passes(1, f64::NAN, 1e60, 1e60));
+        assert!(passes(2, f64::NAN, 0.0, 2e60));
+    }
+
+    #[test]
+    fn underflow_to_zero_passes() {
+        assert!(passes(1, 0.0, 1e-60, 1e-60));
+        assert!(!passes(1, 0.0, 1e-30, 1e-30));
+    }
+
+    #[test]
+    fn small_whole_numbers_leave_no_room() {
+        let bound = Bound::new(100_000, Element::F32, true);
+        assert!(bound.judge(1001.0, 1000.0, 2e6).is_none());
+        let bound = Bound::new(100_000, Element::Bf16, true);
+        assert!(bound.judge(1000.0, 1001.0, 2e6).is_some());
+        assert!(bound.judge(1004.0, 1001.0, 2e6).is_none());
+    }
+}

@@ -1,0 +1,287 @@
+//! Holds a product against one made in f64, a block at a time so that no matrix is copied whole.
+//!
+//! A large product is not redone. For a random vector x, C·x and A·(B·x) differ only by rounding
+//! if C is right, and that takes one pass over each matrix. The rows where they differ most are
+//! then redone in full, with a sample of the others, so the verdict always rests on an element.
+
+use half::bf16;
+use ndarray::{Array2, linalg::general_mat_mul};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+use super::bound::{Agreement, Bound, SMALL_WHOLE};
+use crate::array::Array;
+use crate::launch::Element;
+use crate::ops::Verdict;
+use crate::scalar::Stored;
+
+/// Products with more multiply-adds than this are sampled.
+const REDONE_WHOLE: usize = 1 << 30;
+/// How many rows are sampled, and how many more the projection picks.
+const SAMPLED_ROWS: usize = 16;
+/// The side of the blocks that are widened to f64.
+const BLOCK: usize = 256;
+
+/// Takes A, B and C of one type, f32 or bf16.
+pub fn check(a: &Array, b: &Array, c: &Array) -> Verdict {
+    match c.element {
+        Element::Bf16 => Product::<bf16>::new(a, b, c).check(REDONE_WHOLE),
+        _ => Product::<f32>::new(a, b, c).check(REDONE_WHOLE),
+    }
+}
+
+/// ‖C − reference‖ / ‖reference‖ over a sample of rows that depends only on the shape.
+pub fn relative_error(a: &Array, b: &Array, c: &Array) -> f64 {
+    let rows = sample(c.shape[0]);
+    let tally = match c.element {
+        Element::Bf16 => Product::<bf16>::new(a, b, c).compare(&rows),
+        _ => Product::<f32>::new(a, b, c).compare(&rows),
+    };
+    (tally.squared_error / tally.squared_reference).sqrt()
+}
+
+/// The first row, the last, and random ones between.
+fn sample(rows: usize) -> Vec<usize> {
+    if rows <= SAMPLED_ROWS {
+        return (0..rows).collect();
+    }
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    let between = rand::seq::index::sample(&mut rng, rows - 2, SAMPLED_ROWS - 2);
+    between.into_iter().map(|row| row + 1).chain([0, rows - 1]).collect()
+}
+
+struct Product<'a, T> {
+    a: &'a [T],
+    b: &'a [T],
+    c: &'a [T],
+    rows: usize,
+    inner: usize,
+    cols: usize,
+}
+
+/// What comparing some elements found.
+#[derive(Default)]
+struct Tally {
+    loosest: Agreement,
+    wrong: usize,
+    /// The earliest wrong element's index, and what is wrong with it.
+    first_wrong: Option<(usize, String)>,
+    squared_error: f64,
+    squared_reference: f64,
+}
+
+impl Tally {
+    fn merge(self, other: Self) -> Self {
+        Self {
+            loosest: if other.loosest > self.loosest { other.loosest } else { self.loosest },
+            wrong: self.wrong + other.wrong,
+            first_wrong: self.first_wrong.into_iter().chain(other.first_wrong).min(),
+            squared_error: self.squared_error + other.squared_error,
+            squared_reference: self.squared_reference + other.squared_reference,
+        }
+    }
+}
+
+impl<'a, T: Stored + Into<f64>> Product<'a, T> {
+    fn new(a: &'a Array, b: &'a Array, c: &'a Array) -> Self {
+        let (rows, inner, cols) = (a.shape[0], a.shape[1], b.shape[1]);
+        Self { a: a.values(), b: b.values(), c: c.values(), rows, inner, cols }
+    }
+
+    fn check(&self, redone_whole: usize) -> Verdict {
+        let whole = self.c.len().saturating_mul(self.inner) <= redone_whole;
+        let mut rows: Vec<usize> = match whole {
+            _ if self.c.is_empty() => vec![],
+            true => (0..self.rows).collect(),
+            false => [sample(self.rows), self.suspect_rows()].concat(),
+        };
+        rows.sort_unstable();
+        rows.dedup();
+        let tally = self.compare(&rows);
+        let mut agreement = match tally.loosest {
+            Agreement::Exact => "equals the f64 reference",
+            Agreement::WithinRounding => "matches the f64 reference within rounding",
+            Agreement::Overflowed => "matches the f64 reference, except where it overflows f32",
+        }
+        .to_owned();
+        if rows.len() < self.rows && !whole {
+            let (count, all) = (rows.len(), self.rows);
+            agreement += &format!(
+                " (checked on {count} sampled rows of {all}, and by a random projection of all of C)"
+            );
+        }
+        let mismatch = tally.first_wrong.map(|(_, first)| {
+            let checked = rows.len() * self.cols;
+            format!("{first}; {} of the {checked} elements checked are wrong", tally.wrong)
+        });
+        Verdict { agreement, mismatch }
+    }
+
+    fn compare(&self, rows: &[usize]) -> Tally {
+        let is_small_whole = |&value: &T| {
+            let value: f64 = value.into();
+            value.abs() <= SMALL_WHOLE && value == f64::from(value as i32)
+        };
+        let small_whole =
+            self.a.par_iter().all(is_small_whole) && self.b.par_iter().all(is_small_whole);
+        let bound = Bound::new(self.inner, T::ELEMENT, small_whole);
+        let pieces: Vec<_> = rows
+            .chunks(BLOCK)
+            .flat_map(|rows| (0..self.cols).step_by(BLOCK).map(move |left| (rows, left)))
+            .collect();
+        let tallies: Vec<Tally> =
+            pieces.par_iter().map(|&(rows, left)| self.compare_block(rows, left, &bound)).collect();
+        // Merged in order, so that the sums do not depend on the number of cores.
+        tallies.into_iter().fold(Tally::default(), Tally::merge)
+    }
+
+    fn compare_block(&self, rows: &[usize], left: usize, bound: &Bound) -> Tally {
+        let width = BLOCK.min(self.cols - left);
+        let mut sums = Array2::<f64>::zeros((rows.len(), width));
+        let mut magnitudes = sums.clone();
+        for r in (0..self.inner).step_by(BLOCK) {
+            let depth = BLOCK.min(self.inner - r);
+            let a = widen(self.a, rows.iter().map(|i| i * self.inner + r), depth);
+            let b = widen(self.b, (r..r + depth).map(|r| r * self.cols + left), width);
+            general_mat_mul(1.0, &a, &b, 1.0, &mut sums);
+            let (a, b) = (a.mapv_into(f64::abs), b.mapv_into(f64::abs));
+            general_mat_mul(1.0, &a, &b, 1.0, &mut magnitudes);
+        }
+        let mut tally = Tally::default();
+        for (((row, col), &sum), &magnitude) in sums.indexed_iter().zip(&magnitudes) {
+            let (i, j) = (rows[row], left + col);
+            let stored = self.c[i * self.cols + j];
+            let value: f64 = stored.into();
+            tally.squared_error += (value - sum) * (value - sum);
+            tally.squared_reference += sum * sum;
+            match bound.judge(value, sum, magnitude) {
+                Some(agreement) if agreement > tally.loosest => tally.loosest = agreement,
+                Some(_) => {}
+                None => {
+                    tally.wrong += 1;
+                    tally.first_wrong.get_or_insert_with(|| {
+                        let mut text = format!("c[{i}][{j}] is {stored:?}, and should be {sum:?}");
+                        let allowed = bound.allowed(sum, magnitude);
+                        if allowed > 0.0 && allowed.is_finite() {
+                            text += &format!(" give or take {allowed:.1e}");
+                        }
+                        (i * self.cols + j, text)
+                    });
+                }
+            }
+        }
+        tally
+    }
+
+    /// The rows where C·x is furthest from A·(B·x), measured against the row's own size.
+    fn suspect_rows(&self) -> Vec<usize> {
+        // An infinity or NaN in B spoils its whole column of C, and would spoil every row's
+        // projection. Such columns are left out, and only have to be spoilt.
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut x: Vec<f64> = (0..self.cols)
+            .map(|_| rng.random_range(1.0..2.0) * if rng.random() { 1.0 } else { -1.0 })
+            .collect();
+        let mut peaks = vec![0.0_f64; self.cols];
+        for row in self.b.chunks(self.cols) {
+            for (peak, &value) in peaks.iter_mut().zip(row) {
+                let value: f64 = value.into();
+                *peak = if value.is_nan() { f64::INFINITY } else { peak.max(value.abs()) };
+            }
+        }
+        // Dividing by its peak keeps a column of small numbers from hiding behind the large ones.
+        for (x, &peak) in x.iter_mut().zip(&peaks) {
+            *x /= if peak > 0.0 { peak } else { f32::MIN_POSITIVE.into() };
+        }
+        let project = |row: &[T]| -> f64 {
+            let terms = row.iter().zip(&x).filter(|(_, x)| **x != 0.0);
+            terms.map(|(&value, x)| value.into() * x).sum()
+        };
+        let bx: Vec<f64> = self.b.par_chunks(self.cols).map(project).collect();
+        let spoilt_cols: Vec<usize> = (0..self.cols).filter(|&j| x[j] == 0.0).collect();
+        let is_finite = |&value: &T| value.into().is_finite();
+        let suspicion = |(a_row, c_row): (&[T], &[T])| {
+            let expected: f64 = a_row.iter().zip(&bx).map(|(&a, bx)| a.into() * bx).sum();
+            let size: f64 = a_row.iter().map(|&a| a.into().abs()).sum();
+            if !size.is_finite() {
+                return if c_row.iter().any(is_finite) { f64::INFINITY } else { 0.0 };
+            }
+            let difference = (project(c_row) - expected).abs();
+            if difference.is_nan() || spoilt_cols.iter().any(|&j| is_finite(&c_row[j])) {
+                return f64::INFINITY;
+            }
+            difference / size.max(f64::MIN_POSITIVE)
+        };
+        let rows = self.a.par_chunks(self.inner).zip(self.c.par_chunks(self.cols));
+        let suspicions: Vec<f64> = rows.map(suspicion).collect();
+        let mut ranked: Vec<usize> = (0..self.rows).collect();
+        ranked.sort_by(|&i, &j| suspicions[j].total_cmp(&suspicions[i]));
+        ranked.truncate(SAMPLED_ROWS);
+        ranked
+    }
+}
+
+/// A block in f64 whose rows are the `width` values from each of `starts`.
+fn widen<T: Copy + Into<f64>>(
+    values: &[T],
+    starts: impl ExactSizeIterator<Item = usize>,
+    width: usize,
+) -> Array2<f64> {
+    let shape = (starts.len(), width);
+    let mut wide = Vec::with_capacity(shape.0 * width);
+    for start in starts {
+        wide.extend(values[start..start + width].iter().map(|&value| value.into()));
+    }
+    Array2::from_shape_vec(shape, wide).expect("as many values as the shape has")
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::ArrayView2;
+
+    use super::*;
+    use crate::ops::random::Values;
+    use crate::ops::{Operation, Problem};
+
+    const SHAPE: [usize; 3] = [300, 270, 260];
+
+    /// A, B and their product in f32, after `spoil` has had its way with B.
+    fn product(spoil: impl Fn(&mut [f32])) -> [Array; 3] {
+        let [rows, inner, cols] = SHAPE;
+        let problem = Problem::random(Operation::Matmul, Element::F32, &SHAPE, Values::Normal, 1);
+        let [a, mut b] = problem.unwrap().inputs.try_into().ok().unwrap();
+        spoil(b.values_mut());
+        let left = ArrayView2::from_shape((rows, inner), a.values::<f32>()).unwrap();
+        let right = ArrayView2::from_shape((inner, cols), b.values::<f32>()).unwrap();
+        let c = Array::from_values(&[rows, cols], left.dot(&right)).unwrap();
+        [a, b, c]
+    }
+
+    fn sampled([a, b, c]: &[Array; 3]) -> Verdict {
+        Product::<f32>::new(a, b, c).check(0)
+    }
+
+    #[test]
+    fn a_right_product_passes_whole_and_sampled() {
+        let arrays = product(|_| {});
+        let [a, b, c] = &arrays;
+        assert_eq!(check(a, b, c).mismatch, None);
+        assert_eq!(sampled(&arrays).mismatch, None);
+        assert!(sampled(&arrays).agreement.contains("random projection"));
+        assert!((1e-8..1e-6).contains(&relative_error(a, b, c)));
+    }
+
+    #[test]
+    fn the_projection_finds_one_wrong_element_in_a_row_that_is_not_sampled() {
+        let row = (0..).find(|row| !sample(SHAPE[0]).contains(row)).unwrap();
+        for error in [0.02, f32::NAN, f32::INFINITY] {
+            for b_element in [1.0, f32::NAN, 1e30] {
+                let mut arrays = product(|b| b[5] = b_element);
+                assert_eq!(sampled(&arrays).mismatch, None);
+                arrays[2].values_mut::<f32>()[row * SHAPE[2] + 257] += error;
+                let mismatch = sampled(&arrays).mismatch.unwrap();
+                assert!(mismatch.starts_with(&format!("c[{row}][257] is ")), "{mismatch}");
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The types that an element can have, and how a value moves from one to another.
+
+use std::fmt;
+
+use half::{bf16, f16};
+
+use crate::launch::Element;
+
+/// A value of any element type, held without loss.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Whole(i128),
+    Real(f64),
+}
+
+impl Number {
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Whole(value) => value as f64,
+            Self::Real(value) => value,
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Whole(value) => write!(f, "{value}"),
+            Self::Real(value) => write!(f, "{value:?}"),
+        }
+    }
+}
+
+/// A type that a kernel's buffer can hold: an integer of 8 to 64 bits, `f16`, `bf16`, `f32` or `f64`.
+pub trait Scalar: Stored {}
+
+impl<T: Stored> Scalar for T {}
+
+/// What [`Scalar`] hides from the library's users.
+pub trait Stored: bytemuck::Pod + Send + Sync + fmt::Debug {
+    const ELEMENT: Element;
+
+    fn to_number(self) -> Number;
+
+    /// Rounds to the nearest float, but gives `None` where the value would wrap, lose its
+    /// fraction or turn infinite.
+    fn from_number(number: Number) -> Option<Self>;
+}
+
+macro_rules! integers {
+    ($($type:ty: $element:ident),*) => {$(
+        impl Stored for $type {
+            const ELEMENT: Element = Element::$element;
+
+            fn to_number(self) -> Number {
+                Number::Whole(self.into())
+            }
+
+            fn from_number(number: Number) -> Option<Self> {
+                match number {
+                    Number::Whole(value) => value.try_into().ok(),
+                    Number::Real(value) if value.fract() == 0.0 => (value as i128).try_into().ok(),
+                    Number::Real(_) => None,
+                }
+            }
+        }
+    )*};
+}
+integers!(u8: U8, i8: I8, u16: U16, i16: I16, u32: U32, i32: I32, u64: U64, i64: I64);
+
+macro_rules! floats {
+    ($($type:ty: $element:ident = $round:expr),*) => {$(
+        impl Stored for $type {
+            const ELEMENT: Element = Element::$element;
+
+            fn to_number(self) -> Number {
+                Number::Real(self.into())
+            }
+
+            fn from_number(number: Number) -> Option<Self> {
+                let exact = number.to_f64();
+                let rounded: Self = $round(exact);
+                (rounded.is_finite() || !exact.is_finite()).then_some(rounded)
+            }
+        }
+    )*};
+}
+floats!(
+    f16: F16 = f16::from_f64,
+    bf16: Bf16 = bf16::from_f64,
+    f32: F32 = |value| value as f32,
+    f64: F64 = std::convert::identity
+);
+
+/// Evaluates `$body` with `$T` standing for the Rust type of an [`Element`].
+#[rustfmt::skip]
+macro_rules! with_type {
+    ($element:expr, $T:ident => $body:expr) => {
+        match $element {
+            $crate::launch::Element::U8 => { type $T = u8; $body }
+            $crate::launch::Element::I8 => { type $T = i8; $body }
+            $crate::launch::Element::U16 => { type $T = u16; $body }
+            $crate::launch::Element::I16 => { type $T = i16; $body }
+            $crate::launch::Element::U32 => { type $T = u32; $body }
+            $crate::launch::Element::I32 => { type $T = i32; $body }
+            $crate::launch::Element::U64 => { type $T = u64; $body }
+            $crate::launch::Element::I64 => { type $T = i64; $body }
+            $crate::launch::Element::F16 => { type $T = half::f16; $body }
+            $crate::launch::Element::Bf16 => { type $T = half::bf16; $body }
+            $crate::launch::Element::F32 => { type $T = f32; $body }
+            $crate::launch::Element::F64 => { type $T = f64; $body }
+        }
+    };
+}
+pub(crate) use with_type;
+
+const NAMES: [(Element, &str); 12] = [
+    (Element::U8, "u8"),
+    (Element::I8, "i8"),
+    (Element::U16, "u16"),
+    (Element::I16, "i16"),
+    (Element::U32, "u32"),
+    (Element::I32, "i32"),
+    (Element::U64, "u64"),
+    (Element::I64, "i64"),
+    (Element::F16, "f16"),
+    (Element::Bf16, "bf16"),
+    (Element::F32, "f32"),
+    (Element::F64, "f64"),
+];
+
+impl Element {
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (_, name) = NAMES.iter().find(|(element, _)| element == self).expect("all are named");
+        f.pad(name)
+    }
+}
+
+impl std::str::FromStr for Element {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        found.map(|&(element, _)| element).ok_or_else(|| {
+            format!("`{text}` is not one of the types {}", NAMES.map(|(_, name)| name).join(", "))
+        })
+    }
+}
