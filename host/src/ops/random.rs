@@ -12,11 +12,11 @@ use crate::scalar::{Number, Stored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Values {
-    /// Mean 0 and deviation 1; for i32, its whole range
+    // Mean 0 and deviation 1; for i32, its whole range
     Normal,
-    /// From 0 up to 1; for i32, from 0 up to 1,000
+    // From 0 up to 1; for i32, from 0 up to 1,000
     Uniform,
-    /// Whole numbers from -8 to 8 without 0, whose sums are exact
+    // Whole numbers from -8 to 8 without 0, whose sums are exact
     Whole,
 }
 

@@ -59,18 +59,29 @@ fn variants(kernel: &Kernel, work: usize, options: Options) -> Vec<Options> {
     tiles.iter().map(|&tile| Options { tile: Some(tile), ..options }).collect()
 }
 
-impl Case {
-    /// The faults of one run, with the PTX that they refer to.
-    pub fn run(
-        &self,
-        kernel: &'static Kernel,
-        device: &Device,
-        stand_in: Option<StandIn>,
-    ) -> Result<(Vec<Fault>, String)> {
-        let problem = Problem::random(kernel.operation, self.element, self.shape, self.values, 0)?;
-        let run = run::run(kernel, device, &problem, self.options, stand_in)?;
-        let ptx =
-            run.plan.launches.first().filter(|_| !run.faults.is_empty()).map(|launch| launch.ptx);
-        Ok((run.faults, ptx.unwrap_or_default().to_owned()))
+pub struct Failure {
+    pub case: Case,
+    pub faults: Vec<Fault>,
+    /// What the faults' locations refer to, where they have no source file.
+    pub ptx: String,
+}
+
+/// Tells `progress` how many cases have passed so far.
+pub fn first_failure(
+    kernel: &'static Kernel,
+    device: &Device,
+    cases: &[Case],
+    stand_in: Option<StandIn>,
+    progress: impl Fn(usize),
+) -> Result<Option<Failure>> {
+    for (passed, &case) in cases.iter().enumerate() {
+        progress(passed);
+        let problem = Problem::random(kernel.operation, case.element, case.shape, case.values, 0)?;
+        let run = run::run(kernel, device, &problem, case.options, stand_in)?;
+        if !run.faults.is_empty() {
+            let ptx = run.plan.launches.first().map_or("", |launch| launch.ptx).to_owned();
+            return Ok(Some(Failure { case, faults: run.faults, ptx }));
+        }
     }
+    Ok(None)
 }

@@ -43,16 +43,17 @@ pub fn parse(text: &str, origin: Origin, wanted: Wanted) -> Result<Input> {
     let layout = Layout::find(&rows, &mut splitter, origin)?;
     let mut table = Table { rows: &rows, splitter, layout: &layout };
 
-    let whole = wanted.element(Element::I32) != wanted.element(Element::F32)
-        && table
-            .each_cell(&mut |cell| numbers::is_integer(cell).then_some(()).ok_or_else(String::new))
-            .is_ok();
-    let stored_as = if whole && layout.width > 0 { Element::I32 } else { Element::F32 };
+    let mut expect_integer =
+        |cell: &str| numbers::is_integer(cell).then_some(()).ok_or_else(String::new);
+    let whole = layout.width > 0 && table.each_cell(&mut expect_integer).is_ok();
+    let stored_as = if whole { Element::I32 } else { Element::F32 };
+    // Where any type will do, `1 2 3` has to mean the same as `1.0 2.0 3.0`.
+    let element = if wanted.types.is_empty() { Element::F32 } else { wanted.element(stored_as) };
 
     // A ragged table may claim more cells than its text has room for, and fails before it fills them.
     let height = rows.iter().skip(layout.skipped_rows).count();
     let room = (height * layout.width).min(text.len());
-    let mut array = Array::zeroed(wanted.element(stored_as), &[room])?;
+    let mut array = Array::zeroed(element, &[room])?;
     let mut parser = Parser::new(array.element);
     with_type!(array.element, T => {
         let mut places = array.values_mut::<T>().iter_mut();

@@ -1,0 +1,70 @@
+//! `list`: the catalogue.
+
+use serde_json::json;
+
+use super::report::{BOLD, Report};
+use super::session::{Backend, backend_name};
+use super::table::table;
+use crate::catalogue::{Flag, KERNELS, Kernel};
+use crate::error::Result;
+use crate::ops::Operation;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The backend that "here" means
+    #[arg(long, value_enum, default_value_t)]
+    backend: Backend,
+}
+
+pub fn run(args: &Args, report: &mut Report) -> Result<()> {
+    let device = args.backend.open(Default::default())?;
+    let runs_here = |kernel: &Kernel| kernel.needs.met_by(device.info());
+    let heading = ["kernel", "types", "flags", "runs here", "what it does"].map(str::to_owned);
+    let rows = KERNELS.iter().map(|kernel| {
+        let here =
+            if runs_here(kernel) { "yes".to_owned() } else { format!("needs {}", kernel.needs) };
+        [
+            kernel.name.into(),
+            kernel.type_names().join(" "),
+            flags(kernel).join(" "),
+            here,
+            kernel.summary.into(),
+        ]
+    });
+    report.paragraph(table([heading].into_iter().chain(rows), 0..0));
+
+    report.line(format!("{BOLD}The parameters of a kernel that stands in with --ptx{BOLD:#}"));
+    let operations = [Operation::VectorAdd, Operation::Image, Operation::Index, Operation::Matmul];
+    report.paragraph(table(
+        operations.map(|operation| [operation.name(), operation.parameters()]),
+        0..0,
+    ));
+    report.fact("here", format!("{} ({})", backend_name(&device), device.name()));
+
+    let kernels = KERNELS.iter().map(|kernel| {
+        json!({
+            "name": kernel.name,
+            "operation": kernel.operation.name(),
+            "types": kernel.type_names(),
+            "tensor_cores": kernel.tensor_cores,
+            "summary": kernel.summary,
+            "flags": flags(kernel),
+            "parameters": kernel.takes(Flag::Ptx).then(|| kernel.operation.parameters()),
+            "needs": kernel.needs.to_string(),
+            "runs_here": runs_here(kernel),
+        })
+    });
+    report.set("kernels", kernels.collect::<Vec<_>>());
+    report.set("backend", backend_name(&device));
+    Ok(())
+}
+
+fn flags(kernel: &Kernel) -> Vec<&'static str> {
+    let name = |flag: &Flag| match flag {
+        Flag::Grid => "--grid",
+        Flag::Block => "--block",
+        Flag::Tile => "--tile",
+        Flag::Ptx => "--ptx",
+    };
+    kernel.flags.iter().map(name).collect()
+}

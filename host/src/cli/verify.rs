@@ -1,0 +1,157 @@
+//! `verify`: every kernel on many awkward shapes.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::args::{element, kernel_name};
+use super::kernel::ShapeArgs;
+use super::progress::Progress;
+use super::report::{BAD, BOLD, DIM, GOOD, Report, Status, commas, count, dimensions};
+use super::session::{DeviceArgs, Session, ViewArgs, backend_name};
+use super::sources::{PtxArgs, UserPtx};
+use crate::array::shape_text;
+use crate::catalogue::{KERNELS, Kernel};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::launch::Element;
+use crate::ops::verify::{self, Case};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kernels to verify [default: all that can run here]
+    #[arg(value_name = "KERNEL", value_parser = kernel_name(), hide_possible_values = true)]
+    kernels: Vec<&'static Kernel>,
+    /// Only this type [default: all that the kernel has]
+    #[arg(long = "type", value_name = "TYPE", value_parser = element())]
+    element: Option<Element>,
+    #[command(flatten)]
+    shape: ShapeArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
+    #[command(flatten)]
+    ptx: PtxArgs,
+}
+
+pub fn run(args: &Args, report: &mut Report) -> Result<()> {
+    report.set("faults", [(); 0]);
+    if let [only] = args.kernels[..] {
+        report.set("kernel", only.name);
+    } else if args.ptx.ptx.is_some() {
+        return Err(Error::Invalid(
+            "name the one kernel that yours stands in for, as in `warplab verify tiled --ptx mine.ptx`".into(),
+        ));
+    }
+    let (ptx, sources) = args.ptx.load()?;
+    let session = Session::open(&args.device, &ViewArgs::default(), sources, report)?;
+    session.progress.clear();
+    let (device, stand_in) = (&session.device, ptx.as_ref().map(UserPtx::stand_in));
+    let work = work(args, ptx.as_ref(), device)?;
+
+    let progress = Progress::new("cases");
+    let total: usize = work.iter().map(|(_, cases)| cases.len()).sum();
+    let width = work.iter().map(|(kernel, _)| kernel.name.len()).max().unwrap_or(0);
+    let (mut done, mut rows, mut all_faults, mut failed) = (0, Vec::new(), Vec::new(), 0);
+    for (kernel, cases) in work {
+        let name = kernel.name;
+        if cases.is_empty() {
+            report.line(format!("{name:<width$}  {DIM}skipped{DIM:#}: needs {}", kernel.needs));
+            rows.push(json!({"name": name, "status": Status::Unsupported, "cases": 0}));
+            continue;
+        }
+        let failure = verify::first_failure(kernel, device, &cases, stand_in, |passed| {
+            progress.update((done + passed) as u64, total as u64);
+        })?;
+        done += cases.len();
+        let Some(verify::Failure { case, faults, ptx }) = failure else {
+            report.line(format!(
+                "{name:<width$}  {GOOD}pass{GOOD:#}: {}",
+                count(cases.len(), "case")
+            ));
+            rows.push(json!({"name": name, "status": Status::Pass, "cases": cases.len()}));
+            continue;
+        };
+        let (shape, command) =
+            (shape_text(case.shape), command(kernel, &case, args, backend_name(device)));
+        report.paragraph(format!(
+            "{name:<width$}  {BAD}fail{BAD:#}: the smallest shape that fails is {shape}"
+        ));
+        session.print_faults(&faults, &ptx, report);
+        report.line(format!("To see it again:\n  {BOLD}{command}{BOLD:#}"));
+        let faults = session.faults_json(&faults);
+        rows.push(json!({"name": name, "status": Status::Fail, "shape": case.shape, "command": command, "faults": faults}));
+        if failed == 0 {
+            report.set("shape", case.shape);
+            report.set("command", command);
+        }
+        all_faults.extend(faults);
+        failed += 1;
+    }
+    progress.clear();
+
+    report.set("kernels", rows);
+    report.set("faults", all_faults);
+    report.line("");
+    session.print_backend(report);
+    report.verdict(
+        failed == 0,
+        if failed == 0 { count(total, "case") } else { count(failed, "kernel") },
+    );
+    Ok(())
+}
+
+/// The cases of each kernel. One that was not asked for by name and cannot run here has none.
+fn work(
+    args: &Args,
+    ptx: Option<&UserPtx>,
+    device: &Device,
+) -> Result<Vec<(&'static Kernel, Vec<Case>)>> {
+    let named = !args.kernels.is_empty();
+    let mut work = Vec::new();
+    for &kernel in if named { &args.kernels[..] } else { KERNELS } {
+        let options = args.shape.options(kernel, ptx.is_some())?;
+        let types = match (args.element, ptx) {
+            (Some(element), _) if named || kernel.types.contains(&element) => vec![element],
+            (Some(_), _) => continue,
+            (None, Some(ptx)) => ptx.stand_in().likely_types(&ptx.module, kernel),
+            (None, None) => kernel.types.to_vec(),
+        };
+        let runs = named || kernel.needs.met_by(device.info());
+        let types = if runs { &types[..] } else { &[] };
+        work.push((kernel, verify::cases(kernel, types, !device.is_simulated(), options)));
+    }
+    Ok(work)
+}
+
+/// The command that runs this case alone, quoted for a shell.
+fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
+    let shape = |sides: [u32; 3]| commas(&sides[..dimensions(&sides)]);
+    let path = |path: &PathBuf| path.display().to_string();
+    let flags = [
+        ("--size", Some(shape_text(case.shape))),
+        (
+            "--values",
+            (!kernel.operation.input_names().is_empty()).then(|| case.values.name().to_owned()),
+        ),
+        ("--type", (kernel.types.len() > 1).then(|| case.element.to_string())),
+        ("--tile", case.options.tile.map(|tile| tile.to_string())),
+        ("--grid", case.options.grid.map(shape)),
+        ("--block", case.options.block.map(shape)),
+        ("--ptx", args.ptx.ptx.as_ref().map(path)),
+        ("--entry", args.ptx.entry.clone()),
+        ("--source", args.ptx.source.as_ref().map(path)),
+        ("--budget", args.device.budget.map(|budget| budget.to_string())),
+        ("--backend", Some(backend.to_owned())),
+    ];
+    let flag = |(flag, value): (&str, Option<String>)| {
+        let value = value?;
+        let joint = if value.starts_with('-') { '=' } else { ' ' };
+        Some(format!(" {flag}{joint}{}", quote(&value)))
+    };
+    format!("warplab {}{}", kernel.name, flags.into_iter().filter_map(flag).collect::<String>())
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./,".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
