@@ -1,1 +1,36 @@
-fn main() {}
+//! The project's own commands: `cargo xtask --help`.
+
+mod build_ptx;
+mod hash;
+mod process;
+mod toolchain;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Compile the kernels of gpu/ into gpu/ptx/, or a crate of your own into one file
+    BuildPtx(build_ptx::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::BuildPtx(args) => build_ptx::run(&args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The root of the checkout.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the checkout")
+}

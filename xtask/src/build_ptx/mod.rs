@@ -1,0 +1,147 @@
+//! `cargo xtask build-ptx`: from Rust to PTX.
+
+mod assemble;
+mod compile;
+mod header;
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::toolchain::Toolchain;
+use compile::GpuCrate;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing: compile every file afresh, and fail if one differs from gpu/ptx/
+    #[arg(long, conflicts_with = "own_crate")]
+    check: bool,
+    /// Compile this cuda_std crate instead; gpu/template is one to copy
+    #[arg(long = "crate", value_name = "PATH", requires = "out")]
+    own_crate: Option<PathBuf>,
+    /// Where the PTX of --crate goes
+    #[arg(long, value_name = "FILE", requires = "own_crate")]
+    out: Option<PathBuf>,
+    /// The oldest GPU that --crate must run on [default: 75]
+    #[arg(long, requires = "own_crate", value_parser = ["75", "80", "86", "89", "90", "90a"])]
+    arch: Option<String>,
+    /// List each kernel's registers, as ptxas counts them
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    match (&args.own_crate, &args.out) {
+        (Some(path), Some(out)) => build_own_crate(path, out, args),
+        _ => build_our_kernels(args),
+    }
+}
+
+fn build_own_crate(path: &Path, out: &Path, args: &Args) -> Result<()> {
+    // Line tables name the files as the user named the crate, so the checker finds them from here.
+    let own = GpuCrate::read(path, path)?;
+    let folder = out.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    ensure!(folder.is_dir() && !out.is_dir(), "cannot write a file at {}", out.display());
+    let toolchain = Toolchain::open()?;
+    let arch = args.arch.as_deref().unwrap_or("75");
+    let ptx = own.compile(&toolchain, arch, None)?.ptx;
+    let report = assemble::assemble(&toolchain, &ptx, arch)?;
+    ensure!(!report.kernels.is_empty(), "{} has no #[kernel] function", path.display());
+    if args.verbose {
+        eprint!("{report}");
+    }
+    replace(out, folder, &ptx)
+}
+
+fn build_our_kernels(args: &Args) -> Result<()> {
+    let gpu = GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu"))?;
+    let folder = crate::root().join("gpu/ptx");
+    let toolchain = Toolchain::open()?;
+    let mut differing = Vec::new();
+    for (feature, arch) in &gpu.ptx_files {
+        let name = format!("{feature}.ptx");
+        let committed = fs::read_to_string(folder.join(&name)).unwrap_or_default();
+        if !args.check && header::is_fresh(&committed) {
+            eprintln!("gpu/ptx/{name} is up to date");
+            continue;
+        }
+        let compiled = gpu.compile(&toolchain, arch, Some(feature))?;
+        let ptx = header::prepend(&compiled.sources, &compiled.ptx)?;
+        // The tuned kernels are tuned for sm_90, so they may not spill there either.
+        for target in [Some(arch.as_str()), (!arch.starts_with("90")).then_some("90")] {
+            let Some(target) = target else { continue };
+            let report = assemble::assemble(&toolchain, &ptx, target)?;
+            if args.verbose {
+                eprint!("{report}");
+            }
+            report.require_full_speed().with_context(|| format!("{name} for sm_{target}"))?;
+        }
+        if !args.check {
+            replace(&folder.join(&name), &folder, &ptx)?;
+        } else if ptx == committed {
+            eprintln!("gpu/ptx/{name} is what its source compiles to");
+        } else {
+            differing.push(name);
+        }
+    }
+    for file in crate::hash::files_under("gpu/ptx")? {
+        let feature = file.file_stem().unwrap_or_default().to_string_lossy();
+        ensure!(gpu.ptx_files.contains_key(&*feature), "nothing generates {}", file.display());
+    }
+    ensure!(
+        differing.is_empty(),
+        "gpu/ptx/ differs from what the source compiles to in {}: run `cargo xtask build-ptx`",
+        differing.join(", ")
+    );
+    Ok(())
+}
+
+/// Writes a new file in `folder` and renames it, so that a failure leaves the old one whole.
+fn replace(path: &Path, folder: &Path, text: &str) -> Result<()> {
+    let write = || -> Result<()> {
+        let readable = fs::Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
+    eprintln!("Wrote {}", path.strip_prefix(crate::root()).unwrap_or(path).display());
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn committed_files() -> Vec<(String, String, String)> {
+        let gpu = GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu")).unwrap();
+        assert!(!gpu.ptx_files.is_empty());
+        let read = |name: &str| fs::read_to_string(crate::root().join(name)).unwrap();
+        (gpu.ptx_files.into_iter())
+            .map(|(feature, arch)| (format!("gpu/ptx/{feature}.ptx"), arch))
+            .map(|(name, arch)| (read(&name), name, arch))
+            .collect()
+    }
+
+    #[test]
+    fn the_committed_ptx_is_not_stale() {
+        for (ptx, name, _) in committed_files() {
+            assert!(header::is_fresh(&ptx), "{name} is stale: run `cargo xtask build-ptx`");
+        }
+    }
+
+    /// A `.target` that ends in `debug` is run unoptimised.
+    #[test]
+    fn the_committed_ptx_has_line_tables_and_is_optimised() {
+        for (ptx, name, arch) in committed_files() {
+            assert!(ptx.contains(&format!("\n.target sm_{arch}\n")), "{name}");
+            let files: Vec<&str> = ptx.lines().filter(|line| line.contains(".file")).collect();
+            assert!(files.iter().any(|line| line.contains("\"gpu/src/")), "{name}");
+            assert!(files.iter().all(|line| !line.contains("\"/")), "{name} has an absolute path");
+        }
+    }
+}
