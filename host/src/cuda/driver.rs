@@ -1,0 +1,192 @@
+//! The CUDA driver, loaded at run time.
+//!
+//! `cust` expects the linker to supply the `cu*` functions. This file supplies them, and each
+//! forwards to the real driver if there is one. So the program links with no toolkit and starts
+//! with no driver. Using a part of `cust` that calls a function not listed here is a link error.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::LazyLock;
+use std::{fmt, ptr};
+
+use cust::error::CudaResult;
+use cust::sys::{
+    CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction,
+    CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUstream,
+};
+use libloading::Library;
+
+use crate::error::{Error, Result};
+
+static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| {
+    // SAFETY: loading runs the library's initialisers, and NVIDIA's driver is made to be loaded so.
+    unsafe { Library::new("libcuda.so.1") }.ok()
+});
+
+pub fn load() -> Result<()> {
+    let missing = "no NVIDIA driver is installed (libcuda.so.1 does not load)";
+    DRIVER.as_ref().map(drop).ok_or_else(|| Error::Unsupported(missing.into()))
+}
+
+/// A `CUresult`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Status(u32);
+
+impl Status {
+    const SUCCESS: Self = Self(0);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const INVALID_PTX: Self = Self(218);
+    pub const NOT_FOUND: Self = Self(500);
+    pub const ILLEGAL_ADDRESS: Self = Self(700);
+    pub const OUT_OF_RESOURCES: Self = Self(701);
+    pub const LAUNCH_TIMEOUT: Self = Self(702);
+    pub const ASSERT: Self = Self(710);
+    pub const STACK_ERROR: Self = Self(714);
+    pub const ILLEGAL_INSTRUCTION: Self = Self(715);
+    pub const MISALIGNED_ADDRESS: Self = Self(716);
+    pub const INVALID_ADDRESS_SPACE: Self = Self(717);
+    pub const LAUNCH_FAILED: Self = Self(719);
+    const NOT_SUPPORTED: Self = Self(801);
+    const UNKNOWN: Self = Self(999);
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = ptr::null();
+        // SAFETY: the driver writes one pointer, to a static C string, or leaves it null.
+        let text = unsafe {
+            cuGetErrorString(*self, &mut text);
+            if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+        };
+        write!(f, "{} (CUDA error {})", text.to_string_lossy(), self.0)
+    }
+}
+
+thread_local! {
+    static LAST_FAILURE: Cell<Status> = const { Cell::new(Status::UNKNOWN) };
+}
+
+/// Why this thread's latest failing call failed.
+pub fn last_failure() -> Status {
+    LAST_FAILURE.get()
+}
+
+/// `cust` reads a status as an enum of the codes of 2021, so a newer code would be undefined
+/// behaviour there. It is told only that a call failed, and the real code is kept here.
+fn remember(status: Status) -> Status {
+    if status == Status::SUCCESS {
+        return status;
+    }
+    LAST_FAILURE.set(status);
+    Status::UNKNOWN
+}
+
+/// The result of a call to the driver, made through `cust` or directly.
+pub trait Checked<T> {
+    /// `action` completes the sentence "the CUDA driver failed to".
+    fn or_report(self, action: &'static str) -> Result<T>;
+}
+
+impl<T> Checked<T> for CudaResult<T> {
+    fn or_report(self, action: &'static str) -> Result<T> {
+        self.map_err(|_| failure(action))
+    }
+}
+
+impl Checked<()> for Status {
+    fn or_report(self, action: &'static str) -> Result<()> {
+        if self == Self::SUCCESS { Ok(()) } else { Err(failure(action)) }
+    }
+}
+
+fn failure(action: &'static str) -> Error {
+    Error::Driver { action, cause: last_failure().to_string() }
+}
+
+/// `CUlaunchConfig`, which is newer than `cust`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: CUstream,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`: an id, and a union of 64 bytes.
+#[repr(C)]
+pub struct LaunchAttribute {
+    id: c_uint,
+    value: [u64; 8],
+}
+
+impl LaunchAttribute {
+    /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`
+    pub const START_EARLY: Self = Self { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+}
+
+macro_rules! forward {
+    ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name($($arg: $type),*) -> Status {
+            type Real = unsafe extern "C" fn($($type),*) -> Status;
+            static REAL: LazyLock<Option<Real>> = LazyLock::new(|| {
+                // SAFETY: this is the function's signature in cuda.h, and the driver stays loaded.
+                unsafe { DRIVER.as_ref()?.get::<Real>(stringify!($name)) }.ok().map(|real| *real)
+            });
+            // SAFETY: our caller keeps the real function's contract.
+            remember(REAL.map_or(Status::NOT_SUPPORTED, |real| unsafe { real($($arg),*) }))
+        }
+    )*};
+}
+
+forward! {
+    cuInit(flags: c_uint);
+    cuDriverGetVersion(version: *mut c_int);
+    cuGetErrorString(status: Status, text: *mut *const c_char);
+    cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetName(name: *mut c_char, len: c_int, device: CUdevice);
+    cuDeviceGetAttribute(value: *mut c_int, which: CUdevice_attribute, device: CUdevice);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    cuCtxSetCurrent(context: CUcontext);
+    cuCtxGetLimit(value: *mut usize, limit: CUlimit);
+    cuCtxSetLimit(limit: CUlimit, value: usize);
+    cuModuleLoadDataEx(
+        module: *mut CUmodule, image: *const c_void,
+        option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
+    );
+    cuModuleUnload(module: CUmodule);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuFuncSetAttribute(function: CUfunction, which: CUfunction_attribute, value: c_int);
+    cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuStreamSynchronize(stream: CUstream);
+    cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuEventDestroy_v2(event: CUevent);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+    cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+    cuMemFree_v2(address: CUdeviceptr);
+    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
+    cuMemcpyDtoH_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize);
+    cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemsetD8Async(to: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
+    cuLaunchKernel(
+        function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+        stream: CUstream, args: *mut *mut c_void, extra: *mut *mut c_void
+    );
+    cuLaunchKernelEx(
+        config: *const LaunchConfig, function: CUfunction,
+        args: *mut *mut c_void, extra: *mut *mut c_void
+    );
+    cuTensorMapEncodeTiled(
+        map: *mut c_void, element: c_uint, rank: c_uint, address: CUdeviceptr,
+        sides: *const u64, stride_bytes: *const u64, tile: *const u32, steps: *const u32,
+        interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint
+    );
+}

@@ -1,0 +1,233 @@
+//! A plan with its buffers on the GPU and its kernels compiled, ready to run any number of times.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use bytemuck::bytes_of;
+use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
+use warplab_sim::{Fault, FaultKind};
+
+use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
+use super::tensor_map::{self, Parameter};
+use super::{Gpu, printing};
+use crate::error::{Error, Result};
+use crate::launch::{Arg, BufferId, Bytes, Launch, Outcome, Plan, Role};
+
+/// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
+const POISON: u8 = 0xff;
+
+pub struct LoadedPlan<'a> {
+    pub(super) gpu: &'a Gpu,
+    pub(super) stream: Stream,
+    plan: &'a Plan<'a>,
+    buffers: Vec<DeviceBuffer<u8>>,
+    launches: Vec<LoadedLaunch>,
+}
+
+struct LoadedLaunch {
+    module: Arc<Module>,
+    parameters: Vec<Parameter>,
+    /// The kernel waits for the one before it by itself, so it may be started while that one runs.
+    starts_early: bool,
+}
+
+impl Gpu {
+    /// The plan must have been validated: the driver trusts its arguments to match the PTX.
+    pub fn load<'a>(&'a self, plan: &'a Plan<'a>) -> Result<LoadedPlan<'a>> {
+        self.enter()?;
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).or_report("create a stream")?;
+        let mut loaded = LoadedPlan { gpu: self, stream, plan, buffers: vec![], launches: vec![] };
+        for buffer in &plan.buffers {
+            let mut memory = allocate(buffer.bytes(), &buffer.name)?;
+            match buffer.role {
+                // SAFETY: the plan, and with it these bytes, outlives the stream's work.
+                Role::Input(bytes) => unsafe { memory.async_copy_from(bytes, &loaded.stream) }
+                    .or_report("copy an input to the GPU")?,
+                _ => fill(&memory, POISON, &loaded.stream)?,
+            }
+            loaded.buffers.push(memory);
+        }
+        loaded.launches =
+            plan.launches.iter().map(|launch| loaded.load_launch(launch)).collect::<Result<_>>()?;
+        loaded.wait()?;
+        Ok(loaded)
+    }
+}
+
+impl LoadedPlan<'_> {
+    /// Runs the plan once and reads its results back.
+    pub fn run(&self) -> Result<Outcome> {
+        let launch_and_wait = || self.enqueue().and_then(|()| self.wait());
+        let prints = self.plan.launches.iter().any(|launch| printing::is_used_by(launch.ptx));
+        let (result, printed) = if prints {
+            printing::capture(launch_and_wait)?
+        } else {
+            (launch_and_wait(), String::new())
+        };
+        let mut outcome = Outcome { printed, ..Outcome::default() };
+        match result {
+            Ok(()) => outcome.buffers = self.read_back()?,
+            Err(error) => {
+                outcome.faults.push(fault_in_kernel(driver::last_failure()).ok_or(error)?);
+                outcome.buffers.resize(self.buffers.len(), Bytes::default());
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Puts everything that one run does on the stream, and returns without waiting.
+    pub(super) fn enqueue(&self) -> Result<()> {
+        self.enqueue_on(&self.stream)
+    }
+
+    pub(super) fn enqueue_on(&self, stream: &Stream) -> Result<()> {
+        for (buffer, memory) in self.plan.buffers.iter().zip(&self.buffers) {
+            if matches!(buffer.role, Role::Zeroed) {
+                fill(memory, 0, stream)?;
+            }
+        }
+        for (launch, loaded) in self.plan.launches.iter().zip(&self.launches) {
+            loaded.enqueue(launch, stream)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        self.stream.synchronize().or_report("finish its work")
+    }
+
+    pub(super) fn memory(&self, buffer: BufferId) -> &DeviceBuffer<u8> {
+        &self.buffers[buffer.0]
+    }
+
+    fn read_back(&self) -> Result<Vec<Bytes>> {
+        let buffers = self.plan.buffers.iter().zip(&self.buffers);
+        buffers
+            .map(|(buffer, memory)| match buffer.role {
+                Role::Output | Role::Zeroed => read(memory),
+                Role::Input(_) | Role::Scratch => Ok(Bytes::default()),
+            })
+            .collect()
+    }
+
+    fn load_launch(&self, launch: &Launch) -> Result<LoadedLaunch> {
+        let module = self.gpu.module(launch.ptx)?;
+        let function = module.get_function(&launch.entry).or_report("find the kernel");
+        let function = function.map_err(|error| match driver::last_failure() {
+            Status::NOT_FOUND => Error::Invalid(format!("the PTX has no kernel {}", launch.entry)),
+            _ => error,
+        })?;
+        if launch.dynamic_shared_bytes > 0 {
+            let bytes = launch.dynamic_shared_bytes.cast_signed();
+            // SAFETY: the function belongs to a module that is alive.
+            unsafe { driver::cuFuncSetAttribute(function.to_raw(), MAX_SHARED, bytes) }
+                .or_report("grant a kernel its shared memory")?;
+        }
+        let parameters = launch.args.iter().map(|arg| self.encode(arg)).collect::<Result<_>>()?;
+        Ok(LoadedLaunch { module, parameters, starts_early: launch.starts_early() })
+    }
+
+    fn encode(&self, arg: &Arg) -> Result<Parameter> {
+        let plain = |bytes: &[u8]| {
+            let mut parameter = Parameter([0; 128]);
+            parameter.0[..bytes.len()].copy_from_slice(bytes);
+            Ok(parameter)
+        };
+        let address = |buffer| self.memory(buffer).as_device_ptr().as_raw();
+        let element_bytes = |buffer: BufferId| self.plan.buffers[buffer.0].element.bytes();
+        match *arg {
+            Arg::U32(value) => plain(bytes_of(&value)),
+            Arg::I32(value) => plain(bytes_of(&value)),
+            Arg::U64(value) => plain(bytes_of(&value)),
+            Arg::I64(value) => plain(bytes_of(&value)),
+            Arg::F32(value) => plain(bytes_of(&value)),
+            Arg::F64(value) => plain(bytes_of(&value)),
+            Arg::Pointer { buffer, offset } => {
+                plain(bytes_of(&(address(buffer) + (offset * element_bytes(buffer)) as u64)))
+            }
+            Arg::TensorMap(ref map) => {
+                tensor_map::encode(map, address(map.buffer), element_bytes(map.buffer))
+            }
+        }
+    }
+}
+
+impl LoadedLaunch {
+    fn enqueue(&self, launch: &Launch, stream: &Stream) -> Result<()> {
+        let function = self.module.get_function(&launch.entry).or_report("find the kernel")?;
+        let mut args: Vec<*mut c_void> =
+            self.parameters.iter().map(|bytes| ptr::from_ref(bytes).cast_mut().cast()).collect();
+        let Launch { grid, block, dynamic_shared_bytes: shared_bytes, .. } = *launch;
+        let launched = if self.starts_early {
+            let attributes = [LaunchAttribute::START_EARLY];
+            let (stream, attributes) = (stream.as_inner(), attributes.as_ptr());
+            let config =
+                LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count: 1 };
+            let (function, args) = (function.to_raw(), args.as_mut_ptr());
+            // SAFETY: as below, and `config` points to as many attributes as it counts.
+            unsafe { driver::cuLaunchKernelEx(&config, function, args, ptr::null_mut()) }
+                .or_report("launch the kernel")
+        } else {
+            let [grid, block] = [grid, block].map(<(u32, u32, u32)>::from);
+            // SAFETY: validation matched the arguments to the kernel's parameters, and the driver
+            // copies them before it returns. The kernel is given addresses of device memory only.
+            unsafe { stream.launch(&function, grid, block, shared_bytes, &args) }
+                .or_report("launch the kernel")
+        };
+        launched.map_err(|error| match driver::last_failure() {
+            Status::OUT_OF_RESOURCES => Error::Invalid(format!(
+                "{} needs too many registers for a block of this size",
+                launch.entry
+            )),
+            _ => error,
+        })
+    }
+}
+
+pub(super) fn allocate(bytes: usize, name: &str) -> Result<DeviceBuffer<u8>> {
+    // SAFETY: any bits are valid bytes, and each buffer is written before the host reads it.
+    let memory = unsafe { DeviceBuffer::uninitialized(bytes) }.or_report("allocate memory");
+    memory.map_err(|error| match driver::last_failure() {
+        Status::OUT_OF_MEMORY => {
+            Error::Invalid(format!("{name} ({bytes} bytes) does not fit in the GPU's free memory"))
+        }
+        _ => error,
+    })
+}
+
+pub(super) fn fill(memory: &DeviceBuffer<u8>, byte: u8, stream: &Stream) -> Result<()> {
+    if memory.is_empty() {
+        return Ok(());
+    }
+    let address = memory.as_device_ptr().as_raw();
+    // SAFETY: the range is exactly one allocation, and freeing that waits for the stream.
+    unsafe { driver::cuMemsetD8Async(address, byte, memory.len(), stream.as_inner()) }
+        .or_report("fill a buffer")
+}
+
+pub(super) fn read(memory: &DeviceBuffer<u8>) -> Result<Bytes> {
+    let mut bytes = Bytes::zeroed(memory.len());
+    memory.copy_to(bytes.as_mut_bytes()).or_report("copy a result from the GPU")?;
+    Ok(bytes)
+}
+
+/// Tells the failures that are the kernel's doing from those that are not.
+fn fault_in_kernel(status: Status) -> Option<Fault> {
+    let kind = match status {
+        Status::ILLEGAL_ADDRESS | Status::INVALID_ADDRESS_SPACE => FaultKind::OutOfBounds,
+        Status::MISALIGNED_ADDRESS => FaultKind::Misaligned,
+        Status::LAUNCH_TIMEOUT => FaultKind::Timeout,
+        Status::ASSERT
+        | Status::STACK_ERROR
+        | Status::ILLEGAL_INSTRUCTION
+        | Status::LAUNCH_FAILED => FaultKind::Trap,
+        _ => return None,
+    };
+    let mut fault = Fault::new(kind, format!("the GPU stopped the kernel: {status}"));
+    fault.cure = Some("run it with --backend sim, which names the line and the thread");
+    Some(fault)
+}

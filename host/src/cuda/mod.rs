@@ -1,0 +1,146 @@
+//! The GPU backend, on `cust`. All of the host's unsafe code is in this folder.
+//!
+//! `driver` is the raw layer. The files beside it wrap one job each in a safe interface.
+#![allow(unsafe_code)]
+
+pub mod cublas;
+mod driver;
+mod loaded;
+mod printing;
+mod tensor_map;
+mod timing;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cust::context::{Context, CurrentContext, ResourceLimit};
+use cust::device::{Device, DeviceAttribute};
+use cust::module::Module;
+use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+use cust::{CudaApiVersion, CudaFlags};
+
+use crate::error::{Error, Result};
+use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
+use driver::{Checked, Status};
+pub use loaded::LoadedPlan;
+pub use timing::{DeviceCopy, Work};
+
+/// Once the driver's buffer for device printing is full, it overwrites the oldest lines.
+const PRINT_BUFFER_BYTES: usize = 64 << 20;
+
+/// The first GPU that the driver lists. `CUDA_VISIBLE_DEVICES` chooses among several.
+pub struct Gpu {
+    info: DeviceInfo,
+    /// By PTX text. Declared before the context, which must outlive them.
+    modules: Mutex<HashMap<String, Arc<Module>>>,
+    context: Context,
+}
+
+impl Gpu {
+    /// Fails as `Unsupported` when there is no driver or no GPU.
+    pub fn open() -> Result<Self> {
+        driver::load()?;
+        cust::init(CudaFlags::empty()).or_report("start").map_err(|_| {
+            Error::Unsupported(format!("no GPU answers: {}", driver::last_failure()))
+        })?;
+        let device = Device::get_device(0).or_report("find a GPU")?;
+        let attribute = |which| {
+            device.get_attribute(which).map(i32::unsigned_abs).or_report("describe the GPU")
+        };
+        let info = DeviceInfo {
+            name: device.name().or_report("name the GPU")?,
+            sm: attribute(DeviceAttribute::ComputeCapabilityMajor)? * 10
+                + attribute(DeviceAttribute::ComputeCapabilityMinor)?,
+            multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)?,
+            max_shared_bytes: max_shared_bytes(device)?,
+            memory_bytes: device.total_memory().or_report("measure the GPU's memory")? as u64,
+        };
+        let context = Context::new(device).or_report("open the GPU")?;
+        Ok(Self { info, modules: Mutex::default(), context })
+    }
+
+    /// The newest CUDA that the driver supports, such as "13.0".
+    pub fn driver_version(&self) -> Result<String> {
+        let version = CudaApiVersion::get().or_report("tell its version")?;
+        Ok(format!("{}.{}", version.major(), version.minor()))
+    }
+
+    /// The driver keeps a current context for each thread, so every way in starts here.
+    fn enter(&self) -> Result<()> {
+        CurrentContext::set_current(&self.context).or_report("select the GPU")
+    }
+
+    fn module(&self, ptx: &str) -> Result<Arc<Module>> {
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(module) = modules.get(ptx) {
+            return Ok(Arc::clone(module));
+        }
+        let text =
+            CString::new(ptx).map_err(|_| Error::Invalid("the PTX holds a zero byte".into()))?;
+        let limit = ResourceLimit::PrintfFifoSize;
+        // The driver refuses to change the limit once any kernel has printed.
+        if printing::is_used_by(ptx)
+            && CurrentContext::get_resource_limit(limit).or_report("find its print buffer")?
+                < PRINT_BUFFER_BYTES
+        {
+            CurrentContext::set_resource_limit(limit, PRINT_BUFFER_BYTES)
+                .or_report("enlarge its print buffer")?;
+        }
+        let module = Module::from_ptx_cstr(&text, &[]).map_err(|_| self.explain_refusal(&text))?;
+        Ok(Arc::clone(modules.entry(ptx.to_owned()).or_insert(Arc::new(module))))
+    }
+
+    /// `cust` drops the compiler's log, so compile the refused text once more to get it.
+    fn explain_refusal(&self, ptx: &CStr) -> Error {
+        let status = driver::last_failure();
+        let mut log = vec![0u8; 8192];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let (mut module, text) = (ptr::null_mut(), ptx.as_ptr().cast());
+        // SAFETY: the text ends in a zero, there are two options and two values, and the log
+        // outlives the call and is longer than the size given for it.
+        unsafe {
+            driver::cuModuleLoadDataEx(&mut module, text, 2, &mut options[0], &mut values[0]);
+        }
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let DeviceInfo { name, sm, .. } = &self.info;
+        let message = format!("the driver cannot load this PTX on {name} (sm_{sm}): {status}\n{log}");
+        let message = message.trim_end().to_owned();
+        match status {
+            // The driver calls PTX for a newer GPU invalid too, and only its log tells them apart.
+            Status::INVALID_PTX if !log.to_lowercase().contains("target") => Error::Invalid(message),
+            _ => Error::Unsupported(message),
+        }
+    }
+}
+
+/// What a block may have if it asks. `cust` knows only the 48 KiB that it gets without asking.
+fn max_shared_bytes(device: Device) -> Result<u32> {
+    use cust::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as OPT_IN;
+    let mut bytes = 0;
+    // SAFETY: the driver writes one int.
+    unsafe { driver::cuDeviceGetAttribute(&mut bytes, OPT_IN, device.as_raw()) }
+        .or_report("describe the GPU")?;
+    Ok(bytes.unsigned_abs())
+}
+
+impl Backend for Gpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn run(&self, plan: &Plan) -> Result<Outcome> {
+        self.load(plan)?.run()
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // The modules unload from the current context, and this may be a thread that never had one.
+        // Nothing more can be done about a failure here.
+        self.enter().ok();
+    }
+}

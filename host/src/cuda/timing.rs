@@ -1,0 +1,89 @@
+//! Timing two pieces of work against each other, on the device's own clock.
+
+use std::time::{Duration, Instant};
+
+use cust::event::{Event, EventFlags};
+use cust::memory::{AsyncCopyDestination, DeviceBuffer};
+use cust::stream::Stream;
+
+use super::driver::Checked;
+use super::loaded::{LoadedPlan, allocate, fill};
+use crate::error::Result;
+
+/// Several times the L2 cache of any GPU so far.
+const CACHE_FLUSH_BYTES: usize = 256 << 20;
+const WARM_UP: Duration = Duration::from_millis(150);
+const MEASURING: Duration = Duration::from_millis(400);
+const MIN_ROUNDS: usize = 11;
+const MAX_ROUNDS: usize = 301;
+
+/// Work that can be put on a stream again and again.
+pub trait Work {
+    fn enqueue(&self, stream: &Stream) -> Result<()>;
+}
+
+impl Work for LoadedPlan<'_> {
+    fn enqueue(&self, stream: &Stream) -> Result<()> {
+        self.enqueue_on(stream)
+    }
+}
+
+impl LoadedPlan<'_> {
+    /// Returns the seconds that this plan and `peer` took in each round.
+    ///
+    /// The two take turns, since a card slows as it warms. Before each turn the cache is
+    /// overwritten, which also lets the host queue the whole turn before the device starts it.
+    pub fn time_against(&self, peer: &dyn Work) -> Result<[Vec<f64>; 2]> {
+        self.gpu.enter()?;
+        let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
+        let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
+        let sides: [(&dyn Work, _, _); 2] = [(self, event()?, event()?), (peer, event()?, event()?)];
+        let round = |first: usize| -> Result<[f64; 2]> {
+            for (work, start, end) in [&sides[first], &sides[1 - first]] {
+                fill(&flush, 0, &self.stream)?;
+                start.record(&self.stream).or_report("record an event")?;
+                work.enqueue(&self.stream)?;
+                end.record(&self.stream).or_report("record an event")?;
+            }
+            self.wait()?;
+            let seconds = |(_, start, end): &(_, Event, Event)| {
+                end.elapsed_time_f32(start).map(|ms| f64::from(ms) / 1e3).or_report("read a timer")
+            };
+            Ok([seconds(&sides[0])?, seconds(&sides[1])?])
+        };
+
+        round(0)?;
+        let start = Instant::now();
+        while start.elapsed() < WARM_UP {
+            round(0)?;
+        }
+        let (start, mut rounds) = (Instant::now(), Vec::new());
+        while rounds.len() < MIN_ROUNDS || (start.elapsed() < MEASURING && rounds.len() < MAX_ROUNDS)
+        {
+            rounds.push(round(rounds.len() % 2)?);
+        }
+        Ok([0, 1].map(|side| rounds.iter().map(|seconds| seconds[side]).collect()))
+    }
+
+    /// A copy that reads and writes `bytes_moved` in all.
+    pub fn device_copy(&self, bytes_moved: usize) -> Result<DeviceCopy> {
+        let [from, to] = [(); 2].map(|()| allocate(bytes_moved / 2, "a buffer to copy"));
+        let copy = DeviceCopy { from: from?, to: to?.into() };
+        fill(&copy.from, 0x5a, &self.stream)?;
+        Ok(copy)
+    }
+}
+
+/// The driver's own copy from device memory to device memory.
+pub struct DeviceCopy {
+    from: DeviceBuffer<u8>,
+    to: std::cell::RefCell<DeviceBuffer<u8>>,
+}
+
+impl Work for DeviceCopy {
+    fn enqueue(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: nothing else uses either buffer, and freeing them waits for the stream.
+        unsafe { self.to.borrow_mut().async_copy_from(self.from.as_slice(), stream) }
+            .or_report("copy device memory")
+    }
+}
