@@ -5,6 +5,7 @@ mod array;
 mod catalogue;
 mod cli;
 mod device;
+mod cuda;
 mod error;
 mod files;
 mod launch;

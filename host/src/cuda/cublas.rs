@@ -68,7 +68,8 @@ static API: LazyLock<Option<Api>> = LazyLock::new(|| {
 fn api() -> Result<&'static Api> {
     API.as_ref().ok_or_else(|| {
         Error::Unsupported(
-            "cuBLAS 12 or 13 does not load: install it, or add its folder to LD_LIBRARY_PATH".into(),
+            "cuBLAS 12 or 13 does not load: install it, or add its folder to LD_LIBRARY_PATH"
+                .into(),
         )
     })
 }

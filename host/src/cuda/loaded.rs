@@ -61,7 +61,7 @@ impl Gpu {
 impl LoadedPlan<'_> {
     /// Runs the plan once and reads its results back.
     pub fn run(&self) -> Result<Outcome> {
-        let launch_and_wait = || self.enqueue().and_then(|()| self.wait());
+        let launch_and_wait = || self.enqueue_on(&self.stream).and_then(|()| self.wait());
         let prints = self.plan.launches.iter().any(|launch| printing::is_used_by(launch.ptx));
         let (result, printed) = if prints {
             printing::capture(launch_and_wait)?
@@ -80,10 +80,6 @@ impl LoadedPlan<'_> {
     }
 
     /// Puts everything that one run does on the stream, and returns without waiting.
-    pub(super) fn enqueue(&self) -> Result<()> {
-        self.enqueue_on(&self.stream)
-    }
-
     pub(super) fn enqueue_on(&self, stream: &Stream) -> Result<()> {
         for (buffer, memory) in self.plan.buffers.iter().zip(&self.buffers) {
             if matches!(buffer.role, Role::Zeroed) {
@@ -128,7 +124,7 @@ impl LoadedPlan<'_> {
                 .or_report("grant a kernel its shared memory")?;
         }
         let parameters = launch.args.iter().map(|arg| self.encode(arg)).collect::<Result<_>>()?;
-        Ok(LoadedLaunch { module, parameters, starts_early: launch.starts_early() })
+        Ok(LoadedLaunch { module, parameters, starts_early: waits_by_itself(launch) })
     }
 
     fn encode(&self, arg: &Arg) -> Result<Parameter> {
@@ -186,6 +182,13 @@ impl LoadedLaunch {
             _ => error,
         })
     }
+}
+
+/// Whether the kernel's own PTX holds the instruction that waits for the launch before it.
+fn waits_by_itself(launch: &Launch) -> bool {
+    let header = format!("{}(", launch.entry);
+    let mut kernels = launch.ptx.split(".entry ");
+    kernels.any(|text| text.starts_with(&header) && text.contains("\tgriddepcontrol.wait;"))
 }
 
 pub(super) fn allocate(bytes: usize, name: &str) -> Result<DeviceBuffer<u8>> {

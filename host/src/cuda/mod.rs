@@ -107,11 +107,14 @@ impl Gpu {
         }
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         let DeviceInfo { name, sm, .. } = &self.info;
-        let message = format!("the driver cannot load this PTX on {name} (sm_{sm}): {status}\n{log}");
+        let message =
+            format!("the driver cannot load this PTX on {name} (sm_{sm}): {status}\n{log}");
         let message = message.trim_end().to_owned();
         match status {
             // The driver calls PTX for a newer GPU invalid too, and only its log tells them apart.
-            Status::INVALID_PTX if !log.to_lowercase().contains("target") => Error::Invalid(message),
+            Status::INVALID_PTX if !log.to_lowercase().contains("target") => {
+                Error::Invalid(message)
+            }
             _ => Error::Unsupported(message),
         }
     }

@@ -37,7 +37,8 @@ impl LoadedPlan<'_> {
         self.gpu.enter()?;
         let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
         let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
-        let sides: [(&dyn Work, _, _); 2] = [(self, event()?, event()?), (peer, event()?, event()?)];
+        let sides: [(&dyn Work, _, _); 2] =
+            [(self, event()?, event()?), (peer, event()?, event()?)];
         let round = |first: usize| -> Result<[f64; 2]> {
             for (work, start, end) in [&sides[first], &sides[1 - first]] {
                 fill(&flush, 0, &self.stream)?;
@@ -58,7 +59,8 @@ impl LoadedPlan<'_> {
             round(0)?;
         }
         let (start, mut rounds) = (Instant::now(), Vec::new());
-        while rounds.len() < MIN_ROUNDS || (start.elapsed() < MEASURING && rounds.len() < MAX_ROUNDS)
+        while rounds.len() < MIN_ROUNDS
+            || (start.elapsed() < MEASURING && rounds.len() < MAX_ROUNDS)
         {
             rounds.push(round(rounds.len() % 2)?);
         }

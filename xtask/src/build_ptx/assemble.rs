@@ -46,7 +46,8 @@ impl Report {
                 spilled_bytes: number_before(" bytes spill stores").unwrap_or(0),
             }
         });
-        let is_warning = |line: &&str| line.contains("warning") || line.contains("Performance Loss");
+        let is_warning =
+            |line: &&str| line.contains("warning") || line.contains("Performance Loss");
         Self {
             kernels: kernels.collect(),
             warnings: log.lines().filter(is_warning).map(str::to_owned).collect(),

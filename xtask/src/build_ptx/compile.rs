@@ -30,7 +30,8 @@ impl GpuCrate {
     pub fn read(folder: &Path, label: &Path) -> Result<Self> {
         let path = folder.join("Cargo.toml");
         let parse = || -> Result<Table> { Ok(fs::read_to_string(&path)?.parse()?) };
-        let manifest = Value::Table(parse().with_context(|| format!("cannot read {}", path.display()))?);
+        let manifest =
+            Value::Table(parse().with_context(|| format!("cannot read {}", path.display()))?);
         let get = |keys: &[&str]| keys.iter().try_fold(&manifest, |value, key| value.get(key));
 
         let package = get(&["package", "name"]).and_then(Value::as_str);

@@ -94,7 +94,8 @@ fn vendor(folder: &Path, manifests: &[PathBuf], locked: bool) -> Result<()> {
         cargo.arg(if index == 0 { "--manifest-path" } else { "--sync" }).arg(manifest);
     }
     run_quietly(cargo.arg(steps::emptied(folder.join("vendor"))?))?;
-    let config = "[source.crates-io]\nreplace-with = 'vendor'\n[source.vendor]\ndirectory = 'vendor'\n";
+    let config =
+        "[source.crates-io]\nreplace-with = 'vendor'\n[source.vendor]\ndirectory = 'vendor'\n";
     fs::create_dir_all(folder.join(".cargo"))?;
     Ok(fs::write(folder.join(".cargo/config.toml"), config)?)
 }
