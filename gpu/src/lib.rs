@@ -15,12 +15,18 @@
 // `#[kernel]` makes a function `extern "C"`, where rust-cuda does define how slices are passed.
 #![allow(improper_ctypes_definitions)]
 
+#[cfg(any(feature = "teaching", feature = "turing"))]
 pub mod add;
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+pub mod device;
 #[cfg(feature = "teaching")]
 pub mod image;
 #[cfg(feature = "teaching")]
 pub mod index;
+#[cfg(any(feature = "teaching", feature = "turing", feature = "ampere", feature = "hopper"))]
 pub mod matmul;
 #[cfg(feature = "probes")]
 pub mod probes;
 pub mod shapes;
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+pub mod tilings;

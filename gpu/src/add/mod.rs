@@ -11,3 +11,5 @@ pub mod grid_stride;
 pub mod per_thread;
 #[cfg(feature = "teaching")]
 pub mod serial;
+#[cfg(feature = "turing")]
+pub mod vectorised;

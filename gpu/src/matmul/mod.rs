@@ -1,5 +1,11 @@
 //! C = A × B, where A is rows × inner, B is inner × cols, and all three are row-major:
 //! `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`.
+//!
+//! After `naive`, `atomic` and `tiled` comes a ladder on which each rung adds one idea:
+//! `shared_tiles`, `registers`, `pipelined`, `mma`, `wgmma`, `split`.
+
+// The index of a loop over registers says which row or column is meant.
+#![allow(clippy::needless_range_loop)]
 
 #[cfg(feature = "teaching")]
 pub mod atomic;
@@ -7,3 +13,21 @@ pub mod atomic;
 pub mod naive;
 #[cfg(feature = "teaching")]
 pub mod tiled;
+
+#[cfg(feature = "turing")]
+pub mod registers;
+#[cfg(feature = "turing")]
+pub mod shared_tiles;
+
+#[cfg(feature = "ampere")]
+pub mod mma;
+#[cfg(feature = "ampere")]
+pub mod pipelined;
+
+#[cfg(feature = "hopper")]
+pub mod split;
+#[cfg(feature = "hopper")]
+pub mod wgmma;
+
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+pub mod parts;

@@ -60,7 +60,7 @@ fn build_our_kernels(args: &Args) -> Result<()> {
     let gpu = GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu"))?;
     let folder = crate::root().join("gpu/ptx");
     let toolchain = Toolchain::open()?;
-    let mut differing = Vec::new();
+    let mut problems = Vec::new();
     for (feature, arch) in &gpu.ptx_files {
         let name = format!("{feature}.ptx");
         let committed = fs::read_to_string(folder.join(&name)).unwrap_or_default();
@@ -77,25 +77,23 @@ fn build_our_kernels(args: &Args) -> Result<()> {
             if args.verbose {
                 eprint!("{report}");
             }
-            report.require_full_speed().with_context(|| format!("{name} for sm_{target}"))?;
+            if let Err(slowness) = report.require_full_speed() {
+                problems.push(format!("gpu/ptx/{name}, for sm_{target}: {slowness}"));
+            }
         }
         if !args.check {
             replace(&folder.join(&name), &folder, &ptx)?;
         } else if ptx == committed {
             eprintln!("gpu/ptx/{name} is what its source compiles to");
         } else {
-            differing.push(name);
+            problems.push(format!("gpu/ptx/{name} differs: run `cargo xtask build-ptx`"));
         }
     }
     for file in crate::hash::files_under("gpu/ptx")? {
         let feature = file.file_stem().unwrap_or_default().to_string_lossy();
         ensure!(gpu.ptx_files.contains_key(&*feature), "nothing generates {}", file.display());
     }
-    ensure!(
-        differing.is_empty(),
-        "gpu/ptx/ differs from what the source compiles to in {}: run `cargo xtask build-ptx`",
-        differing.join(", ")
-    );
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(())
 }
 

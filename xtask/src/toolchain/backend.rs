@@ -80,7 +80,7 @@ fn install(built: &Path, bin: &Path) -> Result<()> {
     }
     let backend = files_ending(&built.join("deps"), "so")?
         .into_iter()
-        .find(|path| path.to_string_lossy().contains("librustc_codegen_nvvm"))
+        .find(|path| path.to_string_lossy().contains("librustc_codegen_nvvm-"))
         .context("the build left no librustc_codegen_nvvm")?;
     fs::copy(backend, bin.join("librustc_codegen_nvvm.so"))?;
     Ok(())
