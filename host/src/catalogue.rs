@@ -15,6 +15,13 @@ pub static KERNELS: &[&Kernel] = &[
     &matmul::teaching::NAIVE,
     &matmul::teaching::ATOMIC,
     &matmul::teaching::TILED,
+    &add::VECTORISED,
+    &matmul::tuned::SHARED_TILES,
+    &matmul::tuned::REGISTERS,
+    &matmul::tuned::PIPELINED,
+    &matmul::tuned::MMA,
+    &matmul::tuned::WGMMA,
+    &matmul::tuned::SPLIT,
     &add::FASTEST,
     &matmul::FASTEST,
 ];

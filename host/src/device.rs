@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indicatif::HumanDuration;
 
+use crate::cuda::Gpu;
 use crate::error::{Error, Result};
 use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
 use crate::simulator::Simulator;
@@ -32,7 +33,7 @@ impl Device {
     /// # Errors
     /// [`Error::Unsupported`] when there is no driver or no GPU.
     pub fn gpu() -> Result<Self> {
-        Err(Error::Unsupported("no GPU backend".into()))
+        Ok(Self { backend: Box::new(Gpu::open()?), simulated: false, forced: false })
     }
 
     /// The simulator, which presents itself as an H100 and finds races and other faults.

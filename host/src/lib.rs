@@ -4,20 +4,22 @@
 mod array;
 mod catalogue;
 mod cli;
-mod device;
 mod cuda;
+mod device;
 mod error;
 mod files;
 mod launch;
 mod limits;
 mod ops;
-mod ptx {
-    pub const TEACHING: &str = "";
-}
+mod ptx;
 mod scalar;
 #[path = "../../gpu/src/shapes.rs"]
 mod shapes;
 mod simulator;
+#[allow(dead_code, reason = "some of it is for the kernels alone")]
+#[path = "../../gpu/src/tilings.rs"]
+#[rustfmt::skip]
+mod tilings;
 mod validate;
 
 #[doc(hidden)]

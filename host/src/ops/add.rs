@@ -8,6 +8,7 @@ use crate::catalogue::{Flag, Kernel, Method, Needs, Shapes};
 use crate::error::{Error, Result};
 use crate::launch::{Element, Plan, Role};
 use crate::ptx;
+use crate::tilings::{ADD_WIDTH, STREAMING_THREADS};
 
 pub const DEFAULTS: Kernel = Kernel {
     name: "vector-add",
@@ -20,7 +21,7 @@ pub const DEFAULTS: Kernel = Kernel {
     example: squares,
     shapes: SHAPES,
     simulated_rate: 2e6,
-    method: Method::Choose(|_, _, _| &PER_THREAD),
+    method: Method::Choose(|_, _, _| &VECTORISED),
 };
 
 #[rustfmt::skip]
@@ -74,6 +75,20 @@ pub static PER_THREAD: Kernel = Kernel {
     },
     method: Method::Plan(|job, plan| {
         add(job, plan, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
+    }),
+    ..DEFAULTS
+};
+
+pub static VECTORISED: Kernel = Kernel {
+    name: "add-vectorised",
+    summary: "Adds two vectors: each thread takes four elements with 16-byte accesses",
+    flags: &[Flag::Block],
+    method: Method::Plan(|job, plan| {
+        let quads = job.shape[0].div_ceil(ADD_WIDTH);
+        let threads = STREAMING_THREADS as u32;
+        let planned = add(job, plan, "add_vectorised", threads, |threads| blocks(quads, threads))?;
+        plan.launches[0].ptx = ptx::TURING;
+        Ok(planned)
     }),
     ..DEFAULTS
 };

@@ -3,6 +3,7 @@
 mod bound;
 mod reference;
 pub mod teaching;
+pub mod tuned;
 
 pub use reference::{check, relative_error};
 
@@ -23,10 +24,10 @@ pub const DEFAULTS: Kernel = Kernel {
     example: || Ok((counting(4)?, Options::default())),
     shapes: LARGE_TILE_SHAPES,
     simulated_rate: 1e7,
-    method: Method::Choose(|_, _, _| &teaching::NAIVE),
+    method: Method::Choose(tuned::fastest),
 };
 
-pub static FASTEST: Kernel = DEFAULTS;
+pub static FASTEST: Kernel = Kernel { types: &[Element::F32, Element::Bf16], ..DEFAULTS };
 
 /// For kernels whose tiles go up to 256 × 256 × 64. Each side crosses a tile's edge in turn, once
 /// with every row on a 16-byte boundary and once without.
