@@ -1,9 +1,12 @@
 //! The simulated GPU as its caller sees it: buffers, launches and a report.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::{Module, Report, Type};
+use crate::machine::{self, BufferInfo, Region};
+use crate::observers::{Findings, Observers, unwritten};
+use crate::{Memory, Module, Report, Type, address};
 
 /// The simulator presents itself as an H100.
 pub const SM: u32 = 90;
@@ -77,46 +80,90 @@ pub struct Launch<'a> {
     pub arguments: &'a [Vec<u8>],
 }
 
-/// A matrix as the copy engine sees it, in tiles whose rows are 128 bytes wide and swizzled.
-#[derive(Clone, Copy, Debug)]
-pub struct TensorMap {
-    pub address: u64,
-    pub element_bytes: u64,
-    pub rows: u64,
-    pub cols: u64,
-    pub row_stride_bytes: u64,
-    pub tile_rows: u64,
+pub struct Device {
+    state: State,
+    buffers: usize,
 }
 
-impl TensorMap {
-    pub fn encode(&self) -> Vec<u8> {
-        vec![0; 128]
-    }
+/// What outlives a launch.
+#[derive(Default)]
+pub(crate) struct State {
+    pub options: Options,
+    pub regions: Vec<Region>,
+    /// Each module's identity, and the addresses of those of its variables that exist.
+    pub modules: Vec<(Arc<()>, Vec<u64>)>,
+    /// How much `malloc` has handed out, and the regions that `free` has taken back.
+    pub heap_bytes: usize,
+    pub freed: VecDeque<usize>,
+    pub printed: String,
+    pub findings: Findings,
+    pub observers: Observers,
 }
-
-pub struct Device {}
 
 impl Device {
-    pub fn new(_options: Options) -> Self {
-        Self {}
+    pub fn new(options: Options) -> Self {
+        let observers = Observers::new(&options);
+        Self { state: State { options, observers, ..State::default() }, buffers: 0 }
     }
 
     /// Returns the buffer's address.
-    pub fn add_buffer(&mut self, _buffer: Buffer) -> u64 {
-        0
+    pub fn add_buffer(&mut self, Buffer { name, element, shape, contents }: Buffer) -> u64 {
+        let bytes = element.bytes() * shape.iter().product::<usize>();
+        let mut region = match contents {
+            Contents::Bytes(given) => Region::holding(name, Memory::Global, given.to_vec()),
+            Contents::Zeros => Region::holding(name, Memory::Global, vec![0; bytes]),
+            Contents::Uninitialised | Contents::Output => {
+                Region::uninitialised(name, Memory::Global, bytes)
+            }
+        };
+        let must_be_written = matches!(contents, Contents::Output);
+        region.buffer = Some(BufferInfo {
+            number: self.buffers,
+            element,
+            shape: shape.to_vec(),
+            must_be_written,
+        });
+        self.buffers += 1;
+        self.state.regions.push(region);
+        address::of_region(self.state.regions.len() - 1)
     }
 
     /// Runs a kernel to its end, unless an earlier launch had a fault.
-    pub fn launch(&mut self, _launch: &Launch) -> Result<()> {
-        Err(Error::unsupported(1, "running"))
+    pub fn launch(&mut self, launch: &Launch) -> Result<()> {
+        let module = launch.module;
+        let Some(entry) = module.entry(launch.entry) else {
+            let names: Vec<_> = module.entries.iter().map(|entry| &entry.name[..]).collect();
+            return Err(Error::Invalid(format!(
+                "the PTX has no entry `{}`, only: {}",
+                launch.entry,
+                names.join(", ")
+            )));
+        };
+        if module.sm > SM {
+            return Err(Error::Unsupported(format!(
+                "the PTX is for {}, and the simulator is an H100 (sm_{SM})",
+                module.target
+            )));
+        }
+        if self.state.findings.len() > 0 {
+            return Ok(());
+        }
+        self.state.observers.each(|observer| observer.launching(launch));
+        machine::launch(launch, entry, &mut self.state)
     }
 
     /// The contents of the buffer at an address that `add_buffer` gave.
-    pub fn read(&self, _address: u64) -> &[u8] {
-        &[]
+    pub fn read(&self, address: u64) -> &[u8] {
+        machine::bytes_from(&self.state.regions, address).unwrap_or_default()
     }
 
     pub fn finish(self) -> Report {
-        Report::default()
+        let State { regions, printed, findings, observers, .. } = self.state;
+        let (mut faults, reports) = findings.conclude();
+        // After any other fault, gaps in the output are no news.
+        if faults.is_empty() {
+            faults.extend(regions.iter().filter_map(unwritten));
+        }
+        Report { printed, faults, views: observers.finish(&regions, &reports) }
     }
 }

@@ -11,7 +11,6 @@ pub enum Error {
     Unsupported(String),
 }
 
-#[allow(dead_code)]
 impl Error {
     pub(crate) fn invalid(line: u32, cause: impl std::fmt::Display) -> Self {
         Self::Invalid(format!("PTX line {line}: {cause}"))

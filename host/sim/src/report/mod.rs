@@ -40,7 +40,6 @@ impl std::fmt::Display for Thread {
 }
 
 /// Prints as `3`, `(3, 1)` or `(3, 1, 2)`, leaving out the zeros at the end.
-#[allow(dead_code)]
 pub(crate) struct Position(pub [u32; 3]);
 
 impl std::fmt::Display for Position {

@@ -1,0 +1,53 @@
+//! `cvt`, between any two types.
+
+use super::{Clamp, Exact, Operation, Rounding, float};
+use crate::ptx::Type;
+
+#[inline(always)]
+pub fn convert(operation: Operation, from: Type, whole: bool, bits: u64) -> u64 {
+    if from.is_float() {
+        from_float(operation, from, whole, bits)
+    } else if operation.ty.is_float() || operation.clamp == Clamp::Saturate {
+        from_integer(operation, from, bits)
+    } else {
+        operation.ty.extend(from.extend(bits))
+    }
+}
+
+fn from_integer(operation: Operation, from: Type, bits: u64) -> u64 {
+    let bits = from.extend(bits);
+    let value = if from.is_signed() { i128::from(bits as i64) } else { bits.into() };
+    if operation.ty.is_float() {
+        float::finish(operation, Exact::whole(value).round(operation.ty, operation.rounding))
+    } else {
+        saturate(value, operation.ty)
+    }
+}
+
+fn from_float(operation: Operation, from: Type, whole: bool, bits: u64) -> u64 {
+    let Operation { ty, rounding, flush, .. } = operation;
+    // Here `.ftz` is about f32 alone, on either side.
+    let value =
+        from.value(if flush && from == Type::F32 { float::flush(from, bits) } else { bits });
+    let value = match rounding {
+        _ if !whole => value,
+        Rounding::Nearest => value.round_ties_even(),
+        Rounding::NearestAway => value.round(),
+        Rounding::TowardZero => value.trunc(),
+        Rounding::Down => value.floor(),
+        Rounding::Up => value.ceil(),
+    };
+    if ty.is_float() {
+        let operation = Operation { flush: flush && ty == Type::F32, ..operation };
+        float::finish(operation, float::encode(value, ty, rounding))
+    } else if value.is_nan() && (from == Type::F64 || ty.bits() == 64) {
+        ty.extend(1 << (ty.bits() - 1))
+    } else {
+        saturate(value as i128, ty)
+    }
+}
+
+fn saturate(value: i128, ty: Type) -> u64 {
+    let least = if ty.is_signed() { -1 << (ty.bits() - 1) } else { 0 };
+    value.clamp(least, least + (1 << ty.bits()) - 1) as u64
+}

@@ -1,0 +1,131 @@
+//! What can be told about a function by following its branches and its registers.
+//!
+//! When a warp's lanes go different ways, the machine always runs those at the lowest rank. The
+//! ranks put each instruction after all that can lead to it, and a loop's exits after its whole
+//! body. So lanes wait for each other where their ways meet, as they do on a GPU, wherever the
+//! compiler has placed the code.
+
+use rustc_hash::FxHashSet;
+
+use super::instruction::{Instruction, Op, Pc, Slot, Strength};
+use crate::alu::Function;
+
+/// `code` is one function, which starts at `start` in the program and ends with a return.
+pub fn analyse(code: &mut [Instruction], start: Pc) {
+    let next: Vec<Vec<usize>> = (0..code.len()).map(|at| successors(code, at, start)).collect();
+    let mut previous = vec![Vec::new(); code.len()];
+    for (from, targets) in next.iter().enumerate() {
+        targets.iter().for_each(|&to| previous[to].push(from));
+    }
+
+    let mut with_exits = next.clone();
+    let ranks = rank(&next);
+    for (head, sources) in previous.iter().enumerate() {
+        let body = loop_body(head, &previous, &ranks);
+        let mut exits: Vec<usize> = body.iter().flat_map(|&at| &next[at]).copied().collect();
+        exits.retain(|exit| !body.contains(exit));
+        exits.sort_unstable_by(|a, b| b.cmp(a));
+        // What the search visits first, it ranks last.
+        with_exits[head].splice(..0, exits);
+        code[head].joins = sources.len() > 1 || head > 0 && may_pause(&code[head - 1]);
+    }
+    for (instruction, rank) in code.iter_mut().zip(rank(&with_exits)) {
+        instruction.rank = rank;
+    }
+    mark_multiply_adds(code);
+    mark_polls(code);
+}
+
+fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
+    let (targets, falls_through) = match &code[at].op {
+        Op::Branch(target) => (std::slice::from_ref(target), false),
+        Op::Switch(targets) => (&targets[..], false),
+        Op::Return | Op::Exit | Op::Trap => (&[][..], false),
+        _ => (&[][..], true),
+    };
+    let following = (falls_through || code[at].guard.is_some()).then_some(at + 1);
+    targets.iter().map(|&target| (target - start) as usize).chain(following).collect()
+}
+
+/// Whether some lanes may be held up at it while others go on to the next instruction.
+fn may_pause(instruction: &Instruction) -> bool {
+    !matches!(instruction.op, Op::Compute(..) | Op::Memory(_))
+}
+
+/// Numbers the nodes in reverse of the order in which a depth-first search leaves them.
+fn rank(next: &[Vec<usize>]) -> Vec<u32> {
+    let mut ranks = vec![0; next.len()];
+    let mut seen = vec![false; next.len()];
+    let mut remaining = next.len() as u32;
+    let mut stack = vec![(0, next[0].iter())];
+    seen[0] = true;
+    while let Some((node, targets)) = stack.last_mut() {
+        if let Some(&target) = targets.find(|&&target| !seen[target]) {
+            seen[target] = true;
+            stack.push((target, next[target].iter()));
+        } else {
+            ranks[*node] = remaining;
+            remaining -= 1;
+            stack.pop();
+        }
+    }
+    ranks
+}
+
+/// The instructions that lead back to `head`, which are none unless a loop starts there.
+fn loop_body(head: usize, previous: &[Vec<usize>], ranks: &[u32]) -> FxHashSet<usize> {
+    let mut body = FxHashSet::default();
+    let mut pending = previous[head].clone();
+    while let Some(at) = pending.pop() {
+        if ranks[head] != 0 && ranks[at] >= ranks[head] && body.insert(at) {
+            pending.extend(&previous[at]);
+        }
+    }
+    body
+}
+
+/// ptxas fuses a multiplication with the addition after it, so both forms count alike.
+fn mark_multiply_adds(code: &mut [Instruction]) {
+    let function = |instruction: &Instruction| {
+        let operation = match instruction.op {
+            Op::Compute(operation, _) => Some(operation),
+            Op::Memory(memory) => memory.update,
+            _ => None,
+        };
+        operation.filter(|operation| operation.ty.is_float()).map(|operation| operation.function)
+    };
+    let adds =
+        code.iter().filter(|i| matches!(function(i), Some(Function::Add | Function::Subtract)));
+    let added: FxHashSet<Slot> = adds.flat_map(|add| add.inputs.iter().copied()).collect();
+    for instruction in code {
+        instruction.multiply_add = match function(instruction) {
+            Some(Function::MultiplyAdd) => true,
+            Some(Function::Multiply) => added.contains(&Slot::Register(instruction.outputs[0])),
+            _ => false,
+        };
+    }
+}
+
+/// Tells a volatile load that watches a flag from one that fetches data.
+fn mark_polls(code: &mut [Instruction]) {
+    const LOOK_AHEAD: usize = 12;
+    for at in 0..code.len() {
+        let (before, after) = code.split_at_mut(at + 1);
+        let Instruction { op: Op::Memory(load), outputs, .. } = &mut before[at] else { continue };
+        if load.strength != Strength::Volatile {
+            continue;
+        }
+        let mut derived: Vec<Slot> = outputs.iter().map(|&r| Slot::Register(r)).collect();
+        for later in after.iter().take(LOOK_AHEAD) {
+            if let Op::Branch(_) = later.op {
+                if later.guard.is_some_and(|(guard, _)| derived.contains(&guard)) {
+                    load.strength = Strength::Poll;
+                }
+                break;
+            }
+            if later.inputs.iter().any(|input| derived.contains(input)) {
+                derived.extend(later.outputs.iter().map(|&r| Slot::Register(r)));
+            }
+        }
+    }
+}
