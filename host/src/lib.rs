@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod array;
+mod bench;
 mod catalogue;
 mod cli;
 mod cuda;

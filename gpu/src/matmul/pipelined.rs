@@ -39,10 +39,13 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
     let slice = schedule::slice(tiling, inner);
     let (rows, inner, cols) = (rows as usize, inner as usize, cols as usize);
     let t = thread::thread_idx_x() as usize;
-    let shared = dynamic_shared_mem::<f32>();
+    let shared = SharedAddress::of(dynamic_shared_mem::<f32>());
     let column_floats = tiling.rows + PADDING;
     let b_start = column_floats * tiling.depth;
-    let next = |stage: usize| if stage + 1 == STAGES { 0 } else { stage + 1 };
+    // A stage is known by where it starts.
+    let stage_bytes = stage_floats(tiling) as u32 * 4;
+    let last_stage = (STAGES as u32 - 1) * stage_bytes;
+    let next = |stage: u32| if stage == last_stage { 0 } else { stage + stage_bytes };
 
     // Copying. In A, 8 threads take 8 neighbours in a row. In B, as many as fit across the tile.
     let b_across = tiling.threads.min(tiling.cols * 4 / BYTES);
@@ -51,17 +54,17 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
     let mut a_from = a.wrapping_add((top + a_row) * inner + slice.start as usize + a_r);
     let mut b_from = b.wrapping_add((slice.start as usize + b_r) * cols + left + b_col);
     let mut r_left = (slice.end - slice.start) as i32;
-    let a_to = SharedAddress::of(shared).plus((a_r * column_floats + a_row) * 4);
-    let b_to = SharedAddress::of(shared).plus((b_start + b_r * tiling.cols + b_col) * 4);
+    let a_to = shared.plus((a_r * column_floats + a_row) * 4);
+    let b_to = shared.plus((b_start + b_r * tiling.cols + b_col) * 4);
     let (rows_left, cols_left) = ((rows - top) as i32, (cols - left) as i32);
     macro_rules! copy_next_step {
         ($stage:expr) => {{
-            let stage_bytes = $stage * stage_floats(tiling) * 4;
+            let (a_to, b_to) = (a_to.plus($stage as usize), b_to.plus($stage as usize));
             for down in 0..tiling.rows * 8 / tiling.threads {
                 for along in 0..tiling.depth / 8 {
                     let (i, r) = (down * tiling.threads / 8, along * 8);
                     let inside = ((a_row + i) as i32) < rows_left && ((a_r + r) as i32) < r_left;
-                    let to = a_to.plus(stage_bytes + (r * column_floats + i) * 4);
+                    let to = a_to.plus((r * column_floats + i) * 4);
                     async_copy::start::<4>(to, a_from.wrapping_add(i * inner + r).cast(), inside);
                 }
             }
@@ -69,7 +72,7 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
                 for along in 0..tiling.cols * 4 / BYTES / b_across {
                     let (r, j) = (down * tiling.threads / b_across, along * b_across * BYTES / 4);
                     let inside = ((b_r + r) as i32) < r_left && ((b_col + j) as i32) < cols_left;
-                    let to = b_to.plus(stage_bytes + (r * tiling.cols + j) * 4);
+                    let to = b_to.plus((r * tiling.cols + j) * 4);
                     async_copy::start::<BYTES>(
                         to,
                         b_from.wrapping_add(r * cols + j).cast(),
@@ -89,18 +92,19 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
     let warps_across = tiling.cols / (8 * N);
     let y = warp / warps_across * 4 * M + (lane / 16 * 2 + lane % 2) * 4;
     let x = warp % warps_across * 8 * N + lane / 2 % 8 * 4;
-    let load = |stage: usize, r: usize| {
-        let tiles = shared.add(stage * stage_floats(tiling));
-        let column = load_fours::<M>(tiles.add(r * column_floats + y), ROW_GAP);
-        (column, load_fours::<N>(tiles.add(b_start + r * tiling.cols + x), COL_GAP))
+    let (own_column, own_row) = (shared.plus(y * 4), shared.plus((b_start + x) * 4));
+    let load = |stage: u32, r: usize| {
+        let column = own_column.plus(stage as usize).plus(r * column_floats * 4);
+        let row = own_row.plus(stage as usize).plus(r * tiling.cols * 4);
+        (load_fours::<M>(column, ROW_GAP), load_fours::<N>(row, COL_GAP))
     };
 
-    for stage in 0..STAGES - 1 {
-        copy_next_step!(stage);
+    for stage in 0..STAGES as u32 - 1 {
+        copy_next_step!(stage * stage_bytes);
     }
     async_copy::wait::<{ STAGES - 2 }>();
     thread::sync_threads();
-    let (mut reading, mut writing) = (0, STAGES - 1);
+    let (mut reading, mut writing) = (0, last_stage);
     let mut loaded = load(reading, 0);
     let mut sums = [[0.0f32; N]; M];
     for _ in 0..schedule::pieces(slice.end - slice.start, tiling.depth) {
@@ -138,10 +142,10 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
 }
 
 #[inline(always)]
-unsafe fn load_fours<const COUNT: usize>(first: *const f32, gap: usize) -> [f32; COUNT] {
+unsafe fn load_fours<const COUNT: usize>(first: SharedAddress, gap: usize) -> [f32; COUNT] {
     let mut values = [0.0; COUNT];
     for four in 0..COUNT / 4 {
-        let Quad(loaded) = *first.add(four * gap).cast::<Quad<f32>>();
+        let loaded = first.plus(four * gap * 4).load_four();
         for k in 0..4 {
             values[four * 4 + k] = loaded[k];
         }

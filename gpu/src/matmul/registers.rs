@@ -63,14 +63,14 @@ unsafe fn product<T: Stored>(
         }
         thread::sync_threads();
     }
-    for i in 0..PATCH {
+    crate::unrolled!(i in 0..PATCH => {
         for j in 0..PATCH {
             let (row, col) = (top + y + i * SPREAD, left + x + j * SPREAD);
             if row < rows && col < cols {
                 *c.add(row * cols + col) = T::from_f32(sums[i][j]);
             }
         }
-    }
+    });
 }
 
 macro_rules! entry {
@@ -78,7 +78,7 @@ macro_rules! entry {
         /// # Safety
         /// As for `product`.
         #[kernel]
-        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256, 1)))]
+        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256, 2)))]
         pub unsafe fn $name(
             a: *const $type,
             b: *const $type,

@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Subcommand};
 
-use super::{kernel, list, run, show, verify};
+use super::{bench, kernel, list, run, show, verify};
 use crate::catalogue::{self, KERNELS, Kernel};
 use crate::launch::Element;
 
@@ -18,6 +18,9 @@ pub enum Command {
     /// Runs kernels on many awkward shapes, and names the smallest that fails
     #[command(after_help = "Examples:\n  warplab verify\n  warplab verify tiled --ptx mine.ptx")]
     Verify(verify::Args),
+    /// Times kernels on a GPU, beside cuBLAS or a device copy
+    #[command(after_help = "Examples:\n  warplab bench\n  warplab bench matmul --size 4096")]
+    Bench(bench::Args),
     /// Prints a kernel's Rust source with the PTX that each line became
     #[command(after_help = "Examples:\n  warplab show tiled\n  warplab show --ptx mine.ptx")]
     Show(show::Args),

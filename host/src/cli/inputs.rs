@@ -75,7 +75,7 @@ pub fn gather(
     Ok(Inputs::new(example, options.or(defaults)))
 }
 
-fn shape(operation: Operation, sides: &[usize]) -> Result<Vec<usize>> {
+pub fn shape(operation: Operation, sides: &[usize]) -> Result<Vec<usize>> {
     let form = match (operation, sides) {
         (Operation::VectorAdd, [_])
         | (Operation::Image, [_, _])

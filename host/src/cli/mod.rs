@@ -1,6 +1,7 @@
 //! The command line: its arguments, and all printing.
 
 mod args;
+mod bench;
 // mod doctor;
 mod index;
 mod inputs;
@@ -52,6 +53,7 @@ fn dispatch(matches: &clap::ArgMatches, report: &mut Report) -> Result<()> {
         Command::List(args) => list::run(&args, report),
         Command::Doctor => crate::Device::gpu().map(drop),
         Command::Verify(args) => verify::run(&args, report),
+        Command::Bench(args) => bench::run(&args, report),
         Command::Show(args) => show::run(&args, report),
         Command::Run(args) => run::run(&args, report),
         Command::Completions { shell } => {

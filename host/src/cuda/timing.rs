@@ -8,6 +8,7 @@ use cust::stream::Stream;
 
 use super::driver::Checked;
 use super::loaded::{LoadedPlan, allocate, fill};
+use super::printing;
 use crate::error::Result;
 
 /// Several times the L2 cache of any GPU so far.
@@ -52,6 +53,9 @@ impl LoadedPlan<'_> {
             };
             Ok([seconds(&sides[0])?, seconds(&sides[1])?])
         };
+
+        // What a kernel prints is dropped, or it would end up among the figures.
+        let round = |first| printing::capture(|| round(first))?.0;
 
         round(0)?;
         let start = Instant::now();

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use crate::array::{Array, subscripts};
 use crate::catalogue::Kernel;
 use crate::error::Result;
-use crate::launch::{Arg, BufferId, DeviceInfo, Element, Launch, Plan};
+use crate::launch::{Arg, BufferId, DeviceInfo, Element, Launch, Outcome, Plan};
 use crate::limits;
 use random::Values;
 
@@ -179,6 +179,13 @@ pub struct Refusal {
     pub fallback: &'static Kernel,
     /// Completes "`KERNEL` cannot carry this input: ...".
     pub reason: &'static str,
+}
+
+impl Refusal {
+    pub fn is_raised_in(&self, outcome: &Outcome) -> bool {
+        outcome.faults.is_empty()
+            && outcome.buffers[self.flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
+    }
 }
 
 /// How a result compares with the reference.

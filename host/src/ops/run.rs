@@ -99,8 +99,7 @@ pub fn run<'a>(
     let mut outcome = device.run(&plan)?;
 
     if let Some(refusal) = planned.refusal
-        && outcome.faults.is_empty()
-        && outcome.buffers[refusal.flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
+        && refusal.is_raised_in(&outcome)
     {
         drop(outcome);
         let mut second = run(refusal.fallback, device, problem, options, None)?;

@@ -34,8 +34,7 @@ impl Report {
     fn parse(log: &str) -> Self {
         let kernels = log.split("Compiling entry function '").skip(1).map(|section| {
             let number_before = |words| {
-                let number = section.split_once(words)?.0.rsplit(' ').next()?;
-                number.parse().ok()
+                section.split(words).find_map(|before| before.rsplit(' ').next()?.parse().ok())
             };
             let quoted = |index| section.split('\'').nth(index).unwrap_or_default().to_owned();
             Kernel {

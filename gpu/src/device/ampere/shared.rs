@@ -35,6 +35,22 @@ impl SharedAddress {
         Self(self.0 + bytes as u32)
     }
 
+    /// Four floats. Unlike a plain load, this stays where it is written, ahead of its use.
+    ///
+    /// # Safety
+    /// The address is aligned to 16 bytes, and no other thread is writing there.
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn load_four(self) -> [f32; 4] {
+        let mut four = [0.0; 4];
+        core::arch::asm!(
+            "ld.shared.v4.f32 {{{}, {}, {}, {}}}, [{}];",
+            out(reg32) four[0], out(reg32) four[1], out(reg32) four[2], out(reg32) four[3],
+            in(reg32) self.0,
+        );
+        four
+    }
+
     /// The 16 bytes that hold values `col..col + 8` of a row, in a tile of 64 16-bit values a row.
     ///
     /// A row spans all 32 banks, so a column would lie in the same 4 banks all the way down. Each

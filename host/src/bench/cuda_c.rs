@@ -1,0 +1,46 @@
+//! Compiling the CUDA C twins of three kernels, to see what the language itself costs.
+
+use std::fs;
+use std::process::Command;
+
+use crate::error::{Error, Result};
+use crate::launch::DeviceInfo;
+use crate::shapes::MAX_TILE;
+use crate::tilings::REGISTERS;
+
+const SOURCE: &str = include_str!("twins.cu");
+
+pub struct CudaC {
+    pub ptx: String,
+    /// Such as "13.0.88".
+    pub nvcc_version: String,
+}
+
+impl CudaC {
+    /// nvcc compiles for this very GPU. The driver then assembles its PTX, as it does ours.
+    pub fn compile(device: &DeviceInfo) -> Result<Self> {
+        let compile = || -> std::io::Result<String> {
+            let folder = tempfile::tempdir()?;
+            fs::write(folder.path().join("twins.cu"), SOURCE)?;
+            let sizes = [
+                ("MAX_TILE", MAX_TILE),
+                ("SIDE", REGISTERS.rows),
+                ("DEPTH", REGISTERS.depth),
+                ("THREADS", REGISTERS.threads),
+            ];
+            let output = Command::new("nvcc")
+                .args(["-ptx", "-O3", &format!("-arch=sm_{}", device.sm), "twins.cu"])
+                .args(sizes.map(|(name, value)| format!("-D{name}={value}")))
+                .current_dir(&folder)
+                .output()?;
+            if !output.status.success() {
+                return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr)));
+            }
+            fs::read_to_string(folder.path().join("twins.ptx"))
+        };
+        let ptx =
+            compile().map_err(|error| Error::Unsupported(format!("cannot run nvcc: {error}")))?;
+        let version = ptx.lines().find_map(|line| Some(line.split_once(", V")?.1));
+        Ok(Self { nvcc_version: version.unwrap_or("unknown").to_owned(), ptx })
+    }
+}

@@ -1,0 +1,80 @@
+// naive, tiled and registers from gpu/src/matmul/, line for line in CUDA C, for `bench` to time.
+// They take the same parameters as the Rust, so a slice's length is here too.
+
+#include <cstddef>
+
+extern "C" __global__ void naive(const float* a, size_t, const float* b, size_t, float* c,
+                                 size_t rows, size_t inner, size_t cols) {
+    size_t j = blockIdx.x * blockDim.x + threadIdx.x;
+    size_t i = blockIdx.y * blockDim.y + threadIdx.y;
+    if (i < rows && j < cols) {
+        float sum = 0;
+        for (size_t r = 0; r < inner; r++) sum += a[i * inner + r] * b[r * cols + j];
+        c[i * cols + j] = sum;
+    }
+}
+
+extern "C" __global__ void tiled(const float* a, size_t, const float* b, size_t, float* c,
+                                 size_t rows, size_t inner, size_t cols) {
+    __shared__ float column[MAX_TILE], row[MAX_TILE], tile[MAX_TILE * MAX_TILE];
+    size_t k = blockDim.x, t = threadIdx.x;
+    size_t top = blockIdx.y * k, left = blockIdx.x * k;
+
+    for (size_t i = 0; i < k; i++) tile[i * k + t] = 0;
+    for (size_t r = 0; r < inner; r++) {
+        column[t] = top + t < rows ? a[(top + t) * inner + r] : 0;
+        row[t] = left + t < cols ? b[r * cols + left + t] : 0;
+        __syncthreads();
+        for (size_t i = 0; i < k; i++) tile[i * k + t] += column[i] * row[t];
+        __syncthreads();
+    }
+    for (size_t i = 0; i < k; i++)
+        if (top + i < rows && left + t < cols) c[(top + i) * cols + left + t] = tile[i * k + t];
+}
+
+constexpr unsigned BAND = 8;
+constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    registers_f32(const float* a, const float* b, float* c, unsigned rows32, unsigned inner32,
+                  unsigned cols32) {
+    __shared__ float a_tile[SIDE * DEPTH], b_tile[DEPTH * SIDE];
+    unsigned down = (rows32 + SIDE - 1) / SIDE, across = (cols32 + SIDE - 1) / SIDE;
+    unsigned band = blockIdx.x / (BAND * across), within = blockIdx.x % (BAND * across);
+    unsigned height = min(down - band * BAND, BAND), tile_col = within / height;
+    size_t top = size_t(band * BAND + within % height) * SIDE;
+    size_t left = size_t(band % 2 == 0 ? tile_col : across - 1 - tile_col) * SIDE;
+    size_t rows = rows32, inner = inner32, cols = cols32;
+    size_t t = threadIdx.x, y = t / SPREAD, x = t % SPREAD;
+
+    float sums[PATCH][PATCH] = {};
+    for (size_t step = 0; step < (inner + DEPTH - 1) / DEPTH; step++) {
+#pragma unroll
+        for (size_t pass = 0; pass < SIDE * DEPTH / THREADS; pass++) {
+            size_t slot = pass * THREADS + t;
+            size_t i = top + slot / DEPTH, r = step * DEPTH + slot % DEPTH;
+            a_tile[slot] = i < rows && r < inner ? a[i * inner + r] : 0;
+            r = step * DEPTH + slot / SIDE;
+            size_t j = left + slot % SIDE;
+            b_tile[slot] = r < inner && j < cols ? b[r * cols + j] : 0;
+        }
+        __syncthreads();
+#pragma unroll
+        for (size_t r = 0; r < DEPTH; r++) {
+            float column[PATCH], row[PATCH];
+            for (size_t k = 0; k < PATCH; k++) {
+                column[k] = a_tile[(y + k * SPREAD) * DEPTH + r];
+                row[k] = b_tile[r * SIDE + x + k * SPREAD];
+            }
+            for (size_t i = 0; i < PATCH; i++)
+                for (size_t j = 0; j < PATCH; j++) sums[i][j] += column[i] * row[j];
+        }
+        __syncthreads();
+    }
+#pragma unroll
+    for (size_t i = 0; i < PATCH; i++)
+        for (size_t j = 0; j < PATCH; j++) {
+            size_t row = top + y + i * SPREAD, col = left + x + j * SPREAD;
+            if (row < rows && col < cols) c[row * cols + col] = sums[i][j];
+        }
+}
