@@ -1,0 +1,144 @@
+//! What the library offers on top of a [`Device`], in ndarray's types.
+
+mod call;
+
+use std::path::Path;
+
+use ndarray::{Array1, Array2, ArrayRef, ArrayRef1, ArrayRef2, Dimension};
+use warplab_sim::{Fault, Module};
+
+pub use call::{Call, Parameter, Report};
+
+use crate::array::Array;
+use crate::catalogue::{self, Flag, KERNELS, Kernel};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::ops::run::StandIn;
+use crate::ops::{self, Options, Problem, add, matmul};
+use crate::scalar::Scalar;
+use crate::{files, limits};
+
+impl Device {
+    /// A × B, by the fastest kernel for this device, and checked against an f64 reference.
+    ///
+    /// ```
+    /// use warplab::{Device, ndarray::array};
+    ///
+    /// let a = array![[1.0_f32, 2.0], [3.0, 4.0]];
+    /// let c = Device::open().multiply(&a, &a.t())?;
+    /// assert_eq!(c, array![[5.0, 11.0], [11.0, 25.0]]);
+    /// # Ok::<(), warplab::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the shapes do not match, or if `T` is neither `f32` nor `bf16`.
+    pub fn multiply<T: Scalar>(&self, a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> Result<Array2<T>> {
+        let values = self.compute(&matmul::FASTEST, &matmul::problem(copy(a)?, copy(b)?)?)?;
+        Ok(Array2::from_shape_vec((a.nrows(), b.ncols()), values).expect("rows × cols values"))
+    }
+
+    /// a + b, checked against the CPU. Sums of `i32` wrap.
+    ///
+    /// ```
+    /// use warplab::{Device, ndarray::array};
+    ///
+    /// let c = Device::open().add(&array![1, 2, i32::MAX], &array![10, 20, 1])?;
+    /// assert_eq!(c, array![11, 22, i32::MIN]);
+    /// # Ok::<(), warplab::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ, or if `T` is neither `f32` nor `i32`.
+    pub fn add<T: Scalar>(&self, a: &ArrayRef1<T>, b: &ArrayRef1<T>) -> Result<Array1<T>> {
+        self.compute(&add::FASTEST, &add::problem(copy(a)?, copy(b)?)?).map(Array1::from)
+    }
+
+    fn compute<T: Scalar>(&self, kernel: &'static Kernel, problem: &Problem) -> Result<Vec<T>> {
+        let run = ops::run::run(kernel, self, problem, Options::default(), None)?;
+        match run.faults.into_iter().next() {
+            Some(fault) => Err(Error::BuiltInKernel(Box::new(fault))),
+            None => Ok(run.result.values().to_vec()),
+        }
+    }
+
+    /// Puts the kernel `entry` through the awkward shapes of the built-in kernel named `like`,
+    /// whose parameters it has, as `warplab verify --ptx` does. Gives the smallest that fails.
+    ///
+    /// ```
+    /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../gpu/ptx/teaching.ptx");
+    /// let ptx = warplab::Ptx::load(path)?;
+    /// let failure = warplab::Device::simulator().verify(&ptx, "naive", "naive")?;
+    /// assert!(failure.is_none(), "{failure:#?}");
+    /// # Ok::<(), warplab::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if either kernel does not exist or their parameters differ, and
+    /// [`Error::Unsupported`] if this device cannot run the PTX.
+    pub fn verify(&self, ptx: &Ptx, entry: &str, like: &str) -> Result<Option<Failure>> {
+        let kernel = catalogue::find(like).filter(|kernel| kernel.takes(Flag::Ptx)).ok_or_else(|| {
+            let kernels = KERNELS.iter().filter(|kernel| kernel.takes(Flag::Ptx));
+            let names: Vec<&str> = kernels.map(|kernel| kernel.name).collect();
+            Error::Invalid(format!("`{like}` is not one of the kernels {}", names.join(", ")))
+        })?;
+        let stand_in = StandIn { ptx: &ptx.text, entry: Some(entry) };
+        let types = stand_in.likely_types(&Module::parse(&ptx.text)?, kernel);
+        let cases = ops::verify::cases(kernel, &types, !self.is_simulated(), Options::default());
+        let failure = ops::verify::first_failure(kernel, self, &cases, Some(stand_in), |_| {})?;
+        Ok(failure.map(|ops::verify::Failure { case, faults, .. }| Failure {
+            shape: case.shape.to_vec(),
+            tile: case.options.tile,
+            faults,
+        }))
+    }
+}
+
+/// The smallest case that a kernel got wrong.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// As after `--size`: for a product, rows, inner size and columns.
+    pub shape: Vec<usize>,
+    /// K, for a kernel like `tiled`.
+    pub tile: Option<u32>,
+    /// At least one.
+    pub faults: Vec<Fault>,
+}
+
+/// A PTX module whose syntax has been checked.
+#[derive(Clone, Debug)]
+pub struct Ptx {
+    text: String,
+}
+
+impl Ptx {
+    /// Reads a PTX file.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it cannot be read or is malformed.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let ptx = files::read_text(path, limits::PTX_BYTES).and_then(Self::parse);
+        ptx.map_err(|error| error.about(path.display()))
+    }
+
+    /// Takes the text of a module, such as `include_str!` gives.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`], with the line, if it is malformed.
+    pub fn parse(text: impl Into<String>) -> Result<Self> {
+        let text = text.into();
+        Module::parse(&text)?;
+        Ok(Self { text })
+    }
+
+    /// Starts a call of one of the module's kernels.
+    pub fn kernel<'a>(&'a self, entry: &'a str) -> Call<'a> {
+        Call::new(&self.text, entry)
+    }
+}
+
+/// Row-major, however the array lies in memory.
+fn copy<T: Scalar, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Array> {
+    Array::from_values(array.shape(), array.iter().copied())
+}
