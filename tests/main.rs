@@ -1,1 +1,12 @@
 //! Tests of the `warplab` binary and library, as their users meet them.
+
+mod around_a_kernel;
+mod commands;
+mod docs;
+mod files;
+mod kernels;
+mod library;
+mod own_kernel;
+mod page;
+mod support;
+mod views;

@@ -84,6 +84,13 @@ impl Array {
     }
 }
 
+impl std::fmt::Debug for Array {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {} ", shape_text(&self.shape), self.element)?;
+        f.debug_list().entries((0..self.len()).map(|index| self.show(index))).finish()
+    }
+}
+
 /// A shape as it is typed after `--size`: `3x4x5`.
 pub fn shape_text(shape: &[impl ToString]) -> String {
     shape.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")

@@ -18,6 +18,10 @@ pub enum Error {
         /// The driver's own words.
         cause: String,
     },
+    /// A built-in kernel went wrong behind [`multiply`](crate::Device::multiply) or
+    /// [`add`](crate::Device::add). That is a bug in warplab, or a failing GPU.
+    #[error("a built-in kernel failed: {0}")]
+    BuiltInKernel(Box<warplab_sim::Fault>),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -28,7 +32,7 @@ impl Error {
         match self {
             Self::Invalid(cause) => Self::Invalid(format!("{subject}: {cause}")),
             Self::Unsupported(cause) => Self::Unsupported(format!("{subject}: {cause}")),
-            driver => driver,
+            other => other,
         }
     }
 }

@@ -94,20 +94,41 @@ impl<'a> Call<'a> {
 
     /// Passes a `*mut T` to uninitialised memory, which the kernel has to fill and which is then
     /// copied into the array.
-    pub fn output<T: Scalar, D: Dimension>(self, name: &'a str, array: &'a mut ArrayRef<T, D>) -> Self {
+    pub fn output<T: Scalar, D: Dimension>(
+        self,
+        name: &'a str,
+        array: &'a mut ArrayRef<T, D>,
+    ) -> Self {
         self.result(name, array, false)
     }
 
     /// Like [`output`](Self::output), but the memory starts as zeros.
-    pub fn zeroed<T: Scalar, D: Dimension>(self, name: &'a str, array: &'a mut ArrayRef<T, D>) -> Self {
+    pub fn zeroed<T: Scalar, D: Dimension>(
+        self,
+        name: &'a str,
+        array: &'a mut ArrayRef<T, D>,
+    ) -> Self {
         self.result(name, array, true)
     }
 
-    fn result<T: Scalar, D: Dimension>(mut self, name: &'a str, array: &'a mut ArrayRef<T, D>, zeroed: bool) -> Self {
+    fn result<T: Scalar, D: Dimension>(
+        mut self,
+        name: &'a str,
+        array: &'a mut ArrayRef<T, D>,
+        zeroed: bool,
+    ) -> Self {
         let shape = array.shape().to_vec();
         let places = array.iter_mut();
-        let receive = Box::new(|bytes: &Bytes| places.zip(bytes.as_slice()).for_each(|(place, &value)| *place = value));
-        self.arguments.push(Argument::Out(Output { name, element: T::ELEMENT, shape, zeroed, receive }));
+        let receive = Box::new(|bytes: &Bytes| {
+            places.zip(bytes.as_slice()).for_each(|(place, &value)| *place = value)
+        });
+        self.arguments.push(Argument::Out(Output {
+            name,
+            element: T::ELEMENT,
+            shape,
+            zeroed,
+            receive,
+        }));
         self
     }
 
@@ -136,10 +157,18 @@ impl<'a> Call<'a> {
             }
         });
         let args = args.collect();
-        plan.launches.push(Launch { ptx, entry: entry.into(), grid, block, dynamic_shared_bytes, args });
+        plan.launches.push(Launch {
+            ptx,
+            entry: entry.into(),
+            grid,
+            block,
+            dynamic_shared_bytes,
+            args,
+        });
         let outcome = device.run(&plan)?;
 
-        let buffers = arguments.into_iter().filter(|argument| !matches!(argument, Argument::Number(_)));
+        let buffers =
+            arguments.into_iter().filter(|argument| !matches!(argument, Argument::Number(_)));
         for (argument, bytes) in buffers.zip(&outcome.buffers) {
             if let Argument::Out(output) = argument {
                 (output.receive)(bytes);

@@ -76,11 +76,12 @@ impl Device {
     /// [`Error::Invalid`] if either kernel does not exist or their parameters differ, and
     /// [`Error::Unsupported`] if this device cannot run the PTX.
     pub fn verify(&self, ptx: &Ptx, entry: &str, like: &str) -> Result<Option<Failure>> {
-        let kernel = catalogue::find(like).filter(|kernel| kernel.takes(Flag::Ptx)).ok_or_else(|| {
-            let kernels = KERNELS.iter().filter(|kernel| kernel.takes(Flag::Ptx));
-            let names: Vec<&str> = kernels.map(|kernel| kernel.name).collect();
-            Error::Invalid(format!("`{like}` is not one of the kernels {}", names.join(", ")))
-        })?;
+        let kernel =
+            catalogue::find(like).filter(|kernel| kernel.takes(Flag::Ptx)).ok_or_else(|| {
+                let kernels = KERNELS.iter().filter(|kernel| kernel.takes(Flag::Ptx));
+                let names: Vec<&str> = kernels.map(|kernel| kernel.name).collect();
+                Error::Invalid(format!("`{like}` is not one of the kernels {}", names.join(", ")))
+            })?;
         let stand_in = StandIn { ptx: &ptx.text, entry: Some(entry) };
         let types = stand_in.likely_types(&Module::parse(&ptx.text)?, kernel);
         let cases = ops::verify::cases(kernel, &types, !self.is_simulated(), Options::default());

@@ -7,6 +7,7 @@ mod index;
 mod inputs;
 mod kernel;
 mod list;
+mod page;
 mod progress;
 mod report;
 mod run;

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use warplab_sim::{Counters, Counts, DEFAULT_BUDGET, Fault, Views};
+use warplab_sim::{Counters, Counts, DEFAULT_BUDGET, Fault, Recording, Views};
 
 use super::progress::Progress;
 use super::report::{Report, commas, count, short_shape};
 use super::sources::Sources;
-use super::{args, table, trace};
+use super::{args, page, table, trace};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::files::Output;
@@ -121,7 +121,7 @@ impl Session {
             } else {
                 TRACE_ROWS
             }),
-            record: None,
+            record: page.is_some().then_some(page::TOUCHES),
             only_block: views.only_block,
             sources: Some(Arc::new(move |name| lookup.read(name))),
             progress: Some(Arc::new(move |done, total| bar.update(done, total))),
@@ -182,36 +182,42 @@ impl Session {
     pub fn report_summary(&self, ran: &Ran, report: &mut Report) -> Result<()> {
         let launches = &ran.plan.launches;
         report.set("launches", launches.iter().map(launch_json).collect::<Vec<_>>());
+        let named =
+            |number: usize| format!("{}: {}", launches[number].entry, describe(&launches[number]));
         for launch in table::elide(launches.len(), 6) {
-            report.fact(
-                "launch",
-                launch.map_or("...".to_owned(), |launch| describe(&launches[launch])),
-            );
+            report.fact("launch", launch.map_or("...".to_owned(), named));
         }
         if launches.is_empty() {
             report.fact("launch", "none, because an input is empty");
         }
         self.print_backend(report);
-        report.verdict(
-            ran.faults.is_empty(),
-            match (ran.faults.len(), ran.agreement, self.device.is_simulated()) {
-                (0, Some(agreement), true) => {
-                    format!("the result {agreement}, and no fault was found")
-                }
-                (0, Some(agreement), false) => format!("the result {agreement}"),
-                (0, None, true) => {
-                    "no fault was found; there is no reference for the result".to_owned()
-                }
-                (0, None, false) => {
-                    "it ran to its end; `--backend sim` looks for races too".to_owned()
-                }
-                (n, Some(_), _) => {
-                    format!("{}, although the result came out right this time", count(n, "fault"))
-                }
-                (n, None, _) => count(n, "fault"),
-            },
-        );
-        let _ = &self.page;
+        let verdict = match (ran.faults.len(), ran.agreement, self.device.is_simulated()) {
+            (0, Some(agreement), true) => format!("the result {agreement}, and no fault was found"),
+            (0, Some(agreement), false) => format!("the result {agreement}"),
+            (0, None, true) => {
+                "no fault was found; there is no reference for the result".to_owned()
+            }
+            (0, None, false) => "it ran to its end; `--backend sim` looks for races too".to_owned(),
+            (n, Some(_), _) => {
+                format!("{}, although the result came out right this time", count(n, "fault"))
+            }
+            (n, None, _) => count(n, "fault"),
+        };
+        report.verdict(ran.faults.is_empty(), &verdict);
+
+        if let Some(file) = &self.page {
+            let facts: Vec<String> =
+                launches.first().map(describe).into_iter().chain([verdict]).collect();
+            let empty = Recording::default();
+            let html = page::render(
+                ran,
+                ran.views.recording.as_ref().unwrap_or(&empty),
+                &self.sources,
+                &facts,
+            );
+            file.write(|writer| writer.write_all(html.as_bytes()))?;
+            report.fact("page", file.name.display());
+        }
         Ok(())
     }
 
@@ -268,16 +274,11 @@ fn launch_json(launch: &Launch) -> Value {
     json!({"entry": launch.entry, "grid": launch.grid, "block": launch.block})
 }
 
-/// Such as `tiled: 4 blocks (2x2) of 2 threads`.
+/// Such as `4 blocks (2x2) of 2 threads`.
 fn describe(launch: &Launch) -> String {
     let amount = |sides: [u32; 3], noun: &str| match sides {
         [_, 1, 1] => count(sides[0], noun),
         _ => format!("{} ({})", count(validate::volume(sides), noun), short_shape(sides)),
     };
-    format!(
-        "{}: {} of {}",
-        launch.entry,
-        amount(launch.grid, "block"),
-        amount(launch.block, "thread")
-    )
+    format!("{} of {}", amount(launch.grid, "block"), amount(launch.block, "thread"))
 }

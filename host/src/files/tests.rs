@@ -1,1 +1,334 @@
+//! The readers against the forms in which files really arrive, and against arbitrary input.
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::scalar::with_type;
+
+const MATRIX: Wanted = Wanted { rank: Rank::Matrix, types: &[Element::F32] };
+const VECTOR: Wanted = Wanted { rank: Rank::Vector, types: &[Element::F32, Element::I32] };
+const ANY: Wanted = Wanted { rank: Rank::Any, types: &[] };
+
+fn file(bytes: impl AsRef<[u8]>, wanted: Wanted) -> Result<Input> {
+    let mut bytes = bytes.as_ref();
+    let size = Some(bytes.len() as u64);
+    read_from(&mut bytes, size, wanted)
+}
+
+fn contents(input: &Input) -> (Vec<usize>, Vec<f64>) {
+    let array = &input.array;
+    (array.shape.clone(), (0..array.len()).map(|index| array.get(index).to_f64()).collect())
+}
+
+fn complaint(bytes: impl AsRef<[u8]>, wanted: Wanted) -> String {
+    match file(&bytes, wanted) {
+        Err(Error::Invalid(message)) => message,
+        other => panic!(
+            "{:?} gave {:?}",
+            bytes.as_ref().escape_ascii(),
+            other.map(|input| contents(&input))
+        ),
+    }
+}
+
+fn assert_reads_as_clean(text: &[u8], notes: &[&str]) {
+    let shown = text.escape_ascii().to_string();
+    let input = file(text, MATRIX).unwrap_or_else(|error| panic!("{shown}: {error}"));
+    assert_eq!(contents(&input), (vec![2, 3], vec![1.5, -2.0, 3.0, 4.0, 5.25, 6000.0]), "{shown}");
+    assert_eq!(input.notes.len(), notes.len(), "{shown}: {:?}", input.notes);
+    for (note, word) in input.notes.iter().zip(notes) {
+        assert!(note.contains(word), "{shown}: {note}");
+    }
+}
+
+#[test]
+fn every_dialect_reads_as_the_clean_table() {
+    for text in [
+        "1.5,-2,3\n4,5.25,6000\n",
+        "1.5, -2, 3\r\n4, 5.25, 6e3",
+        "1.5,-2,3\r4,5.25,6000\r",
+        "1,5;-2;3\n4;5,25;6000\n",
+        "1,5;-2;3;\n4;5,25;6.000,0;\n",
+        "1.5;-2;3\n4;5.25;6000\n",
+        "1.5\t-2\t3\n4\t5.25\t6000\n",
+        "1,5\t-2\t3\n4\t5,25\t6000\n",
+        "1.5,\t-2,\t3\n4,\t5.25,\t6000\n",
+        "  1.5   -2  3 \n  4   5.25  +6000 \n",
+        "1.500000000000000000e+00 -2.0e+00 3.0e+00\n4.0e+00 5.25e+00 6.0D+03\n",
+        "[[ 1.5  -2.    3.  ]\n [ 4.    5.25  6000.]]\n",
+        "[[ 1.5  -2.\n   3.  ]\n [ 4.    5.25\n  6000.]]\n",
+        "array([[ 1.5, -2. ,  3. ],\n       [ 4. , 5.25, 6000. ]],\n      dtype=float32)",
+        "[\n  [\n    1.5,\n    -2,\n    3\n  ],\n  [4, 5.25, 6000,],\n]\n",
+        "[1.5, -2, 3]\n[4, 5.25, 6000]\n",
+        "{{1.5, -2, 3}, {4, 5.25, 6000}}",
+        "1.5 -2 3; 4 5.25 6000",
+        "1.5,-2,3;4,5.25,6000\n",
+        "A = [1.5 -2 3; 4 5.25 6000];",
+        "A = [1.5 -2 3   % first row\n     4 5.25 6000];",
+        "1.5 -2 3;\n4 5.25 6000;\n",
+        "\"1.5\",\"-2\",\"3\"\n\"4\",\"5.25\",\"6,000.0\"\n",
+        "\"1,5\",-2,3\n4,\"5,25\",6000\n",
+        "\u{feff}1.5,−2,3\n4,5.25,6000\u{a0}\n",
+        "\n\n1.5,-2,3\n,,\n  \n4,5.25,6000\n\"\",\"\",\"\"\n;;\n",
+        ",1.5,-2,3,,\n,4,5.25,6000,,\n",
+        "1.5,-2,3 # first\n4,5.25,6000 // second\n",
+    ] {
+        assert_reads_as_clean(text.as_bytes(), &[]);
+    }
+}
+
+#[test]
+fn utf16_reads_in_either_byte_order() {
+    let units = || "\u{feff}1.5\t-2\t3\r\n4\t5.25\t6000\r\n".encode_utf16();
+    assert_reads_as_clean(&units().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), &[]);
+    assert_reads_as_clean(&units().flat_map(u16::to_be_bytes).collect::<Vec<_>>(), &[]);
+}
+
+#[test]
+fn whatever_is_skipped_is_mentioned() {
+    let cases: &[(&[u8], &[&str])] = &[
+        (b"x,y,z\n1.5,-2,3\n4,5.25,6000\n", &["header"]),
+        (b"Gr\xf6\xdfe [kg],y,z\n1.5,-2,3\n4,5.25,6000\n", &["header"]),
+        (b"Run 5; 6 May 2024,,\n\nx,y,z\n1.5,-2,3\n4,5.25,6000\n", &["2 header lines"]),
+        (b"sep=;\n1,5;-2;3\n4;5,25;6000\n", &["header"]),
+        (b"Weights, final\n1.5 -2 3\n4 5.25 6000\n", &["header"]),
+        (b"My matrix\n[[1.5 -2 3]\n [4 5.25 6000]]\n", &["header"]),
+        (b"# x y z\n1.5 -2 3\n% more\n4 5.25 6000\n", &["2 comment lines"]),
+        (b",0,1,2\n0,1.5,-2,3\n1,4,5.25,6000\n", &["header", "index"]),
+        (b",x,y,z\nfirst,1.5,-2,3\nsecond,4,5.25,6000\n", &["header", "index"]),
+        (b";x;y;z\n7;1,5;-2;3\n2;4;5,25;6000\n", &["header", "index"]),
+        (b"\t0\t1\t2\n0\t1.5\t-2\t3\n1\t4\t5.25\t6000\n", &["header", "index"]),
+        (b"     0     1     2\n0  1.5 -2.00     3\n1  4.0  5.25  6000\n", &["header", "index"]),
+        (b"\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5.25,6000\n", &["header", "index"]),
+    ];
+    for (text, notes) in cases {
+        assert_reads_as_clean(text, notes);
+    }
+}
+
+#[test]
+fn a_damaged_table_is_refused_with_its_line_and_cause() {
+    for (text, place, cause) in [
+        ("1,2,3\n4,5\n", "line 2", "short"),
+        ("1,2\r\n\r\n4,5,6\r\n", "line 3", "long"),
+        ("1,2,3\n4,,6\n", "line 2, column 2", "empty"),
+        ("1,2,3\n4,5,\n", "line 2, column 3", "empty"),
+        (",2,3\n4,5,6\n", "line 1, column 1", "empty"),
+        ("1,2,\n4,5,6\n", "line 1, column 3", "empty"),
+        ("x,y,z\n1,2,\n4,5,\n", "line 2, column 3", "empty"),
+        ("1\n\"\"\n3\n", "line 2", "empty"),
+        ("1,2,x\n4,5,6\n", "line 1, column 3", "`x` is not a number"),
+        ("l,2,3\n4,5,6\n", "line 1, column 1", "`l` is not a number"),
+        ("NA,NA\n4,5\n", "line 1", "`NA` is not a number"),
+        ("1,2\n#DIV/0!,5\n3,4\n", "line 2", "`#DIV/0!` is not a number"),
+        ("1,2\n3,4\nTotal,6\n", "line 3", "`Total` is not a number"),
+        ("50 %;20 %\n10 %;5 %\n", "line 1", "not a number"),
+        ("[[1 2 ... 8 9]\n ...\n [1 2 ... 8 9]]", "line 1", "elided"),
+        ("[[1 2]\n ...\n [8 9]]", "line 2", "elided"),
+        ("[[1 2]\n [3 4]", "line 2", "never closed"),
+        ("[[1 2], []]", "line 1", "empty"),
+        ("[[[1 2]]]", "line 1", "3-D"),
+        ("[[1 2]]\n[[3 4]]", "line 2", "second array"),
+        ("[1 2]\n3 4", "line 2", "after the closing bracket"),
+        ("1,2;3,4\n", "line 1", "ambiguous"),
+        ("1,234\t5\n6\t7,000\n", "line 1", "ambiguous"),
+        ("1,5;2\n1.234;4\n", "line 2", "ambiguous"),
+        ("0,1,2\n1.5,2.0,3.0\n", "line 1", "header=False"),
+        ("1 234,5;2\n3;4\n", "line 1", "not one number"),
+        ("1 2\n3 1e39\n", "line 2", "does not fit f32"),
+        ("name,age\n", "line 1", "no row of numbers"),
+    ] {
+        let message = complaint(text, MATRIX);
+        assert!(message.starts_with(place) && message.contains(cause), "{text:?}: {message}");
+    }
+}
+
+#[test]
+fn a_vector_is_a_row_or_a_column_and_keeps_its_type() {
+    for text in ["1 2 3", "1\n2\n3\n", "1;2;3", "[1 2\n 3]", "[[1],[2],[3]]", ",0\n0,1\n1,2\n2,3\n"]
+    {
+        let input = file(text, VECTOR).unwrap();
+        assert_eq!(input.array.values::<i32>(), [1, 2, 3], "{text:?}");
+        assert_eq!(input.array.shape, [3]);
+    }
+    assert_eq!(file("1;2,5", VECTOR).unwrap().array.values::<f32>(), [1.0, 2.5]);
+    assert_eq!(file("", VECTOR).unwrap().array.shape, [0]);
+    assert!(complaint("1 2\n3 4", VECTOR).contains("a vector is wanted"));
+    assert!(complaint("1 2147483648", VECTOR).contains("2147483648 does not fit i32"));
+}
+
+#[test]
+fn typed_values_are_told_from_missing_files() {
+    assert_eq!(contents(&read("1,2;3,4", MATRIX).unwrap()), (vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]));
+    assert_eq!(contents(&read("-1.5", MATRIX).unwrap()), (vec![1, 1], vec![-1.5]));
+    for name in ["1.csv", "2024 results.txt", "data", "a[1].npy"] {
+        assert!(read(name, MATRIX).err().unwrap().to_string().contains("cannot be read"), "{name}");
+    }
+}
+
+fn npy(version: u8, descriptor: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header =
+        format!("{{'descr': {descriptor}, 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+    let length = (header.len() as u32).to_le_bytes();
+    let length = if version == 1 { &length[..2] } else { &length };
+    [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), data].concat()
+}
+
+#[test]
+fn npy_reads_in_every_type_byte_order_layout_and_version() {
+    let by_columns = Array::from_values(&[6], [1, 4, 2, 5, 3, 6]).unwrap();
+    for code in ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"] {
+        let bytes: usize = code[1..].parse().unwrap();
+        let element = format!("{}{}", &code[..1], bytes * 8).parse().unwrap();
+        let mut data = by_columns.clone().convert(element).unwrap().bytes.as_slice::<u8>().to_vec();
+        for (version, order) in [(1, '<'), (2, '>'), (3, '<')] {
+            let bytes_of_file = npy(version, &format!("'{order}{code}'"), "True", "(2, 3)", &data);
+            let expected = (vec![2, 3], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+            assert_eq!(contents(&file(bytes_of_file, MATRIX).unwrap()), expected, "{order}{code}");
+            data.chunks_mut(bytes).for_each(<[u8]>::reverse);
+        }
+    }
+    let bools = file(npy(1, "'|b1'", "False", "(2,)", &[1, 0]), VECTOR).unwrap();
+    assert_eq!(bools.array.values::<i32>(), [1, 0]);
+    let minus_three = [0, 0, 0, 0, 0, 0, 0, 0xc0, 0x00, 0xc0, 7, 7, 7, 7, 7, 7];
+    let long_double = file(npy(1, "'<f16'", "False", "()", &minus_three), VECTOR).unwrap();
+    assert_eq!(long_double.array.values::<f32>(), [-3.0]);
+}
+
+#[test]
+fn npy_that_cannot_be_used_is_refused_by_name() {
+    let refused = |descriptor, shape, data: &[u8], wanted| {
+        complaint(npy(1, descriptor, "False", shape, data), wanted)
+    };
+    assert!(refused("'<c8'", "(1, 1)", &[0; 8], MATRIX).contains("complex"));
+    assert!(refused("'|O'", "(1, 1)", &[0; 8], MATRIX).contains("objects"));
+    assert!(refused("[('x', '<f4')]", "(1,)", &[0; 4], MATRIX).contains("structured"));
+    assert!(refused("'<f4'", "(1, 1, 1)", &[0; 4], MATRIX).contains("3-D"));
+    assert!(refused("'<f4'", "(2, 2)", &[0; 15], MATRIX).contains("cut short"));
+    assert!(refused("'<f4'", "(100000, 100000)", &[], MATRIX).contains("cut short"));
+    assert!(refused("'<f4'", "(500000, 500000)", &[], MATRIX).contains("limit"));
+    assert!(
+        refused("'<i8'", "(1,)", &(1_i64 << 31).to_le_bytes(), VECTOR).contains("does not fit i32")
+    );
+    assert!(
+        refused("'<f8'", "(1,)", &1e300_f64.to_le_bytes(), VECTOR).contains("does not fit f32")
+    );
+}
+
+fn saved(array: &Array, extension: &str, sixteen_bits: bool) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("array").with_extension(extension);
+    ArrayOutput::new(&path).unwrap().save(array, sixteen_bits).unwrap();
+    std::fs::read(path).unwrap()
+}
+
+#[test]
+fn text_is_not_rounded_twice() {
+    // Parsed as f64 and then narrowed, this value's shortest spelling gives its neighbour.
+    let array = Array::from_values(&[1], [7.038531e-26_f32]).unwrap();
+    assert_eq!(
+        file(saved(&array, "txt", false), VECTOR).unwrap().array.values::<f32>(),
+        array.values::<f32>()
+    );
+}
+
+#[test]
+fn a_picture_clamps_on_saving() {
+    let array = Array::from_values(&[1, 4], [-5.0_f32, 99.6, 300.0, 70_000.0]).unwrap();
+    assert_eq!(
+        contents(&file(saved(&array, "png", false), ANY).unwrap()).1,
+        [0.0, 100.0, 255.0, 255.0]
+    );
+    assert_eq!(
+        contents(&file(saved(&array, "PNG", true), ANY).unwrap()).1,
+        [0.0, 100.0, 300.0, 65_535.0]
+    );
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("c.csv");
+    std::fs::write(&path, "old").unwrap();
+    let failed = Output::new(&path).unwrap().write(|writer| {
+        writer.write_all(&[b'x'; 100_000])?;
+        Err(io::ErrorKind::StorageFull.into())
+    });
+    assert!(failed.is_err());
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+/// Arrays of any bits. Text has one spelling for all NaNs, so they are left out.
+fn arrays(
+    types: &'static [&str],
+    sides: impl Strategy<Value = Vec<usize>>,
+) -> impl Strategy<Value = Array> {
+    (prop::sample::select(types), sides, any::<[u8; 32]>()).prop_map(|(name, shape, bits)| {
+        let mut array = Array::zeroed(name.parse().unwrap(), &shape).unwrap();
+        for (index, byte) in array.bytes.as_mut_bytes().iter_mut().enumerate() {
+            *byte = bits[index % 32].rotate_left(index as u32 / 32);
+        }
+        for index in 0..array.len() {
+            if array.get(index).to_f64().is_nan() {
+                with_type!(array.element, T => array.values_mut::<T>()[index] = T::default());
+            }
+        }
+        array
+    })
+}
+
+fn assert_identical(array: &Array, bytes: Vec<u8>) {
+    let back = file(bytes, Wanted { rank: Rank::Any, types: &[array.element] }).unwrap().array;
+    assert_eq!((&back.shape, back.bytes.as_slice::<u8>()), (&array.shape, array.bytes.as_slice()));
+}
+
+const TYPES: &[&str] =
+    &["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "bf16", "f32", "f64"];
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn npy_reads_back_identical(array in arrays(TYPES, prop::collection::vec(0..5_usize, 1..4))) {
+        assert_identical(&array, saved(&array, "npy", false));
+    }
+
+    #[test]
+    fn text_reads_back_identical(
+        array in arrays(TYPES, prop::collection::vec(1..6_usize, 2)),
+        extension in prop::sample::select(&["csv", "tsv", "txt"][..]),
+    ) {
+        assert_identical(&array, saved(&array, extension, false));
+    }
+
+    #[test]
+    fn png_reads_back_identical(array in arrays(&["u8", "u16"], prop::collection::vec(2..5_usize, 2..4))) {
+        assert_identical(&array, saved(&array, "png", array.element == Element::U16));
+    }
+
+    #[test]
+    fn no_text_panics_the_reader(texts in prop::collection::vec(r#"[012,,;; \t\n\n\r.\[\]{}()"'#%/=exé−\u{a0}-]{0,16}"#, 200)) {
+        for text in &texts {
+            for wanted in [MATRIX, VECTOR] {
+                prop_assert!(file(text, wanted).map_or(true, |input| input.array.bytes.as_slice::<u32>().len() == input.array.len()));
+                let _ = text::parse(text, text::Origin::Typed, wanted);
+            }
+        }
+    }
+
+    #[test]
+    fn no_damage_panics_a_reader(
+        extension in prop::sample::select(&["npy", "png", "jpg", "csv"][..]),
+        changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
+        kept in any::<prop::sample::Index>(),
+    ) {
+        let mut bytes = saved(&Array::from_values(&[3, 4], 0..12_u8).unwrap(), extension, false);
+        let _ = file(&bytes[..kept.index(bytes.len())], ANY);
+        for (place, byte) in changes {
+            *place.get_mut(&mut bytes) = byte;
+        }
+        let _ = file(bytes, ANY);
+    }
+}

@@ -22,9 +22,7 @@ const WHOLE_INPUT: usize = 1 << 14;
 /// `facts` are the lines of the summary: the launch and the verdict.
 pub fn render(ran: &Ran, recording: &Recording, sources: &Sources, facts: &[String]) -> String {
     let launches = &ran.plan.launches;
-    let place = |location: &Location| {
-        json!({"file": location.file.as_deref().unwrap_or(sources.ptx_name()), "line": location.line})
-    };
+    let place = |location: &Location| json!({"file": location.file.as_deref().unwrap_or(sources.ptx_name()), "line": location.line});
     let of_faults = ran.faults.iter().flat_map(|fault| {
         fault.location.iter().chain(fault.parties.iter().map(|party| &party.location))
     });
@@ -50,7 +48,10 @@ pub fn render(ran: &Ran, recording: &Recording, sources: &Sources, facts: &[Stri
         })
     });
     let fault = |fault: &Fault| {
-        let parties = fault.parties.iter().map(|party| json!({"label": party.label, "place": place(&party.location)}));
+        let parties = fault
+            .parties
+            .iter()
+            .map(|party| json!({"label": party.label, "place": place(&party.location)}));
         json!({
             "kind": fault.kind.name(),
             "message": fault.message,
@@ -77,7 +78,8 @@ pub fn render(ran: &Ran, recording: &Recording, sources: &Sources, facts: &[Stri
     });
     // Only `<` can end a script element, and JSON can spell it another way.
     let run = run.to_string().replace('<', "\\u003c");
-    let script = concat!(include_str!("model.js"), include_str!("arrays.js"), include_str!("page.js"));
+    let script =
+        concat!(include_str!("model.js"), include_str!("arrays.js"), include_str!("page.js"));
     format!(include_str!("page.html"), style = include_str!("page.css"), script = script, run = run)
 }
 

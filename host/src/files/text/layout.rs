@@ -13,6 +13,8 @@ pub struct Layout {
     pub left: usize,
     pub has_index: bool,
     pub width: usize,
+    /// Margins included.
+    pub first_row_cells: usize,
     pub notes: Vec<String>,
 }
 
@@ -77,7 +79,7 @@ impl Layout {
         if right <= layout.left {
             return Err(rows.error(row, "a cell is empty"));
         }
-        layout.width = right - layout.left;
+        (layout.width, layout.first_row_cells) = (right - layout.left, first.len());
 
         let (count, excerpt) = (layout.skipped_rows, excerpt(top));
         if count > 0 {

@@ -88,31 +88,39 @@ impl Table<'_> {
         &mut self,
         visit: &mut dyn FnMut(&str) -> std::result::Result<(), String>,
     ) -> Result<()> {
-        let Layout { skipped_rows, left, width, has_index, .. } = *self.layout;
+        let Layout { skipped_rows, left, width, has_index, first_row_cells, .. } = *self.layout;
         let data = || self.rows.iter().skip(skipped_rows);
+        let first = || data().next().expect("there is the current row at least");
+        let at_cell = |row: &str, column: usize, cause: &str| {
+            Error::Invalid(format!(
+                "line {}, column {}: {cause}",
+                self.rows.line_of(row),
+                column + 1
+            ))
+        };
         for row in data() {
             let mut count = 0;
             for (column, cell) in self.splitter.split(row).enumerate() {
-                let in_margin = column < left || column >= left + width;
-                if in_margin && (cell.is_empty() || (has_index && column < left)) {
-                    continue;
+                if column < left || column >= left + width {
+                    if cell.is_empty() || (has_index && column < left) {
+                        continue;
+                    }
+                    // So what looked like a margin is a hole in the first row.
+                    if column < first_row_cells {
+                        return Err(at_cell(first(), column, "the cell is empty"));
+                    }
                 }
                 count += 1;
-                let outcome = match column < left {
-                    true => Err("the first row of numbers has an empty cell here".to_owned()),
-                    false => visit(cell),
-                };
-                outcome.map_err(|cause| {
-                    let line = self.rows.line_of(row);
-                    Error::Invalid(format!("line {line}, column {}: {cause}", column + 1))
-                })?;
+                visit(cell).map_err(|cause| at_cell(row, column, &cause))?;
             }
             if count != width {
-                let first = self.rows.line_of(data().next().expect("there is this row at least"));
                 let (length, s) = (if count < width { "short" } else { "long" }, plural(count));
-                return Err(self.rows.error(row, format!(
-                    "this row is {length}: it has {count} number{s}, and the first row, on line {first}, has {width}"
-                )));
+                let first = self.rows.line_of(first());
+                let cause = format!(
+                    "this row is {length}: it has {count} number{s}, and the first row, on line \
+                     {first}, has {width}"
+                );
+                return Err(self.rows.error(row, cause));
             }
         }
         Ok(())

@@ -1,0 +1,105 @@
+//! Runs the commands in the README and the docs, and holds them against the output printed there.
+//!
+//! In a `console` block, `$ ` starts a command, and the lines under it are its stdout and stderr.
+//! A line of `...` stands for any lines. The commands of a page run in order, in an empty folder
+//! with a link to `gpu/`, on the simulator. A `console toolchain` block needs the GPU toolchain.
+//!
+//! `UPDATE_DOCS=1 cargo test docs` rewrites every output that does not match.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Folder, checkout};
+
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let within = |path: PathBuf| if path.is_dir() { pages(&path) } else { vec![path] };
+    paths.flat_map(within).filter(|path| path.extension().is_some_and(|end| end == "md")).collect()
+}
+
+fn all_pages() -> Vec<PathBuf> {
+    [vec![checkout().join("README.md")], pages(&checkout().join("docs"))].concat()
+}
+
+fn matches(expected: &[&str], actual: &[&str]) -> bool {
+    match (expected, actual) {
+        ([], rest) => rest.is_empty(),
+        (["...", rest @ ..], _) => {
+            (0..=actual.len()).any(|skipped| matches(rest, &actual[skipped..]))
+        }
+        ([line, rest @ ..], [other, others @ ..]) => line == other && matches(rest, others),
+        (_, []) => false,
+    }
+}
+
+/// Returns how many commands ran.
+fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(checkout().join("gpu"), folder.path("gpu")).unwrap();
+    // The `cargo xtask` alias exists only inside the checkout.
+    let manifest = checkout().join("Cargo.toml").display().to_string();
+    let xtask = format!(
+        "{} run -q -p xtask --manifest-path {} --",
+        env!("CARGO"),
+        shlex::try_quote(&manifest).unwrap()
+    );
+
+    let text = fs::read_to_string(page).unwrap();
+    let (mut lines, mut updated, mut in_block, mut ran) =
+        (text.lines().peekable(), String::new(), false, 0);
+    while let Some(line) = lines.next() {
+        updated += &format!("{line}\n");
+        in_block = line == fence || (in_block && line != "```");
+        let Some(command) = line.strip_prefix("$ ").filter(|_| in_block) else { continue };
+        let is_output = |line: &&str| !line.starts_with("$ ") && *line != "```";
+        let expected: Vec<&str> = std::iter::from_fn(|| lines.next_if(is_output)).collect();
+        let output =
+            folder.shell(&format!("exec 2>&1; {}", command.replace("cargo xtask", &xtask)));
+        let output = String::from_utf8(output.stdout).unwrap();
+        let actual: Vec<&str> = output.trim_end().lines().map(str::trim_end).collect();
+        let is_right = matches(&expected, &actual);
+        if !is_right {
+            mismatches.push(format!("{}: `{command}` prints\n{output}", page.display()));
+        }
+        updated.extend(
+            if is_right { expected } else { actual }.iter().map(|line| format!("{line}\n")),
+        );
+        ran += 1;
+    }
+    if updated != text && std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(page, updated).unwrap();
+    }
+    ran
+}
+
+fn run_all(fence: &str) {
+    let mut mismatches = Vec::new();
+    let ran: usize = all_pages().iter().map(|page| run_blocks(page, fence, &mut mismatches)).sum();
+    assert!(ran > 0 && mismatches.is_empty(), "{}", mismatches.join("\n"));
+}
+
+#[test]
+fn commands_print_what_the_docs_say() {
+    run_all("```console");
+}
+
+#[test]
+#[ignore = "needs the GPU toolchain"]
+fn a_students_kernel_is_compiled_and_verified() {
+    run_all("```console toolchain");
+}
+
+#[test]
+fn links_lead_to_files() {
+    for page in all_pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let prose: String = text.split("```").step_by(2).collect();
+        for (_, rest) in prose.match_indices("](").map(|(at, _)| prose.split_at(at + 2)) {
+            let target = rest.split([')', '#']).next().unwrap();
+            let exists = target.starts_with("http")
+                || page.with_file_name(target).exists()
+                || target.is_empty();
+            assert!(exists, "{} links to {target}", page.display());
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Inputs and outputs through the command line. The readers' own tests are beside them.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use image::{DynamicImage, ImageBuffer, LumaA, Rgb, Rgba};
+use ndarray_npy::{read_npy, write_npy};
+use serde_json::json;
+use warplab::ndarray::{Array2, array};
+
+use crate::support::{Folder, checked_json};
+
+#[test]
+fn npy_goes_in_and_out_and_narrowing_is_mentioned_once() {
+    let folder = Folder::new();
+    let a = array![[1.0_f64, 2.0, 3.0], [4.0, 5.0, 6.0]];
+    write_npy(folder.path("a.npy"), &a).unwrap();
+    write_npy(folder.path("B.NPY"), &a.t()).unwrap();
+    let output = folder.run("tiled --a a.npy --b B.NPY --out C.NPY");
+    assert_eq!(String::from_utf8(output.stderr).unwrap(), "note: f64 input is narrowed to f32\n");
+    let c: Array2<f32> = read_npy(folder.path("C.NPY")).unwrap();
+    assert_eq!(c, array![[14.0, 32.0], [32.0, 77.0]]);
+}
+
+#[test]
+fn a_1d_array_is_a_row_on_the_left_and_a_column_on_the_right() {
+    let folder = Folder::new();
+    write_npy(folder.path("v.npy"), &array![1_i64, 2]).unwrap();
+    assert_eq!(folder.json("naive --a '1 2; 3 4' --b v.npy", "pass")["result"], json!([[5], [11]]));
+    assert_eq!(folder.json("naive --a v.npy --b '1 2; 3 4'", "pass")["result"], json!([[7, 10]]));
+}
+
+#[test]
+fn the_type_follows_the_input() {
+    let ty = |arguments: &str| {
+        Folder::new().json(&format!("vector-add {arguments}"), "pass")["type"].clone()
+    };
+    assert_eq!(ty("--a '1 2' --b '3; 4'"), "i32");
+    assert_eq!(ty("--a '1 2' --b '3 4.5'"), "f32");
+    assert_eq!(ty("--a '1.5 2' --b '3 4000000000'"), "f32");
+    assert_eq!(ty("--a '1 2' --b '3 4' --type f32"), "f32");
+    Folder::new().refuses("vector-add --a '1.5' --b 1 --type i32", "1.5 does not fit i32");
+}
+
+#[test]
+fn standard_input_takes_text_and_skipping_is_mentioned() {
+    let folder = Folder::new();
+    let json = checked_json(
+        &folder.shell("printf 'x,y\\n1,2\\n' | warplab naive --a - --b '3; 4' --json"),
+        "pass",
+    );
+    assert_eq!(json["result"], json!([[11]]));
+    assert!(
+        json["notes"][0].as_str().unwrap().starts_with("standard input: skipped 1 header line")
+    );
+}
+
+#[test]
+fn a_failure_leaves_the_old_output_as_it_was() {
+    let folder = Folder::new();
+    folder.write("c.csv", "old").write("short.csv", "1,2\n3\n");
+    folder.refuses("naive --a '1 2' --b '1 2' --out c.csv", "cannot multiply");
+    folder.refuses("naive --a missing.csv --b 1 --out c.csv", "missing.csv: cannot be read");
+    folder.refuses("naive --a . --b 1 --out c.csv", "cannot be read");
+    folder.refuses("naive --a short.csv --b 1 --out c.csv", "short.csv: line 2");
+    folder.refuses("naive --size 1000000 --out c.csv", "limit");
+    folder.json("naive --size 40 --grid 1 --out c.csv", "fail");
+    // A limit on the size of files stands in for a full disk.
+    let full =
+        folder.shell("trap '' XFSZ; ulimit -f 1; warplab naive --size 40 --out c.csv --json");
+    checked_json(&full, "invalid");
+    assert_eq!(folder.read("c.csv"), "old");
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
+}
+
+#[test]
+fn an_output_that_cannot_work_is_refused_before_computing() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("folder.npy")).unwrap();
+    // Were the job looked at first, it would be unsupported: it is too long to simulate.
+    for flags in [
+        "--out nowhere/c.npy",
+        "--out folder.npy",
+        "--out c.xlsx",
+        "--out c",
+        "--html nowhere/a.html",
+    ] {
+        folder.refuses(&format!("tiled --size 4096 {flags}"), "cannot write");
+    }
+}
+
+#[test]
+fn replacing_a_file_keeps_its_link_and_permissions() {
+    let folder = Folder::new();
+    folder.write("real.csv", "old");
+    fs::set_permissions(folder.path("real.csv"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("real.csv", folder.path("link.csv")).unwrap();
+    folder.text("naive --a '1; 2' --b '0.5 3' --out link.csv");
+    assert_eq!(folder.read("real.csv"), "0.5,3.0\n1.0,6.0\n");
+    assert_eq!(fs::metadata(folder.path("real.csv")).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+fn doubled(picture: DynamicImage, from: &str, to: &str) -> DynamicImage {
+    let folder = Folder::new();
+    picture.save(folder.path(from)).unwrap();
+    folder.text(&format!("image --a {from} --out {to}"));
+    image::open(folder.path(to)).unwrap()
+}
+
+#[test]
+fn a_picture_keeps_its_alpha_and_depth_and_clamps() {
+    let colour = |pixel: [u8; 4]| DynamicImage::from(ImageBuffer::from_pixel(5, 3, Rgba(pixel)));
+    assert_eq!(doubled(colour([1, 100, 200, 77]), "a.png", "b.png"), colour([2, 200, 255, 77]));
+    let grey = |pixel: [u16; 2]| DynamicImage::from(ImageBuffer::from_pixel(3, 5, LumaA(pixel)));
+    assert_eq!(doubled(grey([20_001, 999]), "a.png", "b.png"), grey([40_002, 999]));
+}
+
+#[test]
+fn jpeg_goes_in_and_out_but_cannot_take_alpha() {
+    let picture = ImageBuffer::from_pixel(20, 9, Rgb([30_u8, 60, 90]));
+    let pixel = *doubled(picture.into(), "a.jpg", "b.jpeg").into_rgb8().get_pixel(19, 8);
+    assert!(
+        pixel.0.iter().zip([60, 120, 180]).all(|(&got, wanted)| got.abs_diff(wanted) <= 6),
+        "{pixel:?}"
+    );
+
+    let folder = Folder::new();
+    ImageBuffer::from_pixel(2, 2, Rgba([1_u8; 4])).save(folder.path("a.png")).unwrap();
+    folder.refuses("image --a a.png --out b.jpg", "alpha");
+}
