@@ -2,7 +2,7 @@
 
 mod args;
 mod bench;
-// mod doctor;
+mod doctor;
 mod index;
 mod inputs;
 mod kernel;
@@ -52,7 +52,7 @@ fn dispatch(matches: &clap::ArgMatches, report: &mut Report) -> Result<()> {
     }
     match Command::from_arg_matches(matches).expect(CHECKED) {
         Command::List(args) => list::run(&args, report),
-        Command::Doctor => crate::Device::gpu().map(drop),
+        Command::Doctor => doctor::run(report),
         Command::Verify(args) => verify::run(&args, report),
         Command::Bench(args) => bench::run(&args, report),
         Command::Show(args) => show::run(&args, report),

@@ -62,7 +62,8 @@ impl Gpu {
     }
 
     /// The newest CUDA that the driver supports, such as "13.0".
-    pub fn driver_version(&self) -> Result<String> {
+    pub fn driver_version() -> Result<String> {
+        driver::load()?;
         let version = CudaApiVersion::get().or_report("tell its version")?;
         Ok(format!("{}.{}", version.major(), version.minor()))
     }

@@ -287,8 +287,26 @@ fn assert_identical(array: &Array, bytes: Vec<u8>) {
 const TYPES: &[&str] =
     &["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "bf16", "f32", "f64"];
 
+/// Whatever means something to the text reader, with digits and separators more often.
+#[rustfmt::skip]
+const ALPHABET: &[&str] = &[
+    "0", "1", "2", "0", "1", "234", ",", ",", ";", ";", " ", " ", "\t", "\n", "\n", "\n", "\r", ".", "[", "]",
+    "{", "}", "(", ")", "\"", "'", "#", "%", "/", "=", "e", "x", "é", "−", "-", "\u{a0}", "\u{feff}",
+];
+
+fn seeded(cases: u32) -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(0);
+    ProptestConfig {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Default::default()
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn npy_reads_back_identical(array in arrays(TYPES, prop::collection::vec(0..5_usize, 1..4))) {
@@ -309,16 +327,6 @@ proptest! {
     }
 
     #[test]
-    fn no_text_panics_the_reader(texts in prop::collection::vec(r#"[012,,;; \t\n\n\r.\[\]{}()"'#%/=exé−\u{a0}-]{0,16}"#, 200)) {
-        for text in &texts {
-            for wanted in [MATRIX, VECTOR] {
-                prop_assert!(file(text, wanted).map_or(true, |input| input.array.bytes.as_slice::<u32>().len() == input.array.len()));
-                let _ = text::parse(text, text::Origin::Typed, wanted);
-            }
-        }
-    }
-
-    #[test]
     fn no_damage_panics_a_reader(
         extension in prop::sample::select(&["npy", "png", "jpg", "csv"][..]),
         changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
@@ -330,5 +338,21 @@ proptest! {
             *place.get_mut(&mut bytes) = byte;
         }
         let _ = file(bytes, ANY);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(20_000))]
+
+    #[test]
+    fn no_text_panics_the_reader(chars in prop::collection::vec(prop::sample::select(ALPHABET), 0..16)) {
+        let text = chars.concat();
+        for wanted in [MATRIX, VECTOR] {
+            for origin in [text::Origin::File, text::Origin::Typed] {
+                if let Ok(Input { array, .. }) = text::parse(&text, origin, wanted) {
+                    prop_assert_eq!(array.bytes.as_slice::<u32>().len(), array.len());
+                }
+            }
+        }
     }
 }

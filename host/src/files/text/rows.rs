@@ -61,7 +61,7 @@ impl<'a> Rows<'a> {
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        let before = &self.original[..offset];
+        let before = &self.original[..self.original.floor_char_boundary(offset)];
         1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
     }
 

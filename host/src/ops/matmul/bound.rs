@@ -62,8 +62,7 @@ impl Bound {
         if !value.is_finite() {
             // The positive products can overflow on their own, and so can the negative ones.
             // Only both together make NaN.
-            let allowed = self.allowed(sum, magnitude);
-            let overflows = |part: f64| part + allowed > f32::MAX.into();
+            let overflows = |part: f64| part + self.allowed(part, part) > f32::MAX.into();
             let (up, down) =
                 (overflows((magnitude + sum) / 2.0), overflows((magnitude - sum) / 2.0));
             let possible = if value.is_nan() {
