@@ -46,7 +46,7 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
     }
     report.set("backend", "gpu");
     report.set("device", &gpu.info().name);
-    let mut versions = BTreeMap::from([("driver", gpu.driver_version()?)]);
+    let mut versions = BTreeMap::from([("driver", Gpu::driver_version()?)]);
     if cases.iter().any(|case| case.peer == Peer::Cublas) {
         versions.insert("cuBLAS", cublas::version()?);
     }
