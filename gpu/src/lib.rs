@@ -25,6 +25,8 @@ pub mod image;
 pub mod index;
 #[cfg(any(feature = "teaching", feature = "turing", feature = "ampere", feature = "hopper"))]
 pub mod matmul;
+#[cfg(feature = "mistakes")]
+pub mod mistakes;
 #[cfg(feature = "probes")]
 pub mod probes;
 pub mod shapes;

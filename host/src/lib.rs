@@ -26,6 +26,7 @@ mod error;
 mod files;
 mod launch;
 mod limits;
+mod mistakes;
 mod ops;
 mod ptx;
 mod scalar;

@@ -5,3 +5,4 @@ pub const TEACHING: &str = include_str!("../../gpu/ptx/teaching.ptx");
 pub const TURING: &str = include_str!("../../gpu/ptx/turing.ptx");
 pub const AMPERE: &str = include_str!("../../gpu/ptx/ampere.ptx");
 pub const HOPPER: &str = include_str!("../../gpu/ptx/hopper.ptx");
+pub const MISTAKES: &str = include_str!("../../gpu/ptx/mistakes.ptx");

@@ -21,6 +21,11 @@ pub enum Command {
     /// Times kernels on a GPU, beside cuBLAS or a device copy
     #[command(after_help = "Examples:\n  warplab bench\n  warplab bench matmul --size 4096")]
     Bench(bench::Args),
+    /// Lists the deliberately broken kernels, or runs one and shows how it is caught
+    #[command(
+        after_help = "Examples:\n  warplab mistakes\n  warplab mistakes no-barrier-after-fill"
+    )]
+    Mistakes(super::mistakes::Args),
     /// Prints a kernel's Rust source with the PTX that each line became
     #[command(after_help = "Examples:\n  warplab show tiled\n  warplab show --ptx mine.ptx")]
     Show(show::Args),

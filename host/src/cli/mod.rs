@@ -2,11 +2,14 @@
 
 mod args;
 mod bench;
+mod counters;
 mod doctor;
+mod faults;
 mod index;
 mod inputs;
 mod kernel;
 mod list;
+mod mistakes;
 mod page;
 mod progress;
 mod report;
@@ -55,6 +58,7 @@ fn dispatch(matches: &clap::ArgMatches, report: &mut Report) -> Result<()> {
         Command::Doctor => doctor::run(report),
         Command::Verify(args) => verify::run(&args, report),
         Command::Bench(args) => bench::run(&args, report),
+        Command::Mistakes(args) => mistakes::run(&args, report),
         Command::Show(args) => show::run(&args, report),
         Command::Run(args) => run::run(&args, report),
         Command::Completions { shell } => {

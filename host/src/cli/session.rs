@@ -232,16 +232,16 @@ impl Session {
         });
         report.set("counters", named(&counters.total));
         report.set("counters_by_line", lines.collect::<Vec<_>>());
-        report.paragraph(format!("{counters:?}"));
+        super::counters::print(counters, &self.sources, report);
     }
 
     pub fn print_backend(&self, report: &mut Report) {
         report.fact("backend", format!("{} ({})", backend_name(&self.device), self.device.name()));
     }
 
-    pub fn print_faults(&self, faults: &[Fault], _ptx: &str, report: &mut Report) {
+    pub fn print_faults(&self, faults: &[Fault], ptx: &str, report: &mut Report) {
         for fault in faults {
-            report.paragraph(fault);
+            report.paragraph(super::faults::render(fault, &self.sources, ptx));
         }
     }
 
