@@ -6,6 +6,7 @@ mod docs;
 mod files;
 mod kernels;
 mod library;
+mod numpy;
 mod own_kernel;
 mod page;
 mod support;

@@ -1,6 +1,7 @@
 //! The project's own commands: `cargo xtask --help`.
 
 mod build_ptx;
+mod dist;
 mod hash;
 mod process;
 mod toolchain;
@@ -15,11 +16,14 @@ use clap::Parser;
 enum Task {
     /// Compile the kernels of gpu/ into gpu/ptx/, or a crate of your own into one file
     BuildPtx(build_ptx::Args),
+    /// Pack the binary, the licences and shell completions into target/dist/
+    Dist,
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(&args),
+        Task::Dist => dist::run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -34,7 +34,7 @@ pub fn report(records: &Array, extent: &[usize], launch: Option<&Launch>, report
     report.paragraph(match outside {
         0 => format!("No thread falls outside the data, whose size is {extent}."),
         _ => format!(
-            "In brackets: {} of {total} outside the data, whose size is {extent}. That is what a bounds check is for.",
+            "The data's size is {extent}, which leaves {} outside it, shown in brackets.",
             count(outside, "thread")
         ),
     });

@@ -17,7 +17,7 @@ function element(tag, className, ...children) {
 
 // The golden angle keeps neighbouring numbers far apart in hue.
 function colour(number, strong) {
-  const hue = (250 + number * 137.508) % 360;
+  const hue = (282 + number * 137.508) % 360;
   return strong
     ? `light-dark(oklch(0.8 0.13 ${hue}), oklch(0.5 0.13 ${hue}))`
     : `light-dark(oklch(0.92 0.06 ${hue}), oklch(0.37 0.07 ${hue}))`;
@@ -62,7 +62,7 @@ function drawArray(number, step, faults, focus) {
   if (focus !== undefined) bringIntoView(array, focus);
   const [rows, columns] = [Math.min(array.rows, MOST_CELLS), Math.min(array.columns, MOST_CELLS)];
   const widest = Math.max(...run.arrays.map(({ columns }) => columns));
-  const side = widest <= 6 ? 38 : widest <= 10 ? 30 : widest <= 16 ? 24 : 15;
+  const side = widest <= 4 ? 42 : widest <= 6 ? 36 : widest <= 10 ? 30 : widest <= 16 ? 24 : 15;
   const hasText = side >= 24;
 
   const cell = (index) => {

@@ -11,7 +11,8 @@ function drawSource(step, faults) {
   const active = requests.slice(step.from, step.to).map(({ place }) => run.places[place]);
   const barrier = step.barrier === null ? [] : [run.places[step.barrier]];
   const faulty = faults.flatMap((fault) => [fault.place, ...fault.parties.map(({ place }) => place)]).filter(Boolean);
-  const first = [...faulty, ...active, ...barrier][0];
+  const marked = [...faulty, ...active, ...barrier];
+  const first = marked.find(({ isPtx }) => !isPtx) ?? marked[0];
   const pane = byId("source");
   if (first && first.file !== state.file) {
     byId("file").textContent = state.file = first.file;
