@@ -22,8 +22,10 @@ const WHOLE_INPUT: usize = 1 << 14;
 /// `facts` are the lines of the summary: the launch and the verdict.
 pub fn render(ran: &Ran, recording: &Recording, sources: &Sources, facts: &[String]) -> String {
     let launches = &ran.plan.launches;
-    let place = |location: &Location| let file = location.file.as_deref().unwrap_or(sources.ptx_name());
-json!({"file": file, "line": location.line, "isPtx": location.file.is_none()});
+    let place = |location: &Location| {
+        let file = location.file.as_deref().unwrap_or(sources.ptx_name());
+        json!({"file": file, "line": location.line, "isPtx": location.file.is_none()})
+    };
     let of_faults = ran.faults.iter().flat_map(|fault| {
         fault.location.iter().chain(fault.parties.iter().map(|party| &party.location))
     });
