@@ -163,7 +163,7 @@ fn in_a_browser_the_keys_step_through_tiled() {
     page.press(&[END]);
     assert_eq!(page.cells("c"), "90 100 110 120 202 228 254 280 314 356 398 440 426 484 542 600");
     page.press(&[HOME, "v"]);
-    assert!(page.text(".request").contains("2 sectors, where 1 could do"));
+    assert!(page.text(".request").contains("1 sectorWarp 0 read a (global)"));
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn in_a_browser_playing_stops_on_the_cell_of_a_fault() {
 #[ignore = "needs Chromium"]
 fn in_a_browser_a_large_run_says_that_it_is_cut() {
     let (_folder, page) = browse("tiled --size 64 --tile 8");
-    assert!(page.text("#cut").contains("blocks of 64"));
+    assert!(page.text("#cut").contains("of its 64 blocks"));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 // The two views of a step: the arrays, and each warp's sectors and banks.
 
 const MOST_CELLS = 32; // along a side; a larger array shows the part that is being touched
+const SIDES = [56, 44, 38, 30, 24, 14, 9, 5]; // of a cell, in pixels
+const SMALLEST_WITH_TEXT = 24;
 const MOST_REQUESTS = 200;
 const MOST_IN_LEGEND = 16;
 
@@ -46,6 +48,17 @@ const panels = run.arrays.map((array, number) => {
 byId("shared").hidden = !run.arrays.some(({ memory }) => memory === "shared");
 
 let pointed = null;
+let side = SIDES[0];
+
+// Takes the largest cells with which all arrays are in sight. Small arrays keep their numbers, and scroll instead.
+function fitCells() {
+  const areSmall = run.arrays.every(({ rows, columns }) => rows <= 16 && columns <= 16);
+  const stage = byId("stage");
+  for (side of SIDES.filter((side) => !areSmall || side >= SMALLEST_WITH_TEXT)) {
+    draw();
+    if (stage.scrollHeight <= stage.clientHeight && stage.scrollWidth <= stage.clientWidth) break;
+  }
+}
 
 function bringIntoView(array, index) {
   const start = (at, old, count) => (at >= old && at < old + MOST_CELLS ? old : Math.max(0, Math.min(at - (at % MOST_CELLS), count - MOST_CELLS)));
@@ -61,9 +74,7 @@ function drawArray(number, step, faults, focus) {
   focus ??= [...faulty, ...cells.touchedNow].find(isInside);
   if (focus !== undefined) bringIntoView(array, focus);
   const [rows, columns] = [Math.min(array.rows, MOST_CELLS), Math.min(array.columns, MOST_CELLS)];
-  const widest = Math.max(...run.arrays.map(({ columns }) => columns));
-  const side = widest <= 4 ? 42 : widest <= 6 ? 36 : widest <= 10 ? 30 : widest <= 16 ? 24 : 15;
-  const hasText = side >= 24;
+  const hasText = side >= SMALLEST_WITH_TEXT;
 
   const cell = (index) => {
     const { value, readers, writers } = cells.at(index);
@@ -75,11 +86,11 @@ function drawArray(number, step, faults, focus) {
     made.classList.toggle("fault", faulty.includes(index));
     if (writers.size + readers.size > 0) made.classList.add(writers.size > 0 ? "written" : "read");
     made.addEventListener("pointerenter", () => point(number, index));
-    return painted(made, writers.size > 0 ? writers : readers, writers.size > 0);
+    return painted(made, writers.size > 0 ? writers : readers, writers.size > 0 || !hasText);
   };
   const grid = element("div", "cells", element("div", ""));
-  grid.style.gridTemplateColumns = `auto repeat(${columns}, auto)`;
-  const label = (at, shown) => (hasText || at % 4 === 0 ? `${shown}` : "");
+  grid.style.gridTemplateColumns = `auto repeat(${columns}, ${hasText ? "auto" : `${side}px`})`;
+  const label = (at, shown) => (hasText || at % 8 === 0 ? `${shown}` : "");
   for (let j = array.left; j < array.left + columns; j++) grid.append(element("div", "tick top", label(j, j)));
   for (let i = array.top; i < array.top + rows; i++) {
     grid.append(element("div", "tick left", array.rows === 1 && !array.isMatrix ? "" : label(i, array.isMatrix ? i : i * array.columns)));
@@ -90,7 +101,8 @@ function drawArray(number, step, faults, focus) {
   const size = array.used < array.size ? `${array.used} of ${array.size} used` : array.shape.join(" × ");
   const panel = panels[number];
   panel.style.setProperty("--side", `${side}px`);
-  panel.style.setProperty("--type", side > 30 ? "13px" : "10px");
+  panel.style.setProperty("--type", `${Math.max(10, side / 3)}px`);
+  panel.classList.toggle("dense", !hasText);
   panel.replaceChildren(element("h3", "", array.name, element("small", "", size + (isPart ? ", in part" : ""))), grid);
   const beyond = [...new Set([...faulty, ...cells.touchedNow])].filter((index) => index !== undefined && !isInside(index));
   if (beyond.length > 0) panel.append(element("div", "outside", "out of bounds:", ...beyond.slice(0, 4).map(cell)));

@@ -138,6 +138,7 @@ function listen() {
   };
   for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
   byId("slider").addEventListener("input", ({ target }) => go(Number(target.value)));
+  window.addEventListener("resize", () => state.view === "arrays" && fitCells());
   const keys = {
     arrowleft: back,
     arrowright: next,
@@ -165,14 +166,17 @@ byId("theme").addEventListener("click", switchTheme);
 if (run.cut) {
   byId("cut").hidden = false;
   byId("cut").textContent =
-    `This run is too large to draw whole. The page keeps the first ${plural(run.blocks.length, "block")} of ` +
-    `${run.totalBlocks.toLocaleString("en")}, and may stop short in the last. Pick another with --only-block X,Y,Z.`;
+    `This run is too large to draw whole. The page keeps its start, which reaches into ${run.blocks.length.toLocaleString("en")} of ` +
+    `its ${plural(run.totalBlocks, "block")}. Pick a later block with --only-block X,Y,Z.`;
 }
 if (steps.barrier.length === 0) {
   byId("status").textContent = "No thread ran, so there is nothing to step through.";
   drawFaults([]);
 } else {
   listen();
-  const atFaults = run.faults.map((fault) => stepOfFault(fault, steps.barrier)).filter((at) => at >= 0);
+  // One block with no barrier would be over in one step.
+  if (steps.barrier.length === 1) state.size = "access";
+  const atFaults = run.faults.map((fault) => stepOfFault(fault, currentSteps())).filter((at) => at >= 0);
   go(atFaults.length > 0 ? Math.min(...atFaults) : 0);
+  fitCells();
 }
