@@ -2,7 +2,7 @@
 // The two views of a step: the arrays, and each warp's sectors and banks.
 
 const MOST_CELLS = 32; // along a side; a larger array shows the part that is being touched
-const SIDES = [56, 44, 38, 30, 24, 14, 9, 5]; // of a cell, in pixels
+const SIDES = [44, 38, 30, 24, 14, 10, 7, 5]; // of a cell, in pixels
 const SMALLEST_WITH_TEXT = 24;
 const MOST_REQUESTS = 200;
 const MOST_IN_LEGEND = 16;

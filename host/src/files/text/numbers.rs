@@ -73,6 +73,11 @@ fn respell(cell: &str) -> (String, Option<char>) {
         "false" => return ("0".to_owned(), None),
         _ => {}
     }
+    for space in ['\u{a0}', '\u{202f}'] {
+        if is_grouped(text.split([',', '.']).next().unwrap_or_default(), space) {
+            text = text.replace(space, "");
+        }
+    }
     let mark = text.chars().rfind(|c| [',', '.'].contains(c));
     if let Some((whole, fraction)) = mark.and_then(|mark| text.rsplit_once(mark)) {
         let other = if mark == Some(',') { '.' } else { ',' };

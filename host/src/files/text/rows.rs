@@ -178,8 +178,12 @@ pub fn words(row: &str) -> impl Iterator<Item = &str> {
     parts.filter(|word| !word.is_empty())
 }
 
-/// A line of separators is blank, but `""` alone is how pandas writes a missing value.
+/// A line of separators is blank, and so is the fence around a table copied from Markdown. But `""`
+/// alone is how pandas writes a missing value.
 fn is_blank(row: &str) -> bool {
+    if row.starts_with("```") && !row.contains(|c: char| c.is_ascii_digit()) {
+        return true;
+    }
     row.chars().all(|c| c.is_whitespace() || ",;\"\x1a".contains(c)) && row.trim() != "\"\""
 }
 
