@@ -13,7 +13,7 @@ use crate::validate;
 /// The longest that a simulated run is expected to take before it is refused.
 const SIMULATED_SECONDS: f64 = 120.0;
 /// Threads a second that the simulator gets through when they do next to nothing.
-const SIMULATED_THREAD_RATE: f64 = 5e7;
+const SIMULATED_THREAD_RATE: f64 = 5e6;
 
 /// A GPU, or the simulator. It can be shared among threads.
 pub struct Device {

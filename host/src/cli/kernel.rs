@@ -146,7 +146,10 @@ pub fn run(kernel: &'static Kernel, args: &Args, report: &mut Report) -> Result<
     let options = args.shape.options(kernel, args.ptx.ptx.is_some())?;
     let out = args.out.as_deref().map(ArrayOutput::new).transpose()?;
     let (ptx, sources) = args.ptx.load()?;
-    let session = Session::open(&args.device, &args.views, sources, report)?;
+    // The built-in kernels always end, however long a block of theirs takes.
+    let budget = args.device.budget.or(ptx.is_none().then_some(u64::MAX));
+    let session =
+        Session::open(&DeviceArgs { budget, ..args.device }, &args.views, sources, report)?;
     let inputs = inputs::gather(kernel, args, options, &session.device, report)?;
     let problem = &inputs.problem;
     if let Some(out) = &out {

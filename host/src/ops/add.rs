@@ -20,7 +20,7 @@ pub const DEFAULTS: Kernel = Kernel {
     flags: &[],
     example: squares,
     shapes: SHAPES,
-    simulated_rate: 2e6,
+    simulated_rate: 4e6,
     method: Method::Choose(|_, _, _| &VECTORISED),
 };
 
@@ -41,7 +41,7 @@ pub static SERIAL: Kernel = Kernel {
     name: "add-serial",
     summary: "Adds two vectors: one thread loops over everything",
     flags: &[Flag::Ptx],
-    simulated_rate: 3e5,
+    simulated_rate: 5e5,
     method: Method::Plan(|job, plan| add(job, plan, "add_serial", 1, |_| 1)),
     ..DEFAULTS
 };

@@ -18,7 +18,7 @@ pub static INDEX: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: || Ok((problem([32, 1, 1]), Options::default())),
     shapes: SHAPES,
-    simulated_rate: 5e5,
+    simulated_rate: 7e5,
     method: Method::Plan(plan),
 };
 

@@ -23,7 +23,7 @@ pub const DEFAULTS: Kernel = Kernel {
     flags: &[],
     example: || Ok((counting(4)?, Options::default())),
     shapes: LARGE_TILE_SHAPES,
-    simulated_rate: 1e7,
+    simulated_rate: 1.4e7,
     method: Method::Choose(tuned::fastest),
 };
 

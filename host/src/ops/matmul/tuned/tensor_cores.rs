@@ -16,6 +16,7 @@ pub static MMA: Kernel = Kernel {
     types: &[Element::Bf16],
     tensor_cores: true,
     needs: Needs::AtLeast(80),
+    simulated_rate: 9e7,
     method: Method::Plan(mma),
     ..DEFAULTS
 };
@@ -26,6 +27,7 @@ pub static WGMMA: Kernel = Kernel {
     types: &[Element::Bf16],
     tensor_cores: true,
     needs: Needs::Exactly(90),
+    simulated_rate: 1.4e8,
     method: Method::Plan(wgmma),
     ..DEFAULTS
 };
@@ -35,6 +37,7 @@ pub static SPLIT: Kernel = Kernel {
     summary: "Multiplies f32 matrices on Hopper's tensor cores, each value split into two f16",
     tensor_cores: true,
     needs: Needs::Exactly(90),
+    simulated_rate: 5e7,
     method: Method::Plan(split),
     ..DEFAULTS
 };
