@@ -10,4 +10,5 @@ mod numpy;
 mod own_kernel;
 mod page;
 mod support;
+mod toolchain;
 mod views;

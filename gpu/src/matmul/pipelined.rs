@@ -124,7 +124,7 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
     async_copy::wait::<0>();
 
     let c = c.add(thread::block_idx_y() as usize * rows * cols);
-    for i in 0..M {
+    crate::unrolled!(i in 0..M => {
         let row = top + y + i / 4 * ROW_GAP + i % 4;
         for four in 0..N / 4 {
             let (col, j) = (left + x + four * COL_GAP, four * 4);
@@ -138,7 +138,7 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
                 }
             }
         }
-    }
+    });
 }
 
 #[inline(always)]
@@ -161,12 +161,12 @@ fn add_outer_product<const M: usize, const N: usize>(
     column: [f32; M],
     row: [f32; N],
 ) {
-    for i in 0..M {
+    crate::unrolled!(i in 0..M => {
         for along in 0..N {
             let j = if i % 2 == 0 { along } else { N - 1 - along };
             sums[i][j] += column[i] * row[j];
         }
-    }
+    });
 }
 
 macro_rules! entries {

@@ -55,11 +55,11 @@ unsafe fn product<T: Stored>(
                 column[k] = *a_tile.add((y + k * SPREAD) * DEPTH + r);
                 row[k] = *b_tile.add(r * SIDE + x + k * SPREAD);
             }
-            for i in 0..PATCH {
+            crate::unrolled!(i in 0..PATCH => {
                 for j in 0..PATCH {
                     sums[i][j] += column[i] * row[j];
                 }
-            }
+            });
         }
         thread::sync_threads();
     }

@@ -68,13 +68,25 @@ pub fn cases_for(kernel: &'static Kernel, shape: Option<&[usize]>) -> Vec<Case> 
                 cases.push(Case { element: Element::Bf16, ..case(shape) });
             }
         }
-        ("add-per-thread", None) => cases.extend([32, 64, 128, 512, 1024].map(|threads| {
-            let options = Options { block: Some([threads, 1, 1]), ..options };
-            Case { options, ..case(usual_shapes(kernel)[0]) }
-        })),
         _ => {}
     }
+    if shape.is_none() {
+        let (shape, blocks) = blocks_to_compare(kernel);
+        cases.extend(blocks.iter().map(|&[x, y]| Case {
+            options: Options { block: Some([x, y, 1]), ..options },
+            ..case(shape)
+        }));
+    }
     cases
+}
+
+/// A shape, and blocks that show what the choice of block costs on it.
+fn blocks_to_compare(kernel: &Kernel) -> (&'static [usize], &'static [[u32; 2]]) {
+    match kernel.name {
+        "add-per-thread" => (&[1 << 28], &[[32, 1], [64, 1], [128, 1], [256, 1], [1024, 1]]),
+        "naive" => (&[2048; 3], &[[1, 32], [4, 4], [8, 8], [16, 16], [32, 8], [32, 32]]),
+        _ => (&[], &[]),
+    }
 }
 
 fn usual_shapes(kernel: &Kernel) -> &'static [&'static [usize]] {

@@ -7,6 +7,9 @@ use anyhow::{Result, bail};
 use crate::process::run_quietly;
 use crate::toolchain::Toolchain;
 
+/// The arguments of `vprintf` go on the stack. Nothing else should.
+const PRINTING_BYTES: u32 = 64;
+
 pub struct Report {
     pub kernels: Vec<Kernel>,
     /// Such as that ptxas had to make the tensor cores wait for each `wgmma`.
@@ -56,6 +59,10 @@ impl Report {
     pub fn require_full_speed(&self) -> Result<()> {
         if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.spilled_bytes > 0) {
             bail!("{} spills {} bytes of registers to memory", kernel.name, kernel.spilled_bytes);
+        }
+        if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.stack_bytes > PRINTING_BYTES)
+        {
+            bail!("{} keeps an array in local memory: is a loop not unrolled?", kernel.name);
         }
         if let Some(warning) = self.warnings.first() {
             bail!("{warning}");

@@ -1,0 +1,110 @@
+//! `cargo xtask bench-docs`: the tables and the chart of the docs, from a kept run of `bench`.
+
+mod chart;
+mod tables;
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+const RUN: &str = "docs/bench/h100.json";
+const CHART: &str = "docs/bench/h100.svg";
+const PAGES: [&str; 3] =
+    ["README.md", "docs/performance.md", "docs/guide/1-threads-blocks-and-grids.md"];
+
+const CUBE_4096: [usize; 3] = [4096; 3];
+/// The ladder, from the bottom up.
+const F32_RUNGS: [&str; 7] =
+    ["atomic", "tiled", "naive", "shared-tiles", "registers", "pipelined", "split"];
+const BF16_RUNGS: [&str; 2] = ["mma", "wgmma"];
+
+#[derive(Deserialize)]
+struct Run {
+    device: String,
+    versions: std::collections::BTreeMap<String, String>,
+    rows: Vec<Row>,
+    cuda_c_rows: Vec<Row>,
+    block_rows: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    kernel: String,
+    chosen: String,
+    #[serde(rename = "type")]
+    element: String,
+    shape: Vec<usize>,
+    inputs: String,
+    block: [u32; 3],
+    seconds: f64,
+    spread: [f64; 2],
+    peer_seconds: f64,
+    peer_spread: [f64; 2],
+    error: f64,
+    peer_error: f64,
+    extra_bytes: usize,
+}
+
+impl Run {
+    /// The first row of this kernel, type and shape, which is the one on normal inputs.
+    fn row(&self, kernel: &str, element: &str, shape: &[usize]) -> Result<&Row> {
+        let mut rows = self.rows.iter();
+        rows.find(|row| row.kernel == kernel && row.element == element && row.shape == shape)
+            .with_context(|| format!("{RUN} has no row for {kernel} on {element} at {shape:?}"))
+    }
+}
+
+impl Row {
+    fn speedup(&self) -> f64 {
+        self.peer_seconds / self.seconds
+    }
+
+    fn teraflops(&self, seconds: f64) -> f64 {
+        2.0 * self.shape.iter().product::<usize>() as f64 / seconds / 1e12
+    }
+}
+
+pub fn run() -> Result<()> {
+    for (path, text) in generate()? {
+        fs::write(crate::root().join(path), text).with_context(|| format!("cannot write {path}"))?;
+    }
+    Ok(())
+}
+
+fn read(path: &str) -> Result<String> {
+    fs::read_to_string(crate::root().join(path)).with_context(|| format!("cannot read {path}"))
+}
+
+/// What each file should hold.
+fn generate() -> Result<Vec<(&'static str, String)>> {
+    let run: Run = serde_json::from_str(&read(RUN)?).with_context(|| format!("cannot use {RUN}"))?;
+    let mut files = vec![(CHART, chart::draw(&run)?)];
+    for page in PAGES {
+        files.push((page, fill(&read(page)?, &run)?));
+    }
+    Ok(files)
+}
+
+/// Rewrites whatever stands between `<!-- bench: NAME -->` and `<!-- /bench -->`.
+fn fill(page: &str, run: &Run) -> Result<String> {
+    let mut pieces = page.split("<!-- bench: ");
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once(" -->").context("a bench marker is not closed")?;
+        let (_, after) = rest.split_once("<!-- /bench -->").context("a bench table has no end")?;
+        let table = tables::named(name, run)?;
+        filled += &format!("<!-- bench: {name} -->\n{table}<!-- /bench -->{after}");
+    }
+    Ok(filled)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_docs_show_the_kept_run() {
+        for (path, text) in super::generate().unwrap() {
+            assert!(super::read(path).unwrap() == text, "{path}: run `cargo xtask bench-docs`");
+        }
+    }
+}

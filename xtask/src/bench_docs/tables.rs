@@ -1,0 +1,136 @@
+//! The figures of a run, as Markdown.
+
+use anyhow::{Result, bail};
+
+use super::{BF16_RUNGS, CUBE_4096, F32_RUNGS, Row, Run};
+
+const LARGE_CUBES: [[usize; 3]; 2] = [CUBE_4096, [8192; 3]];
+
+pub fn named(name: &str, run: &Run) -> Result<String> {
+    match name {
+        "headline" => headline(run),
+        "machine" => Ok(machine(run)),
+        "ladder" => ladder(run),
+        "matmul" => Ok(matmul(run)),
+        "cuda-c" => Ok(cuda_c(run)),
+        "streaming" => Ok(streaming(run)),
+        "blocks" => Ok(blocks(run)),
+        _ => bail!("there is no bench table called {name}"),
+    }
+}
+
+fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rule = vec!["---"; headings.split('|').count()].join(" | ");
+    let lines = [headings.to_owned(), rule].into_iter().chain(rows.into_iter().map(|row| row.join(" | ")));
+    lines.map(|line| format!("| {line} |\n")).collect()
+}
+
+/// A median, and half the distance between the quartiles.
+fn time(seconds: f64, [low, high]: [f64; 2]) -> String {
+    let (value, unit) = if seconds < 1e-3 { (seconds * 1e6, "µs") } else { (seconds * 1e3, "ms") };
+    let decimals = if value < 10.0 { 2 } else { 1 };
+    format!("{value:.decimals$} {unit} ±{:.1}%", 50.0 * (high - low) / seconds)
+}
+
+/// Our time, the peer's, and the second over the first.
+fn race(row: &Row) -> Vec<String> {
+    let speedup = format!("{:.2}", row.speedup());
+    vec![time(row.seconds, row.spread), time(row.peer_seconds, row.peer_spread), speedup]
+}
+
+fn size(row: &Row) -> String {
+    match row.shape[..] {
+        [rows, inner, cols] if rows == inner && inner == cols => format!("{rows}³"),
+        _ => row.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
+    }
+}
+
+fn code(name: &str) -> String {
+    format!("`{name}`")
+}
+
+fn machine(run: &Run) -> String {
+    let versions: Vec<_> = run.versions.iter().map(|(name, is)| format!("{name} {is}")).collect();
+    format!("{}; {}.\n", run.device, versions.join(", "))
+}
+
+fn headline(run: &Run) -> Result<String> {
+    let at_large_cubes = |kernel, element| -> Result<String> {
+        let [small, large] = LARGE_CUBES.map(|shape| run.row(kernel, element, &shape));
+        Ok(format!("{:.2} at 4096³, {:.2} at 8192³", small?.speedup(), large?.speedup()))
+    };
+    let shapes = run.rows.iter().filter(|row| {
+        row.kernel == "matmul" && row.element == "f32" && row.inputs == "normal"
+    });
+    let speedups: Vec<f64> = shapes.map(Row::speedup).collect();
+    let mean = (speedups.iter().map(|x| x.ln()).sum::<f64>() / speedups.len() as f64).exp();
+    let least = speedups.iter().copied().fold(f64::INFINITY, f64::min);
+    let twins = run.cuda_c_rows.iter().map(|row| format!("`{}` {:.2}", row.kernel, row.speedup()));
+    let rows = [
+        ("f32 `matmul`, split into f16 parts for the tensor cores", "cuBLAS f32", at_large_cubes("matmul", "f32")?),
+        (
+            &format!("f32 `matmul` over {} shapes", speedups.len()),
+            "cuBLAS f32",
+            format!("geometric mean {mean:.2}, least {least:.2}"),
+        ),
+        ("plain f32 on the CUDA cores, `pipelined`", "cuBLAS f32", at_large_cubes("pipelined", "f32")?),
+        ("bf16 `matmul`", "cuBLAS bf16", at_large_cubes("matmul", "bf16")?),
+        (
+            "f32 `vector-add`, 2²⁸ elements",
+            "a device copy",
+            format!("{:.2}", run.row("vector-add", "f32", &[1 << 28])?.speedup()),
+        ),
+        ("the same kernel in Rust, at 4096³", "CUDA C", twins.collect::<Vec<_>>().join(", ")),
+    ];
+    let rows = rows.map(|(work, peer, figures)| vec![work.to_owned(), peer.to_owned(), figures]);
+    Ok(table("work | against | their time over ours", rows))
+}
+
+fn ladder(run: &Run) -> Result<String> {
+    let rungs = F32_RUNGS.map(|name| (name, "f32")).into_iter().chain(BF16_RUNGS.map(|name| (name, "bf16")));
+    let mut rows = Vec::new();
+    for (kernel, element) in rungs {
+        run.row(kernel, element, &CUBE_4096)?;
+        for row in run.rows.iter().filter(|row| row.kernel == kernel) {
+            let rate = format!("{:.1}", row.teraflops(row.seconds));
+            rows.push([vec![code(kernel), element.into(), size(row), rate], race(row)].concat());
+        }
+    }
+    Ok(table("kernel | type | size | TFLOP/s | time | cuBLAS | cuBLAS over ours", rows))
+}
+
+fn matmul(run: &Run) -> String {
+    let rows = run.rows.iter().filter(|row| row.kernel == "matmul").map(|row| {
+        let input = vec![size(row), format!("{} {}", row.element, row.inputs), code(&row.chosen)];
+        let errors = [row.error, row.peer_error].map(|error| format!("{error:.1e}"));
+        let extra = format!("{:.0}", row.extra_bytes as f64 / f64::from(1 << 20));
+        [input, race(row), errors.to_vec(), vec![extra]].concat()
+    });
+    let headings =
+        "size | inputs | chosen | time | cuBLAS | cuBLAS over ours | error | cuBLAS's error | extra MiB";
+    table(headings, rows)
+}
+
+fn cuda_c(run: &Run) -> String {
+    let rows = run.cuda_c_rows.iter().map(|row| [vec![code(&row.kernel)], race(row)].concat());
+    table("kernel | Rust | CUDA C | CUDA C over Rust", rows)
+}
+
+fn streaming(run: &Run) -> String {
+    let rows = run.rows.iter().filter(|row| row.shape.len() < 3 && row.kernel == row.chosen);
+    let rows = rows.map(|row| {
+        let speedup = format!("{:.3}", row.speedup());
+        [vec![code(&row.kernel), size(row)], race(row)[..2].to_vec(), vec![speedup]].concat()
+    });
+    table("kernel | elements | time | device copy | copy over ours", rows)
+}
+
+fn blocks(run: &Run) -> String {
+    let rows = run.block_rows.iter().map(|row| {
+        let [x, y, _] = row.block;
+        let block = if row.shape.len() == 1 { x.to_string() } else { format!("{x},{y}") };
+        let work = format!("`{}`, {}", row.kernel, size(row));
+        vec![work, code(&block), (x * y).to_string(), time(row.seconds, row.spread)]
+    });
+    table("work | `--block` | threads | time", rows)
+}
