@@ -78,7 +78,7 @@ macro_rules! entry {
         /// # Safety
         /// As for `product`.
         #[kernel]
-        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256, 2)))]
+        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256, 1)))]
         pub unsafe fn $name(
             a: *const $type,
             b: *const $type,

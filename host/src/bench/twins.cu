@@ -35,7 +35,7 @@ extern "C" __global__ void tiled(const float* a, size_t, const float* b, size_t,
 constexpr unsigned BAND = 8;
 constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
     registers_f32(const float* a, const float* b, float* c, unsigned rows32, unsigned inner32,
                   unsigned cols32) {
     __shared__ float a_tile[SIDE * DEPTH], b_tile[DEPTH * SIDE];

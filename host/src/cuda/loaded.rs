@@ -33,6 +33,7 @@ struct LoadedLaunch {
     parameters: Vec<Parameter>,
     /// The kernel waits for the one before it by itself, so it may be started while that one runs.
     starts_early: bool,
+    may_print: bool,
 }
 
 impl Gpu {
@@ -61,13 +62,8 @@ impl Gpu {
 impl LoadedPlan<'_> {
     /// Runs the plan once and reads its results back.
     pub fn run(&self) -> Result<Outcome> {
-        let launch_and_wait = || self.enqueue_on(&self.stream).and_then(|()| self.wait());
-        let prints = self.plan.launches.iter().any(|launch| printing::is_used_by(launch.ptx));
-        let (result, printed) = if prints {
-            printing::capture(launch_and_wait)?
-        } else {
-            (launch_and_wait(), String::new())
-        };
+        let (result, printed) =
+            self.catch_printing(|| self.enqueue_on(&self.stream).and_then(|()| self.wait()))?;
         let mut outcome = Outcome { printed, ..Outcome::default() };
         match result {
             Ok(()) => outcome.buffers = self.read_back()?,
@@ -77,6 +73,11 @@ impl LoadedPlan<'_> {
             }
         }
         Ok(outcome)
+    }
+
+    pub(super) fn catch_printing<T>(&self, run: impl FnOnce() -> T) -> Result<(T, String)> {
+        let prints = self.launches.iter().any(|launch| launch.may_print);
+        if prints { printing::capture(run) } else { Ok((run(), String::new())) }
     }
 
     /// Puts everything that one run does on the stream, and returns without waiting.
@@ -124,7 +125,9 @@ impl LoadedPlan<'_> {
                 .or_report("grant a kernel its shared memory")?;
         }
         let parameters = launch.args.iter().map(|arg| self.encode(arg)).collect::<Result<_>>()?;
-        Ok(LoadedLaunch { module, parameters, starts_early: waits_by_itself(launch) })
+        let (starts_early, calls) = (uses(launch, "griddepcontrol.wait"), uses(launch, "call"));
+        let may_print = calls && launch.ptx.contains("vprintf");
+        Ok(LoadedLaunch { module, parameters, starts_early, may_print })
     }
 
     fn encode(&self, arg: &Arg) -> Result<Parameter> {
@@ -184,11 +187,13 @@ impl LoadedLaunch {
     }
 }
 
-/// Whether the kernel's own PTX holds the instruction that waits for the launch before it.
-fn waits_by_itself(launch: &Launch) -> bool {
-    let header = format!("{}(", launch.entry);
-    let mut kernels = launch.ptx.split(".entry ");
-    kernels.any(|text| text.starts_with(&header) && text.contains("\tgriddepcontrol.wait;"))
+/// Whether the kernel's own PTX holds this instruction.
+fn uses(launch: &Launch, instruction: &str) -> bool {
+    let is_ours =
+        |text: &&str| text.trim_start().split(['(', ' ', '\n']).next() == Some(&launch.entry);
+    let lines = launch.ptx.split(".entry").filter(is_ours).flat_map(str::lines);
+    let mut words = lines.flat_map(|line| line.split("//").take(1)).flat_map(str::split_whitespace);
+    words.any(|word| word.starts_with(instruction))
 }
 
 pub(super) fn allocate(bytes: usize, name: &str) -> Result<DeviceBuffer<u8>> {

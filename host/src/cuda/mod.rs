@@ -82,7 +82,7 @@ impl Gpu {
             CString::new(ptx).map_err(|_| Error::Invalid("the PTX holds a zero byte".into()))?;
         let limit = ResourceLimit::PrintfFifoSize;
         // The driver refuses to change the limit once any kernel has printed.
-        if printing::is_used_by(ptx)
+        if ptx.contains("vprintf")
             && CurrentContext::get_resource_limit(limit).or_report("find its print buffer")?
                 < PRINT_BUFFER_BYTES
         {

@@ -12,37 +12,36 @@ use crate::error::{Error, Result};
 unsafe extern "C" {
     static mut stdout: *mut c_void;
     fn open_memstream(text: *mut *mut c_char, len: *mut usize) -> *mut c_void;
-    fn fclose(stream: *mut c_void) -> c_int;
-    fn free(memory: *mut c_void);
+    fn fflush(stream: *mut c_void) -> c_int;
+    fn rewind(stream: *mut c_void);
 }
 
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
-pub fn is_used_by(ptx: &str) -> bool {
-    ptx.contains("vprintf")
-}
+/// Held by whoever uses the three variables below.
+static TURN: Mutex<()> = Mutex::new(());
+/// Never closed: a profiler that started during a launch may have kept what was `stdout` then.
+static mut STREAM: *mut c_void = ptr::null_mut();
+static mut TEXT: *mut c_char = ptr::null_mut();
+static mut LEN: usize = 0;
 
 /// Returns the result of `launch_and_wait`, and what the device printed meanwhile.
 pub fn capture<T>(launch_and_wait: impl FnOnce() -> T) -> Result<(T, String)> {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    // On the heap and freed by hand, so that the stream stays valid even if the closure unwinds.
-    let place = Box::into_raw(Box::new((ptr::null_mut::<c_char>(), 0usize)));
-    // SAFETY: glibc lets a program assign to `stdout`, and the lock keeps our threads apart. The
-    // stream writes to `place` until it is closed, and then leaves there a buffer that is ours.
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: glibc lets a program assign to `stdout`, and the lock keeps our threads apart.
+    // After a flush, the stream has left the address and length of its contents in TEXT and LEN.
     unsafe {
-        let stream = open_memstream(&raw mut (*place).0, &raw mut (*place).1);
-        if stream.is_null() {
+        if STREAM.is_null() {
+            STREAM = open_memstream(&raw mut TEXT, &raw mut LEN);
+        }
+        if STREAM.is_null() {
             let cause = io::Error::last_os_error().to_string();
             return Err(Error::Driver { action: "collect printed text", cause });
         }
-        let real = ptr::replace(&raw mut stdout, stream);
+        rewind(STREAM);
+        let real = ptr::replace(&raw mut stdout, STREAM);
         let result = launch_and_wait();
         stdout = real;
-        fclose(stream);
-        let (text, len) = *Box::from_raw(place);
-        let printed = String::from_utf8_lossy(slice::from_raw_parts(text.cast(), len)).into_owned();
-        free(text.cast());
-        Ok((result, printed))
+        fflush(STREAM);
+        Ok((result, String::from_utf8_lossy(slice::from_raw_parts(TEXT.cast(), LEN)).into_owned()))
     }
 }
 
@@ -53,9 +52,12 @@ mod tests {
     }
 
     #[test]
-    fn what_c_prints_is_caught() {
-        // SAFETY: the argument is a C string.
-        let (_, printed) = super::capture(|| unsafe { puts(c"thread 3".as_ptr()) }).unwrap();
-        assert_eq!(printed, "thread 3\n");
+    fn what_c_prints_is_caught_once() {
+        for (line, expected) in [(c"thread 3 of 4", "thread 3 of 4\n"), (c"done", "done\n")] {
+            // SAFETY: the argument is a C string.
+            let (_, printed) = super::capture(|| unsafe { puts(line.as_ptr()) }).unwrap();
+            assert_eq!(printed, expected);
+        }
+        assert_eq!(super::capture(|| ()).unwrap().1, "");
     }
 }

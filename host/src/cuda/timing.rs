@@ -8,7 +8,6 @@ use cust::stream::Stream;
 
 use super::driver::Checked;
 use super::loaded::{LoadedPlan, allocate, fill};
-use super::printing;
 use crate::error::Result;
 
 /// Several times the L2 cache of any GPU so far.
@@ -55,7 +54,7 @@ impl LoadedPlan<'_> {
         };
 
         // What a kernel prints is dropped, or it would end up among the figures.
-        let round = |first| printing::capture(|| round(first))?.0;
+        let round = |first| self.catch_printing(|| round(first))?.0;
 
         round(0)?;
         let start = Instant::now();
