@@ -5,6 +5,9 @@ use crate::launch::{Bytes, Element};
 use crate::limits;
 use crate::scalar::{Number, Stored, with_type};
 
+/// How many values are converted at a time.
+const CHUNK: usize = 512;
+
 /// Row-major.
 #[derive(Clone)]
 pub struct Array {
@@ -66,21 +69,34 @@ impl Array {
 
     /// Converts `values`, which are of type `from` and aligned for it, into the elements from `start` on.
     pub fn store(&mut self, start: usize, from: Element, values: &[u8]) -> Result<()> {
-        fn narrow<From: Stored, To: Stored>(from: &[From], to: &mut [To]) -> Option<Number> {
-            for (value, place) in from.iter().zip(to) {
-                match To::from_number(value.to_number()) {
-                    Some(converted) => *place = converted,
-                    None => return Some(value.to_number()),
-                }
-            }
-            None
-        }
         let element = self.element;
-        let misfit = with_type!(from, From => with_type!(element, To => {
-            narrow::<From, To>(bytemuck::cast_slice(values), &mut self.values_mut()[start..])
-        }));
-        misfit
-            .map_or(Ok(()), |value| Err(Error::Invalid(format!("{value} does not fit {element}"))))
+        let misfit = |value: Number| Error::Invalid(format!("{value} does not fit {element}"));
+        // numpy's default type is so common that it gets a loop which vectorises.
+        if (from, element) == (Element::F64, Element::F32) {
+            let wide: &[f64] = bytemuck::cast_slice(values);
+            let mut any_infinite = false;
+            for (place, &value) in self.values_mut::<f32>()[start..].iter_mut().zip(wide) {
+                *place = value as f32;
+                any_infinite |= place.is_infinite();
+            }
+            if !any_infinite {
+                return Ok(());
+            }
+        }
+        let mut numbers = Vec::new();
+        for (chunk, bytes) in values.chunks(CHUNK * from.bytes()).enumerate() {
+            numbers.clear();
+            with_type!(from, T => {
+                numbers.extend(bytemuck::cast_slice::<u8, T>(bytes).iter().map(|value| value.to_number()));
+            });
+            with_type!(element, T => {
+                let places = &mut self.values_mut::<T>()[start + chunk * CHUNK..];
+                for (place, &number) in places.iter_mut().zip(&numbers) {
+                    *place = T::from_number(number).ok_or_else(|| misfit(number))?;
+                }
+            });
+        }
+        Ok(())
     }
 }
 

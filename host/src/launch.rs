@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use warplab_sim::{Fault, Views};
 
+pub use crate::bytes::Bytes;
 use crate::error::Result;
 
 /// Something that executes PTX.
@@ -157,25 +158,4 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// Only the simulator fills these in.
     pub views: Views,
-}
-
-/// Bytes read back from a device, aligned for any [`Element`].
-#[derive(Clone, Default)]
-pub struct Bytes {
-    words: Vec<u64>,
-    len: usize,
-}
-
-impl Bytes {
-    pub fn zeroed(len: usize) -> Self {
-        Self { words: vec![0; len.div_ceil(8)], len }
-    }
-
-    pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&bytemuck::cast_slice::<u64, u8>(&self.words)[..self.len])
-    }
-
-    pub fn as_mut_bytes(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
-    }
 }

@@ -13,11 +13,11 @@
 //! # Ok::<(), warplab::Error>(())
 //! ```
 #![warn(missing_docs)]
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod array;
 mod bench;
+mod bytes;
 mod catalogue;
 mod cli;
 mod cuda;

@@ -34,6 +34,9 @@ pub struct Args {
 /// A line of the PTX, after its number.
 type PtxLine<'a> = (u32, &'a str);
 
+/// The instructions of each line of a source file.
+type ByLine<'a> = BTreeMap<u32, Vec<PtxLine<'a>>>;
+
 /// Instructions that come from one source line, or from none.
 struct Run<'a> {
     source: Option<(Arc<str>, u32)>,
@@ -155,7 +158,7 @@ impl Listing<'_> {
 
     /// Each file whole, so that it reads as it was written.
     fn in_source_order(&self, runs: &[Run], report: &mut Report) {
-        let mut files: Vec<(Option<&str>, BTreeMap<u32, Vec<PtxLine>>)> = Vec::new();
+        let mut files: Vec<(Option<&str>, ByLine)> = Vec::new();
         for run in runs {
             let (file, line) =
                 run.source.as_ref().map_or((None, 0), |(file, line)| (Some(&**file), *line));

@@ -24,8 +24,7 @@ use cust::{CudaApiVersion, CudaFlags};
 use crate::error::{Error, Result};
 use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
 use driver::{Checked, Status};
-pub use loaded::LoadedPlan;
-pub use timing::{DeviceCopy, Work};
+pub use timing::Work;
 
 /// Once the driver's buffer for device printing is full, it overwrites the oldest lines.
 const PRINT_BUFFER_BYTES: usize = 64 << 20;

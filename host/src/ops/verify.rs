@@ -53,7 +53,7 @@ fn variants(kernel: &Kernel, work: usize, options: Options) -> Vec<Options> {
     }
     let tiles: &[u32] = match work {
         ..=27 => &[2, 1, 3],
-        ..=1000 => &[2, 3, 4, 16],
+        28..=1000 => &[2, 3, 4, 16],
         _ => &[16, 5, 33, 64],
     };
     tiles.iter().map(|&tile| Options { tile: Some(tile), ..options }).collect()

@@ -1,0 +1,45 @@
+//! Host memory for arrays, aligned for any element.
+
+use memmap2::{Advice, MmapMut};
+
+/// From this size on, memory is asked for in huge pages. Filling it is then several times
+/// quicker, because the kernel takes one fault for every 2 MiB instead of every 4 KiB.
+const LARGE: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct Bytes {
+    /// One of these two holds the bytes.
+    words: Vec<u64>,
+    pages: Option<MmapMut>,
+    len: usize,
+}
+
+impl Bytes {
+    pub fn zeroed(len: usize) -> Self {
+        let map = || MmapMut::map_anon(len.next_multiple_of(LARGE)).ok();
+        let Some(pages) = (len >= LARGE).then(map).flatten() else {
+            return Self { words: vec![0; len.div_ceil(8)], pages: None, len };
+        };
+        // Only advice: where huge pages are switched off, small ones do.
+        let _ = pages.advise(Advice::HugePage);
+        Self { words: vec![], pages: Some(pages), len }
+    }
+
+    pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
+        let bytes = self.pages.as_deref().unwrap_or(bytemuck::cast_slice(&self.words));
+        bytemuck::cast_slice(&bytes[..self.len])
+    }
+
+    pub fn as_mut_bytes(&mut self) -> &mut [u8] {
+        let bytes = self.pages.as_deref_mut().unwrap_or(bytemuck::cast_slice_mut(&mut self.words));
+        &mut bytes[..self.len]
+    }
+}
+
+impl Clone for Bytes {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeroed(self.len);
+        copy.as_mut_bytes().copy_from_slice(self.as_slice());
+        copy
+    }
+}
