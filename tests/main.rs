@@ -1,6 +1,7 @@
 //! Tests of the `warplab` binary and library, as their users meet them.
 
 mod around_a_kernel;
+mod checker;
 mod commands;
 mod docs;
 mod files;

@@ -1,5 +1,6 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod bench_checker;
 mod build_ptx;
 mod dist;
 mod hash;
@@ -16,6 +17,8 @@ use clap::Parser;
 enum Task {
     /// Compile the kernels of gpu/ into gpu/ptx/, or a crate of your own into one file
     BuildPtx(build_ptx::Args),
+    /// Time the checker beside Oclgrind, and measure its memory
+    BenchChecker,
     /// Pack the binary, the licences and shell completions into target/dist/
     Dist,
 }
@@ -23,6 +26,7 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(&args),
+        Task::BenchChecker => bench_checker::run(),
         Task::Dist => dist::run(),
     };
     match result {

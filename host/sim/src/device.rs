@@ -122,6 +122,7 @@ impl Device {
             element,
             shape: shape.to_vec(),
             must_be_written,
+            first_write: None,
         });
         self.buffers += 1;
         self.state.regions.push(region);

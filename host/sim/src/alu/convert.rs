@@ -1,5 +1,6 @@
 //! `cvt`, between any two types.
 
+use super::exact::format;
 use super::{Clamp, Exact, Operation, Rounding, float};
 use crate::ptx::Type;
 
@@ -37,7 +38,14 @@ fn from_float(operation: Operation, from: Type, whole: bool, bits: u64) -> u64 {
         Rounding::Down => value.floor(),
         Rounding::Up => value.ceil(),
     };
-    if ty.is_float() {
+    if (from, ty) == (Type::Bf16, Type::F32) && value.is_nan() {
+        bits << 16
+    } else if from == Type::F64 && ty.is_float() && value.is_nan() {
+        // Unlike arithmetic, this keeps a NaN's sign and as much of its payload as fits.
+        let fraction_bits = format(ty).0;
+        let payload = (bits | 1 << 51) << 12 >> (64 - fraction_bits);
+        float::encode(f64::INFINITY.copysign(value), ty, rounding) | payload
+    } else if ty.is_float() {
         let operation = Operation { flush: flush && ty == Type::F32, ..operation };
         float::finish(operation, float::encode(value, ty, rounding))
     } else if value.is_nan() && (from == Type::F64 || ty.bits() == 64) {

@@ -55,6 +55,10 @@ impl Exact {
         Self { mantissa: self.mantissa << shift, exponent: self.exponent - shift as i32, ..self }
     }
 
+    pub fn doubled(self) -> Self {
+        Self { exponent: self.exponent + 1, ..self }
+    }
+
     pub fn times(self, other: Self) -> Self {
         Self {
             negative: self.negative != other.negative,

@@ -9,7 +9,16 @@ use crate::ptx::Type;
 
 #[inline(always)]
 pub fn apply(operation: Operation, operands @ [a, b, c, _]: [u64; 4]) -> u64 {
-    if operation != Operation::new(operation.function, Type::F32) {
+    if !matches!(
+        operation,
+        Operation {
+            ty: Type::F32,
+            rounding: Rounding::Nearest,
+            flush: false,
+            clamp: Clamp::None,
+            ..
+        }
+    ) {
         return general(operation, operands);
     }
     let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
@@ -26,19 +35,28 @@ pub fn apply(operation: Operation, operands @ [a, b, c, _]: [u64; 4]) -> u64 {
 /// Every narrower format fits in an f64, so operands are widened and only the result is rounded.
 fn general(operation: Operation, operands: [u64; 4]) -> u64 {
     let Operation { function, ty, rounding, .. } = operation;
-    let narrowed = |bits| if operation.flush { flush(ty, bits) } else { ty.extend(bits) };
+    let narrowed = |bits: u64| match (operation.flush, ty) {
+        (false, _) => ty.extend(bits),
+        // Only the rough reciprocals flush an f64, and they read just its upper half.
+        (true, Type::F64) => flush(ty, bits >> 32 << 32),
+        (true, _) => flush(ty, bits),
+    };
     let [a_bits, b_bits, c_bits] = [operands[0], operands[1], operands[2]].map(narrowed);
     let [a, b, c] = [a_bits, b_bits, c_bits].map(|bits| ty.value(bits));
     let sign = 1 << (ty.bits() - 1);
     let round = |value| encode(value, ty, rounding);
+    let round_exact = |exact: Exact| {
+        // What would be subnormal at full precision is flushed, even if it would round up to normal.
+        let doubled = || ty.value(exact.doubled().round(ty, rounding)).abs();
+        let is_tiny = operation.flush && doubled() < 2f64.powi(format(ty).1 + 1);
+        exact.round(ty, rounding) & if is_tiny { sign } else { u64::MAX }
+    };
     let fused = |a: f64, b: f64, c: f64| match a.is_finite() && b.is_finite() && c.is_finite() {
-        true => {
-            Exact::new(a).times(Exact::new(b)).plus(Exact::new(c), rounding).round(ty, rounding)
-        }
+        true => round_exact(Exact::new(a).times(Exact::new(b)).plus(Exact::new(c), rounding)),
         false => round(a.mul_add(b, c)),
     };
     let divide = |a: f64, b: f64| match a.is_finite() && b.is_finite() && b != 0.0 {
-        true => Exact::new(a).over(Exact::new(b)).round(ty, rounding),
+        true => round_exact(Exact::new(a).over(Exact::new(b))),
         false => round(a / b),
     };
     let result = match function {
@@ -95,8 +113,9 @@ fn belongs(class: Class, value: f64, subnormal: bool) -> bool {
 
 fn tf32(bits: u64, value: f64, rounding: Rounding) -> u64 {
     let bias = match rounding {
+        Rounding::NearestAway if value.is_finite() => 0x1000,
+        Rounding::NearestAway => 0,
         _ if value.is_nan() => return nan(Type::F32) & !0x1fff,
-        Rounding::NearestAway => 0x1000,
         Rounding::Nearest => 0xfff + (bits >> 13 & 1),
         _ => 0,
     };
@@ -112,7 +131,7 @@ pub fn encode(value: f64, ty: Type, rounding: Rounding) -> u64 {
     if value.is_nan() {
         nan(ty)
     } else if value.is_infinite() {
-        let huge = Exact::new(f64::MAX.copysign(value)).times(Exact::new(2.0));
+        let huge = Exact::new(f64::MAX.copysign(value)).doubled();
         huge.round(ty, Rounding::Nearest)
     } else {
         Exact::new(value).round(ty, rounding)

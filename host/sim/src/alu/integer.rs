@@ -74,6 +74,9 @@ pub fn apply(operation: Operation, [a, b, c, d]: [u64; 4]) -> u64 {
 fn bit_fields(function: Function, ty: Type, [a, b, c, d]: [u64; 4]) -> u64 {
     let bits = u64::from(ty.bits());
     let amount = |value: u64, wrap| if wrap { value & 31 } else { low(value, 32).min(32) };
+    // PTX keeps 8 bits of a field's position and length. For 64-bit values an H100 keeps them all.
+    let [b_field, c_field, d_field] =
+        [b, c, d].map(|value| low(value, if bits == 64 { 32 } else { 8 }));
     match function {
         Function::Logic3 => (0..8).filter(|row| d >> row & 1 != 0).fold(0, |result, row| {
             let side = |value: u64, bit| if row & bit != 0 { value } else { !value };
@@ -101,10 +104,10 @@ fn bit_fields(function: Function, ty: Type, [a, b, c, d]: [u64; 4]) -> u64 {
             found.unwrap_or(u64::MAX)
         }
         Function::ReverseBits => a.reverse_bits() >> (64 - bits),
-        Function::ExtractBits => extract(ty, a, b & 0xff, c & 0xff),
+        Function::ExtractBits => extract(ty, a, b_field, c_field),
         Function::InsertBits => {
-            let field = low(u64::MAX, d & 0xff).unbounded_shl(c as u32 & 0xff);
-            b & !field | a.unbounded_shl(c as u32 & 0xff) & field
+            let field = low(u64::MAX, d_field).unbounded_shl(c_field as u32);
+            b & !field | a.unbounded_shl(c_field as u32) & field
         }
         Function::BitMask { wrap } => low(u64::MAX, amount(b, wrap)) << amount(a, wrap),
         Function::ExtendBits { wrap } => extract(ty, a, 0, amount(b, wrap)),

@@ -28,6 +28,13 @@ fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
+/// `f64::trunc` for small values, in operations that every x86-64 has and can do two at a time.
+#[inline(always)]
+fn truncate(value: f64) -> f64 {
+    let nearest = value.abs() + power_of_two(52) - power_of_two(52);
+    (nearest - if nearest > value.abs() { 1.0 } else { 0.0 }).copysign(value)
+}
+
 impl Factors {
     pub fn new(bits: [u16; 16], ty: Type) -> Self {
         let values = bits.map(|bits| if bits == 0 { 0.0 } else { ty.value(bits.into()) });
@@ -36,10 +43,12 @@ impl Factors {
     }
 
     pub fn dot(&self, other: &Self, sum: f32) -> f32 {
-        let products =
-            || self.values.iter().zip(&other.values).map(|(a, b)| a * b).chain([sum.into()]);
         if !(self.finite && other.finite && sum.is_finite()) {
-            let total = products().sum::<f64>();
+            let total = self
+                .values
+                .iter()
+                .zip(&other.values)
+                .fold(f64::from(sum), |total, (a, b)| total + a * b);
             return if total.is_nan() { f32::from_bits(0x7fff_ffff) } else { total as f32 };
         }
         if self.zero || other.zero {
@@ -49,8 +58,12 @@ impl Factors {
         let largest =
             i32::from(exponents.fold(exponent(sum.into(), Type::F32), i16::max).max(-133));
         let scale = power_of_two(KEPT_BITS - largest);
-        let total: i64 = products().map(|product| i64::from((product * scale) as i32)).sum();
-        let exact = total as f64 * power_of_two(largest - KEPT_BITS);
+        // Whole numbers this small add up exactly in any order, so two sums can run side by side.
+        let mut totals = [truncate(f64::from(sum) * scale), 0.0];
+        for (a, b) in self.values.as_chunks::<2>().0.iter().zip(other.values.as_chunks::<2>().0) {
+            totals = [0, 1].map(|side| totals[side] + truncate(a[side] * b[side] * scale));
+        }
+        let exact = (totals[0] + totals[1]) * power_of_two(largest - KEPT_BITS);
         let nearest = exact as f32;
         let went_up = f64::from(nearest).abs() > exact.abs() && exact.abs() < power_of_two(128);
         f32::from_bits(nearest.to_bits() - u32::from(went_up)) + 0.0

@@ -8,7 +8,7 @@ use crate::alu::{Operation, Row};
 use crate::lanes::Lanes;
 use crate::observers::{Access, Class};
 use crate::ptx::Type;
-use crate::ptx::instruction::{Instruction, MemoryOp, Strength};
+use crate::ptx::instruction::{Instruction, MemoryOp, Op, Strength};
 use crate::{Action, Memory, address};
 
 /// Whose access it is.
@@ -214,8 +214,11 @@ impl Core<'_, '_> {
         let admitted = Request { lanes, ..*request };
         let region = &self.run.state.regions[index];
 
+        let defers = region.is_allocation
+            && request.action != Action::Atomic
+            && matches!(request.instruction.op, Op::Memory(_));
         let mut unset = Lanes::NONE;
-        if request.action != Action::Write && region.may_have_unset() {
+        if request.action != Action::Write && region.may_have_unset() && !defers {
             let size = request.bytes();
             unset = lanes.matching(|lane| region.has_unset(offsets[lane] as usize, size));
         }
@@ -226,12 +229,19 @@ impl Core<'_, '_> {
             self.report_unset(index, &offsets, &Request { lanes: unset, ..*request });
         }
 
+        if request.action != Action::Read {
+            self.note_first_write(index, &offsets, &admitted);
+        }
+
         let region = &mut self.run.state.regions[index];
         match request.ty.bytes() {
             1 => move_bytes::<1>(region, &offsets, &admitted, rows),
             2 => move_bytes::<2>(region, &offsets, &admitted, rows),
             4 => move_bytes::<4>(region, &offsets, &admitted, rows),
             _ => move_bytes::<8>(region, &offsets, &admitted, rows),
+        }
+        if defers {
+            self.follow_unset(index, &offsets, &admitted);
         }
         if self.run.state.observers.any() {
             let findings = self.run.state.findings.lanes_since(findings_before);

@@ -35,6 +35,7 @@ struct Arrival {
     pc: Pc,
     site: Pc,
     agent: u32,
+    counted: bool,
 }
 
 impl Barrier {
@@ -91,6 +92,7 @@ impl Core<'_, '_> {
             pc: self.path.pc,
             site: self.site(),
             agent: self.warp.first_agent() + lanes.first() as u32,
+            counted: op.counted,
         };
         let predicates = self.input(instruction, 2);
         let ayes = if op.vote.is_some() {
@@ -143,8 +145,8 @@ impl Core<'_, '_> {
             let (lanes, now) = (32 * self.run.shape.warps_per_block as u32, self.tick());
             let block = &mut self.cluster.blocks[rank];
             let barrier = &mut block.barriers[number];
-            if barrier.warps.is_none() {
-                // One step for the whole block, which takes in the threads that have exited too.
+            if barrier.first.is_some_and(|first| !first.counted) {
+                // Every thread is waiting or has exited, so one step can cover the whole block.
                 barrier
                     .gathered
                     .near

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::core::{Core, Next};
-use super::memory::{Region, bytes_from, little_endian, locate};
+use super::memory::{Region, little_endian, locate};
 use super::warp::Frame;
 use super::{Step, Stop, printf};
 use crate::error::Error;
 use crate::lanes::Lanes;
+use crate::ptx::decode::MAX_LOCAL_BYTES;
 use crate::ptx::instruction::{Call, Instruction, Op};
 use crate::{Memory, address};
 
@@ -15,7 +16,6 @@ use crate::{Memory, address};
 const HEAP_BYTES: usize = 8 << 20;
 /// Printing past this is dropped, as it is when a GPU's buffer fills.
 const MAX_PRINTED_BYTES: usize = 64 << 20;
-const ALLOCATION: &str = "allocation";
 
 impl Core<'_, '_> {
     pub(super) fn call(
@@ -37,7 +37,10 @@ impl Core<'_, '_> {
             }
             return Ok(Next::Following);
         };
-        if self.path.callers.len() == address::MAX_CALL_DEPTH {
+        let Frame { registers, locals, .. } = self.path.frame;
+        if self.path.callers.len() == address::MAX_CALL_DEPTH
+            || 4 * registers + locals > MAX_LOCAL_BYTES
+        {
             return Err(self.report_trap(lanes.first(), "overflowed its stack"));
         }
         self.check_budget(self.path.pc)?;
@@ -181,7 +184,8 @@ impl Core<'_, '_> {
             return 0;
         }
         state.heap_bytes += bytes;
-        let region = Region::uninitialised(ALLOCATION, Memory::Global, bytes);
+        let mut region = Region::uninitialised("allocation", Memory::Global, bytes);
+        region.is_allocation = true;
         // A freed address rests for a while, so that a late use of it is caught.
         let reused = if state.freed.len() > 1024 { state.freed.pop_front() } else { None };
         match reused {
@@ -194,11 +198,8 @@ impl Core<'_, '_> {
     fn free(&mut self, pointer: u64, lane: usize) -> Step {
         let state = &mut *self.run.state;
         match locate(&state.regions, pointer) {
-            Some((index, 0))
-                if state.regions[index].name == ALLOCATION
-                    && state.regions[index].buffer.is_none() =>
-            {
-                state.heap_bytes -= bytes_from(&state.regions, pointer).map_or(0, <[u8]>::len);
+            Some((index, 0)) if state.regions[index].is_allocation => {
+                state.heap_bytes -= state.regions[index].bytes.len();
                 state.regions[index] =
                     Region::holding("freed allocation", Memory::Global, Vec::new());
                 state.freed.push_back(index);

@@ -68,11 +68,11 @@ impl Core<'_, '_> {
     ) -> Step<Next> {
         match op {
             AsyncOp::Copy { bytes } => self.copy(instruction, lanes, bytes),
-            AsyncOp::LoadTile { multicast } => {
-                lanes.iter().try_for_each(|lane| self.load_tile(instruction, lane, multicast))?
-            }
-            AsyncOp::StoreTile => {
-                lanes.iter().try_for_each(|lane| self.store_tile(instruction, lane))?
+            AsyncOp::BulkLoad { tile, multicast } => lanes
+                .iter()
+                .try_for_each(|lane| self.bulk_load(instruction, lane, tile, multicast))?,
+            AsyncOp::BulkStore { tile } => {
+                lanes.iter().try_for_each(|lane| self.bulk_store(instruction, lane, tile))?
             }
             AsyncOp::WgmmaFence => self.warp.tensor_ready = true,
             AsyncOp::Commit(engine) => {
@@ -129,7 +129,8 @@ impl Core<'_, '_> {
         let size = request.bytes() as u64;
         // A misaligned piece is moved whole, which has it reported.
         let whole = request.lanes.matching(|lane| {
-            limits[lane] >= size || limits[lane] > 0 && request.addresses[lane] % size != 0
+            limits[lane] >= size
+                || limits[lane] > 0 && !request.addresses[lane].is_multiple_of(size)
         });
         self.transfer(&Request { lanes: whole, ..*request }, rows);
         let partial = (request.lanes - whole).matching(|lane| limits[lane] > 0);
@@ -148,7 +149,13 @@ impl Core<'_, '_> {
         }
     }
 
-    fn load_tile(&mut self, instruction: &Instruction, lane: usize, multicast: bool) -> Step {
+    fn bulk_load(
+        &mut self,
+        instruction: &Instruction,
+        lane: usize,
+        tile: bool,
+        multicast: bool,
+    ) -> Step {
         let [shared, mbarrier, ranks] = [0, 4, 5].map(|index| self.input(instruction, index)[lane]);
         // A multicast lands at the same offsets in each block that its mask names.
         let in_block = |address: u64, rank: usize| {
@@ -164,9 +171,10 @@ impl Core<'_, '_> {
         for (shared, mbarrier) in targets {
             let key = self.find_mbarrier(instruction, Lanes::only(lane), mbarrier)?;
             let agent = self.cluster.mbarriers[&key].agent;
-            let bytes = self.move_tile(
+            let bytes = self.move_bulk(
                 instruction,
                 Mover::Engine { agent, issuer: lane },
+                tile,
                 shared,
                 Action::Write,
             )?;
@@ -177,93 +185,113 @@ impl Core<'_, '_> {
         Ok(())
     }
 
-    fn store_tile(&mut self, instruction: &Instruction, lane: usize) -> Step {
+    fn bulk_store(&mut self, instruction: &Instruction, lane: usize, tile: bool) -> Step {
         let agent = self.run.shape.engine_of(self.warp.first_agent() + lane as u32, Engine::Store);
         let shared = self.input(instruction, 0)[lane];
-        self.move_tile(instruction, Mover::Engine { agent, issuer: lane }, shared, Action::Read)?;
+        self.move_bulk(
+            instruction,
+            Mover::Engine { agent, issuer: lane },
+            tile,
+            shared,
+            Action::Read,
+        )?;
         self.warp.ordering()[lane].engines[Engine::Store as usize].latest =
             (self.cluster.now, self.site());
         Ok(())
     }
 
-    /// `in_shared` is what happens to shared memory. Returns the size of the tile in bytes.
-    fn move_tile(
+    /// `in_shared` is what happens to shared memory. Returns the size of the copy in bytes.
+    fn move_bulk(
         &mut self,
         instruction: &Instruction,
         mover: Mover,
+        tile: bool,
         shared: u64,
         in_shared: Action,
     ) -> Step<i64> {
         let addresses = [shared; 32];
-        let tile = Request {
+        let start = Request {
             mover,
-            ..Request::plain(instruction, in_shared, &addresses, Lanes::ALL, Type::B32, 4)
+            ..Request::plain(instruction, in_shared, &addresses, Lanes::only(0), Type::B32, 4)
         };
-        let [map, x, y] = [1, 2, 3].map(|index| self.input(instruction, index)[tile.issuer(0)]);
-        let Some(map) = bytes_from(&self.run.state.regions, map).and_then(TensorMap::decode) else {
+        let issuer = start.issuer(0);
+        let [global, x, y] = [1, 2, 3].map(|index| self.input(instruction, index)[issuer]);
+        if !tile {
+            let bytes = u64::from(x as u32);
+            if !bytes.is_multiple_of(16) || bytes > crate::MAX_SHARED_BYTES.into() {
+                return Err(self.report_trap(issuer, "asked for a bulk copy that is no multiple of 16 bytes, or larger than shared memory"));
+            }
+            self.move_pieces(&start, bytes / 16, |n| {
+                (shared.wrapping_add(16 * n), global.wrapping_add(16 * n), 16)
+            });
+            return Ok(bytes as i64);
+        }
+
+        let Some(map) = bytes_from(&self.run.state.regions, global).and_then(TensorMap::decode)
+        else {
             return Err(self.report_trap(
-                tile.issuer(0),
+                issuer,
                 "gave the copy engine an address that holds no valid tensor map",
             ));
         };
         let (left, top) = (i64::from(x as i32) * map.element_bytes as i64, i64::from(y as i32));
         if left % 16 != 0 {
             return Err(self.report_trap(
-                tile.issuer(0),
+                issuer,
                 "asked for a tile that does not start on a multiple of 16 bytes",
             ));
         }
-        if let (false, Place::Region(region, start)) =
+        if let (false, Place::Region(region, origin)) =
             (shared.is_multiple_of(128), self.resolve(shared).0)
         {
-            let offsets = [shared.wrapping_sub(start) as i64; 32];
-            self.report_misaligned(
-                region,
-                &offsets,
-                &Request { lanes: Lanes::only(0), ..tile },
-                128,
-            );
+            self.report_misaligned(region, &[shared.wrapping_sub(origin) as i64; 32], &start, 128);
             return Err(Stop::Fault);
         }
+        self.move_pieces(&start, 8 * map.tile_rows, |n| {
+            let (row, column) =
+                ((n / 8).wrapping_add_signed(top), (n % 8 * 16).wrapping_add_signed(left));
+            let in_matrix = map
+                .address
+                .wrapping_add(row.wrapping_mul(map.row_stride_bytes))
+                .wrapping_add(column);
+            let row_bytes =
+                if row < map.rows { map.cols.saturating_mul(map.element_bytes) } else { 0 };
+            (swizzle(shared.wrapping_add(16 * n), 128), in_matrix, row_bytes.saturating_sub(column))
+        });
+        Ok(128 * map.tile_rows as i64)
+    }
 
-        // Each lane takes a piece of 16 bytes, so a warp's worth is four rows.
-        for first_row in (0..map.tile_rows).step_by(4) {
-            let (mut near, mut far, mut limits) = (ZEROS, ZEROS, ZEROS);
-            for piece in 0..32 {
-                let (row, column) = (first_row + piece as u64 / 8, piece as u64 % 8 * 16);
-                near[piece] = swizzle(shared.wrapping_add(128 * row + column), 128);
-                let (row, column) = ((top + row as i64) as u64, (left + column as i64) as u64);
-                far[piece] = map
-                    .address
-                    .wrapping_add(row.wrapping_mul(map.row_stride_bytes))
-                    .wrapping_add(column);
-                if row < map.rows {
-                    limits[piece] =
-                        map.cols.saturating_mul(map.element_bytes).saturating_sub(column);
-                }
-            }
-            let lanes = Lanes::below(8 * (map.tile_rows - first_row) as usize);
-            let side = |action, addresses| Request {
-                mover,
-                ..Request::plain(instruction, action, addresses, lanes, Type::B32, 4)
+    /// Moves pieces of 16 bytes, one for each lane at a time. `piece` gives each one's shared
+    /// address, its global address, and how many bytes global memory has there.
+    fn move_pieces(
+        &mut self,
+        in_shared: &Request,
+        count: u64,
+        piece: impl Fn(u64) -> (u64, u64, u64),
+    ) {
+        for first in (0..count).step_by(32) {
+            let pieces: [_; 32] = std::array::from_fn(|lane| piece(first + lane as u64));
+            let (near, far, limits) =
+                (pieces.map(|p| p.0), pieces.map(|p| p.1), pieces.map(|p| p.2));
+            let lanes = Lanes::below((count - first) as usize);
+            let near = Request { addresses: &near, lanes, ..*in_shared };
+            let far = |action| Request {
+                mover: near.mover,
+                ..Request::plain(near.instruction, action, &far, lanes, near.ty, near.count)
             };
             let mut rows = [ZEROS; 4];
-            if in_shared == Action::Write {
-                self.transfer_up_to(&side(Action::Read, &far), &limits, &mut rows);
-                self.transfer(&side(Action::Write, &near), &mut rows);
+            if near.action == Action::Write {
+                self.transfer_up_to(&far(Action::Read), &limits, &mut rows);
+                self.transfer(&near, &mut rows);
             } else {
                 // What lies outside the matrix is never stored, so it need not have been written.
                 self.transfer(
-                    &Request {
-                        lanes: lanes.matching(|piece| limits[piece] > 0),
-                        ..side(Action::Read, &near)
-                    },
+                    &Request { lanes: lanes.matching(|lane| limits[lane] > 0), ..near },
                     &mut rows,
                 );
-                self.transfer_up_to(&side(Action::Write, &far), &limits, &mut rows);
+                self.transfer_up_to(&far(Action::Write), &limits, &mut rows);
             }
         }
-        Ok(128 * map.tile_rows as i64)
     }
 
     /// A block's shared memory goes to the next block when it exits, even if a store still reads it.

@@ -11,6 +11,9 @@ use crate::alu::Row;
 use crate::lanes::Lanes;
 use crate::{Action, FaultKind, Memory, Target, address};
 
+/// Compilers merge a function's local arrays into one, which has no name.
+pub const LOCAL_ARRAY: &str = "local variables";
+
 impl Core<'_, '_> {
     /// Where one of a frame's two areas lies in the stack.
     pub fn area(&self, frame: &Frame, parameters: bool) -> Range<usize> {
@@ -84,11 +87,14 @@ impl Core<'_, '_> {
                     continue;
                 }
                 rows[element][lane] = old;
-                // Compilers copy padding and the unused parts of enums, so only a use is a fault.
                 if let (true, Some(&register)) =
                     (bytes.iter().all(Option::is_none), instruction.outputs.get(element))
                 {
-                    let cause = Cause::Unset { site: self.site(), index: (offset / width) as u32 };
+                    let cause = Cause::Unset {
+                        site: self.site(),
+                        index: (offset / width) as u32,
+                        memory: Memory::Local,
+                    };
                     self.suspect(
                         self.path.frame.registers + register as usize,
                         Lanes::only(lane),
@@ -118,13 +124,10 @@ impl Core<'_, '_> {
                 "give the local array the alignment of the access",
             )
         };
-        let target = local_target(offset.div_euclid(request.ty.bytes() as i64));
+        let index = offset.div_euclid(request.ty.bytes() as i64);
+        let target = Target { memory: Memory::Local, array: LOCAL_ARRAY.to_owned(), index };
         self.report(kind, Lanes::only(lane), lane, |_| {
             (what, format!(", {why}"), Some(target), cure)
         });
     }
-}
-
-pub fn local_target(index: i64) -> Target {
-    Target { memory: Memory::Local, array: "local variables".to_owned(), index }
 }

@@ -173,10 +173,11 @@ impl Core<'_, '_> {
         mbarrier.pending -= arrivals;
         mbarrier.bytes += bytes_to_come;
         // A warp's arrivals come here together, and may be enough for several phases.
-        while mbarrier.pending <= 0 && mbarrier.bytes == 0 {
+        if mbarrier.pending <= 0 && mbarrier.bytes == 0 {
+            let phases = 1 - mbarrier.pending / mbarrier.expected.max(1);
             mbarrier.released = mbarrier.gathered.clone();
-            mbarrier.pending += mbarrier.expected.max(1);
-            mbarrier.phase += 1;
+            mbarrier.pending += phases * mbarrier.expected.max(1);
+            mbarrier.phase += phases as u64;
             self.cluster.events += 1;
         }
     }

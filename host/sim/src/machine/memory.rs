@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::Tree;
 use crate::observers::Shadow;
-use crate::{Memory, Type, address};
+use crate::{Memory, Party, Type, address};
 
 /// A buffer, a variable, an allocation, or one block's copy of a shared array.
 pub struct Region {
@@ -16,6 +16,8 @@ pub struct Region {
     /// Where it would start in a GPU's shared memory, which decides banks and alignment.
     pub start: u32,
     pub buffer: Option<BufferInfo>,
+    /// Whether `malloc` made it.
+    pub is_allocation: bool,
     pub shadow: Shadow,
     /// What each atomic passes on to those who read it, by its offset. A release that reaches
     /// only one cluster names that cluster too.
@@ -28,6 +30,8 @@ pub struct BufferInfo {
     pub element: Type,
     pub shape: Vec<usize>,
     pub must_be_written: bool,
+    /// Shows where the kernel writes it, should it leave gaps.
+    pub first_write: Option<Party>,
 }
 
 impl Region {
@@ -40,6 +44,7 @@ impl Region {
             unset,
             start: 0,
             buffer: None,
+            is_allocation: false,
             shadow,
             released,
         }
@@ -79,6 +84,10 @@ impl Region {
         if let Some(word) = self.unset.get_mut(offset / 64) {
             *word &= !(((1 << size) - 1) << (offset % 64));
         }
+    }
+
+    pub fn mark_unset(&mut self, offset: usize, size: usize) {
+        self.unset[offset / 64] |= ((1 << size) - 1) << (offset % 64);
     }
 
     /// The size of its elements. PTX does not say, so failing the host's word it is the access's.

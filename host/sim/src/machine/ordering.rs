@@ -172,7 +172,16 @@ impl Core<'_, '_> {
         };
         let through_proxy =
             step == 0 && request.action == Action::Read && target.memory == Memory::Shared;
-        let conflicts = target.shadow.visit(&visit, is_known);
+        let conflicts = if self.run.fine_ordering {
+            target.shadow.visit(&visit, is_known)
+        } else {
+            // Every thread knows the same: what its block did before the last barrier.
+            let lanes = 32 * shape.warps_per_block as u32;
+            let time = warp.known[request.lanes.first()].near.time_of(first);
+            let before_barrier =
+                format.covering(Stamp { agent: warp.rank as u32 * lanes, time, ..stamp }, lanes);
+            target.shadow.visit(&visit, |_, earlier| before_barrier(earlier))
+        };
         for conflict in &conflicts {
             let later = Stamp { agent: agent + step as u32 * conflict.lane as u32, ..stamp };
             self.report_race(region, request, conflict, later, false);

@@ -132,7 +132,7 @@ impl Core<'_, '_> {
         self.report_access(FaultKind::Misaligned, region, offsets, request, |region, offset| {
             let past = (offset + i64::from(region.start)).rem_euclid(alignment as i64);
             let cure = "use wide accesses only where the array's start and each row's length are multiples of their size";
-            (format!(", which lies {past} bytes past a multiple of {alignment}, as this access must not"), cure)
+            (format!(", whose address must be a multiple of {alignment} and is {past} bytes past one"), cure)
         });
     }
 
@@ -158,6 +158,17 @@ impl Core<'_, '_> {
                 _ => (", which is read-only".to_owned(), "copy it into a variable first"),
             }
         });
+    }
+
+    pub fn note_first_write(&mut self, index: usize, offsets: &Offsets, request: &Request) {
+        let (region, lane) = (&self.run.state.regions[index], request.lanes.first());
+        if region.buffer.as_ref().is_some_and(|buffer| buffer.first_write.is_none()) {
+            let what = format!("writes {} here", target(region, offsets[lane], request.ty));
+            let party = self.party(request.issuer(lane), &what);
+            if let Some(buffer) = &mut self.run.state.regions[index].buffer {
+                buffer.first_write = Some(party);
+            }
+        }
     }
 
     pub fn report_wild(&mut self, request: &Request) {

@@ -1,19 +1,21 @@
 //! Registers whose values may be passed around but not used.
 //!
-//! A value loaded from local memory that was never written, or shuffled from an absent lane, is a
-//! fault only once it decides a branch, makes an address or is stored for others to see. A `wgmma`
-//! result may be moved between registers, which ptxas undoes, but nothing else until its wait.
+//! Compilers copy padding, and `realloc` copies spare room. So a value from local memory or an
+//! allocation that was never written, or one shuffled from an absent lane, is a fault only once it
+//! decides a branch, makes an address or is stored in any other memory. A `wgmma` result may be
+//! moved between registers, which ptxas undoes, but nothing else until its wait.
 
+use super::access::{Offsets, Place, Request};
 use super::clock::Time;
 use super::core::Core;
-use super::local::local_target;
+use super::local::LOCAL_ARRAY;
 use super::reports::fault;
 use crate::alu::Function;
 use crate::lanes::Lanes;
 use crate::ptx::Type;
 use crate::ptx::instruction::{Collective, Engine, Instruction, Op, Pc, Slot};
 use crate::ptx::syntax::Space;
-use crate::{FaultKind, Party, address};
+use crate::{Action, FaultKind, Memory, Party, Target};
 
 #[derive(Clone, Copy, Default)]
 pub struct Suspect {
@@ -23,7 +25,7 @@ pub struct Suspect {
 
 #[derive(Clone, Copy)]
 pub enum Cause {
-    Unset { site: Pc, index: u32 },
+    Unset { site: Pc, index: u32, memory: Memory },
     AbsentLane { site: Pc },
     InFlight { site: Pc, issued: Time },
 }
@@ -67,6 +69,31 @@ impl Core<'_, '_> {
         }
     }
 
+    /// After a load from an allocation or a store to one, carries over what has never been written.
+    pub fn follow_unset(&mut self, region: usize, offsets: &Offsets, request: &Request) {
+        let (instruction, width) = (request.instruction, request.ty.bytes());
+        for (lane, element) in
+            request.lanes.iter().flat_map(|lane| (0..request.count).map(move |n| (lane, n)))
+        {
+            let offset = offsets[lane] as usize + element * width;
+            let is_unset = |byte| self.run.state.regions[region].has_unset(offset + byte, 1);
+            if request.action == Action::Read && (0..width).all(is_unset) {
+                let cause = Cause::Unset {
+                    site: self.site(),
+                    index: (offset / width) as u32,
+                    memory: Memory::Global,
+                };
+                self.suspect(
+                    self.path.frame.registers + instruction.outputs[element] as usize,
+                    Lanes::only(lane),
+                    cause,
+                );
+            } else if self.suspicion(instruction, 1 + element).has(lane) {
+                self.run.state.regions[region].mark_unset(offset, width);
+            }
+        }
+    }
+
     /// Before an instruction runs: reports its use of a suspect, or passes the suspicion on.
     pub fn screen(&mut self, instruction: &Instruction, lanes: Lanes) {
         let base = self.path.frame.registers;
@@ -93,11 +120,12 @@ impl Core<'_, '_> {
                 Op::Collective(Collective::Shuffle(_)) if index == 1 && !in_flight => {}
                 Op::Memory(op) if index > 0 && !in_flight => {
                     let addresses = self.input(instruction, 0);
-                    let local = |lane: usize| {
-                        op.space == Space::Local
-                            || addresses[lane] >> address::WINDOW_BITS == address::LOCAL_WINDOW
+                    let defers = |lane: usize| match self.resolve(addresses[lane]).0 {
+                        _ if op.space == Space::Local => true,
+                        Place::Region(region, _) => self.run.state.regions[region].is_allocation,
+                        place => matches!(place, Place::Local),
                     };
-                    self.report_use(suspects.matching(|lane| !local(lane)), cause);
+                    self.report_use(suspects.matching(|lane| !defers(lane)), cause);
                 }
                 _ => self.report_use(suspects, cause),
             }
@@ -138,6 +166,12 @@ impl Core<'_, '_> {
     fn report_use(&mut self, lanes: Lanes, cause: Cause) {
         let (kind, site, origin, cure) = match cause {
             _ if !lanes.any() => return,
+            Cause::Unset { site, memory: Memory::Global, .. } => (
+                FaultKind::Uninitialised,
+                site,
+                "reads part of an allocation that nothing has written",
+                "give the allocation a value before reading it",
+            ),
             Cause::Unset { site, .. } => (
                 FaultKind::Uninitialised,
                 site,
@@ -165,9 +199,10 @@ impl Core<'_, '_> {
         let source = Party { location, ..self.party(lanes.first(), origin) };
         let mut found =
             fault(kind, format!("{}, and uses the result", source.label), vec![source, user], cure);
-        if let Cause::Unset { index, .. } = cause {
-            (found.location, found.target) =
-                (Some(found.parties[0].location.clone()), Some(local_target(index.into())));
+        if let Cause::Unset { index, memory, .. } = cause {
+            let array = if memory == Memory::Local { LOCAL_ARRAY } else { "allocation" };
+            found.target = Some(Target { memory, array: array.to_owned(), index: index.into() });
+            found.location = Some(found.parties[0].location.clone());
         }
         self.run.state.findings.first((kind, site, site), lanes.len(), lanes.first(), found);
     }

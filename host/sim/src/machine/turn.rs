@@ -174,11 +174,14 @@ impl Core<'_, '_> {
             "{} is still in this loop after the budget of {budget} warp instructions for a block",
             endless.party.thread
         );
+        // The column is that of some part of the test, and the loop is the whole line.
+        let mut party = endless.party;
+        party.location.column = 0;
         let cure = "check that each pass moves towards the loop's end; if the work is just long, raise --budget";
         self.run.state.findings.add(super::reports::fault(
             FaultKind::Timeout,
             message,
-            vec![endless.party],
+            vec![party],
             cure,
         ));
         Err(Stop::Fault)

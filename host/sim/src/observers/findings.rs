@@ -8,6 +8,10 @@ use crate::{Fault, FaultKind, Location};
 /// A kind of fault at an instruction, or between two.
 pub type Key = (FaultKind, Pc, Pc);
 
+/// An unrolled loop can race between thousands of pairs of instructions. Past this many, a new
+/// pair is only counted, with the latest finding of its kind.
+const MAX_FINDINGS: usize = 1000;
+
 #[derive(Default)]
 pub struct Findings {
     /// Each with the lane in which it first happened.
@@ -22,10 +26,11 @@ impl Findings {
 
     /// Counts a fault that has been seen before, and says whether it had.
     pub fn again(&mut self, key: Key, times: usize) -> bool {
-        self.positions
-            .get(&key)
-            .map(|&position| self.found[position].0.count += times as u64)
-            .is_some()
+        let position = self.positions.get(&key).copied().or_else(|| {
+            let is_full = self.found.len() >= MAX_FINDINGS;
+            self.found.iter().rposition(|(fault, _)| is_full && fault.kind == key.0)
+        });
+        position.map(|position| self.found[position].0.count += times as u64).is_some()
     }
 
     pub fn first(&mut self, key: Key, times: usize, lane: usize, fault: Fault) {
@@ -91,8 +96,8 @@ fn share_a_line(a: &Fault, b: &Fault) -> bool {
 fn same_mistake(a: &Fault, b: &Fault) -> bool {
     let memory = |fault: &Fault| fault.target.as_ref().map(|target| target.memory);
     let thread = |fault: &Fault| fault.parties.first().map(|party| party.thread);
-    // A missing guard lets one thread through to several lines.
-    let same_culprit = a.kind != FaultKind::Race && thread(a) == thread(b);
+    // A missing guard lets one thread through to several lines, and a short array fails on all.
+    let same_culprit = a.kind != FaultKind::Race && (thread(a) == thread(b) || same_array(a, b));
     a.kind == b.kind && memory(a) == memory(b) && (share_a_line(a, b) || same_culprit)
 }
 
@@ -102,6 +107,8 @@ fn follows_from(fault: &Fault, cause: &Fault) -> bool {
     match (fault.kind, cause.kind) {
         // The write that the read should have waited for had not come yet.
         (Uninitialised, Race) => same_array(fault, cause) && share_a_line(fault, cause),
+        // An index that runs off the end for some threads lands on a neighbour's for others.
+        (Race, OutOfBounds) => share_a_line(fault, cause),
         // The write went astray.
         (Uninitialised, OutOfBounds | Misaligned) => same_array(fault, cause),
         // A load that was refused gives zero, and one from unwritten memory gives anything.

@@ -55,6 +55,15 @@ impl StampFormat {
         who << self.agent_shift | time.min(self.latest_time()) << self.time_shift | u64::from(site)
     }
 
+    /// A quick test for whether a packed stamp is of one of `agents` from `first`'s on, and no later.
+    #[inline(always)]
+    pub fn covering(self, first: Stamp, agents: u32) -> impl Fn(u64) -> bool {
+        let (first, when) =
+            (self.pack(Stamp { site: (1 << self.time_shift) - 1, ..first }), self.agent_unit() - 1);
+        let last = u64::from(agents - 1) << self.agent_shift | when;
+        move |word| (word.wrapping_sub(first & !when) <= last) & (word & when <= first & when)
+    }
+
     #[inline(always)]
     pub fn unpack(self, word: u64) -> Stamp {
         let who = word >> self.agent_shift;

@@ -1,7 +1,7 @@
 //! The check that an output has been written whole.
 
 use crate::machine::Region;
-use crate::{Fault, FaultKind, Target};
+use crate::{Fault, FaultKind, Party, Target};
 
 pub fn unwritten(region: &Region) -> Option<Fault> {
     let buffer = region.buffer.as_ref().filter(|buffer| buffer.must_be_written)?;
@@ -21,7 +21,13 @@ pub fn unwritten(region: &Region) -> Option<Fault> {
         2 => format!("{} and {}", element(first), element(last)),
         _ => format!("the first is {} and the last {}", element(first), element(last)),
     };
+    let writer = buffer.first_write.clone().map(|write| Party {
+        label: format!("{}, but no thread writes {name}[{first}]", write.label),
+        ..write
+    });
     Some(Fault {
+        location: writer.as_ref().map(|writer| writer.location.clone()),
+        parties: writer.into_iter().collect(),
         count,
         target: Some(Target { memory: region.memory, array: name.clone(), index: first as i64 }),
         cure: Some(

@@ -5,7 +5,7 @@
 //! body. So lanes wait for each other where their ways meet, as they do on a GPU, wherever the
 //! compiler has placed the code.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instruction::{Instruction, Op, Pc, Slot, Strength};
 use crate::alu::Function;
@@ -34,6 +34,7 @@ pub fn analyse(code: &mut [Instruction], start: Pc) {
     }
     mark_multiply_adds(code);
     mark_polls(code);
+    adopt_lines(code);
 }
 
 fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
@@ -126,6 +127,29 @@ fn mark_polls(code: &mut [Instruction]) {
             if later.inputs.iter().any(|input| derived.contains(input)) {
                 derived.extend(later.outputs.iter().map(|&r| Slot::Register(r)));
             }
+        }
+    }
+}
+
+/// Code that the compiler has hoisted or merged has no line. It takes that of the next use of its
+/// result, or else that of the code before it.
+fn adopt_lines(code: &mut [Instruction]) {
+    let mut next_use = FxHashMap::default();
+    for at in (0..code.len()).rev() {
+        if code[at].location.file.is_none() {
+            let used = code[at].outputs.iter().find_map(|&r| next_use.get(&Slot::Register(r)));
+            let Some(&user): Option<&usize> = used else { continue };
+            code[at].location = code[user].location.clone();
+        }
+        next_use.extend(code[at].inputs.iter().map(|&input| (input, at)));
+    }
+    let mut before = None;
+    for Instruction { op, location, .. } in code {
+        match &before {
+            _ if location.file.is_some() => before = Some(location.clone()),
+            // Several checks may share these, and only the running path knows which one failed.
+            Some(line) if !matches!(op, Op::Trap | Op::Call(_)) => *location = line.clone(),
+            _ => {}
         }
     }
 }

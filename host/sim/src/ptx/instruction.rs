@@ -140,6 +140,25 @@ pub struct MemoryOp {
     pub scope: Scope,
 }
 
+impl MemoryOp {
+    /// An ordinary load or store of one element, at a generic address.
+    pub fn plain(action: Action, ty: Type) -> Self {
+        let (space, strength, scope) = (Space::Generic, Strength::Plain, Scope::Far);
+        Self {
+            action,
+            space,
+            offset: 0,
+            ty,
+            count: 1,
+            update: None,
+            strength,
+            acquire: false,
+            release: false,
+            scope,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strength {
     Plain,
@@ -260,12 +279,16 @@ pub enum AsyncOp {
     Copy {
         bytes: usize,
     },
-    /// Inputs: the shared address, the tensor map, x, y, the mbarrier and the mask of blocks.
-    LoadTile {
+    /// Inputs: the shared address; then for a tile its tensor map, x and y, or else the global
+    /// address, the bytes and nothing; then the mbarrier and the mask of blocks.
+    BulkLoad {
+        tile: bool,
         multicast: bool,
     },
-    /// Inputs: the shared address, the tensor map, x and y.
-    StoreTile,
+    /// Inputs: the first four of those.
+    BulkStore {
+        tile: bool,
+    },
     Commit(Engine),
     /// Until at most this many groups are pending.
     Wait(Engine, usize),

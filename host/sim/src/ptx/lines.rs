@@ -98,7 +98,8 @@ impl LineTable {
 }
 
 fn is_library(path: &str) -> bool {
-    const FOLDERS: [&str; 11] = [
+    const FOLDERS: &[&str] = &[
+        "/compiler_builtins/",
         "/library/core/",
         "/library/alloc/",
         "/rustc/",

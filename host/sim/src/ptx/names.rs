@@ -3,30 +3,29 @@
 /// The last part of a Rust or C++ symbol: `TILE` for `_ZN3gpu5tiled4TILE17h0123456789abcdefE`,
 /// and `tile` for `_ZZ6matmulPfE4tile`.
 pub fn source_name(symbol: &str) -> String {
-    let Some(mut rest) = symbol.find("_Z").map(|start| &symbol[start..]) else {
-        return symbol.to_owned();
-    };
-    // Both languages write each part of a path as its length and then its letters.
-    let mut name = symbol;
-    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
-        let letters = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit());
-        let length = rest[start..rest.len() - letters.len()].parse().unwrap_or(0);
-        let (part, after) = letters.split_at_checked(length).unwrap_or(("", letters));
-        let is_hash = length == 17 && part.starts_with('h');
-        if !part.is_empty() && !part.starts_with('E')
-            || after.is_empty()
-            || after.starts_with("17h")
-        {
-            if !is_hash && !part.is_empty() {
-                name = part;
-            }
-            rest = after;
-        } else {
-            // A number among template arguments, as in `Li16EE`, is no length.
-            rest = letters;
-        }
+    let (path, line) = symbol.split_at(symbol.rfind("E_line_").map_or(symbol.len(), |end| end + 1));
+    // Rust ends a path with a hash, C++ ends a nested one with `E`, and may number a repeated name.
+    let hash = path.len().checked_sub(20).and_then(|start| path.split_at_checked(start));
+    let ends = [
+        hash.filter(|(_, hash)| hash.starts_with("17h")).map(|(path, _)| path),
+        Some(path),
+        path.strip_suffix('E'),
+        path.rsplit_once('_').map(|(path, _)| path),
+    ];
+    match ends.into_iter().flatten().find_map(last_part) {
+        Some(name) if symbol.contains("_Z") => format!("{name}{line}"),
+        _ => symbol.to_owned(),
     }
-    name.to_owned()
+}
+
+/// Both languages write each part of a path as its length and then its letters.
+fn last_part(path: &str) -> Option<&str> {
+    (1..path.len()).rev().find_map(|length| {
+        let (before, part) = path.split_at_checked(path.len() - length)?;
+        let before = before.strip_suffix(&length.to_string())?;
+        // A number among template arguments, as in `Li16E`, is no length.
+        (!before.ends_with("Li") && !part.starts_with(|c: char| c.is_ascii_digit())).then_some(part)
+    })
 }
 
 /// The line in a name such as `SHARED_line_12`, which `shared_array!` gives its arrays.
@@ -54,7 +53,10 @@ mod tests {
             ("_ZN3gpu4EDGE17h0123456789abcdefE", "EDGE"),
             ("_ZZ6matmulPKfS0_PfiE4tile", "tile"),
             ("_ZZ6matmulILi16EEvPfS0_iiiiiiiiiiiiiiE2As", "As"),
-            ("plain", "plain"),
+            ("_ZN4mine2k16SHARED17hb2f5c878642b4a72E_line_11", "SHARED_line_11"),
+            ("_ZZ6reduceE4sums_0", "sums"),
+            ("_ZN5tools5tableE", "table"),
+            ("plain1x", "plain1x"),
         ] {
             assert_eq!(source_name(symbol), name);
         }

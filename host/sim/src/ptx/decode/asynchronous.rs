@@ -52,11 +52,12 @@ impl Decoder<'_> {
             return self.hint(m);
         }
         let (bulk, destination) = (m.take("bulk"), m.space());
-        m.space();
+        let source = m.space();
         m.ignore_cache_hints();
         match (bulk, destination) {
             (true, Space::Generic) => self.group(m, operands, Engine::Store),
-            (true, _) => self.tile(m, operands, destination),
+            (true, _) if source == destination => m.unsupported(),
+            (true, _) => self.bulk_copy(m, operands, destination),
             _ if m.take("mbarrier") => {
                 m.ignore(&["arrive", "b64"]);
                 let [place] = m.operands(operands, 0)?;
@@ -123,34 +124,52 @@ impl Decoder<'_> {
         }
     }
 
-    fn tile(&mut self, m: &mut Modifiers, operands: &[Operand], destination: Space) -> Result<()> {
-        m.require(&[("2d", ())])?;
-        m.ignore(&["tensor", "tile", "bulk_group", "mbarrier::complete_tx::bytes"]);
+    fn bulk_copy(
+        &mut self,
+        m: &mut Modifiers,
+        operands: &[Operand],
+        destination: Space,
+    ) -> Result<()> {
+        let tile = m.take("tensor");
+        if tile {
+            m.require(&[("2d", ())])?;
+        }
+        m.ignore(&["tile", "bulk_group", "mbarrier::complete_tx::bytes"]);
         let multicast = m.take("multicast::cluster");
         m.finish()?;
-        if destination == Space::Shared {
-            let [to, from, mbarrier] = m.operands(operands, 2)?;
-            let mut inputs = self.tile_operands(to, from)?;
-            inputs.push(self.generic_address(mbarrier, Space::Shared)?);
-            inputs.push(self.input_or(operands.get(3), 0)?);
-            self.emit(Op::Async(AsyncOp::LoadTile { multicast }), &[], &inputs);
-        } else {
-            let [to, from] = m.operands(operands, 1)?;
-            let inputs = self.tile_operands(from, to)?;
-            self.emit(Op::Async(AsyncOp::StoreTile), &[], &inputs);
+        let loads = destination == Space::Shared;
+        let [to, from] = m.operands(operands, 4)?;
+        let (shared, global) = if loads { (to, from) } else { (from, to) };
+        let mut rest = operands[2..].iter();
+        let mut next =
+            || rest.next().ok_or_else(|| m.miscounted(operands.len() + 1, operands.len()));
+
+        let mut inputs = vec![self.generic_address(shared, Space::Shared)?];
+        inputs.extend(match tile {
+            true => self.tile_operands(global)?,
+            false => [
+                self.generic_address(global, Space::Global)?,
+                self.input(next()?, Type::U32)?,
+                self.constant(0),
+            ],
+        });
+        if loads {
+            inputs.push(self.generic_address(next()?, Space::Shared)?);
+            inputs.push(self.input_or(next().ok(), 0)?);
         }
+        let op =
+            if loads { AsyncOp::BulkLoad { tile, multicast } } else { AsyncOp::BulkStore { tile } };
+        self.emit(Op::Async(op), &[], &inputs);
         Ok(())
     }
 
-    /// `[shared]` and `[map, {x, y}]`
-    fn tile_operands(&mut self, shared: &Operand, tensor: &Operand) -> Result<Vec<Slot>> {
+    /// `[map, {x, y}]`
+    fn tile_operands(&mut self, tensor: &Operand) -> Result<[Slot; 3]> {
         if let Operand::Address(inside) = tensor
             && let [map, Operand::List(position)] = &inside[..]
             && let [x, y] = &position[..]
         {
-            let shared = self.generic_address(shared, Space::Shared)?;
-            return Ok(vec![
-                shared,
+            return Ok([
                 self.input(map, Type::U64)?,
                 self.input(x, Type::S32)?,
                 self.input(y, Type::S32)?,

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod asynchronous;
 mod control;
+mod fragments;
 mod memory;
 mod modifiers;
 mod operands;
@@ -25,13 +26,13 @@ use crate::alu::Row;
 use crate::error::{Error, Result};
 
 /// What a GPU allows each thread.
-const MAX_LOCAL_BYTES: usize = 512 << 10;
+pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 
 /// Opcodes of the PTX ISA that the simulator has no form of.
 const MISSING: &str = "alloca clusterlaunchcontrol getctarank istypep movmatrix multimem \
     stackrestore stacksave suld suq sured sust tcgen05 tensormap tex tld4 txq vabsdiff vabsdiff2 \
     vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 \
-    vset4 vshl vshr vsub vsub2 vsub4 wmma";
+    vset4 vshl vshr vsub vsub2 vsub4";
 
 /// Where a launch has put things.
 pub struct Placement<'a> {
@@ -195,6 +196,7 @@ impl<'a> Decoder<'a> {
             "ldmatrix" | "stmatrix" => self.matrices(m, operands),
             "mma" => self.mma(m, operands),
             "wgmma" => self.wgmma(m, operands),
+            "wmma" => self.wmma(m, operands),
             "mbarrier" => self.mbarrier(m, operands),
             "cp" => self.copy(m, operands),
             "prefetch" | "prefetchu" | "nanosleep" | "setmaxnreg" | "griddepcontrol"

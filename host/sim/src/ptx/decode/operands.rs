@@ -173,7 +173,7 @@ impl<'a> Decoder<'a> {
         self.constant_row([value; 32])
     }
 
-    fn constant_row(&mut self, row: Row) -> Slot {
+    pub(super) fn constant_row(&mut self, row: Row) -> Slot {
         Slot::Constant(*self.constants.entry(Box::new(row)).or_insert_with(|| {
             self.program.constants.push(row);
             self.program.constants.len() as u32 - 1

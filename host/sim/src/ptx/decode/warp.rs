@@ -65,7 +65,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn emit_for_whole_warp(
+    pub(super) fn emit_for_whole_warp(
         &mut self,
         collective: Collective,
         outputs: &[u32],
@@ -82,11 +82,16 @@ impl Decoder<'_> {
         Ok(registers)
     }
 
-    fn fragment_in(&mut self, operand: &Operand, ty: Type, count: usize) -> Result<Vec<Slot>> {
+    pub(super) fn fragment_in(
+        &mut self,
+        operand: &Operand,
+        ty: Type,
+        count: usize,
+    ) -> Result<Vec<Slot>> {
         self.inputs(operand, ty).and_then(|inputs| self.fragment(inputs, count))
     }
 
-    fn fragment_out(&mut self, operand: &Operand, count: usize) -> Result<Vec<u32>> {
+    pub(super) fn fragment_out(&mut self, operand: &Operand, count: usize) -> Result<Vec<u32>> {
         self.outputs(operand).and_then(|outputs| self.fragment(outputs, count))
     }
 

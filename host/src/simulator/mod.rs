@@ -1,5 +1,10 @@
 //! The backend that needs no GPU: it hands a plan to the simulator.
 
+#[cfg(test)]
+mod h100;
+#[cfg(test)]
+mod mutations;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 

@@ -1,0 +1,9 @@
+//! Tests of the simulator through its public interface, mostly on a few lines of PTX each.
+
+mod control;
+mod memory;
+mod nvcc;
+mod ordering;
+mod parsing;
+mod support;
+mod views;

@@ -1,0 +1,125 @@
+//! Bounds, alignment and initialisation, in each kind of memory.
+
+use warplab_sim::FaultKind::{Misaligned, OutOfBounds, Uninitialised};
+use warplab_sim::{Buffer, Contents, Device, FaultKind, Launch, Module, Options, Type};
+
+use crate::support::{Kernel, kernel};
+
+#[test]
+fn an_overrun_names_its_own_array_however_far_it_goes() {
+    let beside = |body| Kernel {
+        declarations: ".shared .b32 NEXT[128]; .extern .shared .b32 DYNAMIC[];",
+        ..kernel(1, 1, body)
+    };
+    beside("st.shared.u32 [NEXT], 1; st.shared.u32 [S+512], 1;")
+        .fails(OutOfBounds, "writes S[128], but `S` has 128 elements");
+    beside("st.shared.u32 [S+508], 1; ld.shared.u32 x, [NEXT+-4];").fails(OutOfBounds, "NEXT[-1]");
+    beside("st.shared.u32 [DYNAMIC+252], 1; st.shared.u32 [DYNAMIC+256], 1;")
+        .fails(OutOfBounds, "DYNAMIC[64]");
+    beside("cvta.shared.u64 at, NEXT; mad.wide.u32 at, -1, 4, at; ld.u32 x, [at];")
+        .fails(OutOfBounds, "NEXT[4294967295]");
+    beside("ld.global.u32 x, [data+4000000];").fails(OutOfBounds, "data[1000000]");
+    beside("ld.global.v2.u32 {x, y}, [data+256];").fails(OutOfBounds, "2 elements from data[64]");
+    beside("ld.global.u32 x, [0];").fails(OutOfBounds, "in no array");
+}
+
+#[test]
+fn one_mistake_is_one_report_with_a_count() {
+    let fault = kernel(4, 32, "ld.global.u32 x, [mine+512];\nst.global.u32 [mine+1024], x;")
+        .fails(OutOfBounds, "");
+    assert_eq!(fault.count, 64 + 128);
+}
+
+#[test]
+fn a_wide_access_must_be_aligned() {
+    kernel(1, 2, "ld.global.v2.u32 {x, y}, [mine];")
+        .fails(Misaligned, "thread 1 of block 0 reads 2 elements from data[1]");
+    kernel(1, 1, "st.shared.u32 [S+2], 0;").fails(Misaligned, "2 bytes past");
+}
+
+#[test]
+fn shared_memory_starts_afresh_in_each_block() {
+    let fault = kernel(2, 1, "setp.eq.u32 p, b, 0; @p st.shared.u32 [S], 1; ld.shared.u32 x, [S];")
+        .fails(Uninitialised, "block 1");
+    assert_eq!(fault.count, 1);
+    kernel(1, 1, "st.shared.u16 [S], 1; ld.shared.u32 x, [S];").fails(Uninitialised, "S[0]");
+}
+
+#[test]
+fn unwritten_local_memory_may_be_copied_but_not_used() {
+    let loaded =
+        |rest: &str| kernel(1, 1, format!(".local .b32 L[4];\nld.local.u32 x, [L+4];\n{rest}"));
+    loaded("st.local.u32 [L], x; selp.u32 y, 1, x, first; st.global.u32 [data], y;").passes();
+    let fault =
+        loaded("add.u32 x, x, 1; st.global.u32 [data], x;").fails(Uninitialised, "local memory");
+    assert_eq!(fault.location.unwrap().line, 3);
+    loaded("st.local.u32 [L], x; ld.local.u32 y, [L]; setp.eq.u32 p, y, 0; @p ret;")
+        .fails(Uninitialised, "local memory");
+    loaded("st.local.u32 [L+16], 0;").fails(OutOfBounds, "local variables");
+}
+
+#[test]
+fn a_value_shuffled_from_an_absent_lane_must_not_be_used() {
+    let shuffled = "shfl.sync.down.b32 x, t, 4, 31, -1;";
+    assert_eq!(kernel(1, 8, format!("{shuffled} @first st.global.u32 [mine], x;")).passes()[0], 4);
+    kernel(1, 8, format!("{shuffled} st.global.u32 [mine], x;"))
+        .fails(Uninitialised, "thread 4 of block 0 shuffles");
+}
+
+#[test]
+fn constants_have_their_values_and_cannot_change() {
+    let declarations = ".const .u32 TABLE[3] = {7, 8}; .global .u64 POINTER = generic(TABLE)+4;";
+    let body = "ld.global.u64 at, [POINTER]; ld.u32 x, [at]; ld.const.u32 y, [TABLE+8]; st.global.v2.u32 [data], {x, y};";
+    assert_eq!(Kernel { declarations, ..kernel(1, 1, body) }.passes()[..2], [8, 0]);
+    Kernel { declarations, ..kernel(1, 1, "cvta.const.u64 at, TABLE; st.u32 [at], 1;") }
+        .fails(OutOfBounds, "read-only");
+}
+
+#[test]
+fn an_allocation_has_bounds_and_an_end() {
+    let declarations =
+        ".extern .func (.param .b64 r) malloc(.param .b64 n); .extern .func free(.param .b64 p);";
+    let allocated = |rest: &str| {
+        let start = ".param .b64 n; .param .b64 r; st.param.b64 [n], 8; call (r), malloc, (n); ld.param.b64 at, [r];";
+        Kernel { declarations, ..kernel(2, 3, format!("{start} {rest}")) }
+    };
+    allocated("st.u32 [at+4], t; ld.u32 x, [at+4]; call free, (r);").passes();
+    allocated("st.u32 [at+8], t;").fails(OutOfBounds, "allocation[2]");
+    allocated("ld.u32 x, [at]; st.u32 [at+4], x;").passes();
+    allocated("ld.u32 x, [at]; st.u32 [at+4], x; ld.u32 y, [at+4]; st.u32 [mine], y;")
+        .fails(Uninitialised, "an allocation");
+    allocated("call free, (r); st.u32 [at], t;").fails(OutOfBounds, "freed");
+}
+
+#[test]
+fn launches_follow_each_other_over_the_same_buffers() {
+    let faults = |bodies: &[&str]| {
+        let mut device = Device::new(Options::default());
+        let buffer =
+            Buffer { name: "c", element: Type::U32, shape: &[2, 2], contents: Contents::Output };
+        let arguments = &[device.add_buffer(buffer).to_le_bytes().into()];
+        for body in bodies {
+            let module = &Module::parse(&kernel(1, 2, *body).ptx()).unwrap();
+            let launch = Launch {
+                module,
+                entry: "test",
+                grid: [1; 3],
+                block: [2, 1, 1],
+                dynamic_shared_bytes: 0,
+                arguments,
+            };
+            device.launch(&launch).unwrap();
+        }
+        device
+            .finish()
+            .faults
+            .into_iter()
+            .map(|fault| (fault.kind, fault.count))
+            .collect::<Vec<_>>()
+    };
+    let (first_half, second_half) =
+        ("st.global.u32 [mine], 1;", "ld.global.u32 x, [data]; st.global.u32 [mine+8], x;");
+    assert_eq!(faults(&[first_half, second_half]), []);
+    assert_eq!(faults(&[first_half]), [(FaultKind::Unwritten, 2)]);
+    assert_eq!(faults(&[second_half, first_half]), [(Uninitialised, 2)]);
+}

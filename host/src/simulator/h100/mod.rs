@@ -1,0 +1,101 @@
+//! Holds the simulator against an H100, instruction by instruction.
+//!
+//! `cases.txt` lists the instructions, and `recorded.txt` what an H100 made of them, a line for each.
+
+mod cases;
+mod values;
+
+use std::collections::HashMap;
+
+use cases::Case;
+use rayon::prelude::*;
+use warplab_sim::Options;
+
+use super::Simulator;
+use crate::cuda::Gpu;
+use crate::launch::{Arg, Backend, Element, Launch, Plan, Role};
+
+const BLOCK: usize = 128;
+/// The recording keeps the first block's results. With a GPU at hand, many more are compared.
+const THREADS_ON_GPU: usize = 32 * BLOCK;
+
+#[test]
+fn instructions_give_what_an_h100_gave() {
+    let text = include_str!("recorded.txt");
+    let recorded: HashMap<&str, &str> =
+        text.lines().filter_map(|line| line.split_once(" => ")).collect();
+    check(|case| {
+        let results = recorded
+            .get(&*case.name())
+            .unwrap_or_else(|| panic!("{} is not recorded", case.name()));
+        results.split(' ').map(|word| u64::from_str_radix(word, 16).unwrap()).collect()
+    });
+}
+
+/// With `WARPLAB_RECORDING` set to a path, it also records there. See docs/checker.md.
+#[test]
+#[ignore = "needs a GPU"]
+fn instructions_give_what_this_h100_gives() {
+    let gpu = Gpu::open().unwrap();
+    assert_eq!(gpu.info().sm, 90, "the simulator models an H100");
+    let results: HashMap<_, _> = cases::all()
+        .par_iter()
+        .map(|case| (case.name(), run(&gpu, case, THREADS_ON_GPU)))
+        .collect();
+    if let Ok(path) = std::env::var("WARPLAB_RECORDING") {
+        let line = |case: &Case| {
+            let words: Vec<_> =
+                results[&case.name()][..BLOCK].iter().map(|word| format!("{word:x}")).collect();
+            format!("{} => {}\n", case.name(), words.join(" "))
+        };
+        std::fs::write(path, cases::all().iter().map(line).collect::<String>()).unwrap();
+    }
+    check(|case| results[&case.name()].clone());
+}
+
+fn check(on_h100: impl Fn(&Case) -> Vec<u64>) {
+    let simulator = Simulator::new(Options::default());
+    let mut differences = String::new();
+    for case in cases::all() {
+        let expected = on_h100(&case);
+        let simulated = run(&simulator, &case, expected.len());
+        let operands = values::operands(&case.operands, expected.len());
+        let wrong: Vec<_> = (0..expected.len())
+            .filter(|&n| !case.agrees(operands[n], simulated[n], expected[n]))
+            .collect();
+        if !wrong.is_empty() {
+            differences += &format!("{} differs for {} operands\n", case.name(), wrong.len());
+        }
+        for &n in wrong.iter().take(4) {
+            let operands = &operands[n][..case.operands.len()];
+            differences += &format!(
+                "    {operands:x?} gives {:x}, and {:x} on the H100\n",
+                simulated[n], expected[n]
+            );
+        }
+    }
+    assert!(differences.is_empty(), "\n{differences}");
+}
+
+fn run(backend: &dyn Backend, case: &Case, threads: usize) -> Vec<u64> {
+    let (ptx, operands) = (case.ptx(), values::operands(&case.operands, threads));
+    let mut plan = Plan::default();
+    let input = plan.add_buffer(
+        "operands",
+        Element::U64,
+        &[threads, 4],
+        Role::Input(bytemuck::cast_slice(&operands)),
+    );
+    let output = plan.add_buffer("results", Element::U64, &[threads], Role::Zeroed);
+    plan.launches.push(Launch {
+        ptx: &ptx,
+        entry: "case".into(),
+        grid: [(threads / BLOCK) as u32, 1, 1],
+        block: [BLOCK as u32, 1, 1],
+        dynamic_shared_bytes: 0,
+        args: [input, output].map(|buffer| Arg::Pointer { buffer, offset: 0 }).into(),
+    });
+    let outcome = backend.run(&plan).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
+    assert_eq!(outcome.faults, [], "{}", case.name());
+    outcome.buffers[output.0].as_slice().to_vec()
+}

@@ -1,0 +1,173 @@
+//! The checker on real kernels: the broken ones, `tiled` with a part taken out, and the counters.
+
+use std::fs;
+
+use crate::support::{Folder, TEACHING_PTX, checkout, mutated, passes};
+
+/// `UPDATE_REPORTS=1 cargo test checker` rewrites the files in `tests/reports/`.
+#[test]
+fn each_mistake_gets_its_one_report() {
+    let listed = passes("mistakes");
+    let mistakes = listed["mistakes"].as_array().unwrap();
+    assert_eq!(mistakes.len(), 19);
+    for mistake in mistakes {
+        let (folder, name) = (Folder::new(), mistake["name"].as_str().unwrap());
+        let json = folder.json(&format!("mistakes {name}"), "fail");
+        let kinds: Vec<_> =
+            json["faults"].as_array().unwrap().iter().map(|fault| &fault["kind"]).collect();
+        assert_eq!(kinds, [&mistake["kind"]], "{name}");
+
+        let text = String::from_utf8(folder.run(&format!("mistakes {name}")).stdout).unwrap();
+        let report = &text[text.find("error[").unwrap()..text.find("\nsource ").unwrap()];
+        let path = checkout().join(format!("tests/reports/{name}.txt"));
+        if std::env::var_os("UPDATE_REPORTS").is_some() {
+            fs::write(&path, report).unwrap();
+        }
+        assert_eq!(report, fs::read_to_string(path).unwrap(), "{name}");
+    }
+}
+
+#[test]
+fn every_broken_kernel_is_listed() {
+    let listed = passes("mistakes")["mistakes"].to_string().replace('-', "_");
+    for file in fs::read_dir(checkout().join("gpu/src/mistakes")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap().replace(".rs", "");
+        assert!(name == "mod" || listed.contains(&format!("\"{name}")), "{name}");
+    }
+}
+
+#[test]
+fn taking_any_barrier_out_of_tiled_is_one_race() {
+    let tiled = TEACHING_PTX.split(".entry ").find(|entry| entry.starts_with("tiled(")).unwrap();
+    let barriers = tiled.matches("bar.sync").count();
+    assert!(barriers >= 2);
+    for nth in 0..barriers {
+        let folder = Folder::new();
+        folder.write("mutant.ptx", mutated("tiled", "bar.sync", nth, "// bar.sync"));
+        for shape in ["--size 5x7x6 --tile 2", "--size 64x7x64 --tile 64"] {
+            let json = folder.json(&format!("tiled --ptx mutant.ptx {shape}"), "fail");
+            let [fault] = &json["faults"].as_array().unwrap()[..] else { panic!("{json}") };
+            assert_eq!(
+                (fault["kind"].as_str(), fault["array"].as_str()),
+                (Some("race"), Some("COLUMN"))
+            );
+            assert!(fault["location"].as_str().unwrap().starts_with("gpu/src/matmul/tiled.rs:"));
+        }
+    }
+}
+
+#[test]
+fn without_line_tables_a_report_shows_the_ptx() {
+    let racy = mutated("tiled", "bar.sync", 0, "// bar.sync");
+    let bare: Vec<_> = racy.lines().filter(|line| !line.contains(".loc\t")).collect();
+    let output = Folder::new().write("bare.ptx", bare.join("\n")).run("tiled --ptx bare.ptx");
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        text.contains("--> bare.ptx:") && text.contains("st.shared") && text.contains("ld.shared"),
+        "{text}"
+    );
+}
+
+#[test]
+fn counters_equal_those_of_nsight_compute() {
+    let folder = Folder::new();
+    folder.write("banks.ptx", include_str!("peers/banks.ptx"));
+    let names = [
+        "global_load_sectors",
+        "global_store_sectors",
+        "shared_load_wavefronts",
+        "shared_store_wavefronts",
+    ];
+    for line in include_str!("peers/nsight.txt").lines().filter(|line| !line.starts_with('#')) {
+        let (figures, command) = line.split_once(": ").unwrap();
+        let counters = &folder.json(&format!("{command} --counters"), "pass")["counters"];
+        for (name, measured) in names.into_iter().zip(figures.split(' ')) {
+            let expected = match (command, name) {
+                // Nsight also counts the driver's printing. Without that it is 1,000 elements each.
+                ("add-grid-stride --size 1000", "global_load_sectors") => "250",
+                ("add-grid-stride --size 1000", "global_store_sectors") => "125",
+                // ptxas merges loads here. The PTX has two for each warp's multiply-add.
+                ("shared-tiles --size 64", "shared_load_wavefronts") => "16384",
+                _ => measured,
+            };
+            assert_eq!(counters[name].to_string(), expected, "{name} of {command}");
+        }
+    }
+}
+
+#[test]
+fn counters_name_the_greatest_waste() {
+    let folder = Folder::new();
+    folder.write("banks.ptx", include_str!("peers/banks.ptx"));
+    for (command, words) in [
+        ("naive --size 64 --block 1,32", "neighbouring threads"),
+        ("naive --size 64", "into shared memory"),
+        ("atomic --size 16", "atomics"),
+        ("tiled", "lanes are idle"),
+        ("tiled --size 64 --tile 32", "in registers"),
+        ("add-per-thread --size 1024", "none to speak of"),
+        (
+            "run --ptx banks.ptx --grid 1 --block 32 out=o.npy:u32:32 u32=4 u32=0 u32=31 u32=128",
+            "one bank",
+        ),
+    ] {
+        let waste =
+            folder.json(&format!("{command} --counters"), "pass")["greatest_waste"].to_string();
+        assert!(waste.contains(words), "{command}: {waste}");
+    }
+}
+
+#[test]
+fn counters_count_the_work() {
+    let counters = |command: &str| passes(&format!("{command} --counters"))["counters"].clone();
+    let (atomic, tiled) =
+        (counters("atomic --size 3x5x7"), counters("tiled --size 64x5x64 --tile 64"));
+    assert_eq!([&atomic["multiply_adds"], &atomic["atomics"], &atomic["barriers"]], [105, 105, 0]);
+    assert_eq!(
+        [&tiled["multiply_adds"], &tiled["barriers"], &tiled["idle_lanes"]],
+        [64 * 5 * 64, 2 * 5 * 2, 0]
+    );
+}
+
+#[test]
+#[ignore = "needs the GPU toolchain"]
+fn a_students_kernel_may_print_allocate_and_name_its_shared_arrays() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("src")).unwrap();
+    for file in ["Cargo.toml", "Cargo.lock"] {
+        fs::copy(checkout().join("gpu/template").join(file), folder.path(file)).unwrap();
+    }
+    folder.write(
+        "src/lib.rs",
+        r#"#![no_std]
+        #![feature(register_attr)]
+        #![register_attr(nvvm_internal)]
+        extern crate alloc;
+        use cuda_std::{kernel, println, shared_array, thread};
+
+        #[kernel]
+        pub unsafe fn hello(sums: *mut u32) {
+            let t = thread::thread_idx_x();
+            let list: alloc::vec::Vec<u32> = (0..=t).collect();
+            println!("thread {:>2} has {:?}", t, Some(&list));
+            let staged = shared_array![u32; 2];
+            *staged.add(t as usize) = list.iter().sum();
+            thread::sync_threads();
+            *sums.add(t as usize) = *staged.add(1);
+        }"#,
+    );
+    let mut build = folder.command(env!("CARGO"));
+    build.current_dir(checkout()).args(["xtask", "build-ptx", "--crate"]).arg(folder.path(""));
+    build.arg("--out").arg(folder.path("hello.ptx")).assert().success();
+
+    let run = |threads: u32| {
+        format!("run --ptx hello.ptx --grid 1 --block {threads} out=sums.npy:u32:{threads}")
+    };
+    let json = folder.json(&run(2), "pass");
+    let mut lines: Vec<_> = json["printed"].as_str().unwrap().lines().collect();
+    lines.sort_unstable();
+    assert_eq!(lines, ["thread  0 has Some([0])", "thread  1 has Some([0, 1])"]);
+    let fault = &folder.json(&run(3), "fail")["faults"][0];
+    assert_eq!([&fault["kind"], &fault["array"]], ["out-of-bounds", "staged"]);
+    assert!(fault["location"].as_str().unwrap().ends_with("src/lib.rs:13"), "{fault}");
+}

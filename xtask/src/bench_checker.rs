@@ -1,0 +1,91 @@
+//! Times the checker beside Oclgrind on the same kernel, and measures how it grows.
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::process::run_quietly;
+
+const MIB: f64 = (1 << 20) as f64;
+
+struct Cost {
+    seconds: f64,
+    peak_mib: f64,
+}
+
+pub fn run() -> Result<()> {
+    for (program, package) in [("oclgrind-kernel", "oclgrind"), ("time", "time")] {
+        which::which(program)
+            .with_context(|| format!("this needs {program}: apt-get install {package}"))?;
+    }
+    let warplab = build()?;
+    eprintln!("Running Oclgrind, which takes about a minute");
+    let oclgrind =
+        measure(&["oclgrind-kernel", "--data-races", "--uninitialized", "tiled.sim"], 1)?;
+
+    println!(
+        "| checker | size | seconds | ns for each warp instruction | peak MiB | allowed MiB |"
+    );
+    println!("| --- | --- | --- | --- | --- | --- |");
+    println!("| Oclgrind | 128 | {:.1} | | {:.0} | |", oclgrind.seconds, oclgrind.peak_mib);
+    let mut rows = Vec::new();
+    for size in [128, 512] {
+        let side = size.to_string();
+        let command = [&warplab, "tiled", "--size", &side, "--tile", "32", "--backend", "sim"];
+        let Cost { seconds, peak_mib } = measure(&command, 3)?;
+        let pace = 1e9 * seconds / instructions(&command)?;
+        let allowed = 10.0 * f64::from(3 * 4 * size * size) / MIB + 64.0;
+        println!("| warplab | {size} | {seconds:.3} | {pace:.0} | {peak_mib:.0} | {allowed:.0} |");
+        ensure!(peak_mib < allowed, "the checker took too much memory");
+        rows.push((seconds, pace));
+    }
+    let ratio = oclgrind.seconds / rows[0].0;
+    println!("\nAt 128, warplab is {ratio:.0} times as fast as Oclgrind.");
+    ensure!(ratio >= 100.0, "the target is 100 times");
+    // The margin is for noise.
+    ensure!(rows[1].1 < 1.25 * rows[0].1, "time grew faster than the instructions executed");
+    Ok(())
+}
+
+/// In the default profile, which is what `cargo run` gives people. Returns the binary's path.
+fn build() -> Result<String> {
+    let arguments = ["build", "--quiet", "--package", "host", "--message-format", "json"];
+    let messages =
+        run_quietly(Command::new(env!("CARGO")).args(arguments).current_dir(crate::root()))?;
+    let executable =
+        |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.to_owned());
+    messages.lines().find_map(executable).context("cargo built no binary")
+}
+
+/// The median of some runs of the whole process.
+fn measure(command: &[&str], runs: usize) -> Result<Cost> {
+    let mut costs = Vec::new();
+    for _ in 0..runs {
+        let start = Instant::now();
+        let printed = run_quietly(
+            Command::new("time")
+                .args(["-f", "%M"])
+                .args(command)
+                .current_dir(crate::root().join("tests/peers")),
+        )?;
+        let peak_kib: f64 = printed
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .parse()
+            .context("time gave no peak memory")?;
+        costs.push(Cost { seconds: start.elapsed().as_secs_f64(), peak_mib: peak_kib / 1024.0 });
+    }
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    Ok(costs.swap_remove(runs / 2))
+}
+
+fn instructions(command: &[&str]) -> Result<f64> {
+    let printed =
+        run_quietly(Command::new(command[0]).args(&command[1..]).args(["--counters", "--json"]))?;
+    serde_json::from_str::<Value>(&printed)?["counters"]["warp_instructions"]
+        .as_f64()
+        .context("warplab gave no counters")
+}
