@@ -25,6 +25,7 @@ fn flags_that_do_not_go_together_are_explained() {
     folder.refuses("naive --size 3x4", "ROWSxINNERxCOLS");
     folder.refuses("naive --a '1 2' --b '1 2'", "cannot multiply 1x2 by 1x2");
     folder.refuses("vector-add --a '1 2' --b '1 2 3'", "different lengths");
+    folder.refuses("tiled --out c.txt --html ./c.txt", "would both be saved");
     folder.refuses("tiled --trace --backend gpu", "simulated run");
     folder.refuses("tiled --trace --only-block 2", "no block 2,0,0");
 }
@@ -125,6 +126,7 @@ fn sizes_past_a_limit_are_refused_under_a_memory_cap() {
         ("matmul --size 1000000", "limit"),
         ("matmul --size 18446744073709551615x2x0", "limit"),
         ("vector-add --size 3000000000", "memory"),
+        ("vector-add --size 50000000", "memory"),
         ("index --grid 2147483647,65535,65535 --block 1024", "limit"),
         ("matmul --a huge.npy --b huge.npy", "limit"),
         ("matmul --a huge.csv --b huge.csv", "limit"),

@@ -83,6 +83,13 @@ fn the_products_give_the_examples_results() {
 }
 
 #[test]
+fn every_example_runs_in_every_type() {
+    for (kernel, ty) in [kernels("vector-add"), kernels("matmul")].concat() {
+        assert_eq!(passes(&format!("{kernel} --type {ty}"))["type"], ty);
+    }
+}
+
+#[test]
 fn matmul_and_vector_add_say_what_they_chose() {
     for command in ["matmul", "vector-add"] {
         let chosen = passes(command)["chosen"].as_str().unwrap().to_owned();

@@ -6,14 +6,17 @@ use indicatif::HumanDuration;
 
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
+use crate::launch::{Backend, Buffer, DeviceInfo, Outcome, Plan};
 use crate::simulator::Simulator;
-use crate::validate;
+use crate::{limits, validate};
 
 /// The longest that a simulated run is expected to take before it is refused.
 const SIMULATED_SECONDS: f64 = 120.0;
 /// Threads a second that the simulator gets through when they do next to nothing.
 const SIMULATED_THREAD_RATE: f64 = 5e6;
+
+/// The simulator's copy of the buffers and its checks' records take up to this many times their size.
+const SIMULATED_MEMORY_FACTOR: usize = 6;
 
 /// A GPU, or the simulator. It can be shared among threads.
 pub struct Device {
@@ -72,7 +75,14 @@ impl Device {
                 as f64
         });
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
+        self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())?;
         self.backend.run(plan)
+    }
+
+    /// Refuses buffers of this size in all, if they do not fit.
+    pub(crate) fn check_memory(&self, bytes: usize) -> Result<()> {
+        validate::device_memory(bytes, self.info())?;
+        if self.simulated { limits::check_memory(bytes * SIMULATED_MEMORY_FACTOR) } else { Ok(()) }
     }
 
     pub(crate) fn check_simulated_time(&self, seconds: f64) -> Result<()> {

@@ -28,15 +28,11 @@ pub fn plan(plan: &Plan, device: &DeviceInfo) -> Result<()> {
         shape_for_entry(launch, entry, device)?;
         arguments(&launch.args, entry)?;
     }
-    let (mut on_device, mut read_back) = (0_usize, 0);
+    let mut read_back = 0;
     for buffer in &plan.buffers {
         let bytes = limits::array_bytes(buffer.element, &buffer.shape)?;
-        on_device += bytes;
-        if matches!(buffer.role, Role::Output | Role::Zeroed) {
-            read_back += bytes;
-        }
+        read_back += if matches!(buffer.role, Role::Output | Role::Zeroed) { bytes } else { 0 };
     }
-    device_memory(on_device, device)?;
     limits::check_memory(read_back)
 }
 

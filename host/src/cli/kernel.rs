@@ -153,6 +153,7 @@ pub fn run(kernel: &'static Kernel, args: &Args, report: &mut Report) -> Result<
     let inputs = inputs::gather(kernel, args, options, &session.device, report)?;
     let problem = &inputs.problem;
     if let Some(out) = &out {
+        session.check_apart_from_page(&out.file)?;
         out.check_shape(&inputs.result_shape())?;
     }
 

@@ -77,6 +77,7 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
         .iter()
         .map(|argument| argument.add_to(&mut plan, &mut outputs))
         .collect::<Result<_>>()?;
+    outputs.iter().try_for_each(|(_, output)| session.check_apart_from_page(&output.file))?;
     let Args { grid, block, shared: dynamic_shared_bytes, .. } = *args;
     plan.launches.push(Launch {
         ptx: &ptx.text,

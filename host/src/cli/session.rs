@@ -135,6 +135,17 @@ impl Session {
         Ok(Self { device, sources, progress, page, only_block: views.only_block })
     }
 
+    /// Refuses a result that would be saved over the page.
+    pub fn check_apart_from_page(&self, output: &Output) -> Result<()> {
+        if self.page.as_ref().is_some_and(|page| page.target == output.target) {
+            return Err(Error::Invalid(format!(
+                "the page and a result would both be saved as {}",
+                output.name.display()
+            )));
+        }
+        Ok(())
+    }
+
     /// What the kernel printed, and its trace. These come before the result.
     pub fn report_course(&self, ran: &Ran, report: &mut Report) -> Result<()> {
         self.progress.clear();

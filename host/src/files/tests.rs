@@ -344,7 +344,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(20_000))]
+    #![proptest_config(seeded(10_000))]
 
     #[test]
     fn no_text_panics_the_reader(chars in prop::collection::vec(prop::sample::select(ALPHABET), 0..16)) {

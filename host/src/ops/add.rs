@@ -1,6 +1,5 @@
 //! c[i] = a[i] + b[i], shared among threads in four ways.
 
-use super::random::Values;
 use super::{Job, Operation, Options, Planned, Problem, Verdict};
 use super::{blocks, launch, pointer, same, slice};
 use crate::array::Array;
@@ -67,12 +66,7 @@ pub static PER_THREAD: Kernel = Kernel {
     name: "add-per-thread",
     summary: "Adds two vectors: one thread per element, guarded",
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
-    example: || {
-        let shape = [1_000_000];
-        let problem =
-            Problem::random(Operation::VectorAdd, Element::F32, &shape, Values::Uniform, 0)?;
-        Ok((problem, Options::default()))
-    },
+    example: million,
     method: Method::Plan(|job, plan| {
         add(job, plan, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
     }),
@@ -121,6 +115,12 @@ fn squares() -> Result<(Problem, Options)> {
     let a = Array::from_values(&[10], 0..10)?;
     let b = Array::from_values(&[10], (0..10).map(|i| i * i))?;
     Ok((problem(a, b)?, Options::default()))
+}
+
+/// a[i] = i and b[i] = 2i, in f32.
+fn million() -> Result<(Problem, Options)> {
+    let multiples = |of: f32| Array::from_values(&[1_000_000], (0..).map(|i| i as f32 * of));
+    Ok((problem(multiples(1.0)?, multiples(2.0)?)?, Options::default()))
 }
 
 /// Takes two 1-D arrays of one type.

@@ -53,7 +53,7 @@ pub fn admit(
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
     let chosen = kernel.choose(device.info(), element, shape)?;
     let work: f64 = shape.iter().map(|&side| side as f64).product();
-    validate::device_memory(input_bytes + result_bytes, device.info())?;
+    device.check_memory(input_bytes + result_bytes)?;
     device.check_simulated_time(work / chosen.simulated_rate)
 }
 

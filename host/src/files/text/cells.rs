@@ -9,7 +9,8 @@ const SAMPLED_ROWS: usize = 20;
 pub struct Splitter {
     /// A space stands for any run of white space.
     separator: u8,
-    quoted: csv_core::Reader,
+    /// Made at the first quote, because making it takes longer than reading a small table.
+    quoted: Option<csv_core::Reader>,
     unquoted: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -45,8 +46,7 @@ impl Splitter {
         } else {
             b' '
         };
-        let quoted = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        Self { separator, quoted, unquoted: vec![], ends: vec![] }
+        Self { separator, quoted: None, unquoted: vec![], ends: vec![] }
     }
 
     pub fn splits_on(&self, separator: u8) -> bool {
@@ -71,9 +71,11 @@ impl Splitter {
     fn split_quoted(&mut self, row: &str) -> impl Iterator<Item = &str> {
         self.unquoted.resize(row.len() + 1, 0);
         self.ends.resize(row.len() + 2, 0);
-        self.quoted.reset();
+        let build = || csv_core::ReaderBuilder::new().delimiter(self.separator).build();
+        let reader = self.quoted.get_or_insert_with(build);
+        reader.reset();
         let (_, _, bytes, cells) =
-            self.quoted.read_record(row.as_bytes(), &mut self.unquoted, &mut self.ends);
+            reader.read_record(row.as_bytes(), &mut self.unquoted, &mut self.ends);
         // The row has no line end, so its last cell is still open.
         self.ends[cells] = bytes;
         let text = str::from_utf8(&self.unquoted[..bytes]).expect("only quotes were removed");

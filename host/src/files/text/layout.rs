@@ -21,129 +21,150 @@ pub struct Layout {
 impl Layout {
     pub fn find(rows: &Rows, splitter: &mut Splitter, origin: Origin) -> Result<Self> {
         let mut layout = Self::default();
-        let comments = rows.comments().count();
         if let Some(first) = rows.comments().next() {
-            let (s, first) = (plural(comments), excerpt(first));
-            layout.notes.push(format!("skipped {comments} comment line{s}, starting `{first}`"));
+            let (count, first) = (rows.comments().count(), excerpt(first));
+            let s = plural(count);
+            layout.notes.push(format!("skipped {count} comment line{s}, starting `{first}`"));
         }
         let Some(top) = rows.iter().next() else { return Ok(layout) };
-        let spaced = splitter.splits_on(b' ');
-        let mut cells = |row: &str| splitter.split(row).map(str::to_owned).collect::<Vec<_>>();
-        let last_width = rows.iter().next_back().map_or(0, |row| filled(&cells(row)).count());
-
-        let mut header = Vec::new();
-        let mut remaining = rows.iter().peekable();
-        let (row, first) = loop {
-            let Some(row) = remaining.next() else {
-                return Err(
-                    rows.error(top, format!("found `{}`, and no row of numbers", excerpt(top)))
-                );
-            };
-            let mut these = cells(row);
-            if origin == Origin::Typed || layout.has_index {
-                break (row, these);
-            }
-            let next = remaining.peek().map(|row| cells(row)).unwrap_or_default();
-            // Between spaces, the empty corner above an index shows only as an indent.
-            if spaced && row.starts_with([' ', '"']) && these.len() + 1 == next.len() {
-                let with_corner = [&[String::new()], &these[..]].concat();
-                if heads_an_index(&with_corner, &next)
-                    && (!is_number(&next[0]) || is_first_label(&next[0]))
-                {
-                    these = with_corner;
-                }
-            }
-            layout.has_index = heads_an_index(&these, &next);
-            if !layout.has_index && is_data(&these, last_width) {
-                break (row, these);
-            }
-            layout.skipped_rows += 1;
-            header = these;
+        let header = match origin {
+            Origin::File => layout.skip_header(rows, splitter),
+            Origin::Typed => None,
         };
-
-        let margin = first.iter().take_while(|cell| cell.is_empty()).count();
-        layout.left = if layout.has_index { 1 } else { margin };
-        let mut right = first.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        if header.len() == first.len() && filled(&header).count() > 1 {
-            // A column with a name is no margin, even if its first cell is empty.
-            layout.left = layout.left.min(
-                header
-                    .iter()
-                    .take_while(|cell| cell.is_empty())
-                    .count()
-                    .max(layout.has_index.into()),
-            );
-            right = right
-                .max(header.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        let Some(row) = rows.iter().nth(layout.skipped_rows) else {
+            return Err(rows.error(top, format!("found `{}`, and no row of numbers", excerpt(top))));
+        };
+        let first = Cells::new(splitter, row);
+        let (mut left, mut right) = first.span();
+        // A column with a name is no margin, even if its first cell is empty.
+        let names_columns =
+            |header: &Cells| header.count() == first.count() && header.filled().count() > 1;
+        if let Some((start, end)) = header.filter(names_columns).as_ref().map(Cells::span) {
+            (left, right) = (left.min(start), right.max(end));
         }
+        layout.left = if layout.has_index { 1 } else { left };
         if right <= layout.left {
             return Err(rows.error(row, "a cell is empty"));
         }
-        (layout.width, layout.first_row_cells) = (right - layout.left, first.len());
+        (layout.width, layout.first_row_cells) = (right - layout.left, first.count());
 
-        let (count, excerpt) = (layout.skipped_rows, excerpt(top));
-        if count > 0 {
-            let (s, line) = (plural(count), rows.line_of(top));
-            layout
-                .notes
-                .push(format!("skipped {count} header line{s}, from line {line}: `{excerpt}`"));
+        if layout.skipped_rows > 0 {
+            let (count, line, top) = (layout.skipped_rows, rows.line_of(top), excerpt(top));
+            let s = plural(count);
+            layout.notes.push(format!("skipped {count} header line{s}, from line {line}: `{top}`"));
+        } else if origin == Origin::File && !splitter.splits_on(b' ') {
+            layout.notes.extend(doubt_about_first_row(rows, splitter, &first)?);
         }
-        if layout.has_index {
-            layout.notes.push("skipped the first column as an index".to_owned());
-        }
-        // pandas names columns 0, 1, 2 unless told otherwise, and that looks like a row.
-        if let Some(second) = remaining.next().filter(|_| origin == Origin::File && count == 0)
-            && first.len() > 1
-            && counts_from_zero(&first)
-            && !spaced
-        {
-            let advice = "may be the header that pandas writes; if so, save with header=False";
-            if first.len() > 2 && !cells(second).iter().any(|cell| is_integer(cell)) {
-                return Err(rows.error(
-                    row,
-                    format!(
-                        "`{excerpt}` is ambiguous: it {advice}; if it is data, write its 0 as 0.0"
-                    ),
-                ));
-            }
-            layout.notes.push(format!("read `{excerpt}` as data, though it {advice}"));
-        }
+        layout
+            .notes
+            .extend(layout.has_index.then(|| "skipped the first column as an index".into()));
         Ok(layout)
+    }
+
+    /// Counts the rows above the numbers, and returns the last of them.
+    fn skip_header(&mut self, rows: &Rows, splitter: &mut Splitter) -> Option<Cells> {
+        let last_width = Cells::new(splitter, rows.iter().next_back()?).filled().count();
+        let mut header = None;
+        let mut remaining = rows.iter().peekable();
+        while let Some(row) = remaining.next().filter(|_| !self.has_index) {
+            let mut cells = Cells::new(splitter, row);
+            if let Some(next) = remaining.peek().map(|next| Cells::new(splitter, next)) {
+                // Between spaces, the empty corner above an index shows only as an indent, or as
+                // R's quoted names being one short.
+                let lacks_corner = splitter.splits_on(b' ')
+                    && row.starts_with([' ', '"'])
+                    && cells.count() + 1 == next.count()
+                    && (["0", "1"].contains(&next.first()) || !is_number(next.first()));
+                if lacks_corner {
+                    cells.0.insert(0, '\n');
+                }
+                self.has_index = heads_an_index(&cells, &next);
+            }
+            if !self.has_index && is_data(&cells, last_width) {
+                break;
+            }
+            self.skipped_rows += 1;
+            header = Some(cells);
+        }
+        header
     }
 }
 
-fn filled(cells: &[String]) -> impl Iterator<Item = &str> {
-    cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+/// The cells of a row, one to a line. A row can have millions, so they share one string.
+struct Cells(String);
+
+impl Cells {
+    fn new(splitter: &mut Splitter, row: &str) -> Self {
+        Self(splitter.split(row).flat_map(|cell| [cell, "\n"]).collect())
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.split_terminator('\n')
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter(|cell| !cell.is_empty())
+    }
+
+    fn first(&self) -> &str {
+        self.iter().next().unwrap_or_default()
+    }
+
+    fn count(&self) -> usize {
+        self.iter().count()
+    }
+
+    /// From the first cell that is not empty to just past the last.
+    fn span(&self) -> (usize, usize) {
+        let start = self.iter().take_while(|cell| cell.is_empty()).count();
+        (start, self.0.trim_end_matches('\n').split_terminator('\n').count())
+    }
 }
 
 /// A row that is damaged must be reported, not skipped as a title, so this errs towards yes.
-fn is_data(cells: &[String], table_width: usize) -> bool {
-    filled(cells).next().is_none_or(is_number)
-        || (filled(cells).count() == table_width && filled(cells).any(stands_for_number))
+fn is_data(cells: &Cells, table_width: usize) -> bool {
+    cells.filled().next().is_none_or(is_number)
+        || (cells.filled().count() == table_width && cells.filled().any(stands_for_number))
 }
 
 /// Whether this is pandas' header: a corner above the index, then names or 0, 1, 2.
-fn heads_an_index(cells: &[String], next: &[String]) -> bool {
-    let ([corner, names @ ..], [label, ..]) = (cells, next) else { return false };
-    let names =
-        &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];
-    let are_words = names.iter().all(|name| !name.is_empty() && !is_number(name));
+fn heads_an_index(cells: &Cells, next: &Cells) -> bool {
+    let label = next.first();
+    if !["", "index", "Unnamed: 0"].contains(&cells.first()) || label.is_empty() {
+        return false;
+    }
+    let width = cells.span().1;
+    let names = cells.iter().take(width).skip(1);
+    let are_words = names.clone().all(|name| !name.is_empty() && !is_number(name));
     // `,0` could as well be a row whose first cell is missing.
-    let are_default =
-        counts_from_zero(names) && (names.len() > 2 || label == "0" || !is_number(label));
-    ["", "index", "Unnamed: 0"].contains(&corner.as_str())
-        && !names.is_empty()
-        && !label.is_empty()
-        && filled(next).count() <= names.len() + 1
-        && (are_words || are_default)
+    let are_default = counts_from_zero(names) && (width > 3 || label == "0" || !is_number(label));
+    width > 1 && next.filled().count() <= width && (are_words || are_default)
 }
 
-fn is_first_label(cell: &str) -> bool {
-    cell == "0" || cell == "1"
+/// pandas names columns 0, 1, 2 unless told otherwise, and that looks like a row. Above fractions
+/// it is too likely to be a header to go on. Otherwise it gets a note.
+fn doubt_about_first_row(
+    rows: &Rows,
+    splitter: &mut Splitter,
+    first: &Cells,
+) -> Result<Option<String>> {
+    let mut remaining = rows.iter();
+    let (Some(top), Some(second)) = (remaining.next(), remaining.next()) else { return Ok(None) };
+    if first.count() < 2 || !counts_from_zero(first.iter()) {
+        return Ok(None);
+    }
+    let (shown, doubt) =
+        (excerpt(top), "may be the header that pandas writes; if so, save with header=False");
+    if first.count() > 2 && !splitter.split(second).any(is_integer) {
+        let cause =
+            format!("`{shown}` is ambiguous: it {doubt}; if it is data, write its 0 as 0.0");
+        return Err(rows.error(top, cause));
+    }
+    Ok(Some(format!("read `{shown}` as data, though it {doubt}")))
 }
 
-fn counts_from_zero(cells: &[String]) -> bool {
-    cells.iter().enumerate().all(|(number, cell)| *cell == number.to_string())
+fn counts_from_zero<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    cells.enumerate().all(|(number, cell)| cell == number.to_string())
 }
 
 /// Short, and safe to print on a terminal.

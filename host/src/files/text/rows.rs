@@ -189,6 +189,7 @@ fn is_blank(row: &str) -> bool {
 
 /// The line up to its comment.
 fn code(line: &str) -> &str {
+    let indent = line.len() - line.trim_start().len();
     let starts_comment = |&(at, mark): &(usize, &str)| {
         let (before, rest) = line.split_at(at);
         let after_space = before.ends_with(char::is_whitespace);
@@ -197,7 +198,7 @@ fn code(line: &str) -> &str {
             "/" => rest.starts_with("//") && (after_space || before.is_empty()),
             // Not `50 %`.
             _ => {
-                before.trim().is_empty()
+                at == indent
                     || (after_space && rest[1..].trim_start().starts_with(char::is_alphabetic))
             }
         }
