@@ -19,7 +19,7 @@ impl Tiling {
 }
 
 pub const SHARED_TILES: Tiling = Tiling { rows: 32, cols: 32, depth: 32, threads: 1024, stages: 1 };
-pub const REGISTERS: Tiling = Tiling { rows: 128, cols: 128, depth: 16, threads: 256, stages: 1 };
+pub const REGISTERS: Tiling = Tiling { rows: 128, cols: 128, depth: 8, threads: 256, stages: 1 };
 
 pub mod pipelined {
     use super::Tiling;

@@ -96,7 +96,8 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
     let load = |stage: u32, r: usize| {
         let column = own_column.plus(stage as usize).plus(r * column_floats * 4);
         let row = own_row.plus(stage as usize).plus(r * tiling.cols * 4);
-        (load_fours::<M>(column, ROW_GAP), load_fours::<N>(row, COL_GAP))
+        let row = load_fours::<N>(row, COL_GAP);
+        (load_fours::<M>(column, ROW_GAP), row)
     };
 
     for stage in 0..STAGES as u32 - 1 {
@@ -130,7 +131,10 @@ unsafe fn product<const M: usize, const N: usize, const BYTES: usize>(
             let (col, j) = (left + x + four * COL_GAP, four * 4);
             let values = [sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]];
             if BYTES == 16 && row < rows && col < cols {
-                *c.add(row * cols + col).cast() = Quad(values);
+                // A 16-byte store needs four neighbouring registers. Adding zero makes those a copy,
+                // and leaves ptxas free to keep each sum in the register bank that suits the loop.
+                *c.add(row * cols + col).cast() =
+                    Quad([values[0] + 0.0, values[1] + 0.0, values[2] + 0.0, values[3] + 0.0]);
             }
             for k in 0..4 {
                 if BYTES == 4 && row < rows && col + k < cols {
@@ -153,7 +157,7 @@ unsafe fn load_fours<const COUNT: usize>(first: SharedAddress, gap: usize) -> [f
     values
 }
 
-/// Goes back and forth along the rows, so that each multiply-add shares an input with the last.
+/// Goes down and up the columns, so that each multiply-add shares an input with the last.
 /// The register file cannot deliver three new values at every cycle.
 #[inline(always)]
 fn add_outer_product<const M: usize, const N: usize>(
@@ -161,9 +165,9 @@ fn add_outer_product<const M: usize, const N: usize>(
     column: [f32; M],
     row: [f32; N],
 ) {
-    crate::unrolled!(i in 0..M => {
-        for along in 0..N {
-            let j = if i % 2 == 0 { along } else { N - 1 - along };
+    crate::unrolled!(j in 0..N => {
+        for down in 0..M {
+            let i = if j % 2 == 0 { down } else { M - 1 - down };
             sums[i][j] += column[i] * row[j];
         }
     });

@@ -33,42 +33,51 @@ unsafe fn product<T: Stored>(
     [a_tile, b_tile]: [*mut f32; 2],
 ) {
     let [top, left] = schedule::corner(REGISTERS, rows, cols);
-    let (rows, inner, cols) = (rows as usize, inner as usize, cols as usize);
     let t = thread::thread_idx_x() as usize;
     let (y, x) = (t / SPREAD, t % SPREAD);
+    let (own_rows, own_cols) = (a_tile.add(y * DEPTH), b_tile.add(x));
+    // Positions are counted in 32 bits, which take half the registers.
+    let (first_i, j) = ((top + t / DEPTH) as u32, (left + t % SIDE) as u32);
+    let at = |row: u32, length: u32, col: u32| row as usize * length as usize + col as usize;
 
     let mut sums = [[0.0f32; PATCH]; PATCH];
-    for step in 0..(inner + DEPTH - 1) / DEPTH {
+    for step in 0..schedule::pieces(inner, DEPTH) {
+        // Each pass of the block fills the next `THREADS` places of each tile.
         for pass in 0..SIDE * DEPTH / THREADS {
-            let slot = pass * THREADS + t;
-            let (i, r) = (top + slot / DEPTH, step * DEPTH + slot % DEPTH);
-            *a_tile.add(slot) =
-                if i < rows && r < inner { (*a.add(i * inner + r)).to_f32() } else { 0.0 };
-            let (r, j) = (step * DEPTH + slot / SIDE, left + slot % SIDE);
-            *b_tile.add(slot) =
-                if r < inner && j < cols { (*b.add(r * cols + j)).to_f32() } else { 0.0 };
+            let i = first_i + (pass * THREADS / DEPTH) as u32;
+            let r = step * DEPTH as u32 + (t % DEPTH) as u32;
+            *a_tile.add(t).add(pass * THREADS) =
+                if i < rows && r < inner { (*a.add(at(i, inner, r))).to_f32() } else { 0.0 };
+            let r = step * DEPTH as u32 + (t / SIDE) as u32 + (pass * THREADS / SIDE) as u32;
+            *b_tile.add(t).add(pass * THREADS) =
+                if r < inner && j < cols { (*b.add(at(r, cols, j))).to_f32() } else { 0.0 };
         }
         thread::sync_threads();
-        for r in 0..DEPTH {
+        crate::unrolled!(r in 0..DEPTH => {
             let (mut column, mut row) = ([0.0; PATCH], [0.0; PATCH]);
             for k in 0..PATCH {
-                column[k] = *a_tile.add((y + k * SPREAD) * DEPTH + r);
-                row[k] = *b_tile.add(r * SIDE + x + k * SPREAD);
+                column[k] = *own_rows.add(k * SPREAD * DEPTH + r);
+                row[k] = *own_cols.add(r * SIDE + k * SPREAD);
             }
-            crate::unrolled!(i in 0..PATCH => {
-                for j in 0..PATCH {
-                    sums[i][j] += column[i] * row[j];
-                }
-            });
-        }
+            add_outer_product(&mut sums, column, row);
+        });
         thread::sync_threads();
     }
     crate::unrolled!(i in 0..PATCH => {
         for j in 0..PATCH {
-            let (row, col) = (top + y + i * SPREAD, left + x + j * SPREAD);
+            let (row, col) = ((top + y + i * SPREAD) as u32, (left + x + j * SPREAD) as u32);
             if row < rows && col < cols {
-                *c.add(row * cols + col) = T::from_f32(sums[i][j]);
+                *c.add(at(row, cols, col)) = T::from_f32(sums[i][j]);
             }
+        }
+    });
+}
+
+#[inline(always)]
+fn add_outer_product(sums: &mut [[f32; PATCH]; PATCH], column: [f32; PATCH], row: [f32; PATCH]) {
+    crate::unrolled!(i in 0..PATCH => {
+        for j in 0..PATCH {
+            sums[i][j] += column[i] * row[j];
         }
     });
 }
@@ -78,7 +87,7 @@ macro_rules! entry {
         /// # Safety
         /// As for `product`.
         #[kernel]
-        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256, 1)))]
+        #[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(256)))]
         pub unsafe fn $name(
             a: *const $type,
             b: *const $type,

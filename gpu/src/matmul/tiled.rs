@@ -24,13 +24,15 @@ static mut ROW: MaybeUninit<[f32; MAX_TILE]> = MaybeUninit::uninit();
 static mut TILE: MaybeUninit<[f32; MAX_TILE * MAX_TILE]> = MaybeUninit::uninit();
 
 /// # Safety
-/// `c` holds `rows * cols` elements, and blocks are 1-D, of at most `MAX_TILE` threads.
+/// The matrices have these sizes, and blocks are 1-D, of at most `MAX_TILE` threads.
 #[kernel]
 pub unsafe fn tiled(a: &[f32], b: &[f32], c: *mut f32, rows: usize, inner: usize, cols: usize) {
     // Raw pointers, because a reference would promise that no other thread writes here.
     let column = addr_of_mut!(COLUMN).cast::<f32>();
     let row = addr_of_mut!(ROW).cast::<f32>();
     let tile = addr_of_mut!(TILE).cast::<f32>();
+    // The guards keep every index in range. A bounds check would make B's load wait for A's.
+    let (a, b) = (a.as_ptr(), b.as_ptr());
     let k = thread::block_dim_x() as usize;
     let t = thread::thread_idx_x() as usize;
     let top = thread::block_idx_y() as usize * k;
@@ -41,8 +43,8 @@ pub unsafe fn tiled(a: &[f32], b: &[f32], c: *mut f32, rows: usize, inner: usize
     }
     for r in 0..inner {
         // A thread past the edge stays, and loads zero: the others still need it at the barriers.
-        *column.add(t) = if top + t < rows { a[(top + t) * inner + r] } else { 0.0 };
-        *row.add(t) = if left + t < cols { b[r * cols + left + t] } else { 0.0 };
+        *column.add(t) = if top + t < rows { *a.add((top + t) * inner + r) } else { 0.0 };
+        *row.add(t) = if left + t < cols { *b.add(r * cols + left + t) } else { 0.0 };
         thread::sync_threads(); // Nobody reads the column until everybody has filled it.
         for i in 0..k {
             *tile.add(i * k + t) += *column.add(i) * *row.add(t);

@@ -35,36 +35,35 @@ extern "C" __global__ void tiled(const float* a, size_t, const float* b, size_t,
 constexpr unsigned BAND = 8;
 constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    registers_f32(const float* a, const float* b, float* c, unsigned rows32, unsigned inner32,
-                  unsigned cols32) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    registers_f32(const float* a, const float* b, float* c, unsigned rows, unsigned inner,
+                  unsigned cols) {
     __shared__ float a_tile[SIDE * DEPTH], b_tile[DEPTH * SIDE];
-    unsigned down = (rows32 + SIDE - 1) / SIDE, across = (cols32 + SIDE - 1) / SIDE;
+    unsigned down = (rows + SIDE - 1) / SIDE, across = (cols + SIDE - 1) / SIDE;
     unsigned band = blockIdx.x / (BAND * across), within = blockIdx.x % (BAND * across);
     unsigned height = min(down - band * BAND, BAND), tile_col = within / height;
     size_t top = size_t(band * BAND + within % height) * SIDE;
     size_t left = size_t(band % 2 == 0 ? tile_col : across - 1 - tile_col) * SIDE;
-    size_t rows = rows32, inner = inner32, cols = cols32;
     size_t t = threadIdx.x, y = t / SPREAD, x = t % SPREAD;
+    const float *own_rows = a_tile + y * DEPTH, *own_cols = b_tile + x;
+    unsigned first_i = top + t / DEPTH, j = left + t % SIDE;
 
     float sums[PATCH][PATCH] = {};
-    for (size_t step = 0; step < (inner + DEPTH - 1) / DEPTH; step++) {
+    for (unsigned step = 0; step < (inner + DEPTH - 1) / DEPTH; step++) {
 #pragma unroll
-        for (size_t pass = 0; pass < SIDE * DEPTH / THREADS; pass++) {
-            size_t slot = pass * THREADS + t;
-            size_t i = top + slot / DEPTH, r = step * DEPTH + slot % DEPTH;
-            a_tile[slot] = i < rows && r < inner ? a[i * inner + r] : 0;
-            r = step * DEPTH + slot / SIDE;
-            size_t j = left + slot % SIDE;
-            b_tile[slot] = r < inner && j < cols ? b[r * cols + j] : 0;
+        for (unsigned pass = 0; pass < SIDE * DEPTH / THREADS; pass++) {
+            unsigned i = first_i + pass * THREADS / DEPTH, r = step * DEPTH + t % DEPTH;
+            a_tile[t + pass * THREADS] = i < rows && r < inner ? a[size_t(i) * inner + r] : 0;
+            r = step * DEPTH + t / SIDE + pass * THREADS / SIDE;
+            b_tile[t + pass * THREADS] = r < inner && j < cols ? b[size_t(r) * cols + j] : 0;
         }
         __syncthreads();
 #pragma unroll
         for (size_t r = 0; r < DEPTH; r++) {
             float column[PATCH], row[PATCH];
             for (size_t k = 0; k < PATCH; k++) {
-                column[k] = a_tile[(y + k * SPREAD) * DEPTH + r];
-                row[k] = b_tile[r * SIDE + x + k * SPREAD];
+                column[k] = own_rows[k * SPREAD * DEPTH + r];
+                row[k] = own_cols[r * SIDE + k * SPREAD];
             }
             for (size_t i = 0; i < PATCH; i++)
                 for (size_t j = 0; j < PATCH; j++) sums[i][j] += column[i] * row[j];
@@ -74,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll
     for (size_t i = 0; i < PATCH; i++)
         for (size_t j = 0; j < PATCH; j++) {
-            size_t row = top + y + i * SPREAD, col = left + x + j * SPREAD;
-            if (row < rows && col < cols) c[row * cols + col] = sums[i][j];
+            unsigned row = top + y + i * SPREAD, col = left + x + j * SPREAD;
+            if (row < rows && col < cols) c[size_t(row) * cols + col] = sums[i][j];
         }
 }

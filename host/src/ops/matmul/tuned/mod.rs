@@ -20,8 +20,8 @@ const MAX_SIDE: usize = 2_000_000_000;
 
 pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'static Kernel {
     let (rows, inner, cols) = (shape[0], shape[1], shape[2]);
-    // Hopper's kernels are so much faster that they win even on a quarter of the multiprocessors.
-    let fills = |tiling| 4 * tile_count(tiling, rows, cols) >= device.multiprocessors as usize;
+    // Hopper's kernels are so much faster that they win even on a fifth of the multiprocessors.
+    let fills = |tiling| 5 * tile_count(tiling, rows, cols) >= device.multiprocessors as usize;
     // Splitting reads each input twice and writes it once, which a thin product does not repay.
     let repays_splitting = rows.min(cols) >= 256 && inner >= 128;
     match element {
