@@ -1,6 +1,7 @@
 //! The project's own commands: `cargo xtask --help`.
 
 mod bench_checker;
+mod bench_docs;
 mod build_ptx;
 mod dist;
 mod hash;
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Task {
     /// Compile the kernels of gpu/ into gpu/ptx/, or a crate of your own into one file
     BuildPtx(build_ptx::Args),
+    /// Rewrite the tables and the chart of the docs from docs/bench/h100.json
+    BenchDocs,
     /// Time the checker beside Oclgrind, and measure its memory
     BenchChecker,
     /// Pack the binary, the licences and shell completions into target/dist/
@@ -26,6 +29,7 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(&args),
+        Task::BenchDocs => bench_docs::run(),
         Task::BenchChecker => bench_checker::run(),
         Task::Dist => dist::run(),
     };

@@ -38,13 +38,24 @@ pub fn draw(run: &Run) -> Result<String> {
             };
             bars.push(bar(label, row.teraflops(row.seconds), colour));
         }
-        let beside = run.row(if element == "f32" { "pipelined" } else { "wgmma" }, element, &CUBE_4096)?;
+        let beside =
+            run.row(if element == "f32" { "pipelined" } else { "wgmma" }, element, &CUBE_4096)?;
         bars.extend([bar("cuBLAS", beside.teraflops(beside.peer_seconds), CUBLAS), peak]);
         Ok(bars)
     };
     let panels = [
-        ("f32", panel(&F32_RUNGS, "f32", bar("CUDA cores' peak (datasheet)", CUDA_CORE_PEAK, PEAK))?),
-        ("bf16", panel(&BF16_RUNGS, "bf16", bar("tensor cores' peak (datasheet)", TENSOR_CORE_PEAK, PEAK))?),
+        (
+            "f32",
+            panel(&F32_RUNGS, "f32", bar("CUDA cores' peak (datasheet)", CUDA_CORE_PEAK, PEAK))?,
+        ),
+        (
+            "bf16",
+            panel(
+                &BF16_RUNGS,
+                "bf16",
+                bar("tensor cores' peak (datasheet)", TENSOR_CORE_PEAK, PEAK),
+            )?,
+        ),
     ];
 
     let lines: usize = panels.iter().map(|(_, bars)| bars.len() + 2).sum();
@@ -59,7 +70,8 @@ pub fn draw(run: &Run) -> Result<String> {
         let longest = bars.iter().map(|bar| bar.teraflops).fold(0.0, f64::max);
         for Bar { label, teraflops, colour } in bars {
             y += BAR_PITCH;
-            let end = LABEL_WIDTH + (teraflops / longest * f64::from(WIDTH - LABEL_WIDTH - 60)) as i32;
+            let end =
+                LABEL_WIDTH + (teraflops / longest * f64::from(WIDTH - LABEL_WIDTH - 60)) as i32;
             page.draw(&Rectangle::new([(LABEL_WIDTH, y - 9), (end, y + 9)], colour.filled()))?;
             write(&page, label, (LABEL_WIDTH - 8, y), HPos::Right, FontStyle::Normal)?;
             write(&page, &format!("{teraflops:.1}"), (end + 6, y), HPos::Left, FontStyle::Normal)?;

@@ -67,7 +67,8 @@ impl Row {
 
 pub fn run() -> Result<()> {
     for (path, text) in generate()? {
-        fs::write(crate::root().join(path), text).with_context(|| format!("cannot write {path}"))?;
+        fs::write(crate::root().join(path), text)
+            .with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
 }
@@ -78,7 +79,8 @@ fn read(path: &str) -> Result<String> {
 
 /// What each file should hold.
 fn generate() -> Result<Vec<(&'static str, String)>> {
-    let run: Run = serde_json::from_str(&read(RUN)?).with_context(|| format!("cannot use {RUN}"))?;
+    let run: Run =
+        serde_json::from_str(&read(RUN)?).with_context(|| format!("cannot use {RUN}"))?;
     let mut files = vec![(CHART, chart::draw(&run)?)];
     for page in PAGES {
         files.push((page, fill(&read(page)?, &run)?));

@@ -21,7 +21,8 @@ pub fn named(name: &str, run: &Run) -> Result<String> {
 
 fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rule = vec!["---"; headings.split('|').count()].join(" | ");
-    let lines = [headings.to_owned(), rule].into_iter().chain(rows.into_iter().map(|row| row.join(" | ")));
+    let lines =
+        [headings.to_owned(), rule].into_iter().chain(rows.into_iter().map(|row| row.join(" | ")));
     lines.map(|line| format!("| {line} |\n")).collect()
 }
 
@@ -59,21 +60,30 @@ fn headline(run: &Run) -> Result<String> {
         let [small, large] = LARGE_CUBES.map(|shape| run.row(kernel, element, &shape));
         Ok(format!("{:.2} at 4096³, {:.2} at 8192³", small?.speedup(), large?.speedup()))
     };
-    let shapes = run.rows.iter().filter(|row| {
-        row.kernel == "matmul" && row.element == "f32" && row.inputs == "normal"
-    });
+    let shapes = run
+        .rows
+        .iter()
+        .filter(|row| row.kernel == "matmul" && row.element == "f32" && row.inputs == "normal");
     let speedups: Vec<f64> = shapes.map(Row::speedup).collect();
     let mean = (speedups.iter().map(|x| x.ln()).sum::<f64>() / speedups.len() as f64).exp();
     let least = speedups.iter().copied().fold(f64::INFINITY, f64::min);
     let twins = run.cuda_c_rows.iter().map(|row| format!("`{}` {:.2}", row.kernel, row.speedup()));
     let rows = [
-        ("f32 `matmul`, split into f16 parts for the tensor cores", "cuBLAS f32", at_large_cubes("matmul", "f32")?),
+        (
+            "f32 `matmul`, split into f16 parts for the tensor cores",
+            "cuBLAS f32",
+            at_large_cubes("matmul", "f32")?,
+        ),
         (
             &format!("f32 `matmul` over {} shapes", speedups.len()),
             "cuBLAS f32",
             format!("geometric mean {mean:.2}, least {least:.2}"),
         ),
-        ("plain f32 on the CUDA cores, `pipelined`", "cuBLAS f32", at_large_cubes("pipelined", "f32")?),
+        (
+            "plain f32 on the CUDA cores, `pipelined`",
+            "cuBLAS f32",
+            at_large_cubes("pipelined", "f32")?,
+        ),
         ("bf16 `matmul`", "cuBLAS bf16", at_large_cubes("matmul", "bf16")?),
         (
             "f32 `vector-add`, 2²⁸ elements",
@@ -87,7 +97,10 @@ fn headline(run: &Run) -> Result<String> {
 }
 
 fn ladder(run: &Run) -> Result<String> {
-    let rungs = F32_RUNGS.map(|name| (name, "f32")).into_iter().chain(BF16_RUNGS.map(|name| (name, "bf16")));
+    let rungs = F32_RUNGS
+        .map(|name| (name, "f32"))
+        .into_iter()
+        .chain(BF16_RUNGS.map(|name| (name, "bf16")));
     let mut rows = Vec::new();
     for (kernel, element) in rungs {
         run.row(kernel, element, &CUBE_4096)?;
@@ -106,8 +119,7 @@ fn matmul(run: &Run) -> String {
         let extra = format!("{:.0}", row.extra_bytes as f64 / f64::from(1 << 20));
         [input, race(row), errors.to_vec(), vec![extra]].concat()
     });
-    let headings =
-        "size | inputs | chosen | time | cuBLAS | cuBLAS over ours | error | cuBLAS's error | extra MiB";
+    let headings = "size | inputs | chosen | time | cuBLAS | cuBLAS over ours | error | cuBLAS's error | extra MiB";
     table(headings, rows)
 }
 

@@ -23,8 +23,10 @@ pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'stat
     // Hopper's kernels are so much faster that they win even on a fifth of the multiprocessors.
     let fills = |tiling| 5 * tile_count(tiling, rows, cols) >= device.multiprocessors as usize;
     // Splitting reads each input twice and writes it once, which a thin product does not repay.
-    let repays_splitting = rows.min(cols) >= 256 && inner >= 128;
+    let repays_splitting =
+        rows.min(cols) >= 256 && inner >= 128 && padding_is_small(element, shape);
     match element {
+        Element::Bf16 if !padding_is_small(element, shape) => &REGISTERS,
         Element::Bf16 if WGMMA.needs.met_by(device) && fills(tilings::hopper::BF16) => &WGMMA,
         Element::Bf16 if MMA.needs.met_by(device) => &MMA,
         Element::F32
@@ -35,6 +37,17 @@ pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'stat
         Element::F32 if PIPELINED.needs.met_by(device) => &PIPELINED,
         _ => &REGISTERS,
     }
+}
+
+/// The tensor-core kernels work on copies with padded rows. For very many short rows, the padding
+/// would take more memory than a product should ask for.
+fn padding_is_small(element: Element, shape: &[usize]) -> bool {
+    const MOST_BYTES: usize = 32 << 20;
+    let (rows, inner, cols) = (shape[0], shape[1], shape[2]);
+    let padding =
+        |rows: usize, cols: usize| rows * (tensor_cores::row_stride(element, cols) - cols);
+    let of_c = if element == Element::Bf16 { padding(rows, cols) } else { 0 };
+    (padding(rows, inner) + padding(inner, cols) + of_c) * element.bytes() <= MOST_BYTES
 }
 
 fn tile_count(tiling: Tiling, rows: usize, cols: usize) -> usize {

@@ -42,8 +42,10 @@ pub static SPLIT: Kernel = Kernel {
     ..DEFAULTS
 };
 
-/// The 16-bit values in 16 bytes, to a multiple of which rows are padded.
-const ROW_MULTIPLE: usize = 8;
+/// The length to which a row of `cols` values is padded on its way to the tensor cores.
+pub fn row_stride(element: Element, cols: usize) -> usize {
+    if element == Element::F32 { part_stride(cols) } else { cols.next_multiple_of(8) }
+}
 
 fn mma(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let shape @ [rows, _, cols] = job.sides();
@@ -137,7 +139,9 @@ fn persistent(
     let [rows, _, cols] = job.sides();
     let cluster_tile = Tiling { rows: tile.rows * CLUSTER_BLOCKS, ..tile };
     let room = job.device.multiprocessors as usize / CLUSTER_BLOCKS;
-    let grid = [(tile_count(cluster_tile, rows, cols).min(room) * CLUSTER_BLOCKS) as u32, 1, 1];
+    let tiles = tile_count(cluster_tile, rows, cols);
+    let clusters = tiles.min(room);
+    let grid = [(clusters * CLUSTER_BLOCKS) as u32, 1, 1];
     args.extend(side_args(job)?);
     let launch = launch(ptx::HOPPER, entry, grid, [tile.threads as u32, 1, 1], args);
     Ok(Launch { dynamic_shared_bytes: shared_bytes as u32, ..launch })
@@ -159,7 +163,7 @@ fn padded(plan: &mut Plan, matrix: BufferId) -> BufferId {
 fn padded_twin(plan: &mut Plan, matrix: BufferId) -> Option<BufferId> {
     let [rows, cols] = sides(plan, matrix);
     let name = format!("{}_padded", plan.buffers[matrix.0].name);
-    let shape = [rows, cols.next_multiple_of(ROW_MULTIPLE)];
+    let shape = [rows, row_stride(Element::Bf16, cols)];
     (shape[1] != cols).then(|| plan.add_buffer(&name, Element::Bf16, &shape, Role::Scratch))
 }
 

@@ -80,7 +80,7 @@ fn matmul_chooses_by_device_type_and_shape() {
 #[test]
 fn extra_memory_stays_within_the_inputs_one_output_and_64_mib() {
     let h100 = device(90, 132);
-    let sides = [1, 13, 130, 513, 4097, 1_000_001];
+    let sides = [1, 13, 130, 513, 4097, 1_000_001, 9_000_001];
     for shape in sides.into_iter().flat_map(|m| sides.map(|k| sides.map(|n| [m, k, n]))).flatten() {
         for element in [Element::F32, Element::Bf16] {
             let mut plan = Plan::default();
