@@ -128,7 +128,7 @@ fn split_limits(inner: usize) -> [f32; 2] {
     [(inner / 32.0 + 4.0) * rounding, ((inner / 4.0 + 4.0) * rounding).sqrt()]
 }
 
-/// A launch of one block for each multiprocessor, or fewer if C has fewer tiles.
+/// A launch of at most one block for each multiprocessor.
 fn persistent(
     job: &Job,
     entry: &'static str,
@@ -140,7 +140,8 @@ fn persistent(
     let cluster_tile = Tiling { rows: tile.rows * CLUSTER_BLOCKS, ..tile };
     let room = job.device.multiprocessors as usize / CLUSTER_BLOCKS;
     let tiles = tile_count(cluster_tile, rows, cols);
-    let clusters = tiles.min(room);
+    // The fewest clusters that need no extra turn: they finish together, and draw less power.
+    let clusters = tiles.div_ceil(tiles.div_ceil(room));
     let grid = [(clusters * CLUSTER_BLOCKS) as u32, 1, 1];
     args.extend(side_args(job)?);
     let launch = launch(ptx::HOPPER, entry, grid, [tile.threads as u32, 1, 1], args);
