@@ -21,7 +21,7 @@ pub fn run() -> Result<()> {
             .with_context(|| format!("this needs {program}: apt-get install {package}"))?;
     }
     let warplab = build()?;
-    eprintln!("Running Oclgrind, which takes about a minute");
+    eprintln!("Running Oclgrind, which takes a while");
     let oclgrind =
         measure(&["oclgrind-kernel", "--data-races", "--uninitialized", "tiled.sim"], 1)?;
 

@@ -93,6 +93,7 @@ impl Core<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn memory_with(
         &mut self,
         instruction: &Instruction,
@@ -118,7 +119,9 @@ impl Core<'_, '_> {
             update: op.update,
             ..Request::plain(instruction, op.action, &addresses, lanes, op.ty, op.count)
         };
-        self.transfer(&request, rows);
+        if !self.try_shortcut(&request, &mut rows[0]) {
+            self.transfer(&request, rows);
+        }
         let found = &rows[rows.len() - op.count..];
         for (&register, row) in instruction.outputs.iter().zip(found) {
             self.write(register, lanes, row);
@@ -172,6 +175,7 @@ impl Core<'_, '_> {
     }
 
     /// What an address was made from, and the width of the window that it shares with its like.
+    #[inline]
     pub fn resolve(&self, address: u64) -> (Place, u32) {
         match address >> address::WINDOW_BITS {
             address::SHARED_WINDOW => {

@@ -86,6 +86,20 @@ impl Region {
         }
     }
 
+    /// For a range of any length, which is in bounds and not empty.
+    #[inline]
+    pub fn is_all_set(&self, bytes: std::ops::Range<usize>) -> bool {
+        let (first, last) = (bytes.start / 64, (bytes.end - 1) / 64);
+        self.unset.get(first..=last).unwrap_or_default().iter().zip(first..).all(
+            |(&word, index)| {
+                let from = if index == first { u64::MAX << (bytes.start % 64) } else { u64::MAX };
+                let to =
+                    if index == last { u64::MAX >> (63 - (bytes.end - 1) % 64) } else { u64::MAX };
+                word & from & to == 0
+            },
+        )
+    }
+
     pub fn mark_unset(&mut self, offset: usize, size: usize) {
         self.unset[offset / 64] |= ((1 << size) - 1) << (offset % 64);
     }

@@ -19,6 +19,7 @@ mod ordering;
 mod printf;
 mod reports;
 pub mod shape;
+mod shortcut;
 mod suspects;
 mod tensor_cores;
 mod turn;

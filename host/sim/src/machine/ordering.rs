@@ -125,6 +125,23 @@ impl Core<'_, '_> {
         }
     }
 
+    #[inline]
+    pub fn stamp(&self, agent: u32) -> Stamp {
+        Stamp { cluster: self.cluster.number, agent, time: self.cluster.now, site: self.site() }
+    }
+
+    /// While only whole blocks synchronise, this test of a packed stamp is all that a lane knows:
+    /// what its block did before the last barrier.
+    #[inline]
+    pub fn before_barrier(&self, lane: usize) -> impl Fn(u64) -> bool + use<> {
+        let lanes = 32 * self.run.shape.warps_per_block as u32;
+        let agent = self.warp.rank as u32 * lanes;
+        let time = self.warp.known[lane].near.time_of(agent);
+        self.run
+            .stamps
+            .covering(Stamp { cluster: self.cluster.number, agent, time, site: 0 }, lanes)
+    }
+
     pub fn check_races(&mut self, region: usize, offsets: &Offsets, request: &Request) {
         let (format, shape, warp, cluster) =
             (self.run.stamps, self.run.shape, &*self.warp, self.cluster.number);
@@ -152,7 +169,8 @@ impl Core<'_, '_> {
                 || waited_for(Engine::Copy)
                 || waited_for(Engine::Store)
         };
-        let stamp = Stamp { cluster, agent, time: self.cluster.now, site: self.site() };
+        let (stamp, before_barrier) =
+            (self.stamp(agent), self.before_barrier(request.lanes.first()));
         let target = &mut self.run.state.regions[region];
         let visit = Visit {
             offsets,
@@ -175,11 +193,6 @@ impl Core<'_, '_> {
         let conflicts = if self.run.fine_ordering {
             target.shadow.visit(&visit, is_known)
         } else {
-            // Every thread knows the same: what its block did before the last barrier.
-            let lanes = 32 * shape.warps_per_block as u32;
-            let time = warp.known[request.lanes.first()].near.time_of(first);
-            let before_barrier =
-                format.covering(Stamp { agent: warp.rank as u32 * lanes, time, ..stamp }, lanes);
             target.shadow.visit(&visit, |_, earlier| before_barrier(earlier))
         };
         for conflict in &conflicts {

@@ -14,7 +14,7 @@ mod unwritten;
 use std::ops::Range;
 
 pub use findings::Findings;
-pub use races::{Class, Conflict, Shadow, Stamp, StampFormat, Visit};
+pub use races::{Class, Conflict, Shadow, Stamp, StampFormat, Stretch, Visit};
 pub use unwritten::unwritten;
 
 use crate::alu::{Operation, Row};

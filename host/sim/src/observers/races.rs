@@ -57,7 +57,7 @@ impl StampFormat {
 
     /// A quick test for whether a packed stamp is of one of `agents` from `first`'s on, and no later.
     #[inline(always)]
-    pub fn covering(self, first: Stamp, agents: u32) -> impl Fn(u64) -> bool {
+    pub fn covering(self, first: Stamp, agents: u32) -> impl Fn(u64) -> bool + use<> {
         let (first, when) =
             (self.pack(Stamp { site: (1 << self.time_shift) - 1, ..first }), self.agent_unit() - 1);
         let last = u64::from(agents - 1) << self.agent_shift | when;
@@ -112,6 +112,17 @@ pub struct Visit<'a> {
     pub by_threads: bool,
     /// How many accesses the lists may hold for this array. Zero when two are enough.
     pub room: usize,
+}
+
+/// Plain accesses by neighbouring threads, each to the next element or all to the same one.
+pub struct Stretch {
+    pub bytes: std::ops::Range<usize>,
+    pub size: usize,
+    pub lanes: usize,
+    pub class: Class,
+    /// The first thread's packed stamp, and the step from each thread's to the next.
+    pub stamp: u64,
+    pub step: u64,
 }
 
 pub struct Conflict {
@@ -218,6 +229,52 @@ impl Shadow {
         conflicts
     }
 
+    /// Does what `visit` would without lists, unless that takes more than checking and stamping
+    /// cells that exist, or there is a conflict. Then it does nothing, and returns false.
+    #[inline]
+    pub fn try_visit(&mut self, stretch: &Stretch, is_known: impl Fn(u64) -> bool) -> bool {
+        let &Stretch { size, lanes, class, stamp, step, .. } = stretch;
+        let cells = stretch.bytes.start / size..stretch.bytes.end / size;
+        let [reads, atomics @ ..] = &mut self.groups;
+        if self.shift != Some(size.ilog2()) || atomics.iter().any(|group| !group.ends.is_empty()) {
+            return false;
+        }
+        let writes = self.writes.get_mut(cells.clone()).unwrap_or_default();
+        let ends = reads.ends.get_mut(cells.clone()).unwrap_or_default();
+        let stamps = || (0..).map(|lane| stamp + lane * step);
+        let stands =
+            |earlier: u64, own: u64| earlier ^ own >= step && earlier != 0 && !is_known(earlier);
+        if writes.iter().zip(stamps()).any(|(&write, own)| stands(write, own)) {
+            return false;
+        }
+        if class == Class::Write {
+            let has_readers = ends
+                .iter()
+                .zip(stamps())
+                .any(|(&[low, high], own)| stands(low, own) || high != 0 && stands(high, own));
+            if has_readers || writes.is_empty() {
+                return false;
+            }
+            writes.iter_mut().zip(stamps()).for_each(|(write, own)| *write = own);
+            ends.fill([0; 2]);
+            return true;
+        }
+        // Of several threads on one cell, the first and the last speak for all.
+        let last = (lanes > cells.len()).then(|| stamp + (lanes as u64 - 1) * step);
+        if ends.is_empty()
+            || last.zip(writes.first()).is_some_and(|(own, &write)| stands(write, own))
+        {
+            return false;
+        }
+        for (ends, own) in ends.iter_mut().zip(stamps()) {
+            join_ends(ends, own, |earlier| stands(earlier, own));
+        }
+        if let Some(own) = last {
+            join_ends(&mut ends[0], own, |earlier| stands(earlier, own));
+        }
+        true
+    }
+
     /// The last write to each cell of a visit that has just been recorded.
     pub fn last_writes<'a>(&'a self, visit: &'a Visit) -> impl Iterator<Item = Conflict> + 'a {
         let shift = self.shift.unwrap_or(0);
@@ -284,22 +341,29 @@ impl Group {
         }
     }
 
-    /// An earlier access `stands` unless the new one is ordered after it, and so can speak for it.
     #[inline(always)]
     fn add(&mut self, cell: usize, new: u64, stands: impl Fn(u64) -> bool, room: usize) {
-        let [low, high] = self.ends[cell];
-        self.ends[cell] = match (stands(low), stands(high)) {
-            (false, false) => [new, 0],
-            (true, false) => [low.min(new), low.max(new)],
-            (false, true) => [high.min(new), high.max(new)],
-            (true, true) => {
-                if self.kept < room {
-                    let list = self.between.entry(cell).or_default();
-                    self.kept += if list.is_empty() { 1 + LIST_COST } else { 1 };
-                    list.push(new.max(low).min(high));
-                }
-                [low.min(new), high.max(new)]
-            }
-        };
+        if let Some(middle) = join_ends(&mut self.ends[cell], new, stands)
+            && self.kept < room
+        {
+            let list = self.between.entry(cell).or_default();
+            self.kept += if list.is_empty() { 1 + LIST_COST } else { 1 };
+            list.push(middle);
+        }
     }
+}
+
+/// Adds an access to a cell's two, and returns the one between if there are now three. An earlier
+/// access `stands` unless the new one is ordered after it, and so can speak for it.
+#[inline(always)]
+fn join_ends(ends: &mut [u64; 2], new: u64, stands: impl Fn(u64) -> bool) -> Option<u64> {
+    let [low, high] = *ends;
+    let middle;
+    (*ends, middle) = match (stands(low), high != 0 && stands(high)) {
+        (false, false) => ([new, 0], None),
+        (true, false) => ([low.min(new), low.max(new)], None),
+        (false, true) => ([high.min(new), high.max(new)], None),
+        (true, true) => ([low.min(new), high.max(new)], Some(new.max(low).min(high))),
+    };
+    middle
 }

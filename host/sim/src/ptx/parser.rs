@@ -29,6 +29,11 @@ pub fn parse(text: &str) -> Result<Parsed> {
     while parser.tokens.next != Token::End {
         parser.item()?;
     }
+    if text.contains("%reserved_smem_offset_1") {
+        // Cooperative groups keep scratch space where this register points. To them it is an array.
+        parser.tokens = Tokens::new(".shared .align 16 .b8 %reserved_smem_offset_1[512];")?;
+        parser.item()?;
+    }
     Ok(parser.out)
 }
 

@@ -5,5 +5,6 @@ mod memory;
 mod nvcc;
 mod ordering;
 mod parsing;
+mod random;
 mod support;
 mod views;

@@ -2,10 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use warplab_sim::{Error, Module, Options};
 
-use crate::support::{Kernel, kernel, run};
+use crate::support::{Kernel, kernel, run, seeded};
 
 fn error(body: &str) -> Error {
     kernel(1, 1, body).try_run().err().expect(body)
@@ -97,16 +96,6 @@ fn watched() -> Options {
         trace: Some(9),
         record: Some(99),
         ..Options::default()
-    }
-}
-
-fn seeded(cases: u32) -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Wraps a few instructions in a kernel, and runs it.
 
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use warplab_sim::{
     Buffer, Contents, Device, Error, Fault, FaultKind, Launch, Module, Options, Report, Type,
 };
@@ -101,4 +102,15 @@ pub fn run(
     let data =
         device.read(data).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     Ok(Ran { data, report: device.finish() })
+}
+
+/// The same cases every time. `PROPTEST_CASES` asks for more.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
