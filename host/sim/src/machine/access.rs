@@ -7,8 +7,8 @@ use super::memory::{Region, little_endian, locate};
 use crate::alu::{Operation, Row};
 use crate::lanes::Lanes;
 use crate::observers::{Access, Class};
-use crate::ptx::Type;
 use crate::ptx::instruction::{Instruction, MemoryOp, Op, Strength};
+use crate::ptx::{RESERVED_SHARED, Type};
 use crate::{Action, Memory, address};
 
 /// Whose access it is.
@@ -221,12 +221,13 @@ impl Core<'_, '_> {
         let defers = region.is_allocation
             && request.action != Action::Atomic
             && matches!(request.instruction.op, Op::Memory(_));
+        let is_checked = region.memory != Memory::Constant && region.name != RESERVED_SHARED;
         let mut unset = Lanes::NONE;
-        if request.action != Action::Write && region.may_have_unset() && !defers {
+        if request.action != Action::Write && region.may_have_unset() && is_checked && !defers {
             let size = request.bytes();
             unset = lanes.matching(|lane| region.has_unset(offsets[lane] as usize, size));
         }
-        if region.memory != Memory::Constant {
+        if is_checked {
             self.check_races(index, &offsets, &admitted);
         }
         if unset.any() {

@@ -29,6 +29,10 @@ use crate::error::{Error, Result};
 /// The largest PTX text that is read.
 const MAX_TEXT_BYTES: usize = 64 << 20;
 
+/// Cooperative groups keep scratch space where this register points, so it is treated as an array.
+/// They race on it and update it unwritten on purpose, so only its bounds are checked.
+pub const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
+
 /// A parsed PTX file.
 pub struct Module {
     /// The architecture in `.target`, such as `sm_90a`.

@@ -4,7 +4,7 @@ use super::declaration::{self, MAX_NESTING, space_named};
 use super::lexer::{Token, Tokens};
 use super::lines::LineTable;
 use super::syntax::{Function, Operand, Space, Statement, Variable, Written};
-use super::{Entry, Parameter};
+use super::{Entry, Parameter, RESERVED_SHARED};
 use crate::error::{Error, Result};
 
 /// How deep a function's `{ }` scopes may nest.
@@ -29,10 +29,10 @@ pub fn parse(text: &str) -> Result<Parsed> {
     while parser.tokens.next != Token::End {
         parser.item()?;
     }
-    if text.contains("%reserved_smem_offset_1") {
-        // Cooperative groups keep scratch space where this register points. To them it is an array.
-        parser.tokens = Tokens::new(".shared .align 16 .b8 %reserved_smem_offset_1[512];")?;
-        parser.item()?;
+    if text.contains(RESERVED_SHARED) {
+        let declaration = format!(".shared .align 16 .b8 {RESERVED_SHARED}[512];");
+        parser.out.top_level.push(parser.out.variables.len());
+        parser.out.variables.extend(declaration::statement(&mut Tokens::new(&declaration)?)?);
     }
     Ok(parser.out)
 }

@@ -35,7 +35,8 @@ KERNEL groups(int* out) {
     int sum = cg::reduce(tile, T, cg::plus<int>());
     if (tile.thread_rank() == 0) sums[tile.meta_group_rank()] = sum;
     int odd = __syncthreads_count(T % 2);
-    out[T] = sums[0] + sums[1] + sums[2] + sums[3] + odd;
+    int threads = cg::reduce(cg::tiled_partition<64>(cg::this_thread_block()), 1, cg::plus<int>());
+    out[T] = sums[0] + sums[1] + sums[2] + sums[3] + odd + threads;
 }
 
 struct Step { __device__ virtual int from(int) = 0; };

@@ -46,8 +46,9 @@ fn integers() {
 
 #[test]
 fn groups() {
-    results("groups")
-        .for_each(|(t, sum)| assert_eq!(sum, (0..64).map(|n| t / 64 * 64 + n).sum::<u32>() + 32));
+    results("groups").for_each(|(t, sum)| {
+        assert_eq!(sum, (0..64).map(|n| t / 64 * 64 + n).sum::<u32>() + 32 + 64)
+    });
 }
 
 #[test]
