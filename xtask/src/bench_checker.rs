@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::process::run_quietly;
@@ -12,6 +12,8 @@ const MIB: f64 = (1 << 20) as f64;
 
 struct Cost {
     seconds: f64,
+    /// Summed over all threads, and little changed by whatever else the machine is doing.
+    cpu_seconds: f64,
     peak_mib: f64,
 }
 
@@ -26,26 +28,29 @@ pub fn run() -> Result<()> {
         measure(&["oclgrind-kernel", "--data-races", "--uninitialized", "tiled.sim"], 1)?;
 
     println!(
-        "| checker | size | seconds | ns for each warp instruction | peak MiB | allowed MiB |"
+        "| checker | size | seconds | CPU seconds | CPU ns a warp instruction | peak MiB | allowed MiB |"
     );
-    println!("| --- | --- | --- | --- | --- | --- |");
-    println!("| Oclgrind | 128 | {:.1} | | {:.0} | |", oclgrind.seconds, oclgrind.peak_mib);
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    let Cost { seconds, cpu_seconds, peak_mib } = oclgrind;
+    println!("| Oclgrind | 128 | {seconds:.1} | {cpu_seconds:.1} | | {peak_mib:.0} | |");
     let mut rows = Vec::new();
     for size in [128, 512] {
         let side = size.to_string();
         let command = [&warplab, "tiled", "--size", &side, "--tile", "32", "--backend", "sim"];
-        let Cost { seconds, peak_mib } = measure(&command, 3)?;
-        let pace = 1e9 * seconds / instructions(&command)?;
+        let Cost { seconds, cpu_seconds, peak_mib } = measure(&command, 3)?;
+        let pace = 1e9 * cpu_seconds / instructions(&command)?;
         let allowed = 10.0 * f64::from(3 * 4 * size * size) / MIB + 64.0;
-        println!("| warplab | {size} | {seconds:.3} | {pace:.0} | {peak_mib:.0} | {allowed:.0} |");
+        println!(
+            "| warplab | {size} | {seconds:.2} | {cpu_seconds:.2} | {pace:.0} | {peak_mib:.0} | {allowed:.0} |"
+        );
         ensure!(peak_mib < allowed, "the checker took too much memory");
         rows.push((seconds, pace));
     }
     let ratio = oclgrind.seconds / rows[0].0;
     println!("\nAt 128, warplab is {ratio:.0} times as fast as Oclgrind.");
     ensure!(ratio >= 100.0, "the target is 100 times");
-    // The margin is for noise.
-    ensure!(rows[1].1 < 1.25 * rows[0].1, "time grew faster than the instructions executed");
+    // The margin is for noise, and for `time` counting in hundredths of a second.
+    ensure!(rows[1].1 < 1.5 * rows[0].1, "time grew faster than the instructions executed");
     Ok(())
 }
 
@@ -66,17 +71,16 @@ fn measure(command: &[&str], runs: usize) -> Result<Cost> {
         let start = Instant::now();
         let printed = run_quietly(
             Command::new("time")
-                .args(["-f", "%M"])
+                .args(["-f", "%U %S %M"])
                 .args(command)
                 .current_dir(crate::root().join("tests/peers")),
         )?;
-        let peak_kib: f64 = printed
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .parse()
-            .context("time gave no peak memory")?;
-        costs.push(Cost { seconds: start.elapsed().as_secs_f64(), peak_mib: peak_kib / 1024.0 });
+        let seconds = start.elapsed().as_secs_f64();
+        let figures = printed.lines().last().unwrap_or_default().split(' ').map(str::parse);
+        let [user, system, peak_kib] = figures.collect::<Result<Vec<f64>, _>>()?[..] else {
+            bail!("time gave no figures");
+        };
+        costs.push(Cost { seconds, cpu_seconds: user + system, peak_mib: peak_kib / 1024.0 });
     }
     costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     Ok(costs.swap_remove(runs / 2))
