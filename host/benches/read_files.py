@@ -15,7 +15,7 @@ import time
 
 import numpy as np
 
-RUNS = 7
+NPY_RUNS, TEXT_RUNS = 31, 5
 
 
 def warplab(path):
@@ -40,7 +40,6 @@ FORMS = [
     ("CSV, 6 digits", lambda path, a: np.savetxt(path, a, "%.6g", ","), "np.loadtxt({!r}, np.float32, delimiter=',')"),
 ]
 
-start_up = min(warplab("1 2")[0] for _ in range(RUNS))
 print(f"numpy {np.__version__}\n")
 print("| file | values | size | warplab | numpy | warplab's peak memory |\n| --- | --- | --- | --- | --- | --- |")
 with tempfile.TemporaryDirectory() as folder:
@@ -48,8 +47,9 @@ with tempfile.TemporaryDirectory() as folder:
         for rows in [1000, 10_000]:
             path = os.path.join(folder, "a.npy" if "npy" in name else "a.txt")
             save(path, np.random.default_rng(0).standard_normal((rows, 1000), np.float32))
-            runs = [(*warplab(path), numpy(load.format(path))) for _ in range(RUNS)]
-            ours, memory, theirs = map(min, zip(*runs))
+            repeats = range(NPY_RUNS if "npy" in name else TEXT_RUNS)
+            runs = [(*warplab(path), warplab("1 2")[0], numpy(load.format(path))) for _ in repeats]
+            ours, memory, start_up, theirs = map(min, zip(*runs))
             print(
                 f"| {name} | {rows:,} × 1,000 | {os.path.getsize(path) / 1e6:.0f} MB "
                 f"| {(ours - start_up) * 1000:.1f} ms | {theirs * 1000:.1f} ms | {memory:.0f} MB |"
