@@ -1,5 +1,5 @@
 // Ordinary CUDA C, to try the simulator on what nvcc emits. Each kernel gives one word a thread.
-// nvcc -arch=sm_90 -ptx kernels.cu
+// `nvcc -arch=sm_90 -ptx kernels.cu` made kernels.ptx with CUDA 13, and kernels-12.ptx with 12.4.
 #include <cassert>
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>

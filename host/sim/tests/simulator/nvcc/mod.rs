@@ -1,18 +1,21 @@
-//! What nvcc 13 makes of `kernels.cu` gives the same results as the same sums in Rust.
+//! What nvcc 12 and 13 make of `kernels.cu` gives the same results as the same sums in Rust.
 
 use warplab_sim::{FaultKind, Options};
 
 use crate::support::run;
 
 pub const PTX: &str = include_str!("kernels.ptx");
+const NVCC_12_PTX: &str = include_str!("kernels-12.ptx");
 pub const ENTRIES: &[&str] =
     &["maths", "halves", "integers", "groups", "calls", "copies", "fragments"];
 
 #[track_caller]
 fn results(entry: &str) -> impl Iterator<Item = (u32, u32)> {
-    let ran = run(PTX, entry, 2, 64, Options::default()).unwrap();
-    assert_eq!(ran.report.faults, []);
-    (0..128).zip(ran.data)
+    let runs = [NVCC_12_PTX, PTX].map(|ptx| run(ptx, entry, 2, 64, Options::default()).unwrap());
+    runs.into_iter().flat_map(|ran| {
+        assert_eq!(ran.report.faults, []);
+        (0..128).zip(ran.data)
+    })
 }
 
 #[test]
