@@ -13,7 +13,7 @@ use crate::{limits, validate};
 /// The longest that a simulated run is expected to take before it is refused.
 const SIMULATED_SECONDS: f64 = 120.0;
 /// Threads a second that the simulator gets through when they do next to nothing.
-const SIMULATED_THREAD_RATE: f64 = 5e6;
+const SIMULATED_THREAD_RATE: f64 = 8e6;
 
 /// The simulator's copy of the buffers and its checks' records take up to this many times their size.
 const SIMULATED_MEMORY_FACTOR: usize = 6;

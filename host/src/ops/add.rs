@@ -40,7 +40,7 @@ pub static SERIAL: Kernel = Kernel {
     name: "add-serial",
     summary: "Adds two vectors: one thread loops over everything",
     flags: &[Flag::Ptx],
-    simulated_rate: 5e5,
+    simulated_rate: 8e5,
     method: Method::Plan(|job, plan| add(job, plan, "add_serial", 1, |_| 1)),
     ..DEFAULTS
 };

@@ -21,7 +21,7 @@ pub static IMAGE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example,
     shapes: SHAPES,
-    simulated_rate: 5e6,
+    simulated_rate: 7e6,
     method: Method::Plan(plan),
 };
 

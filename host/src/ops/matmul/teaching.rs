@@ -17,7 +17,7 @@ pub static NAIVE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: || Ok((counting(3)?, Options { block: Some([3, 3, 1]), ..Options::default() })),
     shapes: SHAPES,
-    simulated_rate: 1.2e7,
+    simulated_rate: 2.8e7,
     method: Method::Plan(naive),
     ..DEFAULTS
 };
@@ -28,7 +28,7 @@ pub static ATOMIC: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: || Ok((counting(3)?, Options { block: Some([3, 3, 3]), ..Options::default() })),
     shapes: SHAPES,
-    simulated_rate: 2.5e6,
+    simulated_rate: 4.7e6,
     method: Method::Plan(atomic),
     ..DEFAULTS
 };
@@ -38,7 +38,7 @@ pub static TILED: Kernel = Kernel {
     summary: "Multiplies two matrices: K threads build a KxK tile of C from outer products",
     flags: &[Flag::Tile, Flag::Ptx],
     shapes: SHAPES,
-    simulated_rate: 4e6,
+    simulated_rate: 1.7e7,
     method: Method::Plan(tiled),
     ..DEFAULTS
 };
