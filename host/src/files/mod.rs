@@ -80,7 +80,7 @@ pub fn read(argument: &str, wanted: Wanted) -> Result<Input> {
         return text::parse(argument, text::Origin::Typed, wanted);
     }
     let (file, size) = open(Path::new(argument))?;
-    read_from(&mut BufReader::new(file), size, wanted)
+    read_from(&mut BufReader::new(&file), size.map(|size| (&file, size)), wanted)
 }
 
 /// Whether this was meant as values, so that a mistake in it is not reported as a missing file.
@@ -100,13 +100,17 @@ fn open(path: &Path) -> Result<(File, Option<u64>)> {
     Ok((file, metadata.is_file().then_some(metadata.len())))
 }
 
+/// The regular file behind a reader, and its size. A pipe has neither.
+type OnDisk<'a> = Option<(&'a File, u64)>;
+
 /// The first bytes tell the format, so a file's name does not matter.
-pub fn read_from(reader: &mut dyn Read, size: Option<u64>, wanted: Wanted) -> Result<Input> {
+pub fn read_from(reader: &mut dyn Read, on_disk: OnDisk, wanted: Wanted) -> Result<Input> {
+    let size = on_disk.map(|(_, size)| size);
     let mut start = Vec::new();
     reader.take(12).read_to_end(&mut start).map_err(cannot_read)?;
     let reader = &mut start.chain(reader);
     match start[..] {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(reader, &start, size, wanted),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(reader, &start, on_disk, wanted),
         [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => {
             picture::read(reader, size, wanted)
         }

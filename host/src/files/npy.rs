@@ -1,11 +1,13 @@
 //! numpy's .npy format. The values are converted as they are read, so no second copy is held.
 
 use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 
 use ndarray::{ArrayView, ArrayViewMut, IxDyn, ShapeBuilder};
 use ndarray_npy::npy::header::{Header, Layout};
+use rayon::prelude::*;
 
-use super::{Input, Wanted, cannot_read};
+use super::{Input, OnDisk, Wanted, cannot_read};
 use crate::array::{Array, shape_text};
 use crate::error::{Error, Result};
 use crate::launch::{Bytes, Element};
@@ -15,6 +17,8 @@ use crate::limits;
 const MAX_HEADER_BYTES: usize = 10_000;
 const MAX_DIMENSIONS: usize = 32;
 const CHUNK_ELEMENTS: usize = 1 << 15;
+/// One huge page, so that no two threads wait for the same one.
+const PIECE_BYTES: usize = 2 << 20;
 
 /// How a file stores each value.
 struct Dtype {
@@ -26,12 +30,7 @@ struct Dtype {
 }
 
 /// `start` is the file's first 12 bytes, which `reader` also yields.
-pub fn read(
-    reader: &mut dyn Read,
-    start: &[u8],
-    size: Option<u64>,
-    wanted: Wanted,
-) -> Result<Input> {
+pub fn read(reader: &mut dyn Read, start: &[u8], on_disk: OnDisk, wanted: Wanted) -> Result<Input> {
     let (header, header_bytes) = read_header(reader, start)?;
     let dtype = dtype(header.type_descriptor.as_string().map_or("", String::as_str))?;
     let shape = wanted.shape(&header.shape)?;
@@ -40,7 +39,7 @@ pub fn read(
         let (shape, bytes) = (shape_text(&header.shape), count * dtype.bytes);
         invalid(format!("is cut short: its header promises {shape} values, which is {bytes} bytes"))
     };
-    if size.is_some_and(|size| size < (header_bytes + count * dtype.bytes) as u64) {
+    if on_disk.is_some_and(|(_, size)| size < (header_bytes + count * dtype.bytes) as u64) {
         return Err(cut_short());
     }
     let mut fill = |bytes: &mut [u8]| -> Result<()> {
@@ -55,7 +54,14 @@ pub fn read(
     };
 
     let mut array = Array::zeroed(wanted.element(dtype.element), &shape)?;
-    if array.element == dtype.element && dtype.bytes == dtype.element.bytes() {
+    let same_type = array.element == dtype.element && dtype.bytes == dtype.element.bytes();
+    if let Some((file, _)) = on_disk.filter(|_| same_type && !dtype.big_endian) {
+        let pieces = array.bytes.as_mut_bytes().par_chunks_mut(PIECE_BYTES).enumerate();
+        let offset = |number| (header_bytes + number * PIECE_BYTES) as u64;
+        pieces
+            .try_for_each(|(number, piece)| file.read_exact_at(piece, offset(number)))
+            .map_err(cannot_read)?;
+    } else if same_type {
         fill(array.bytes.as_mut_bytes())?;
     } else {
         let mut chunk = Bytes::zeroed(CHUNK_ELEMENTS * dtype.bytes);

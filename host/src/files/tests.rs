@@ -12,8 +12,21 @@ const ANY: Wanted = Wanted { rank: Rank::Any, types: &[] };
 
 fn file(bytes: impl AsRef<[u8]>, wanted: Wanted) -> Result<Input> {
     let mut bytes = bytes.as_ref();
-    let size = Some(bytes.len() as u64);
-    read_from(&mut bytes, size, wanted)
+    let mut on_disk = tempfile::tempfile().unwrap();
+    io::Write::write_all(&mut on_disk, bytes).unwrap();
+    let size = bytes.len() as u64;
+    read_from(&mut bytes, Some((&on_disk, size)), wanted)
+}
+
+#[test]
+fn a_large_npy_reads_the_same_in_pieces_as_through_a_pipe() {
+    let array = Array::from_values(&[1_200_001], 0_i32..).unwrap();
+    let mut bytes = Vec::new();
+    npy::write(&array, &mut bytes).unwrap();
+    let wanted = Wanted { rank: Rank::Any, types: &[] };
+    for input in [file(&bytes, wanted), read_from(&mut &bytes[..], None, wanted)] {
+        assert!(input.unwrap().array.values::<i32>() == array.values::<i32>());
+    }
 }
 
 fn contents(input: &Input) -> (Vec<usize>, Vec<f64>) {
