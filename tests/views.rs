@@ -103,3 +103,10 @@ fn index_draws_blocks_and_marks_the_threads_outside() {
     assert!(text.contains("│  0   1  │  2  (3) │ block.y 0\n│  4   5  │  6  (7) │\n"), "{text}");
     assert!(text.contains("global index = y × W + x = 1 × 4 + 3 = 7"), "{text}");
 }
+
+#[test]
+fn show_starts_with_the_kernel_itself_and_lists_each_entry_once() {
+    let text = Folder::new().text("show wgmma");
+    let entries: Vec<_> = text.lines().filter(|line| line.starts_with(".entry")).collect();
+    assert_eq!(entries, [".entry wgmma, for sm_90a", ".entry copy_rows, for sm_75"]);
+}

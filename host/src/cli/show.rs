@@ -13,7 +13,7 @@ use super::table::{indent, table};
 use crate::catalogue::Kernel;
 use crate::device::Device;
 use crate::error::Result;
-use crate::launch::Element;
+use crate::launch::{Element, Launch};
 use crate::{ops, validate};
 
 #[derive(clap::Args)]
@@ -62,6 +62,12 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
             "{BOLD}{}{BOLD:#}: {}",
             prepared.kernel.name, prepared.kernel.summary
         ));
+        // The kernel itself comes before those that only prepare its input or finish its output.
+        let is_itself = |entry: &str| entry.starts_with(prepared.kernel.name);
+        prepared
+            .plan
+            .launches
+            .sort_by_key(|Launch { entry, .. }| (!is_itself(entry), entry.clone()));
         prepared.plan.launches.dedup_by(|one, other| one.entry == other.entry);
         for launch in &prepared.plan.launches {
             let module = Module::parse(launch.ptx)?;
