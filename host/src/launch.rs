@@ -46,6 +46,31 @@ impl<'a> Plan<'a> {
         self.buffers.push(Buffer { name: name.to_owned(), element, shape: shape.to_vec(), role });
         BufferId(self.buffers.len() - 1)
     }
+
+    /// The bytes of a parameter, given each buffer's address. `encode_map` also gets the address
+    /// of the map's buffer and the size of its elements.
+    pub fn encode(
+        &self,
+        arg: &Arg,
+        address: impl Fn(BufferId) -> u64,
+        encode_map: impl Fn(&TensorMap, u64, usize) -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let element_bytes = |buffer: BufferId| self.buffers[buffer.0].element.bytes();
+        Ok(match *arg {
+            Arg::U32(value) => value.to_le_bytes().into(),
+            Arg::I32(value) => value.to_le_bytes().into(),
+            Arg::U64(value) => value.to_le_bytes().into(),
+            Arg::I64(value) => value.to_le_bytes().into(),
+            Arg::F32(value) => value.to_le_bytes().into(),
+            Arg::F64(value) => value.to_le_bytes().into(),
+            Arg::Pointer { buffer, offset } => {
+                (address(buffer) + (offset * element_bytes(buffer)) as u64).to_le_bytes().into()
+            }
+            Arg::TensorMap(ref map) => {
+                encode_map(map, address(map.buffer), element_bytes(map.buffer))?
+            }
+        })
+    }
 }
 
 /// A buffer's position in [`Plan::buffers`].

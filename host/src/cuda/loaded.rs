@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use bytemuck::bytes_of;
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
@@ -13,7 +12,7 @@ use warplab_sim::{Fault, FaultKind};
 
 use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
 use super::tensor_map::{self, Parameter};
-use super::{Gpu, printing};
+use super::{Gpu, Work, printing};
 use crate::error::{Error, Result};
 use crate::launch::{Arg, BufferId, Bytes, Launch, Outcome, Plan, Role};
 
@@ -63,7 +62,7 @@ impl LoadedPlan<'_> {
     /// Runs the plan once and reads its results back.
     pub fn run(&self) -> Result<Outcome> {
         let (result, printed) =
-            self.catch_printing(|| self.enqueue_on(&self.stream).and_then(|()| self.wait()))?;
+            self.catch_printing(|| self.enqueue(&self.stream).and_then(|()| self.wait()))?;
         let mut outcome = Outcome { printed, ..Outcome::default() };
         match result {
             Ok(()) => outcome.buffers = self.read_back()?,
@@ -78,19 +77,6 @@ impl LoadedPlan<'_> {
     pub(super) fn catch_printing<T>(&self, run: impl FnOnce() -> T) -> Result<(T, String)> {
         let prints = self.launches.iter().any(|launch| launch.may_print);
         if prints { printing::capture(run) } else { Ok((run(), String::new())) }
-    }
-
-    /// Puts everything that one run does on the stream, and returns without waiting.
-    pub(super) fn enqueue_on(&self, stream: &Stream) -> Result<()> {
-        for (buffer, memory) in self.plan.buffers.iter().zip(&self.buffers) {
-            if matches!(buffer.role, Role::Zeroed) {
-                fill(memory, 0, stream)?;
-            }
-        }
-        for (launch, loaded) in self.plan.launches.iter().zip(&self.launches) {
-            loaded.enqueue(launch, stream)?;
-        }
-        Ok(())
     }
 
     pub(super) fn wait(&self) -> Result<()> {
@@ -131,27 +117,26 @@ impl LoadedPlan<'_> {
     }
 
     fn encode(&self, arg: &Arg) -> Result<Parameter> {
-        let plain = |bytes: &[u8]| {
-            let mut parameter = Parameter([0; 128]);
-            parameter.0[..bytes.len()].copy_from_slice(bytes);
-            Ok(parameter)
-        };
         let address = |buffer| self.memory(buffer).as_device_ptr().as_raw();
-        let element_bytes = |buffer: BufferId| self.plan.buffers[buffer.0].element.bytes();
-        match *arg {
-            Arg::U32(value) => plain(bytes_of(&value)),
-            Arg::I32(value) => plain(bytes_of(&value)),
-            Arg::U64(value) => plain(bytes_of(&value)),
-            Arg::I64(value) => plain(bytes_of(&value)),
-            Arg::F32(value) => plain(bytes_of(&value)),
-            Arg::F64(value) => plain(bytes_of(&value)),
-            Arg::Pointer { buffer, offset } => {
-                plain(bytes_of(&(address(buffer) + (offset * element_bytes(buffer)) as u64)))
-            }
-            Arg::TensorMap(ref map) => {
-                tensor_map::encode(map, address(map.buffer), element_bytes(map.buffer))
+        let bytes = self.plan.encode(arg, address, tensor_map::encode)?;
+        let mut parameter = Parameter([0; 128]);
+        parameter.0[..bytes.len()].copy_from_slice(&bytes);
+        Ok(parameter)
+    }
+}
+
+impl Work for LoadedPlan<'_> {
+    /// Puts everything that one run does on the stream, and returns without waiting.
+    fn enqueue(&self, stream: &Stream) -> Result<()> {
+        for (buffer, memory) in self.plan.buffers.iter().zip(&self.buffers) {
+            if matches!(buffer.role, Role::Zeroed) {
+                fill(memory, 0, stream)?;
             }
         }
+        for (launch, loaded) in self.plan.launches.iter().zip(&self.launches) {
+            loaded.enqueue(launch, stream)?;
+        }
+        Ok(())
     }
 }
 

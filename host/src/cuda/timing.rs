@@ -22,12 +22,6 @@ pub trait Work {
     fn enqueue(&self, stream: &Stream) -> Result<()>;
 }
 
-impl Work for LoadedPlan<'_> {
-    fn enqueue(&self, stream: &Stream) -> Result<()> {
-        self.enqueue_on(stream)
-    }
-}
-
 impl LoadedPlan<'_> {
     /// Returns the seconds that this plan and `peer` took in each round.
     ///

@@ -11,7 +11,7 @@ use std::collections::hash_map::Entry;
 use warplab_sim::{self as sim, Contents, Device, Module, Options, Type};
 
 use crate::error::{Error, Result};
-use crate::launch::{Arg, Backend, Buffer, Bytes, DeviceInfo, Element, Outcome, Plan, Role};
+use crate::launch::{Backend, Buffer, Bytes, DeviceInfo, Element, Outcome, Plan, Role, TensorMap};
 
 /// The most that a plan's buffers may hold. The checks need several times as much again.
 const MEMORY_BYTES: u64 = 1 << 30;
@@ -50,8 +50,8 @@ impl Backend for Simulator {
                 Entry::Occupied(parsed) => parsed.into_mut(),
                 Entry::Vacant(slot) => slot.insert(Module::parse(launch.ptx)?),
             };
-            let arguments: Vec<_> =
-                launch.args.iter().map(|arg| encode(arg, plan, &addresses)).collect();
+            let encode = |arg| plan.encode(arg, |buffer| addresses[buffer.0], encode_map);
+            let arguments = launch.args.iter().map(encode).collect::<Result<Vec<_>>>()?;
             device.launch(&sim::Launch {
                 module,
                 entry: &launch.entry,
@@ -100,31 +100,16 @@ fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
     sim::Buffer { name: &buffer.name, element, shape: &buffer.shape, contents }
 }
 
-fn encode(arg: &Arg, plan: &Plan, addresses: &[u64]) -> Vec<u8> {
-    match arg {
-        Arg::U32(value) => value.to_le_bytes().into(),
-        Arg::I32(value) => value.to_le_bytes().into(),
-        Arg::U64(value) => value.to_le_bytes().into(),
-        Arg::I64(value) => value.to_le_bytes().into(),
-        Arg::F32(value) => value.to_le_bytes().into(),
-        Arg::F64(value) => value.to_le_bytes().into(),
-        Arg::Pointer { buffer, offset } => {
-            let bytes = offset * plan.buffers[buffer.0].element.bytes();
-            (addresses[buffer.0] + bytes as u64).to_le_bytes().into()
-        }
-        Arg::TensorMap(map) => {
-            let element_bytes = plan.buffers[map.buffer.0].element.bytes() as u64;
-            let map = sim::TensorMap {
-                address: addresses[map.buffer.0],
-                element_bytes,
-                rows: map.rows as u64,
-                cols: map.cols as u64,
-                row_stride_bytes: map.row_stride as u64 * element_bytes,
-                tile_rows: map.tile_rows.into(),
-            };
-            map.encode()
-        }
-    }
+fn encode_map(map: &TensorMap, address: u64, element_bytes: usize) -> Result<Vec<u8>> {
+    let map = sim::TensorMap {
+        address,
+        element_bytes: element_bytes as u64,
+        rows: map.rows as u64,
+        cols: map.cols as u64,
+        row_stride_bytes: (map.row_stride * element_bytes) as u64,
+        tile_rows: map.tile_rows.into(),
+    };
+    Ok(map.encode())
 }
 
 impl From<sim::Error> for Error {
