@@ -68,8 +68,20 @@ fn without_line_tables_a_report_shows_the_ptx() {
     );
 }
 
+/// Where the simulator is known to count otherwise than Nsight Compute: the command, the counter,
+/// Nsight's figure and the simulator's.
+const KNOWN_DIFFERENCES: [(&str, &str, u64, u64); 3] = [
+    // Nsight counts the driver's `vprintf` as part of the kernel. The simulator counts only the
+    // kernel's own 1,000 elements of a, b and c, 8 to a sector.
+    ("add-grid-stride --size 1000", "global_load_sectors", 3690, 2 * 1000 / 8),
+    ("add-grid-stride --size 1000", "global_store_sectors", 95917, 1000 / 8),
+    // ptxas merges half of the loads, four into one. The simulator runs the PTX, which has two
+    // loads for each warp's multiply-add.
+    ("shared-tiles --size 64", "shared_load_wavefronts", 12288, 2 * 64 * 64 * 64 / 32),
+];
+
 #[test]
-fn counters_equal_those_of_nsight_compute() {
+fn counters_equal_those_of_nsight_compute_but_for_the_known_differences() {
     let folder = Folder::new();
     folder.write("banks.ptx", include_str!("peers/banks.ptx"));
     let names = [
@@ -78,21 +90,20 @@ fn counters_equal_those_of_nsight_compute() {
         "shared_load_wavefronts",
         "shared_store_wavefronts",
     ];
+    let mut differences = Vec::new();
     for line in include_str!("peers/nsight.txt").lines().filter(|line| !line.starts_with('#')) {
         let (figures, command) = line.split_once(": ").unwrap();
+        let figures: Vec<u64> = figures.split(' ').map(|figure| figure.parse().unwrap()).collect();
+        assert_eq!(figures.len(), names.len(), "{line}");
         let counters = &folder.json(&format!("{command} --counters"), "pass")["counters"];
-        for (name, measured) in names.into_iter().zip(figures.split(' ')) {
-            let expected = match (command, name) {
-                // Nsight also counts the driver's printing. Without that it is 1,000 elements each.
-                ("add-grid-stride --size 1000", "global_load_sectors") => "250",
-                ("add-grid-stride --size 1000", "global_store_sectors") => "125",
-                // ptxas merges loads here. The PTX has two for each warp's multiply-add.
-                ("shared-tiles --size 64", "shared_load_wavefronts") => "16384",
-                _ => measured,
-            };
-            assert_eq!(counters[name].to_string(), expected, "{name} of {command}");
+        for (name, measured) in names.into_iter().zip(figures) {
+            let simulated = counters[name].as_u64().unwrap();
+            if simulated != measured {
+                differences.push((command, name, measured, simulated));
+            }
         }
     }
+    assert_eq!(differences, KNOWN_DIFFERENCES);
 }
 
 #[test]
@@ -156,9 +167,7 @@ fn a_students_kernel_may_print_allocate_and_name_its_shared_arrays() {
             *sums.add(t as usize) = *staged.add(1);
         }"#,
     );
-    let mut build = folder.command(env!("CARGO"));
-    build.current_dir(checkout()).args(["xtask", "build-ptx", "--crate"]).arg(folder.path(""));
-    build.arg("--out").arg(folder.path("hello.ptx")).assert().success();
+    folder.build_ptx("hello.ptx", &[]);
 
     let run = |threads: u32| {
         format!("run --ptx hello.ptx --grid 1 --block {threads} out=sums.npy:u32:{threads}")

@@ -58,6 +58,14 @@ impl Folder {
             .unwrap()
     }
 
+    /// Compiles the crate that this folder holds, which takes the GPU toolchain.
+    #[track_caller]
+    pub fn build_ptx(&self, out: &str, flags: &[&str]) {
+        let mut build = self.command(env!("CARGO"));
+        build.current_dir(checkout()).args(["xtask", "build-ptx", "--crate"]).arg(self.path(""));
+        build.arg("--out").arg(self.path(out)).args(flags).assert().success();
+    }
+
     /// The stdout of a run that has to pass.
     #[track_caller]
     pub fn text(&self, arguments: &str) -> String {
