@@ -10,6 +10,7 @@ mod library;
 mod numpy;
 mod own_kernel;
 mod page;
+mod released;
 mod support;
 mod toolchain;
 mod views;
