@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use warplab::ndarray::ArrayD;
 
 use super::frozen;
 use super::pattern::compare;
@@ -172,6 +173,20 @@ fn results_are_saved_and_read_as_they_were() {
     folder.text("image --a '0 10 20; 30 100 200' --out new.png");
     let pixels = |name| image::open(folder.path(name)).unwrap();
     assert_eq!(pixels("new.png"), pixels("picture.png"));
+}
+
+/// Both go through the platform's own `exp`, `ln` or `cos`, whose last bits may differ.
+#[test]
+fn a_million_normal_values_and_the_example_picture_have_the_same_bits() {
+    let folder = Folder::new();
+    for (command, sum_of_bits) in
+        [("vector-add --size 1000000", 2_134_348_593_434_728), ("image", 5_263_692_398_592)]
+    {
+        folder.text(&format!("{command} --out saved.npy"));
+        let saved: ArrayD<f32> = ndarray_npy::read_npy(folder.path("saved.npy")).unwrap();
+        let bits = saved.iter().map(|value| u64::from(value.to_bits()));
+        assert_eq!(bits.sum::<u64>(), sum_of_bits, "{command}");
+    }
 }
 
 fn bench_with(lists: &[&str]) -> Value {
