@@ -1,12 +1,25 @@
 //! An array on the host whose element type is known only at run time.
 
+use ndarray::{ArrayRef, Dimension};
+
+use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::launch::{Bytes, Element};
 use crate::limits;
+use crate::scalar::Element;
 use crate::scalar::{Number, Stored, with_type};
 
 /// How many values are converted at a time.
 const CHUNK: usize = 512;
+
+/// How many dimensions an input may have.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rank {
+    /// A row or a column, which comes back 1-D.
+    Vector,
+    /// 1-D or 2-D.
+    Matrix,
+    Any,
+}
 
 /// Row-major.
 #[derive(Clone)]
@@ -31,6 +44,11 @@ impl Array {
         let mut array = Self::zeroed(T::ELEMENT, shape)?;
         array.values_mut().iter_mut().zip(values).for_each(|(place, value)| *place = value);
         Ok(array)
+    }
+
+    /// Row-major, however the array lies in memory.
+    pub fn copy_of<T: Stored, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self> {
+        Self::from_values(array.shape(), array.iter().copied())
     }
 
     pub fn len(&self) -> usize {

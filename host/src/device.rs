@@ -1,14 +1,15 @@
 //! A GPU or the simulator, behind the checks that every plan goes through.
 
-use std::time::Duration;
+use warplab_ptx::launch::volume;
+use warplab_sim::Settings;
 
-use indicatif::HumanDuration;
-
+use crate::backend::{Backend, Outcome};
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::launch::{Backend, Buffer, DeviceInfo, Outcome, Plan};
-use crate::simulator::Simulator;
-use crate::{limits, validate};
+use crate::plan::{Buffer, DeviceInfo, Plan};
+use crate::simulator::SimBackend;
+use crate::validate::{self, ValidPlan};
+use crate::{limits, units};
 
 /// The longest that a simulated run is expected to take before it is refused.
 const SIMULATED_SECONDS: f64 = 120.0;
@@ -41,11 +42,11 @@ impl Device {
 
     /// The simulator, which presents itself as an H100 and finds races and other faults.
     pub fn simulator() -> Self {
-        Self::simulator_with(warplab_sim::Options::default())
+        Self::simulator_with(Settings::default())
     }
 
-    pub(crate) fn simulator_with(options: warplab_sim::Options) -> Self {
-        Self { backend: Box::new(Simulator::new(options)), simulated: true, forced: false }
+    pub(crate) fn simulator_with(settings: Settings) -> Self {
+        Self { backend: Box::new(SimBackend::new(settings)), simulated: true, forced: false }
     }
 
     /// Lets the simulator take on jobs that it would refuse as too long.
@@ -69,14 +70,14 @@ impl Device {
     }
 
     pub(crate) fn run(&self, plan: &Plan) -> Result<Outcome> {
-        validate::plan(plan, self.info())?;
-        let threads = plan.launches.iter().map(|launch| {
-            (validate::volume(launch.grid) * validate::volume(launch.block).next_multiple_of(32))
-                as f64
-        });
+        let valid = ValidPlan::new(plan, self.info())?;
+        let threads = plan
+            .launches
+            .iter()
+            .map(|launch| (volume(launch.grid) * volume(launch.block).next_multiple_of(32)) as f64);
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
         self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())?;
-        self.backend.run(plan)
+        self.backend.run(&valid)
     }
 
     /// Refuses buffers of this size in all, if they do not fit.
@@ -89,7 +90,7 @@ impl Device {
         if !self.simulated || self.forced || seconds <= SIMULATED_SECONDS {
             return Ok(());
         }
-        let time = HumanDuration(Duration::from_secs_f64(seconds.min(1e15)));
+        let time = units::roughly(seconds);
         Err(Error::Unsupported(format!(
             "this is too large for the simulator, which would take about {time}; use a smaller \
              size or a GPU, or go ahead anyway with --force"

@@ -36,3 +36,9 @@ impl Error {
         }
     }
 }
+
+impl From<warplab_ptx::Invalid> for Error {
+    fn from(invalid: warplab_ptx::Invalid) -> Self {
+        Self::Invalid(invalid.0)
+    }
+}

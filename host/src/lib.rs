@@ -13,22 +13,38 @@
 //! # Ok::<(), warplab::Error>(())
 //! ```
 #![warn(missing_docs)]
+// Much of the catalogue is there for the command line, and timing needs a GPU.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "cuda", target_os = "linux", target_arch = "x86_64")),
+    allow(dead_code)
+)]
 
 mod api;
 mod array;
+mod backend;
+#[cfg(feature = "cli")]
 mod bench;
 mod bytes;
 mod catalogue;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg_attr(
+    not(all(feature = "cuda", target_os = "linux", target_arch = "x86_64")),
+    path = "cuda/absent.rs"
+)]
 mod cuda;
 mod device;
 mod error;
+#[cfg(feature = "cli")]
 mod files;
-mod launch;
 mod limits;
+#[cfg(feature = "cli")]
 mod mistakes;
 mod ops;
+mod plan;
 mod ptx;
+mod reading;
+mod run;
 mod scalar;
 #[path = "../../gpu/src/shapes.rs"]
 mod shapes;
@@ -37,9 +53,14 @@ mod simulator;
 #[path = "../../gpu/src/tilings.rs"]
 #[rustfmt::skip]
 mod tilings;
+mod units;
 mod validate;
+mod verify;
+#[cfg(feature = "cli")]
+mod views;
 
 pub use api::{Call, Failure, Parameter, Ptx, Report};
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
 pub use device::Device;
@@ -47,4 +68,5 @@ pub use error::Error;
 pub use half::{bf16, f16};
 pub use ndarray;
 pub use scalar::Scalar;
-pub use warplab_sim::{Fault, FaultKind, Location, Memory, Party, Target, Thread};
+pub use warplab_ptx::Location;
+pub use warplab_sim::{Fault, FaultKind, Memory, Party, Target, Thread};

@@ -2,11 +2,10 @@
 
 use std::fs;
 
-use indicatif::HumanBytes;
-
 use crate::array::shape_text;
 use crate::error::{Error, Result};
-use crate::launch::Element;
+use crate::scalar::Element;
+use crate::units::Size;
 
 /// In one array, and along one side: 64 GiB of f32.
 pub const ELEMENTS: usize = 1 << 34;
@@ -35,9 +34,9 @@ pub fn check_memory(bytes: usize) -> Result<()> {
     if bytes < 16 << 20 {
         return Ok(());
     }
-    let needed = HumanBytes(bytes as u64);
+    let needed = Size(bytes as u64);
     if let Some(free) = free_memory().filter(|&free| free < bytes as u64) {
-        let free = HumanBytes(free);
+        let free = Size(free);
         return Err(Error::Invalid(format!("this needs {needed} of memory, and {free} is free")));
     }
     // Reserving touches no page, so it is quick, and it fails under `ulimit -v`.

@@ -2,9 +2,9 @@
 
 use warplab_sim::FaultKind::{self, *};
 
-use crate::launch::{Element, Plan, Role};
-use crate::ops::{launch, pointer, usize_arg};
+use crate::plan::{Plan, Role, launch, pointer, usize_arg};
 use crate::ptx;
+use crate::scalar::Element;
 
 pub struct Mistake {
     pub name: &'static str,
@@ -109,7 +109,7 @@ impl Mistake {
             args.push(pointer(plan.add_buffer(name, Element::F32, shape, role), 0));
         }
         args.extend(sizes.into_iter().map(usize_arg));
-        plan.launches.push(launch(ptx::MISTAKES, self.entry, self.grid, self.block, args));
+        plan.launches.push(launch(&ptx::MISTAKES, self.entry, self.grid, self.block, args));
         plan
     }
 }

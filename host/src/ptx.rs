@@ -1,8 +1,23 @@
-//! The built-in kernels, as `cargo xtask build-ptx` compiled them.
+//! The built-in kernels, as `cargo xtask build-ptx` compiled them. Each file is parsed on first use.
 
-pub const TEACHING: &str = include_str!("../../gpu/ptx/teaching.ptx");
+use std::sync::{Arc, LazyLock};
+
+use warplab_ptx::Module;
+
+pub type BuiltIn = LazyLock<Arc<Module>>;
+
+macro_rules! built_in {
+    ($file:literal) => {
+        LazyLock::new(|| {
+            Module::parse(include_str!(concat!("../../gpu/ptx/", $file)))
+                .expect("it is our own PTX")
+        })
+    };
+}
+
+pub static TEACHING: BuiltIn = built_in!("teaching.ptx");
 /// The tuned kernels, by the oldest generation of GPU that can run them: sm_75, sm_80 and sm_90a.
-pub const TURING: &str = include_str!("../../gpu/ptx/turing.ptx");
-pub const AMPERE: &str = include_str!("../../gpu/ptx/ampere.ptx");
-pub const HOPPER: &str = include_str!("../../gpu/ptx/hopper.ptx");
-pub const MISTAKES: &str = include_str!("../../gpu/ptx/mistakes.ptx");
+pub static TURING: BuiltIn = built_in!("turing.ptx");
+pub static AMPERE: BuiltIn = built_in!("ampere.ptx");
+pub static HOPPER: BuiltIn = built_in!("hopper.ptx");
+pub static MISTAKES: BuiltIn = built_in!("mistakes.ptx");

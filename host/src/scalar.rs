@@ -4,7 +4,21 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use crate::launch::Element;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
 
 /// A value of any element type, held without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,18 +111,18 @@ floats!(
 macro_rules! with_type {
     ($element:expr, $T:ident => $body:expr) => {
         match $element {
-            $crate::launch::Element::U8 => { type $T = u8; $body }
-            $crate::launch::Element::I8 => { type $T = i8; $body }
-            $crate::launch::Element::U16 => { type $T = u16; $body }
-            $crate::launch::Element::I16 => { type $T = i16; $body }
-            $crate::launch::Element::U32 => { type $T = u32; $body }
-            $crate::launch::Element::I32 => { type $T = i32; $body }
-            $crate::launch::Element::U64 => { type $T = u64; $body }
-            $crate::launch::Element::I64 => { type $T = i64; $body }
-            $crate::launch::Element::F16 => { type $T = half::f16; $body }
-            $crate::launch::Element::Bf16 => { type $T = half::bf16; $body }
-            $crate::launch::Element::F32 => { type $T = f32; $body }
-            $crate::launch::Element::F64 => { type $T = f64; $body }
+            $crate::scalar::Element::U8 => { type $T = u8; $body }
+            $crate::scalar::Element::I8 => { type $T = i8; $body }
+            $crate::scalar::Element::U16 => { type $T = u16; $body }
+            $crate::scalar::Element::I16 => { type $T = i16; $body }
+            $crate::scalar::Element::U32 => { type $T = u32; $body }
+            $crate::scalar::Element::I32 => { type $T = i32; $body }
+            $crate::scalar::Element::U64 => { type $T = u64; $body }
+            $crate::scalar::Element::I64 => { type $T = i64; $body }
+            $crate::scalar::Element::F16 => { type $T = half::f16; $body }
+            $crate::scalar::Element::Bf16 => { type $T = half::bf16; $body }
+            $crate::scalar::Element::F32 => { type $T = f32; $body }
+            $crate::scalar::Element::F64 => { type $T = f64; $body }
         }
     };
 }
@@ -130,6 +144,10 @@ const NAMES: [(Element, &str); 12] = [
 ];
 
 impl Element {
+    pub fn bytes(self) -> usize {
+        with_type!(self, T => size_of::<T>())
+    }
+
     pub fn is_integer(self) -> bool {
         !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }

@@ -13,7 +13,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn invalid(line: u32, cause: impl std::fmt::Display) -> Self {
-        Self::Invalid(format!("PTX line {line}: {cause}"))
+        warplab_ptx::Invalid::at(line, cause).into()
     }
 
     pub(crate) fn unsupported(line: u32, what: impl std::fmt::Display) -> Self {
@@ -22,3 +22,18 @@ impl Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl From<warplab_ptx::Invalid> for Error {
+    fn from(invalid: warplab_ptx::Invalid) -> Self {
+        Self::Invalid(invalid.0)
+    }
+}
+
+/// Why a launch ends early.
+pub(crate) enum Stop {
+    /// One that leaves nothing sensible to run. It is in the log.
+    Fault,
+    Error(Error),
+}
+
+pub(crate) type Step<T = ()> = std::result::Result<T, Stop>;

@@ -1,22 +1,39 @@
 //! Executes PTX on the CPU and finds the faults in it.
 //!
-//! [`Module::parse`] reads the text. A [`Device`] holds buffers and runs launches over them, a
-//! warp at a time, while observers watch each access. It ends with a [`Report`].
+//! A [`Simulator`] holds memory and runs launches over it, a warp at a time. Each launch returns
+//! its [`Findings`].
+//!
+//! Each module below uses only those above it:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `report`, `alu` | what comes out of a run; what each arithmetic instruction computes |
+//! | `memory` | addresses, and the bytes that they lead to |
+//! | `kernel` | decodes a kernel, once for all its launches |
+//! | `threads` | a launch's geometry, and each warp's registers, stack and place in the code |
+//! | `checks` | always run, and find the faults |
+//! | `views` | only watch: counters, the trace and the recording |
+//! | `scheduler` | which cluster starts, and which warp runs next |
+//! | `machine` | executes instructions |
 #![forbid(unsafe_code)]
 
-mod address;
 mod alu;
-mod device;
+mod checks;
 mod error;
+pub mod h100;
+mod kernel;
 mod lanes;
 mod machine;
-mod observers;
-mod ptx;
+mod memory;
 mod report;
+mod scheduler;
+mod simulator;
+mod threads;
+mod views;
 
-pub use device::{Buffer, Contents, DEFAULT_BUDGET, Device, Launch, Options, Progress, Sources};
-pub use device::{MAX_SHARED_BYTES, MULTIPROCESSORS, SM};
 pub use error::Error;
-pub use machine::TensorMap;
-pub use ptx::{Entry, Location, Module, Parameter, SharedArray, Type};
+pub use kernel::ReadSource;
+pub use machine::{ShowProgress, TensorMap};
 pub use report::*;
+pub use simulator::{Buffer, Contents, DEFAULT_BUDGET, Settings, Simulator};
+pub use views::Watch;

@@ -1,14 +1,17 @@
 //! One launch of a user's kernel, built up an argument at a time.
 
+use std::sync::Arc;
+
 use ndarray::{ArrayRef, Dimension};
+use warplab_ptx::Module;
 use warplab_sim::Fault;
 
-use super::copy;
 use crate::array::Array;
+use crate::bytes::Bytes;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::launch::{Arg, Bytes, Element, Launch, Plan, Role};
-use crate::ops::pointer;
+use crate::plan::{Arg, Launch, Plan, Role, pointer};
+use crate::scalar::Element;
 use crate::scalar::Scalar;
 
 /// A launch in the making, from [`Ptx::kernel`](crate::Ptx::kernel). Give the arguments in the
@@ -34,7 +37,7 @@ use crate::scalar::Scalar;
 /// ```
 #[must_use = "nothing runs until `launch`"]
 pub struct Call<'a> {
-    ptx: &'a str,
+    module: &'a Arc<Module>,
     entry: &'a str,
     dynamic_shared_bytes: u32,
     arguments: Vec<Argument<'a>>,
@@ -68,8 +71,8 @@ pub struct Report {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(ptx: &'a str, entry: &'a str) -> Self {
-        Self { ptx, entry, dynamic_shared_bytes: 0, arguments: vec![], first_error: None }
+    pub(super) fn new(module: &'a Arc<Module>, entry: &'a str) -> Self {
+        Self { module, entry, dynamic_shared_bytes: 0, arguments: vec![], first_error: None }
     }
 
     /// Passes a number.
@@ -80,7 +83,7 @@ impl<'a> Call<'a> {
 
     /// Passes a `*const T` to a row-major copy of the array.
     pub fn input<T: Scalar, D: Dimension>(mut self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
-        match copy(array) {
+        match Array::copy_of(array) {
             Ok(array) => self.arguments.push(Argument::In(name, array)),
             Err(error) => self.first_error = self.first_error.or(Some(error)),
         }
@@ -143,7 +146,7 @@ impl<'a> Call<'a> {
     /// [`Error::Invalid`] if the arguments do not suit the kernel or the shape does not suit the
     /// device, and [`Error::Unsupported`] if the device cannot run the PTX. A fault is no error.
     pub fn launch(self, device: &Device, grid: [u32; 3], block: [u32; 3]) -> Result<Report> {
-        let Self { ptx, entry, dynamic_shared_bytes, arguments, first_error } = self;
+        let Self { module, entry, dynamic_shared_bytes, arguments, first_error } = self;
         first_error.map_or(Ok(()), Err)?;
         let mut plan = Plan::default();
         let args = arguments.iter().map(|argument| match argument {
@@ -158,7 +161,7 @@ impl<'a> Call<'a> {
         });
         let args = args.collect();
         plan.launches.push(Launch {
-            ptx,
+            module: module.clone(),
             entry: entry.into(),
             grid,
             block,

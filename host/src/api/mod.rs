@@ -3,20 +3,24 @@
 mod call;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayRef, ArrayRef1, ArrayRef2, Dimension};
-use warplab_sim::{Fault, Module};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
+use warplab_ptx::Module;
+use warplab_sim::Fault;
 
 pub use call::{Call, Parameter, Report};
 
 use crate::array::Array;
-use crate::catalogue::{self, Flag, KERNELS, Kernel};
+use crate::catalogue::{self, KERNELS};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::ops::run::StandIn;
-use crate::ops::{self, Options, Problem, add, matmul};
+use crate::ops::kernel::{Flag, Kernel, Overrides};
+use crate::ops::{add, matmul};
+use crate::run::{self, StandIn};
 use crate::scalar::Scalar;
-use crate::{files, limits};
+use crate::verify::{self, FailedCase};
+use crate::{limits, reading};
 
 impl Device {
     /// A × B, by the fastest kernel for this device, and checked against an f64 reference.
@@ -33,7 +37,8 @@ impl Device {
     /// # Errors
     /// [`Error::Invalid`] if the shapes do not match, or if `T` is neither `f32` nor `bf16`.
     pub fn multiply<T: Scalar>(&self, a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> Result<Array2<T>> {
-        let values = self.compute(&matmul::FASTEST, &matmul::problem(copy(a)?, copy(b)?)?)?;
+        let values =
+            self.compute(&matmul::FASTEST, vec![Array::copy_of(a)?, Array::copy_of(b)?])?;
         Ok(Array2::from_shape_vec((a.nrows(), b.ncols()), values).expect("rows × cols values"))
     }
 
@@ -50,14 +55,15 @@ impl Device {
     /// # Errors
     /// [`Error::Invalid`] if the lengths differ, or if `T` is neither `f32` nor `i32`.
     pub fn add<T: Scalar>(&self, a: &ArrayRef1<T>, b: &ArrayRef1<T>) -> Result<Array1<T>> {
-        self.compute(&add::FASTEST, &add::problem(copy(a)?, copy(b)?)?).map(Array1::from)
+        self.compute(&add::FASTEST, vec![Array::copy_of(a)?, Array::copy_of(b)?]).map(Array1::from)
     }
 
-    fn compute<T: Scalar>(&self, kernel: &'static Kernel, problem: &Problem) -> Result<Vec<T>> {
-        let run = ops::run::run(kernel, self, problem, Options::default(), None)?;
+    fn compute<T: Scalar>(&self, kernel: &'static Kernel, inputs: Vec<Array>) -> Result<Vec<T>> {
+        let problem = kernel.operation.pose(inputs)?;
+        let run = run::run(kernel, self, &problem, Overrides::default(), None)?;
         match run.faults.into_iter().next() {
             Some(fault) => Err(Error::BuiltInKernel(Box::new(fault))),
-            None => Ok(run.result.values().to_vec()),
+            None => Ok(run.results[0].values().to_vec()),
         }
     }
 
@@ -82,13 +88,13 @@ impl Device {
                 let names: Vec<&str> = kernels.map(|kernel| kernel.name).collect();
                 Error::Invalid(format!("`{like}` is not one of the kernels {}", names.join(", ")))
             })?;
-        let stand_in = StandIn { ptx: &ptx.text, entry: Some(entry) };
-        let types = stand_in.likely_types(&Module::parse(&ptx.text)?, kernel);
-        let cases = ops::verify::cases(kernel, &types, !self.is_simulated(), Options::default());
-        let failure = ops::verify::first_failure(kernel, self, &cases, Some(stand_in), |_| {})?;
-        Ok(failure.map(|ops::verify::Failure { case, faults, .. }| Failure {
+        let stand_in = StandIn { module: &ptx.module, entry: Some(entry) };
+        let types = stand_in.likely_types(kernel);
+        let cases = verify::cases(kernel, &types, !self.is_simulated(), Overrides::default());
+        let failure = verify::first_failure(kernel, self, &cases, Some(stand_in), |_| {})?;
+        Ok(failure.map(|FailedCase { case, faults, .. }| Failure {
             shape: case.shape.to_vec(),
-            tile: case.options.tile,
+            tile: case.overrides.tile,
             faults,
         }))
     }
@@ -107,9 +113,15 @@ pub struct Failure {
 }
 
 /// A PTX module whose syntax has been checked.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Ptx {
-    text: String,
+    module: Arc<Module>,
+}
+
+impl std::fmt::Debug for Ptx {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Ptx").field("text", &self.module.text).finish()
+    }
 }
 
 impl Ptx {
@@ -119,7 +131,7 @@ impl Ptx {
     /// [`Error::Invalid`] if it cannot be read or is malformed.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let ptx = files::read_text(path, limits::PTX_BYTES).and_then(Self::parse);
+        let ptx = reading::read_text(path, limits::PTX_BYTES).and_then(Self::parse);
         ptx.map_err(|error| error.about(path.display()))
     }
 
@@ -128,18 +140,11 @@ impl Ptx {
     /// # Errors
     /// [`Error::Invalid`], with the line, if it is malformed.
     pub fn parse(text: impl Into<String>) -> Result<Self> {
-        let text = text.into();
-        Module::parse(&text)?;
-        Ok(Self { text })
+        Ok(Self { module: Module::parse(text)? })
     }
 
     /// Starts a call of one of the module's kernels.
     pub fn kernel<'a>(&'a self, entry: &'a str) -> Call<'a> {
-        Call::new(&self.text, entry)
+        Call::new(&self.module, entry)
     }
-}
-
-/// Row-major, however the array lies in memory.
-fn copy<T: Scalar, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Array> {
-    Array::from_values(array.shape(), array.iter().copied())
 }

@@ -2,16 +2,19 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::Arc;
+
+use warplab_ptx::Module;
 
 use crate::error::{Error, Result};
-use crate::launch::DeviceInfo;
+use crate::plan::DeviceInfo;
 use crate::shapes::MAX_TILE;
 use crate::tilings::REGISTERS;
 
 const SOURCE: &str = include_str!("twins.cu");
 
 pub struct CudaC {
-    pub ptx: String,
+    pub module: Arc<Module>,
     /// Such as "13.0.88".
     pub nvcc_version: String,
 }
@@ -41,6 +44,9 @@ impl CudaC {
         let ptx =
             compile().map_err(|error| Error::Unsupported(format!("cannot run nvcc: {error}")))?;
         let version = ptx.lines().find_map(|line| Some(line.split_once(", V")?.1));
-        Ok(Self { nvcc_version: version.unwrap_or("unknown").to_owned(), ptx })
+        Ok(Self {
+            nvcc_version: version.unwrap_or("unknown").to_owned(),
+            module: Module::parse(ptx)?,
+        })
     }
 }

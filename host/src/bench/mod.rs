@@ -6,12 +6,14 @@ mod cuda_c;
 use serde::Serialize;
 
 use crate::array::Array;
-use crate::cuda::{Gpu, Work, cublas};
+use crate::backend::{Backend, Contest, Outcome, Rival};
+use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::launch::{Backend, BufferId, Bytes, Outcome, Plan, Role};
-use crate::ops::run::{Prepared, prepare};
-use crate::ops::{Operation, Problem, matmul};
-use crate::validate;
+use crate::ops::kernel::Prepared;
+use crate::ops::operation::Problem;
+use crate::plan::{BufferId, Plan, Role};
+use crate::run::take_results;
+use crate::validate::{self, ValidPlan};
 pub use cases::{Case, Peer, cases_for};
 pub use cuda_c::CudaC;
 
@@ -37,6 +39,9 @@ pub struct Row {
     pub peer_error: f64,
     /// Device memory beyond the inputs and the result.
     pub extra_bytes: usize,
+    /// For a product.
+    #[serde(skip)]
+    pub multiply_adds: Option<f64>,
 }
 
 /// Why a case has no figures.
@@ -48,44 +53,45 @@ pub fn measure(
     seed: u64,
     cuda_c: Option<&CudaC>,
 ) -> Result<std::result::Result<Row, Failed>> {
-    let Case { kernel, element, ref shape, values, options, peer } = *case;
+    let Case { kernel, element, ref shape, values, overrides, peer } = *case;
     let chosen = kernel.choose(gpu.info(), element, shape)?;
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
     validate::device_memory(2 * (input_bytes + result_bytes), gpu.info())?;
     let problem = Problem::random(kernel.operation, element, shape, values, seed)?;
-    let Prepared { plan, planned, .. } = prepare(chosen, gpu.info(), &problem, options)?;
-    validate::plan(&plan, gpu.info())?;
-    let ours = gpu.load(&plan)?;
-    let outcome = ours.run()?;
-    if let Some(refusal) = planned.refusal.filter(|refusal| refusal.is_raised_in(&outcome)) {
+    let Prepared { plan, planned, .. } = chosen.prepare(gpu.info(), &problem, overrides)?;
+    let (mut twin, valid_twin);
+    let rival = match peer {
+        Peer::Copy => Rival::Copy(input_bytes + result_bytes),
+        Peer::Cublas(sides) => Rival::Cublas(element, sides),
+        Peer::CudaC => {
+            let missing = || Error::Unsupported("the kernels in CUDA C were not compiled".into());
+            twin = chosen.prepare(gpu.info(), &problem, overrides)?.plan;
+            for launch in &mut twin.launches {
+                launch.module = cuda_c.ok_or_else(missing)?.module.clone();
+            }
+            valid_twin = ValidPlan::new(&twin, gpu.info())?;
+            Rival::Plan(&valid_twin)
+        }
+    };
+    let Contest { outcomes: [ours, mut theirs], seconds: times } =
+        gpu.time(&ValidPlan::new(&plan, gpu.info())?, rival)?;
+
+    if let Some(refusal) = planned.refusal.filter(|refusal| ours.has_raised(refusal.flag)) {
         return Ok(Err(Failed(format!("`{}` refused the input: {}", chosen.name, refusal.reason))));
     }
-    let judge = |bytes| error_of(&problem, &plan, bytes);
-    let error = match result_of(outcome, planned.result).and_then(judge) {
+    let judge = |results: Vec<Array>| error_of(&problem, &plan, &results);
+    let error = match results_of(&plan, &planned.results, ours).and_then(judge) {
         Ok(error) => error,
         Err(failed) => return Ok(Err(failed)),
     };
-
-    let time = |peer: &dyn Work| ours.time_against(peer);
-    let (peer_result, times) = match peer {
-        Peer::Copy => (None, time(&ours.device_copy(input_bytes + result_bytes)?)?),
-        Peer::Cublas => {
-            let (inputs, sides) = ([BufferId(0), BufferId(1)], [shape[0], shape[1], shape[2]]);
-            let product = cublas::Product::new(&ours, inputs, element, sides)?;
-            (Some(Ok(product.run()?)), time(&product)?)
+    let peer_error = match peer {
+        Peer::Copy => Ok(0.0),
+        Peer::Cublas([rows, _, cols]) => {
+            judge(vec![Array { element, shape: vec![rows, cols], bytes: theirs.buffers.remove(0) }])
         }
-        Peer::CudaC => {
-            let missing = || Error::Unsupported("the kernels in CUDA C were not compiled".into());
-            let mut twin = prepare(chosen, gpu.info(), &problem, options)?.plan;
-            for launch in &mut twin.launches {
-                launch.ptx = &cuda_c.ok_or_else(missing)?.ptx;
-            }
-            validate::plan(&twin, gpu.info())?;
-            let twin = gpu.load(&twin)?;
-            (Some(result_of(twin.run()?, planned.result)), time(&twin)?)
-        }
+        Peer::CudaC => results_of(&plan, &planned.results, theirs).and_then(judge),
     };
-    let peer_error = match peer_result.map_or(Ok(0.0), |result| result.and_then(judge)) {
+    let peer_error = match peer_error {
         Ok(error) => error,
         Err(Failed(why)) => return Ok(Err(Failed(format!("{} failed: {why}", peer.name())))),
     };
@@ -110,29 +116,28 @@ pub fn measure(
         error,
         peer_error,
         extra_bytes: held.map(|buffer| buffer.bytes()).sum::<usize>() - result_bytes,
+        multiply_adds: kernel
+            .operation
+            .as_product(shape)
+            .map(|sides| sides.map(|side| side as f64).iter().product()),
     }))
 }
 
-fn result_of(mut outcome: Outcome, result: BufferId) -> std::result::Result<Bytes, Failed> {
-    match outcome.faults.first() {
-        Some(fault) => Err(Failed(fault.to_string())),
-        None => Ok(outcome.buffers.swap_remove(result.0)),
-    }
+fn results_of(
+    plan: &Plan,
+    results: &[BufferId],
+    mut outcome: Outcome,
+) -> std::result::Result<Vec<Array>, Failed> {
+    let faults = outcome.faults.iter().map(ToString::to_string).collect();
+    take_results(plan, results, &mut outcome).ok_or(Failed(faults))
 }
 
-/// The error of a result that passes its check.
-fn error_of(problem: &Problem, plan: &Plan, bytes: Bytes) -> std::result::Result<f64, Failed> {
-    let shape = problem.operation.array_shapes(&problem.shape).1;
-    let result = Array { element: problem.element, shape, bytes };
-    if let Some(mismatch) = problem.check(&result, &plan.launches).mismatch {
-        return Err(Failed(mismatch));
+/// The error of results that pass their check.
+fn error_of(problem: &Problem, plan: &Plan, results: &[Array]) -> std::result::Result<f64, Failed> {
+    match problem.check(results, &plan.launches).mismatch {
+        Some(mismatch) => Err(Failed(mismatch)),
+        None => Ok(problem.operation.error(problem, results)),
     }
-    Ok(match problem.operation {
-        Operation::Matmul => {
-            matmul::relative_error(&problem.inputs[0], &problem.inputs[1], &result)
-        }
-        _ => 0.0,
-    })
 }
 
 fn median_and_quartiles(mut times: Vec<f64>) -> (f64, [f64; 2]) {
@@ -155,10 +160,16 @@ mod tests {
 
     #[test]
     fn a_wrong_result_gets_no_figure() {
-        let element = crate::launch::Element::F32;
-        let problem = Problem::random(Operation::Matmul, element, &[2, 1, 2], Values::Whole, 0);
-        let zeros = Bytes::zeroed(16);
-        let Err(Failed(why)) = error_of(&problem.unwrap(), &Plan::default(), zeros) else {
+        let element = crate::scalar::Element::F32;
+        let problem = Problem::random(
+            crate::ops::matmul::FASTEST.operation,
+            element,
+            &[2, 1, 2],
+            Values::Whole,
+            0,
+        );
+        let zeros = [Array::zeroed(element, &[2, 2]).unwrap()];
+        let Err(Failed(why)) = error_of(&problem.unwrap(), &Plan::default(), &zeros) else {
             panic!("zeros passed for a product");
         };
         assert!(why.starts_with("c[0][0] is 0"), "{why}");

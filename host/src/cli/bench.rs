@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::args::{Sides, element, kernel_name, sides};
-use super::progress::Progress;
-use super::report::{Report, count, short_shape};
-use super::table::table;
+use super::args::inputs;
+use super::args::values::{Sides, element, kernel_name, sides};
 use crate::array::shape_text;
+use crate::backend::Backend;
 use crate::bench::{self, Case, CudaC, Failed, Peer, Row};
-use crate::catalogue::{KERNELS, Kernel};
-use crate::cuda::{Gpu, cublas};
+use crate::catalogue::KERNELS;
+use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::launch::{Backend, Element};
+use crate::ops::kernel::Kernel;
+use crate::scalar::Element;
+use crate::views::progress::Progress;
+use crate::views::reply::{Reply, count, short_shape};
+use crate::views::table::table;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +35,7 @@ pub struct Args {
     backend: Option<String>,
 }
 
-pub fn run(args: &Args, report: &mut Report) -> Result<()> {
+pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let mut cases = cases(args)?;
     let needs_gpu = |why: &dyn std::fmt::Display| {
         Error::Unsupported(format!("bench needs a GPU, and {why}; `--counters` works without one"))
@@ -44,11 +47,11 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
     if args.kernels.is_empty() {
         cases.retain(|case| case.kernel.needs.met_by(gpu.info()));
     }
-    report.set("backend", "gpu");
-    report.set("device", &gpu.info().name);
+    reply.set("backend", "gpu");
+    reply.set("device", &gpu.info().name);
     let mut versions = BTreeMap::from([("driver", Gpu::driver_version()?)]);
-    if cases.iter().any(|case| case.peer == Peer::Cublas) {
-        versions.insert("cuBLAS", cublas::version()?);
+    if cases.iter().any(|case| matches!(case.peer, Peer::Cublas(_))) {
+        versions.insert("cuBLAS", Gpu::cublas_version()?);
     }
     let mut cuda_c = None;
     if cases.iter().any(|case| case.peer == Peer::CudaC) {
@@ -58,7 +61,7 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
                 cuda_c = Some(compiled);
             }
             Err(error) => {
-                report.note(format!("skipping the comparison with CUDA C: {error}"));
+                reply.note(format!("skipping the comparison with CUDA C: {error}"));
                 cases.retain(|case| case.peer != Peer::CudaC);
             }
         }
@@ -83,32 +86,29 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
     progress.clear();
 
     for (name, rows) in lists.iter().rev() {
-        report.paragraph(table(
+        reply.paragraph(table(
             [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(cells)),
             4..,
         ));
-        report.set(name, rows);
+        reply.set(name, rows);
     }
-    report.fact("device", &gpu.info().name);
+    reply.fact("device", &gpu.info().name);
     let named: Vec<_> =
         versions.iter().map(|(name, version)| format!("{name} {version}")).collect();
-    report.fact("versions", named.join(", "));
-    report.set("versions", versions);
+    reply.fact("versions", named.join(", "));
+    reply.set("versions", versions);
     match failures.is_empty() {
-        true => report.verdict(true, format!("{}, each checked", count(cases.len(), "case"))),
-        false => report.verdict(false, format!("no figure for {}", failures.join("; for "))),
+        true => reply.verdict(true, format!("{}, each checked", count(cases.len(), "case"))),
+        false => reply.verdict(false, format!("no figure for {}", failures.join("; for "))),
     }
     Ok(())
 }
 
 fn cases(args: &Args) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
-    for &kernel in if args.kernels.is_empty() { KERNELS } else { &args.kernels[..] } {
-        let shape = args
-            .size
-            .as_ref()
-            .map(|size| super::inputs::shape(kernel.operation, &size.0))
-            .transpose()?;
+    for &kernel in if args.kernels.is_empty() { &*KERNELS } else { &args.kernels } {
+        let shape =
+            args.size.as_ref().map(|size| inputs::shape(kernel.operation, &size.0)).transpose()?;
         if shape.as_ref().is_some_and(|shape| shape.contains(&0)) {
             return Err(Error::Invalid("an empty input takes no time: give a size above 0".into()));
         }
@@ -125,7 +125,7 @@ fn cases(args: &Args) -> Result<Vec<Case>> {
 
 /// In `rows` the peer is always cuBLAS or a copy, and the launch is the kernel's usual one.
 fn list_of(case: &Case) -> &'static str {
-    match (case.peer, case.options.block) {
+    match (case.peer, case.overrides.block) {
         (Peer::CudaC, _) => "cuda_c_rows",
         (_, Some(_)) => "block_rows",
         _ => "rows",
@@ -142,8 +142,9 @@ fn cells(row: &Row) -> [String; 11] {
     let time = |seconds: f64, [low, high]: [f64; 2]| {
         format!("{:.1} ±{:.1}%", seconds * 1e6, 50.0 * (high - low) / seconds)
     };
-    let operations = 2.0 * row.shape.iter().map(|&side| side as f64).product::<f64>();
-    let for_products = |text: String| if row.shape.len() == 3 { text } else { String::new() };
+    let operations = 2.0 * row.multiply_adds.unwrap_or(0.0);
+    let for_products =
+        |text: String| if row.multiply_adds.is_some() { text } else { String::new() };
     let Row { kernel, chosen, .. } = row;
     [
         if kernel == chosen { (*kernel).to_owned() } else { format!("{kernel}: {chosen}") },

@@ -1,12 +1,13 @@
 //! `doctor`: what this machine has, and what to do about the rest.
 
-use indicatif::HumanBytes;
 use serde_json::json;
 
-use super::report::{BAD, GOOD, Report};
+use crate::backend::Backend;
 use crate::cuda::{self, Gpu};
 use crate::error::Result;
-use crate::launch::{Backend, DeviceInfo};
+use crate::plan::DeviceInfo;
+use crate::units::Size;
+use crate::views::reply::{BAD, GOOD, Reply};
 
 const NO_DRIVER: &str =
     "Install NVIDIA's driver, 550 or later; start a container with `--gpus all`.";
@@ -14,12 +15,13 @@ const NO_GPU: &str = "An NVIDIA GPU of sm_75 (Turing) or later should show in `n
                       not be hidden by CUDA_VISIBLE_DEVICES.";
 const NO_CUBLAS: &str = "Only `bench` needs it. Install the CUDA toolkit, or `pip install \
                          nvidia-cublas-cu12` and add its lib folder to LD_LIBRARY_PATH.";
+const NO_BACKEND: &str = "To use a GPU, build warplab on x86-64 Linux, with its default features.";
 
 /// Always passes: the simulator needs nothing that this looks for.
-pub fn run(report: &mut Report) -> Result<()> {
+pub fn run(reply: &mut Reply) -> Result<()> {
     let gpu = Gpu::open().map(|gpu| {
         let DeviceInfo { name, sm, multiprocessors, memory_bytes, .. } = gpu.info();
-        format!("{name}, sm_{sm}, {multiprocessors} multiprocessors, {}", HumanBytes(*memory_bytes))
+        format!("{name}, sm_{sm}, {multiprocessors} multiprocessors, {}", Size(*memory_bytes))
     });
     let (backend, meaning) = match gpu {
         Ok(_) => (
@@ -34,26 +36,27 @@ pub fn run(report: &mut Report) -> Result<()> {
     let findings = [
         ("driver", Gpu::driver_version(), NO_DRIVER),
         ("GPU", gpu, NO_GPU),
-        ("cuBLAS", cuda::cublas::version(), NO_CUBLAS),
+        ("cuBLAS", Gpu::cublas_version(), NO_CUBLAS),
     ];
     for (name, finding, advice) in findings {
+        let advice = if cuda::IS_BUILT_IN { advice } else { NO_BACKEND };
         let field = name.to_lowercase();
         match finding {
             Ok(found) => {
-                report.fact(name, format!("{GOOD}found{GOOD:#}: {found}"));
-                report.set(&field, json!({"found": true, "message": found}));
+                reply.fact(name, format!("{GOOD}found{GOOD:#}: {found}"));
+                reply.set(&field, json!({"found": true, "message": found}));
             }
             Err(cause) => {
-                report.fact(name, format!("{BAD}missing{BAD:#}: {cause}"));
-                report.fact("", advice);
-                report.set(
+                reply.fact(name, format!("{BAD}missing{BAD:#}: {cause}"));
+                reply.fact("", advice);
+                reply.set(
                     &field,
                     json!({"found": false, "message": cause.to_string(), "advice": advice}),
                 );
             }
         }
     }
-    report.set("backend", backend);
-    report.fact("backend", meaning);
+    reply.set("backend", backend);
+    reply.fact("backend", meaning);
     Ok(())
 }

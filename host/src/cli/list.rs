@@ -2,21 +2,21 @@
 
 use serde_json::json;
 
-use super::report::{BOLD, Report};
-use super::session::{Backend, backend_name};
-use super::table::table;
-use crate::catalogue::{Flag, KERNELS, Kernel};
+use super::args::session::{BackendChoice, backend_name};
+use crate::catalogue::{KERNELS, OPERATIONS};
 use crate::error::Result;
-use crate::ops::Operation;
+use crate::ops::kernel::{Flag, Kernel};
+use crate::views::reply::{BOLD, Reply};
+use crate::views::table::table;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The backend that "here" means
     #[arg(long, value_enum, default_value_t)]
-    backend: Backend,
+    backend: BackendChoice,
 }
 
-pub fn run(args: &Args, report: &mut Report) -> Result<()> {
+pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let device = args.backend.open(Default::default())?;
     let runs_here = |kernel: &Kernel| kernel.needs.met_by(device.info());
     let heading = ["kernel", "types", "flags", "runs here", "what it does"].map(str::to_owned);
@@ -31,31 +31,28 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
             kernel.summary.into(),
         ]
     });
-    report.paragraph(table([heading].into_iter().chain(rows), 0..0));
+    reply.paragraph(table([heading].into_iter().chain(rows), 0..0));
 
-    report.line(format!("{BOLD}The parameters of a kernel that stands in with --ptx{BOLD:#}"));
-    let operations = [Operation::VectorAdd, Operation::Image, Operation::Index, Operation::Matmul];
-    report.paragraph(table(
-        operations.map(|operation| [operation.name(), operation.parameters()]),
-        0..0,
-    ));
-    report.fact("here", format!("{} ({})", backend_name(&device), device.name()));
+    reply.line(format!("{BOLD}The parameters of a kernel that stands in with --ptx{BOLD:#}"));
+    let operations = OPERATIONS.iter().map(|kernels| kernels[0].operation.usage());
+    reply.paragraph(table(operations.map(|usage| [usage.name, usage.parameters]), 0..0));
+    reply.fact("here", format!("{} ({})", backend_name(&device), device.name()));
 
     let kernels = KERNELS.iter().map(|kernel| {
         json!({
             "name": kernel.name,
-            "operation": kernel.operation.name(),
+            "operation": kernel.operation.usage().name,
             "types": kernel.type_names(),
             "tensor_cores": kernel.tensor_cores,
             "summary": kernel.summary,
             "flags": flags(kernel),
-            "parameters": kernel.takes(Flag::Ptx).then(|| kernel.operation.parameters()),
+            "parameters": kernel.takes(Flag::Ptx).then(|| kernel.operation.usage().parameters),
             "needs": kernel.needs.to_string(),
             "runs_here": runs_here(kernel),
         })
     });
-    report.set("kernels", kernels.collect::<Vec<_>>());
-    report.set("backend", backend_name(&device));
+    reply.set("kernels", kernels.collect::<Vec<_>>());
+    reply.set("backend", backend_name(&device));
     Ok(())
 }
 

@@ -3,12 +3,13 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use super::report::{BOLD, Report};
-use super::session::{Backend, DeviceArgs, Ran, Session, ViewArgs};
-use super::sources::Sources;
-use super::table;
+use super::args::session::{BackendChoice, DeviceArgs, Session, ViewArgs};
 use crate::error::{Error, Result};
 use crate::mistakes::{BUDGET, MISTAKES, Mistake};
+use crate::views::ran::Ran;
+use crate::views::reply::{BOLD, Reply};
+use crate::views::sources::Sources;
+use crate::views::table;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,27 +28,27 @@ fn name() -> impl TypedValueParser<Value = &'static Mistake> {
     })
 }
 
-pub fn run(args: &Args, report: &mut Report) -> Result<()> {
+pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let Some(mistake) = args.mistake else {
-        list(report);
+        list(reply);
         return Ok(());
     };
-    if args.device.backend == Backend::Gpu {
+    if args.device.backend == BackendChoice::Gpu {
         let cause = "these kernels could hang or corrupt a GPU, so they run only in the simulator";
         return Err(Error::Invalid(cause.into()));
     }
     let device = DeviceArgs {
-        backend: Backend::Sim,
+        backend: BackendChoice::Sim,
         budget: args.device.budget.or(Some(BUDGET)),
         ..args.device
     };
-    let session = Session::open(&device, &args.views, Sources::default(), report)?;
+    let session = Session::open(&device, &args.views, Sources::default(), reply)?;
     let (title, explanation) = lesson(mistake);
-    report.set("kernel", mistake.name);
-    report.set("title", &title);
-    report.set("explanation", explanation.replace('\n', " "));
-    report.paragraph(format!("{BOLD}{title}{BOLD:#}"));
-    report.paragraph(explanation);
+    reply.set("kernel", mistake.name);
+    reply.set("title", &title);
+    reply.set("explanation", explanation.replace('\n', " "));
+    reply.paragraph(format!("{BOLD}{title}{BOLD:#}"));
+    reply.paragraph(explanation);
 
     let plan = mistake.plan();
     let outcome = session.device.run(&plan)?;
@@ -58,24 +59,23 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
         views: &outcome.views,
         agreement: None,
     };
-    session.report_course(&ran, report)?;
-    session.report_findings(&ran, report);
-    report.fact("source", mistake.file());
-    session.report_summary(&ran, report)
+    session.print_course(&ran, reply)?;
+    ran.print_findings(&session.sources, reply);
+    reply.fact("source", mistake.file());
+    session.print_summary(&ran, reply)
 }
 
-fn list(report: &mut Report) {
+fn list(reply: &mut Reply) {
     let rows: Vec<_> = MISTAKES
         .iter()
         .map(|mistake| (mistake.name, mistake.fault.name(), lesson(mistake).0))
         .collect();
     let json =
         rows.iter().map(|(name, kind, title)| json!({"name": name, "kind": kind, "title": title}));
-    report.set("mistakes", json.collect::<Vec<_>>());
+    reply.set("mistakes", json.collect::<Vec<_>>());
     let cells = rows.iter().map(|(name, kind, title)| [*name, *kind, title.as_str()]);
-    report
-        .paragraph(table::table([["name", "found as", "mistake"]].into_iter().chain(cells), 0..0));
-    report.line(format_args!("Run one with `warplab mistakes {}`.", MISTAKES[0].name));
+    reply.paragraph(table::table([["name", "found as", "mistake"]].into_iter().chain(cells), 0..0));
+    reply.line(format_args!("Run one with `warplab mistakes {}`.", MISTAKES[0].name));
 }
 
 /// The first paragraph of the comment at the top of the kernel's file, and the rest of it.

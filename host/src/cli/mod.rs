@@ -1,72 +1,113 @@
-//! The command line: its arguments, and all printing.
+//! The command line. Each file is one command, which reads its flags, has the work done, and hands
+//! what came of it to the views.
 
 mod args;
 mod bench;
-mod counters;
 mod doctor;
-mod faults;
-mod index;
-mod inputs;
 mod kernel;
 mod list;
 mod mistakes;
-mod page;
-mod progress;
-mod report;
 mod run;
-mod session;
 mod show;
-mod sources;
-mod table;
-mod trace;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::FromArgMatches;
+use clap::{Arg, ArgAction, FromArgMatches, Subcommand};
 
-use crate::catalogue;
+use crate::catalogue::{self, KERNELS};
 use crate::error::Result;
-use args::Command;
-use report::Report;
+use crate::views::reply::Reply;
+
+#[derive(Subcommand)]
+enum Command {
+    /// Lists the kernels, their parameters, and which can run here
+    #[command(after_help = "Example:\n  warplab list")]
+    List(list::Args),
+    /// Looks for a driver, a GPU and cuBLAS, and says how to get what is missing
+    #[command(after_help = "Example:\n  warplab doctor")]
+    Doctor,
+    /// Runs kernels on many awkward shapes, and names the smallest that fails
+    #[command(after_help = "Examples:\n  warplab verify\n  warplab verify tiled --ptx mine.ptx")]
+    Verify(verify::Args),
+    /// Times kernels on a GPU, beside cuBLAS or a device copy
+    #[command(after_help = "Examples:\n  warplab bench\n  warplab bench matmul --size 4096")]
+    Bench(bench::Args),
+    /// Lists the deliberately broken kernels, or runs one and shows how it is caught
+    #[command(
+        after_help = "Examples:\n  warplab mistakes\n  warplab mistakes no-barrier-after-fill"
+    )]
+    Mistakes(mistakes::Args),
+    /// Prints a kernel's Rust source with the PTX that each line became
+    #[command(after_help = "Examples:\n  warplab show tiled\n  warplab show --ptx mine.ptx")]
+    Show(show::Args),
+    /// Runs any PTX kernel
+    #[command(after_help = run::HELP)]
+    Run(run::Args),
+    /// Prints a script that completes commands and flags in your shell
+    #[command(after_help = "Example:\n  source <(warplab completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+const HELP: &str = "\
+Examples:
+  warplab tiled                                a 4x4 product, run and checked
+  warplab tiled --trace                        what each thread multiplied
+  warplab matmul --a a.npy --b b.npy --out c.npy
+  warplab verify tiled --ptx mine.ptx          is my kernel right?
+
+Exit codes: 0 pass, 1 a wrong result or a fault, 2 bad usage or input, 3 cannot run here.";
+
+fn command() -> clap::Command {
+    let json = Arg::new("json").long("json").global(true).action(ArgAction::SetTrue);
+    let root = clap::Command::new("warplab")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(KERNELS.iter().map(|kernel| kernel::command(kernel)));
+    Command::augment_subcommands(root)
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .arg(json.help("Print one JSON object and nothing else").display_order(900))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .after_help(HELP)
+}
 
 /// Runs `warplab` with the arguments of this process.
 pub fn main() -> ExitCode {
     // Looked for by hand, because a usage error is reported as JSON too.
-    let mut report = Report::new(std::env::args_os().any(|argument| argument == "--json"));
-    match args::command().try_get_matches() {
+    let mut reply = Reply::new(std::env::args_os().any(|argument| argument == "--json"));
+    match command().try_get_matches() {
         Ok(matches) => {
-            let outcome = dispatch(&matches, &mut report);
-            report.finish(outcome)
+            let outcome = dispatch(&matches, &mut reply);
+            reply.finish(outcome)
         }
-        Err(usage) => report.finish_with_usage(&usage),
+        Err(usage) => reply.finish_with_usage(&usage),
     }
 }
 
-fn dispatch(matches: &clap::ArgMatches, report: &mut Report) -> Result<()> {
+fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
     const CHECKED: &str = "clap has checked the arguments";
     let (name, arguments) = matches.subcommand().expect(CHECKED);
     if let Some(kernel) = catalogue::find(name) {
         return kernel::run(
             kernel,
             &kernel::Args::from_arg_matches(arguments).expect(CHECKED),
-            report,
+            reply,
         );
     }
     match Command::from_arg_matches(matches).expect(CHECKED) {
-        Command::List(args) => list::run(&args, report),
-        Command::Doctor => doctor::run(report),
-        Command::Verify(args) => verify::run(&args, report),
-        Command::Bench(args) => bench::run(&args, report),
-        Command::Mistakes(args) => mistakes::run(&args, report),
-        Command::Show(args) => show::run(&args, report),
-        Command::Run(args) => run::run(&args, report),
+        Command::List(args) => list::run(&args, reply),
+        Command::Doctor => doctor::run(reply),
+        Command::Verify(args) => verify::run(&args, reply),
+        Command::Bench(args) => bench::run(&args, reply),
+        Command::Mistakes(args) => mistakes::run(&args, reply),
+        Command::Show(args) => show::run(&args, reply),
+        Command::Run(args) => run::run(&args, reply),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut args::command(), "warplab", &mut script);
+            clap_complete::generate(shell, &mut command(), "warplab", &mut script);
             let script = String::from_utf8_lossy(&script);
-            report.set("script", &script);
-            report.line(script.trim_end());
+            reply.set("script", &script);
+            reply.line(script.trim_end());
             Ok(())
         }
     }

@@ -3,18 +3,21 @@
 use std::path::Path;
 
 use serde_json::Map;
+use warplab_ptx::launch::check_block;
 
-use super::args::{launch_shape, sides};
-use super::report::Report;
-use super::session::{DeviceArgs, Ran, Session, ViewArgs};
-use super::sources::PtxArgs;
-use super::{inputs, kernel, table};
-use crate::array::Array;
+use super::args::inputs;
+use super::args::ptx::PtxArgs;
+use super::args::session::{DeviceArgs, Session, ViewArgs, save};
+use super::args::values::{launch_shape, sides};
+use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::files::{self, ArrayOutput, Rank, Wanted};
-use crate::launch::{Arg, BufferId, Element, Launch, Plan, Role};
-use crate::ops::{pointer, usize_arg};
-use crate::{limits, validate};
+use crate::files::{self, ArrayOutput, Wanted};
+use crate::limits;
+use crate::plan::{Arg, BufferId, Launch, Plan, Role, pointer, usize_arg};
+use crate::scalar::Element;
+use crate::views::ran::Ran;
+use crate::views::reply::Reply;
+use crate::views::table;
 
 pub const HELP: &str = "\
 Arguments, in the kernel's order:
@@ -58,17 +61,17 @@ enum Argument {
     Out { name: String, element: Element, shape: Vec<usize>, zeroed: bool, file: ArrayOutput },
 }
 
-pub fn run(args: &Args, report: &mut Report) -> Result<()> {
-    report.set("faults", [(); 0]);
+pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
+    reply.set("faults", [(); 0]);
     let (ptx, sources) = args.ptx.load()?;
     let ptx = ptx.expect("clap requires --ptx");
     let entry = ptx.entry()?.name.as_str();
-    report.set("kernel", entry);
-    validate::block(args.block)?;
-    let session = Session::open(&args.device, &args.views, sources, report)?;
+    reply.set("kernel", entry);
+    check_block(args.block)?;
+    let session = Session::open(&args.device, &args.views, sources, reply)?;
     let mut arguments = Vec::new();
     for (number, text) in (1..).zip(&args.arguments) {
-        let argument = parse(text, &arguments, report);
+        let argument = parse(text, &arguments, reply);
         arguments.push(argument.map_err(|error| error.about(format!("argument {number}")))?);
     }
 
@@ -80,7 +83,7 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
     outputs.iter().try_for_each(|(_, output)| session.check_apart_from_page(&output.file))?;
     let Args { grid, block, shared: dynamic_shared_bytes, .. } = *args;
     plan.launches.push(Launch {
-        ptx: &ptx.text,
+        module: ptx.module.clone(),
         entry: entry.into(),
         grid,
         block,
@@ -96,23 +99,23 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
         views: &outcome.views,
         agreement: None,
     };
-    session.report_course(&ran, report)?;
+    session.print_course(&ran, reply)?;
     let (mut results, mut json) = (Vec::new(), Map::new());
     for (id, file) in outputs {
         let buffer = &plan.buffers[id.0];
         let bytes = outcome.buffers.get_mut(id.0).map(std::mem::take).unwrap_or_default();
         let array = Array { element: buffer.element, shape: buffer.shape.clone(), bytes };
         if outcome.faults.is_empty() {
-            report.paragraph(table::array(&buffer.name, &array));
+            reply.paragraph(table::array(&buffer.name, &array));
             json.insert(file.file.name.display().to_string(), table::array_json(&array));
         }
         results.push((array, file));
     }
-    report.set("results", json);
-    session.report_findings(&ran, report);
-    session.report_summary(&ran, report)?;
+    reply.set("results", json);
+    ran.print_findings(&session.sources, reply);
+    session.print_summary(&ran, reply)?;
     results.iter().try_for_each(|(array, file)| {
-        kernel::save(file, array, array.element == Element::U16, outcome.faults.is_empty(), report)
+        save(file, outcome.faults.is_empty().then_some(array), array.element == Element::U16, reply)
     })
 }
 
@@ -151,7 +154,7 @@ impl Argument {
     }
 }
 
-fn parse(text: &str, earlier: &[Argument], report: &mut Report) -> Result<Argument> {
+fn parse(text: &str, earlier: &[Argument], reply: &mut Reply) -> Result<Argument> {
     // A buffer is named after its file.
     let name_of = |path: &str| match Path::new(path).file_stem() {
         Some(stem) if path != "-" && !files::is_inline(path) => stem.to_string_lossy().into_owned(),
@@ -173,10 +176,10 @@ fn parse(text: &str, earlier: &[Argument], report: &mut Report) -> Result<Argume
                 "in",
                 path,
                 Wanted { rank: Rank::Any, types: element.as_slice() },
-                report,
+                reply,
             )?;
             if element.is_none() && input.is_text && input.stored_as.is_integer() {
-                report.note(format!("{path} is read as f32; for integers, write in={path}:i32"));
+                reply.note(format!("{path} is read as f32; for integers, write in={path}:i32"));
             }
             Ok(Argument::In { name: name_of(path), array: input.array })
         }

@@ -4,18 +4,20 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::args::{element, kernel_name};
-use super::kernel::ShapeArgs;
-use super::progress::Progress;
-use super::report::{BAD, BOLD, DIM, GOOD, Report, Status, commas, count, dimensions};
-use super::session::{DeviceArgs, Session, ViewArgs, backend_name};
-use super::sources::{PtxArgs, UserPtx};
+use super::args::ptx::{PtxArgs, UserPtx};
+use super::args::session::{DeviceArgs, Session, ViewArgs, backend_name};
+use super::args::shape::ShapeArgs;
+use super::args::values::{element, kernel_name};
 use crate::array::shape_text;
-use crate::catalogue::{KERNELS, Kernel};
+use crate::catalogue::KERNELS;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::launch::Element;
-use crate::ops::verify::{self, Case};
+use crate::ops::kernel::Kernel;
+use crate::scalar::Element;
+use crate::verify::{self, Case, FailedCase};
+use crate::views::faults;
+use crate::views::progress::Progress;
+use crate::views::reply::{BAD, BOLD, DIM, GOOD, Reply, Status, commas, count, dimensions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,17 +35,17 @@ pub struct Args {
     ptx: PtxArgs,
 }
 
-pub fn run(args: &Args, report: &mut Report) -> Result<()> {
-    report.set("faults", [(); 0]);
+pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
+    reply.set("faults", [(); 0]);
     if let [only] = args.kernels[..] {
-        report.set("kernel", only.name);
+        reply.set("kernel", only.name);
     } else if args.ptx.ptx.is_some() {
         return Err(Error::Invalid(
             "name the one kernel that yours stands in for, as in `warplab verify tiled --ptx mine.ptx`".into(),
         ));
     }
     let (ptx, sources) = args.ptx.load()?;
-    let session = Session::open(&args.device, &ViewArgs::default(), sources, report)?;
+    let session = Session::open(&args.device, &ViewArgs::default(), sources, reply)?;
     session.progress.clear();
     let (device, stand_in) = (&session.device, ptx.as_ref().map(UserPtx::stand_in));
     let work = work(args, ptx.as_ref(), device)?;
@@ -55,7 +57,7 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
     for (kernel, cases) in work {
         let name = kernel.name;
         if cases.is_empty() {
-            report.line(format!("{name:<width$}  {DIM}skipped{DIM:#}: needs {}", kernel.needs));
+            reply.line(format!("{name:<width$}  {DIM}skipped{DIM:#}: needs {}", kernel.needs));
             rows.push(json!({"name": name, "status": Status::Unsupported, "cases": 0}));
             continue;
         }
@@ -63,8 +65,8 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
             progress.update((done + passed) as u64, total as u64);
         })?;
         done += cases.len();
-        let Some(verify::Failure { case, faults, ptx }) = failure else {
-            report.line(format!(
+        let Some(FailedCase { case, faults, module }) = failure else {
+            reply.line(format!(
                 "{name:<width$}  {GOOD}pass{GOOD:#}: {}",
                 count(cases.len(), "case")
             ));
@@ -73,27 +75,27 @@ pub fn run(args: &Args, report: &mut Report) -> Result<()> {
         };
         let (shape, command) =
             (shape_text(case.shape), command(kernel, &case, args, backend_name(device)));
-        report.paragraph(format!(
+        reply.paragraph(format!(
             "{name:<width$}  {BAD}fail{BAD:#}: the smallest shape that fails is {shape}"
         ));
-        session.print_faults(&faults, &ptx, report);
-        report.line(format!("To see it again:\n  {BOLD}{command}{BOLD:#}"));
-        let faults = session.faults_json(&faults);
+        faults::print(&faults, &session.sources, module.as_deref(), reply);
+        reply.line(format!("To see it again:\n  {BOLD}{command}{BOLD:#}"));
+        let faults = faults::json(&faults, &session.sources);
         rows.push(json!({"name": name, "status": Status::Fail, "shape": case.shape, "command": command, "faults": faults}));
         if failed == 0 {
-            report.set("shape", case.shape);
-            report.set("command", command);
+            reply.set("shape", case.shape);
+            reply.set("command", command);
         }
         all_faults.extend(faults);
         failed += 1;
     }
     progress.clear();
 
-    report.set("kernels", rows);
-    report.set("faults", all_faults);
-    report.line("");
-    session.print_backend(report);
-    report.verdict(
+    reply.set("kernels", rows);
+    reply.set("faults", all_faults);
+    reply.line("");
+    session.print_backend(reply);
+    reply.verdict(
         failed == 0,
         if failed == 0 { count(total, "case") } else { count(failed, "kernel") },
     );
@@ -108,17 +110,17 @@ fn work(
 ) -> Result<Vec<(&'static Kernel, Vec<Case>)>> {
     let named = !args.kernels.is_empty();
     let mut work = Vec::new();
-    for &kernel in if named { &args.kernels[..] } else { KERNELS } {
-        let options = args.shape.options(kernel, ptx.is_some())?;
+    for &kernel in if named { &args.kernels[..] } else { &KERNELS } {
+        let overrides = args.shape.overrides(kernel, ptx.is_some())?;
         let types = match (args.element, ptx) {
             (Some(element), _) if named || kernel.types.contains(&element) => vec![element],
             (Some(_), _) => continue,
-            (None, Some(ptx)) => ptx.stand_in().likely_types(&ptx.module, kernel),
+            (None, Some(ptx)) => ptx.stand_in().likely_types(kernel),
             (None, None) => kernel.types.to_vec(),
         };
         let runs = named || kernel.needs.met_by(device.info());
         let types = if runs { &types[..] } else { &[] };
-        work.push((kernel, verify::cases(kernel, types, !device.is_simulated(), options)));
+        work.push((kernel, verify::cases(kernel, types, !device.is_simulated(), overrides)));
     }
     Ok(work)
 }
@@ -131,12 +133,12 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
         ("--size", Some(shape_text(case.shape))),
         (
             "--values",
-            (!kernel.operation.input_names().is_empty()).then(|| case.values.name().to_owned()),
+            (!kernel.operation.usage().inputs.is_empty()).then(|| case.values.name().to_owned()),
         ),
         ("--type", (kernel.types.len() > 1).then(|| case.element.to_string())),
-        ("--tile", case.options.tile.map(|tile| tile.to_string())),
-        ("--grid", case.options.grid.map(shape)),
-        ("--block", case.options.block.map(shape)),
+        ("--tile", case.overrides.tile.map(|tile| tile.to_string())),
+        ("--grid", case.overrides.grid.map(shape)),
+        ("--block", case.overrides.block.map(shape)),
         ("--ptx", args.ptx.ptx.as_ref().map(path)),
         ("--entry", args.ptx.entry.clone()),
         ("--source", args.ptx.source.as_ref().map(path)),

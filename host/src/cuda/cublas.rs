@@ -9,10 +9,11 @@ use cust::stream::Stream;
 use cust::sys::{CUdeviceptr, CUstream};
 use libloading::Library;
 
-use super::loaded::{LoadedPlan, allocate, read};
-use super::timing::Work;
+use super::loaded::{LoadedPlan, Work, allocate, read};
+use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::launch::{BufferId, Bytes, Element};
+use crate::plan::BufferId;
+use crate::scalar::Element;
 
 const NAMES: [&str; 3] = ["libcublas.so.13", "libcublas.so.12", "libcublas.so"];
 /// What NVIDIA recommends for Hopper, and more than for any older GPU.

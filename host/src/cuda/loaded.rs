@@ -12,12 +12,20 @@ use warplab_sim::{Fault, FaultKind};
 
 use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
 use super::tensor_map::{self, Parameter};
-use super::{Gpu, Work, printing};
+use super::{Gpu, printing};
+use crate::backend::Outcome;
+use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::launch::{Arg, BufferId, Bytes, Launch, Outcome, Plan, Role};
+use crate::plan::{Arg, BufferId, Launch, Plan, Role};
+use crate::validate::ValidPlan;
 
 /// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
 const POISON: u8 = 0xff;
+
+/// Work that can be put on a stream again and again.
+pub trait Work {
+    fn enqueue(&self, stream: &Stream) -> Result<()>;
+}
 
 pub struct LoadedPlan<'a> {
     pub(super) gpu: &'a Gpu,
@@ -36,8 +44,8 @@ struct LoadedLaunch {
 }
 
 impl Gpu {
-    /// The plan must have been validated: the driver trusts its arguments to match the PTX.
-    pub fn load<'a>(&'a self, plan: &'a Plan<'a>) -> Result<LoadedPlan<'a>> {
+    pub(super) fn load<'a>(&'a self, plan: &ValidPlan<'a>) -> Result<LoadedPlan<'a>> {
+        let plan = plan.plan();
         self.enter()?;
         let stream = Stream::new(StreamFlags::NON_BLOCKING, None).or_report("create a stream")?;
         let mut loaded = LoadedPlan { gpu: self, stream, plan, buffers: vec![], launches: vec![] };
@@ -67,8 +75,7 @@ impl LoadedPlan<'_> {
         match result {
             Ok(()) => outcome.buffers = self.read_back()?,
             Err(error) => {
-                outcome.faults.push(fault_in_kernel(driver::last_failure()).ok_or(error)?);
-                outcome.buffers.resize(self.buffers.len(), Bytes::default());
+                outcome.faults.push(fault_in_kernel(driver::last_failure()).ok_or(error)?)
             }
         }
         Ok(outcome)
@@ -98,7 +105,7 @@ impl LoadedPlan<'_> {
     }
 
     fn load_launch(&self, launch: &Launch) -> Result<LoadedLaunch> {
-        let module = self.gpu.module(launch.ptx)?;
+        let module = self.gpu.module(&launch.module.text)?;
         let function = module.get_function(&launch.entry).or_report("find the kernel");
         let function = function.map_err(|error| match driver::last_failure() {
             Status::NOT_FOUND => Error::Invalid(format!("the PTX has no kernel {}", launch.entry)),
@@ -112,7 +119,7 @@ impl LoadedPlan<'_> {
         }
         let parameters = launch.args.iter().map(|arg| self.encode(arg)).collect::<Result<_>>()?;
         let (starts_early, calls) = (uses(launch, "griddepcontrol.wait"), uses(launch, "call"));
-        let may_print = calls && launch.ptx.contains("vprintf");
+        let may_print = calls && launch.module.text.contains("vprintf");
         Ok(LoadedLaunch { module, parameters, starts_early, may_print })
     }
 
@@ -176,7 +183,7 @@ impl LoadedLaunch {
 fn uses(launch: &Launch, instruction: &str) -> bool {
     let is_ours =
         |text: &&str| text.trim_start().split(['(', ' ', '\n']).next() == Some(&launch.entry);
-    let lines = launch.ptx.split(".entry").filter(is_ours).flat_map(str::lines);
+    let lines = launch.module.text.split(".entry").filter(is_ours).flat_map(str::lines);
     let mut words = lines.flat_map(|line| line.split("//").take(1)).flat_map(str::split_whitespace);
     words.any(|word| word.starts_with(instruction))
 }

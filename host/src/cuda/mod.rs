@@ -3,7 +3,7 @@
 //! `driver` is the raw layer. The files beside it wrap one job each in a safe interface.
 #![allow(unsafe_code)]
 
-pub mod cublas;
+mod cublas;
 mod driver;
 mod loaded;
 mod printing;
@@ -21,10 +21,13 @@ use cust::module::Module;
 use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 use cust::{CudaApiVersion, CudaFlags};
 
+use crate::backend::{Backend, Outcome};
 use crate::error::{Error, Result};
-use crate::launch::{Backend, DeviceInfo, Outcome, Plan};
+use crate::plan::DeviceInfo;
+use crate::validate::ValidPlan;
 use driver::{Checked, Status};
-pub use timing::Work;
+
+pub const IS_BUILT_IN: bool = true;
 
 /// Once the driver's buffer for device printing is full, it overwrites the oldest lines.
 const PRINT_BUFFER_BYTES: usize = 64 << 20;
@@ -65,6 +68,11 @@ impl Gpu {
         driver::load()?;
         let version = CudaApiVersion::get().or_report("tell its version")?;
         Ok(format!("{}.{}", version.major(), version.minor()))
+    }
+
+    /// Such as "13.1.0".
+    pub fn cublas_version() -> Result<String> {
+        cublas::version()
     }
 
     /// The driver keeps a current context for each thread, so every way in starts here.
@@ -135,7 +143,7 @@ impl Backend for Gpu {
         &self.info
     }
 
-    fn run(&self, plan: &Plan) -> Result<Outcome> {
+    fn run(&self, plan: &ValidPlan) -> Result<Outcome> {
         self.load(plan)?.run()
     }
 }

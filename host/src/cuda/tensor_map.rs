@@ -2,7 +2,7 @@
 
 use super::driver::{self, Checked};
 use crate::error::{Error, Result};
-use crate::launch::TensorMap;
+use crate::plan::TensorMap;
 
 /// The bytes of one kernel parameter. The largest and most aligned is a tensor map.
 #[derive(Clone)]

@@ -7,8 +7,12 @@ use cust::memory::{AsyncCopyDestination, DeviceBuffer};
 use cust::stream::Stream;
 
 use super::driver::Checked;
-use super::loaded::{LoadedPlan, allocate, fill};
+use super::loaded::{LoadedPlan, Work, allocate, fill};
+use super::{Gpu, cublas};
+use crate::backend::{Contest, Outcome, Rival};
 use crate::error::Result;
+use crate::plan::BufferId;
+use crate::validate::ValidPlan;
 
 /// Several times the L2 cache of any GPU so far.
 const CACHE_FLUSH_BYTES: usize = 256 << 20;
@@ -17,9 +21,35 @@ const MEASURING: Duration = Duration::from_millis(400);
 const MIN_ROUNDS: usize = 11;
 const MAX_ROUNDS: usize = 301;
 
-/// Work that can be put on a stream again and again.
-pub trait Work {
-    fn enqueue(&self, stream: &Stream) -> Result<()>;
+impl Gpu {
+    /// Runs each side once, for its result, and then times them unless there was a fault.
+    pub fn time(&self, plan: &ValidPlan, rival: Rival) -> Result<Contest> {
+        let ours = self.load(plan)?;
+        let first = ours.run()?;
+        if !first.faults.is_empty() {
+            return Ok(Contest {
+                outcomes: [first, Outcome::default()],
+                seconds: Default::default(),
+            });
+        }
+        let (peer, second): (Box<dyn Work>, _) = match rival {
+            Rival::Copy(bytes) => (Box::new(ours.device_copy(bytes)?), Outcome::default()),
+            Rival::Cublas(element, shape) => {
+                let product =
+                    cublas::Product::new(&ours, [BufferId(0), BufferId(1)], element, shape)?;
+                let buffers = vec![product.run()?];
+                (Box::new(product), Outcome { buffers, ..Outcome::default() })
+            }
+            Rival::Plan(twin) => {
+                let twin = self.load(twin)?;
+                let outcome = twin.run()?;
+                (Box::new(twin), outcome)
+            }
+        };
+        let seconds =
+            if second.faults.is_empty() { ours.time_against(&*peer)? } else { Default::default() };
+        Ok(Contest { outcomes: [first, second], seconds })
+    }
 }
 
 impl LoadedPlan<'_> {
@@ -27,7 +57,7 @@ impl LoadedPlan<'_> {
     ///
     /// The two take turns, since a card slows as it warms. Before each turn the cache is
     /// overwritten, which also lets the host queue the whole turn before the device starts it.
-    pub fn time_against(&self, peer: &dyn Work) -> Result<[Vec<f64>; 2]> {
+    fn time_against(&self, peer: &dyn Work) -> Result<[Vec<f64>; 2]> {
         self.gpu.enter()?;
         let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
         let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
@@ -65,7 +95,7 @@ impl LoadedPlan<'_> {
     }
 
     /// A copy that reads and writes `bytes_moved` in all.
-    pub fn device_copy(&self, bytes_moved: usize) -> Result<DeviceCopy> {
+    fn device_copy(&self, bytes_moved: usize) -> Result<DeviceCopy> {
         let [from, to] = [(); 2].map(|()| allocate(bytes_moved / 2, "a buffer to copy"));
         let copy = DeviceCopy { from: from?, to: to?.into() };
         fill(&copy.from, 0x5a, &self.stream)?;
@@ -74,7 +104,7 @@ impl LoadedPlan<'_> {
 }
 
 /// The driver's own copy from device memory to device memory.
-pub struct DeviceCopy {
+struct DeviceCopy {
     from: DeviceBuffer<u8>,
     to: std::cell::RefCell<DeviceBuffer<u8>>,
 }

@@ -9,14 +9,13 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use indicatif::HumanBytes;
-
 pub use output::{ArrayOutput, Output};
 
-use crate::array::{Array, shape_text};
+use crate::array::{Array, Rank, shape_text};
 use crate::error::{Error, Result};
-use crate::launch::Element;
 use crate::limits;
+use crate::reading::{cannot_read, decode, open, read_limited};
+use crate::scalar::Element;
 
 /// What the caller can use.
 #[derive(Clone, Copy)]
@@ -24,15 +23,6 @@ pub struct Wanted<'a> {
     pub rank: Rank,
     /// With none, any type will do.
     pub types: &'a [Element],
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rank {
-    /// A row or a column, which comes back 1-D.
-    Vector,
-    /// 1-D or 2-D.
-    Matrix,
-    Any,
 }
 
 pub struct Input {
@@ -93,13 +83,6 @@ pub fn is_inline(argument: &str) -> bool {
         && first.is_none_or(|word| word.contains(['[', '{']) || text::is_number(word))
 }
 
-/// The file, and its size unless it is a pipe.
-fn open(path: &Path) -> Result<(File, Option<u64>)> {
-    let file = File::open(path).map_err(cannot_read)?;
-    let metadata = file.metadata().map_err(cannot_read)?;
-    Ok((file, metadata.is_file().then_some(metadata.len())))
-}
-
 /// The regular file behind a reader, and its size. A pipe has neither.
 type OnDisk<'a> = Option<(&'a File, u64)>;
 
@@ -119,36 +102,6 @@ pub fn read_from(reader: &mut dyn Read, on_disk: OnDisk, wanted: Wanted) -> Resu
         )),
         _ => text::parse(&decode(reader, size, limits::FILE_BYTES)?, text::Origin::File, wanted),
     }
-}
-
-/// Reads a text file of at most `limit` bytes.
-pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let (mut file, size) = open(path)?;
-    decode(&mut file, size, limit)
-}
-
-fn decode(reader: &mut dyn Read, size: Option<u64>, limit: u64) -> Result<String> {
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(reader);
-    let bytes = read_limited(&mut decoder, size, limit)?;
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
-}
-
-fn read_limited(reader: &mut dyn Read, size: Option<u64>, limit: u64) -> Result<Vec<u8>> {
-    let too_large = || Error::Invalid(format!("this is over the limit of {}", HumanBytes(limit)));
-    let size = size.unwrap_or(0);
-    if size > limit {
-        return Err(too_large());
-    }
-    // Room for one copy, which the readers may make.
-    limits::check_memory(2 * size as usize)?;
-    let mut bytes = Vec::with_capacity(size as usize);
-    reader.take(limit + 1).read_to_end(&mut bytes).map_err(cannot_read)?;
-    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
-}
-
-fn cannot_read(error: io::Error) -> Error {
-    Error::Invalid(format!("cannot be read: {error}"))
 }
 
 #[cfg(test)]

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use super::{Input, OnDisk, Wanted, cannot_read};
 use crate::array::{Array, shape_text};
+use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::launch::{Bytes, Element};
 use crate::limits;
+use crate::scalar::Element;
 
 /// The same limit as numpy's.
 const MAX_HEADER_BYTES: usize = 10_000;

@@ -8,8 +8,8 @@ use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageRe
 use super::{Input, Wanted, cannot_read, read_limited};
 use crate::array::{Array, shape_text};
 use crate::error::{Error, Result};
-use crate::launch::Element;
 use crate::limits;
+use crate::scalar::Element;
 
 const JPEG_QUALITY: u8 = 95;
 

@@ -7,16 +7,17 @@ use rayon::prelude::*;
 
 use crate::array::Array;
 use crate::error::Result;
-use crate::launch::Element;
-use crate::scalar::{Number, Stored};
+use crate::scalar::Element;
+use crate::scalar::{Number, Stored, with_type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Values {
-    // Mean 0 and deviation 1; for i32, its whole range
+    // Mean 0 and deviation 1; for an integer, its whole range
     Normal,
-    // From 0 up to 1; for i32, from 0 up to 1,000
+    // From 0 up to 1; for an integer, up to 1,000, or to 100 if it has one byte
     Uniform,
-    // Whole numbers from -8 to 8 without 0, whose sums are exact
+    // Whole numbers from -8 to 8 without 0, whose sums are exact; only positive ones for an unsigned type
     Whole,
 }
 
@@ -30,19 +31,29 @@ impl Values {
     }
 
     fn draw<T: Stored>(self, rng: &mut Xoshiro256PlusPlus) -> T {
+        use Element::*;
         let value = match (self, T::ELEMENT) {
             // Zero is left out because it would hide a dropped product.
-            (Self::Whole, _) => {
+            (Self::Whole, U8 | U16 | U32 | U64) => rng.random_range(1..=8).into(),
+            (Self::Whole, I8 | I16 | I32 | I64 | F16 | Bf16 | F32 | F64) => {
                 rng.random_range(1..=8) as f64 * if rng.random() { 1.0 } else { -1.0 }
             }
-            (Self::Normal, Element::I32) => rng.random::<i32>().into(),
-            (Self::Uniform, Element::I32) => rng.random_range(0..1000).into(),
-            (Self::Normal, _) => rng.sample(StandardNormal),
-            // Cut down to bf16, because rounding could reach 1.
-            (Self::Uniform, Element::Bf16) => {
+            (Self::Normal, F16 | Bf16 | F32 | F64) => rng.sample(StandardNormal),
+            (Self::Normal, U8 | I8 | U16 | I16 | U32 | I32 | U64 | I64) => {
+                let bits = rng.random::<u64>().to_le_bytes();
+                return bytemuck::pod_read_unaligned(&bits[8 - size_of::<T>()..]);
+            }
+            (Self::Uniform, U8 | I8) => rng.random_range(0..100).into(),
+            (Self::Uniform, U16 | I16 | U32 | I32 | U64 | I64) => rng.random_range(0..1000).into(),
+            // Cut down to the type's bits, because rounding could reach 1.
+            (Self::Uniform, Bf16) => {
                 f32::from_bits(rng.random::<f32>().to_bits() & 0xffff_0000).into()
             }
-            (Self::Uniform, _) => rng.random::<f32>().into(),
+            (Self::Uniform, F16) => {
+                f32::from_bits(rng.random::<f32>().to_bits() & 0xffff_e000).into()
+            }
+            (Self::Uniform, F32) => rng.random::<f32>().into(),
+            (Self::Uniform, F64) => rng.random(),
         };
         T::from_number(Number::Real(value)).expect("drawn within the type's range")
     }
@@ -56,18 +67,12 @@ pub fn array(
     seed: u64,
     stream: u64,
 ) -> Result<Array> {
-    fn fill<T: Stored>(places: &mut [T], values: Values, key: u64) {
-        places.par_chunks_mut(1 << 16).enumerate().for_each(|(number, chunk)| {
-            let mut rng = Xoshiro256PlusPlus::seed_from_u64(key.wrapping_add(number as u64));
-            chunk.fill_with(|| values.draw(&mut rng));
-        });
-    }
     let key = Xoshiro256PlusPlus::seed_from_u64(seed).random::<u64>() ^ (stream << 48);
     let mut array = Array::zeroed(element, shape)?;
-    match element {
-        Element::I32 => fill::<i32>(array.values_mut(), values, key),
-        Element::Bf16 => fill::<half::bf16>(array.values_mut(), values, key),
-        _ => fill::<f32>(array.values_mut(), values, key),
-    }
+    let chunks = array.bytes.as_mut_bytes().par_chunks_mut(element.bytes() << 16);
+    chunks.enumerate().for_each(|(number, chunk)| {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(key.wrapping_add(number as u64));
+        with_type!(element, T => bytemuck::cast_slice_mut(chunk).fill_with(|| values.draw::<T>(&mut rng)));
+    });
     Ok(array)
 }

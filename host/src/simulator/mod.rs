@@ -5,74 +5,71 @@ mod h100;
 #[cfg(test)]
 mod mutations;
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use warplab_ptx::Type;
+use warplab_sim::{self as sim, Contents, Settings, Simulator, h100 as hardware};
 
-use warplab_sim::{self as sim, Contents, Device, Module, Options, Type};
-
+use crate::backend::{Backend, Outcome};
+use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::launch::{Backend, Buffer, Bytes, DeviceInfo, Element, Outcome, Plan, Role, TensorMap};
+use crate::plan::{Buffer, DeviceInfo, Role, TensorMap};
+use crate::scalar::Element;
+use crate::validate::ValidPlan;
 
 /// The most that a plan's buffers may hold. The checks need several times as much again.
 const MEMORY_BYTES: u64 = 1 << 30;
 
-pub struct Simulator {
+/// Gives each plan a simulator of its own, so that several can run at once.
+pub struct SimBackend {
     info: DeviceInfo,
-    options: Options,
+    settings: Settings,
 }
 
-impl Simulator {
-    pub fn new(options: Options) -> Self {
+impl SimBackend {
+    pub fn new(settings: Settings) -> Self {
         let info = DeviceInfo {
             name: "simulated H100".to_owned(),
-            sm: sim::SM,
-            multiprocessors: sim::MULTIPROCESSORS,
-            max_shared_bytes: sim::MAX_SHARED_BYTES,
+            sm: hardware::SM,
+            multiprocessors: hardware::MULTIPROCESSORS,
+            max_shared_bytes: hardware::MAX_SHARED_BYTES,
             memory_bytes: MEMORY_BYTES,
         };
-        Self { info, options }
+        Self { info, settings }
     }
 }
 
-impl Backend for Simulator {
+impl Backend for SimBackend {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    fn run(&self, plan: &Plan) -> Result<Outcome> {
-        let mut device = Device::new(self.options.clone());
+    fn run(&self, valid: &ValidPlan) -> Result<Outcome> {
+        let (plan, mut simulator) = (valid.plan(), Simulator::new(self.settings.clone()));
         let addresses: Vec<u64> =
-            plan.buffers.iter().map(|buffer| device.add_buffer(describe(buffer))).collect();
-
-        let mut modules = HashMap::new();
-        for launch in &plan.launches {
-            let module = match modules.entry(launch.ptx) {
-                Entry::Occupied(parsed) => parsed.into_mut(),
-                Entry::Vacant(slot) => slot.insert(Module::parse(launch.ptx)?),
-            };
+            plan.buffers.iter().map(|buffer| simulator.allocate(describe(buffer))).collect();
+        let mut outcome = Outcome::default();
+        for (launch, args) in valid.launches() {
             let encode = |arg| plan.encode(arg, |buffer| addresses[buffer.0], encode_map);
-            let arguments = launch.args.iter().map(encode).collect::<Result<Vec<_>>>()?;
-            device.launch(&sim::Launch {
-                module,
-                entry: &launch.entry,
-                grid: launch.grid,
-                block: launch.block,
-                dynamic_shared_bytes: launch.dynamic_shared_bytes,
-                arguments: &arguments,
-            })?;
+            let findings =
+                simulator.launch(launch, &args.iter().map(encode).collect::<Result<Vec<_>>>()?)?;
+            outcome.printed += &findings.printed;
+            outcome.faults = findings.faults;
+            if !outcome.faults.is_empty() {
+                break;
+            }
         }
 
-        let read_back = |(buffer, &address): (&Buffer, &u64)| match buffer.role {
-            Role::Input(_) | Role::Scratch => Bytes::default(),
-            Role::Output | Role::Zeroed => {
-                let mut bytes = Bytes::zeroed(buffer.bytes());
-                bytes.as_mut_bytes().copy_from_slice(device.read(address));
-                bytes
+        // After any other fault, gaps in the output are no news.
+        let is_clean = outcome.faults.is_empty();
+        for (buffer, address) in plan.buffers.iter().zip(addresses) {
+            let mut bytes = Bytes::default();
+            if let Role::Output | Role::Zeroed = buffer.role {
+                bytes = Bytes::zeroed(buffer.bytes());
+                bytes.as_mut_bytes().copy_from_slice(simulator.read(address, buffer.bytes())?);
+                outcome.faults.extend(is_clean.then(|| simulator.unwritten(address)).flatten());
             }
-        };
-        let buffers = plan.buffers.iter().zip(&addresses).map(read_back).collect();
-        let sim::Report { printed, faults, views } = device.finish();
-        Ok(Outcome { buffers, printed, faults, views })
+            outcome.buffers.push(bytes);
+        }
+        Ok(Outcome { views: simulator.into_views(), ..outcome })
     }
 }
 
@@ -93,9 +90,8 @@ fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
     };
     let contents = match buffer.role {
         Role::Input(bytes) => Contents::Bytes(bytes),
-        Role::Output => Contents::Output,
         Role::Zeroed => Contents::Zeros,
-        Role::Scratch => Contents::Uninitialised,
+        Role::Output | Role::Scratch => Contents::Uninitialised,
     };
     sim::Buffer { name: &buffer.name, element, shape: &buffer.shape, contents }
 }

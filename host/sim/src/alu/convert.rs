@@ -2,7 +2,7 @@
 
 use super::exact::format;
 use super::{Clamp, Exact, Operation, Rounding, float};
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 #[inline(always)]
 pub fn convert(operation: Operation, from: Type, whole: bool, bits: u64) -> u64 {

@@ -3,7 +3,7 @@
 //! A CPU rounds only to nearest, and only to f32 and f64. The other cases are worked out in
 //! integers here.
 
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {

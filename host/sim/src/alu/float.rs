@@ -5,7 +5,7 @@
 
 use super::exact::{Exact, Rounding, format};
 use super::{Clamp, Class, Function, Operation};
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 #[inline(always)]
 pub fn apply(operation: Operation, operands @ [a, b, c, _]: [u64; 4]) -> u64 {

@@ -1,7 +1,7 @@
 //! Integer and bit operations.
 
 use super::{Clamp, Function, Operation};
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 #[inline(always)]
 pub fn apply(operation: Operation, [a, b, c, d]: [u64; 4]) -> u64 {

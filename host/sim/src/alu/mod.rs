@@ -14,7 +14,7 @@ pub use exact::{Exact, Rounding};
 pub use tensor::Factors;
 pub use whole_warp::WarpFunction;
 
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 /// One register of each of a warp's 32 threads.
 pub type Row = [u64; 32];

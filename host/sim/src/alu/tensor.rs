@@ -4,7 +4,7 @@
 //! them, cut off 25 bits below it, and added. The total is then cut, not rounded, to an f32.
 
 use super::exact::format;
-use crate::ptx::Type;
+use warplab_ptx::Type;
 
 const KEPT_BITS: i32 = 25;
 /// The exponent of zero, too low to be the largest in any sum.

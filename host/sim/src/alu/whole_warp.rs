@@ -4,7 +4,7 @@
 
 use super::Function::{self, *};
 use super::{Operation, Relation, Row};
-use crate::ptx::Type::{self, *};
+use warplab_ptx::Type::{self, *};
 
 pub type WarpFunction = fn([&Row; 4], &mut Row);
 

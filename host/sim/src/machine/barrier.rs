@@ -2,22 +2,21 @@
 
 use std::rc::Rc;
 
-use super::clock::{Clock, Steps};
-use super::core::{Core, Next};
-use super::reports::fault;
-use super::warp::Wait;
-use super::{Step, Stop};
+use crate::checks::{Clock, Order, Reporter, Steps, hangs};
+use crate::error::Step;
+use crate::kernel::instruction::{BarrierOp, Engine, Op, Pc, Scope, Vote};
 use crate::lanes::Lanes;
-use crate::ptx::instruction::{BarrierOp, Instruction, Op, Pc, Scope, Vote};
-use crate::{FaultKind, Party};
+use crate::report::{Party, Thread};
+use crate::threads::{Alive, Operands, Wait};
+use crate::views::Viewers;
 
 /// A block has this many. Those numbered after them are where each warpgroup waits for `wgmma`.
-pub const NAMED_BARRIERS: usize = 16;
+const NAMED_BARRIERS: usize = 16;
 
 #[derive(Default)]
-pub struct Barrier {
+struct Barrier {
     /// How often it has completed.
-    pub generation: u64,
+    generation: u64,
     /// For each warp, the threads that have come. Empty while nobody has.
     arrived: Vec<Lanes>,
     /// How many warps complete it. None means all that have not exited.
@@ -34,7 +33,7 @@ pub struct Barrier {
 struct Arrival {
     pc: Pc,
     site: Pc,
-    agent: u32,
+    thread: Thread,
     counted: bool,
 }
 
@@ -71,147 +70,162 @@ impl Barrier {
     }
 }
 
-impl Core<'_, '_> {
-    pub(super) fn barrier(
-        &mut self,
-        instruction: &Instruction,
-        lanes: Lanes,
-        op: BarrierOp,
-    ) -> Step<Next> {
-        let [number, threads] =
-            [0, 1].map(|index| self.input(instruction, index)[lanes.first()] as u32 as usize);
-        if number >= NAMED_BARRIERS || op.counted && (threads == 0 || !threads.is_multiple_of(32)) {
-            return Err(self.report_trap(
-                lanes.first(),
-                "named a barrier past 15, or a count that is not a number of whole warps",
-            ));
-        }
-        let warps = Some(threads / 32)
-            .filter(|&warps| op.counted && warps != self.run.shape.warps_per_block);
-        let here = Arrival {
-            pc: self.path.pc,
-            site: self.site(),
-            agent: self.warp.first_agent() + lanes.first() as u32,
-            counted: op.counted,
-        };
-        let predicates = self.input(instruction, 2);
-        let ayes = if op.vote.is_some() {
-            lanes.matching(|lane| predicates[lane] & 1 != 0).len()
-        } else {
-            0
-        };
+/// One cluster's.
+#[derive(Default)]
+pub struct Barriers {
+    /// By rank and number. Each is made when it is first used.
+    of_blocks: Vec<Vec<Barrier>>,
+    of_cluster: Barrier,
+}
 
-        let barrier = self.barrier_numbered(number);
-        barrier.votes = [barrier.votes[0] + ayes, barrier.votes[1] + lanes.len()];
-        let first = *barrier.first.get_or_insert(here);
-        if first.pc != here.pc && op.aligned && !op.counted {
-            return Err(self.report_divergence(first, lanes));
-        }
-        let clock = self.release(lanes);
-        let wait = self.arrive_at(number, warps, lanes, &clock);
-        Ok(if op.waits { self.wait(lanes, wait) } else { Next::Following })
+impl Barriers {
+    /// How often one has completed.
+    pub fn completed(&self, rank: usize, number: usize) -> u64 {
+        self.of_blocks[rank][number].generation
     }
 
-    fn barrier_numbered(&mut self, number: usize) -> &mut Barrier {
-        let barriers = &mut self.cluster.blocks[self.warp.rank].barriers;
+    pub fn of_cluster_completed(&self) -> u64 {
+        self.of_cluster.generation
+    }
+
+    fn numbered(&mut self, rank: usize, number: usize) -> &mut Barrier {
+        self.of_blocks.resize_with(self.of_blocks.len().max(rank + 1), Vec::new);
+        let barriers = &mut self.of_blocks[rank];
         barriers.resize_with(barriers.len().max(number + 1), Barrier::default);
         &mut barriers[number]
     }
+}
 
-    /// Returns what to wait for.
-    pub fn arrive_at(
+/// The running warp, at its cluster's barriers.
+pub struct Meeting<'a> {
+    pub barriers: &'a mut Barriers,
+    pub alive: &'a Alive,
+    pub operands: Operands<'a>,
+    pub order: Order<'a>,
+    pub reporter: Reporter<'a>,
+    pub viewers: &'a mut Viewers,
+}
+
+impl Meeting<'_> {
+    /// Returns what to wait for, if anything.
+    pub fn arrive(&mut self, lanes: Lanes, op: BarrierOp) -> Step<Option<Wait>> {
+        let (at, lane) = (self.order.at, lanes.first());
+        let [number, threads] =
+            [0, 1].map(|index| self.operands.input(index)[lane] as u32 as usize);
+        if number >= NAMED_BARRIERS || op.counted && (threads == 0 || !threads.is_multiple_of(32)) {
+            let what = "named a barrier past 15, or a count that is not a number of whole warps";
+            return Err(self.reporter.trap(lane, what));
+        }
+        let warps = Some(threads / 32)
+            .filter(|&warps| op.counted && warps != at.grid.shape.warps_per_block);
+        let predicates = self.operands.input(2);
+        let ayes = op.vote.map_or(0, |_| lanes.matching(|lane| predicates[lane] & 1 != 0).len());
+
+        let barrier = self.barriers.numbered(at.seat.rank, number);
+        barrier.votes = [barrier.votes[0] + ayes, barrier.votes[1] + lanes.len()];
+        let here = || Arrival {
+            pc: at.path.pc,
+            site: at.site(),
+            thread: at.thread(lane),
+            counted: op.counted,
+        };
+        let Arrival { pc, site, thread, .. } = *barrier.first.get_or_insert_with(here);
+        if pc != at.path.pc && op.aligned && !op.counted {
+            let (location, label) =
+                (at.location_of(site).clone(), format!("{thread} waits at this barrier"));
+            let later = at.party(lane, at.site(), "waits at this one");
+            return Err(hangs::report_divergence(
+                Party { thread, location, label },
+                later,
+                self.reporter.log,
+            ));
+        }
+        let clock = self.order.release(lanes);
+        let wait = self.arrive_at(number, warps, lanes, &clock);
+        Ok(op.waits.then_some(wait))
+    }
+
+    /// A `wgmma` is the work of four warps, and each of them waits for all of it.
+    pub fn arrive_in_warpgroup(&mut self, lanes: Lanes) -> Wait {
+        let at = self.order.at;
+        let agent = at.grid.shape.engine_of(at.seat.agent(0), Engine::Tensor);
+        let done = self.order.knowledge.waited_for(lanes.first(), Engine::Tensor);
+        let clock = Clock::of(Steps::over(agent..agent + 32, done));
+        self.arrive_at(NAMED_BARRIERS + at.seat.warp_in_block / 4, Some(4), lanes, &clock)
+    }
+
+    fn arrive_at(
         &mut self,
         number: usize,
         warps: Option<usize>,
         lanes: Lanes,
         clock: &Clock,
     ) -> Wait {
-        let warp = self.warp_in_block();
-        let barrier = self.barrier_numbered(number);
+        let seat = self.order.at.seat;
+        let barrier = self.barriers.numbered(seat.rank, number);
         let generation = barrier.generation;
         barrier.warps = warps;
-        barrier.arrive(warp, lanes, clock);
-        self.review_barriers();
+        barrier.arrive(seat.warp_in_block, lanes, clock);
+        self.review();
         Wait::Barrier { number, generation }
     }
 
     /// Completes each barrier that waits for nobody any more.
-    pub fn review_barriers(&mut self) {
-        let rank = self.warp.rank;
-        for number in 0..self.block().barriers.len() {
-            if !self.block().barriers[number].is_due(self.alive_in(rank)) {
-                continue;
-            }
-            let (lanes, now) = (32 * self.run.shape.warps_per_block as u32, self.tick());
-            let block = &mut self.cluster.blocks[rank];
-            let barrier = &mut block.barriers[number];
-            if barrier.first.is_some_and(|first| !first.counted) {
-                // Every thread is waiting or has exited, so one step can cover the whole block.
-                barrier
-                    .gathered
-                    .near
-                    .join(&Steps::over(rank as u32 * lanes..(rank as u32 + 1) * lanes, now));
-            }
+    pub fn review(&mut self) {
+        let at = self.order.at;
+        let (rank, threads) = (at.seat.rank, 32 * at.grid.shape.warps_per_block as u32);
+        let of_block = self.barriers.of_blocks.get_mut(rank).into_iter().flatten();
+        for barrier in of_block.filter(|barrier| barrier.is_due(self.alive.in_block(rank))) {
+            let now = self.order.timeline.tick();
             if let Some(first) = barrier.first {
-                let location = &self.run.program.code[first.site as usize].location;
-                self.run
-                    .state
-                    .observers
-                    .each(|observer| observer.barrier_passed(block.position, location));
+                if !first.counted {
+                    // Every thread is waiting or has exited, so one step can cover the whole block.
+                    let block = rank as u32 * threads..(rank as u32 + 1) * threads;
+                    barrier.gathered.near.join(&Steps::over(block, now));
+                }
+                self.viewers.each(|viewer| {
+                    viewer.barrier_passed(at.seat.block, at.location_of(first.site))
+                });
             }
             barrier.complete();
         }
-        if self.cluster.barrier.is_due(&self.cluster.alive) {
-            self.cluster.barrier.complete();
-            self.cluster.events += 1;
+        if self.barriers.of_cluster.is_due(&self.alive.warps) {
+            self.barriers.of_cluster.complete();
         }
     }
 
-    /// Moves the path past the barrier that it was waiting at.
-    pub fn leave_barrier(&mut self, number: usize) {
-        let (clock, [ayes, voters]) = self.block().barriers[number].outcome.clone();
-        let (instruction, lanes) = (&self.run.program.code[self.path.pc as usize], self.path.lanes);
-        self.path.pc += 1;
-        let Op::Barrier(op) = instruction.op else { return self.acquire(lanes, &clock) };
-        // What these lanes knew went into the barrier, so there is nothing to join.
-        lanes.iter().for_each(|lane| self.warp.known[lane] = clock.clone());
+    /// Gives the path what the barrier that it was waiting at has gathered.
+    pub fn leave(&mut self, number: usize) {
+        let (at, lanes) = (self.order.at, self.order.at.path.lanes);
+        let (ref clock, [ayes, voters]) = self.barriers.of_blocks[at.seat.rank][number].outcome;
+        let Op::Barrier(op) = at.instruction.op else { return self.order.acquire(lanes, clock) };
+        self.order.adopt(lanes, clock);
         let result = match op.vote {
             None => return,
             Some(Vote::Count) => ayes,
             Some(Vote::All) => (ayes == voters).into(),
             Some(_) => (ayes > 0).into(),
         };
-        self.write(instruction.outputs[0], lanes, &[result as u64; 32]);
+        self.operands.write(0, lanes, &[result as u64; 32]);
     }
 
     pub fn arrive_in_cluster(&mut self, lanes: Lanes, relaxed: bool) {
-        let clock = if relaxed {
-            self.release_fenced(lanes, Scope::Near).unwrap_or_default()
-        } else {
-            self.release(lanes)
+        let clock = match relaxed {
+            true => self.order.release_fenced(lanes, Scope::Near).unwrap_or_default(),
+            false => self.order.release(lanes),
         };
-        self.cluster.barrier.arrive(self.warp.index, lanes, &clock);
-        self.review_barriers();
+        self.barriers.of_cluster.arrive(self.order.at.seat.warp, lanes, &clock);
+        self.review();
     }
 
-    pub fn wait_for_cluster(&mut self, lanes: Lanes) -> Next {
-        let barrier = &self.cluster.barrier;
-        if barrier.generation == 0 || (barrier.arrived_of(self.warp.index) & lanes).any() {
-            return self.wait(lanes, Wait::Event(self.cluster.events));
+    /// Says whether the barrier that these lanes arrived at has completed.
+    pub fn pass_cluster_barrier(&mut self, lanes: Lanes) -> bool {
+        let barrier = &self.barriers.of_cluster;
+        let is_open =
+            barrier.generation > 0 && !(barrier.arrived_of(self.order.at.seat.warp) & lanes).any();
+        if is_open {
+            self.order.acquire(lanes, &barrier.outcome.0);
         }
-        self.acquire(lanes, &barrier.outcome.0.clone());
-        Next::Following
-    }
-
-    fn report_divergence(&mut self, first: Arrival, lanes: Lanes) -> Stop {
-        let (_, thread) = self.run.shape.identify(self.cluster.number, first.agent);
-        let location = self.run.program.code[first.site as usize].location.clone();
-        let earlier = Party { thread, location, label: format!("{thread} waits at this barrier") };
-        let later = self.party(lanes.first(), "waits at this one");
-        let message =
-            format!("{thread} waits at one barrier while {} waits at another", later.thread);
-        let cure = "move the barrier out of the branch, so that every thread of the block reaches the same one";
-        self.run.state.findings.add(fault(FaultKind::Barrier, message, vec![earlier, later], cure));
-        Stop::Fault
+        is_open
     }
 }

@@ -2,75 +2,79 @@
 
 use std::rc::Rc;
 
-use super::Step;
-use super::core::{Core, Next, ZEROS};
-use super::suspects::Cause;
-use super::warp::{Path, Wait};
 use crate::alu::Row;
+use crate::checks::suspects::Cause;
+use crate::checks::{Order, Suspects};
+use crate::kernel::instruction::{Collective, Instruction, Op, Program, Shuffle, Vote};
 use crate::lanes::Lanes;
-use crate::ptx::instruction::{Collective, Instruction, Op, Shuffle, Vote};
+use crate::threads::{Operands, Path, Paths, Wait, ZEROS, park};
+use crate::views::Viewers;
 
 /// Lanes that take part from one place in the code.
-struct Member<'a> {
+pub struct Member<'a> {
     lanes: Lanes,
     instruction: &'a Instruction,
     registers: usize,
 }
 
-impl Core<'_, '_> {
-    pub(super) fn collective(
-        &mut self,
-        instruction: &Instruction,
-        lanes: Lanes,
-        collective: Collective,
-    ) -> Step<Next> {
-        let masks = self.input(instruction, 0);
-        let named = lanes.iter().fold(Lanes::NONE, |named, lane| named | Lanes(masks[lane] as u32));
-        let absent = (named & self.cluster.alive[self.warp.index]) - lanes;
+/// All the lanes that are in the mask of any of these.
+pub fn named(operands: &Operands, lanes: Lanes) -> Lanes {
+    lanes.iter().fold(Lanes::NONE, |named, lane| named | Lanes(operands.input(0)[lane] as u32))
+}
 
-        // Lanes in another arm of a branch may join in from an instruction of the same kind.
-        let code = &self.run.program.code;
-        let across_branches = !matches!(
-            collective,
-            Collective::Matrices { .. } | Collective::Mma { .. } | Collective::Wgmma(_)
-        );
-        let is_partner = |path: &Path| {
-            let alike =
-                matches!(code[path.pc as usize].op, Op::Collective(other) if other == collective);
-            across_branches && alike && path.wait == Wait::Lanes && (path.lanes & absent).any()
-        };
-        let partners = self.warp.paths.iter().filter(|path| is_partner(path));
-        if partners.fold(absent, |absent, path| absent - path.lanes).any() {
-            return Ok(self.wait(lanes, Wait::Lanes));
-        }
-        let mut members = vec![Member { lanes, instruction, registers: self.path.frame.registers }];
-        for path in self.warp.paths.extract_if(.., |path| is_partner(path)).collect::<Vec<_>>() {
-            members.push(Member {
-                lanes: path.lanes,
-                instruction: &code[path.pc as usize],
-                registers: path.frame.registers,
-            });
-            self.warp.park(Path { pc: path.pc + 1, wait: Wait::Ready, ..path });
-        }
-
-        match collective {
-            Collective::Matrices { action, count, transpose } => {
-                self.matrices(instruction, lanes, action, count, transpose)
-            }
-            Collective::Mma { ty, inner } => self.mma(instruction, lanes, ty, inner),
-            Collective::Wgmma(wgmma) => self.wgmma(instruction, lanes, wgmma)?,
-            _ => self.exchange(&members, collective),
-        }
-        Ok(Next::Following)
+/// Everybody who takes part, the running lanes first, or None while some of `absent` are still to
+/// come. Those from other paths are sent on past their instructions.
+pub fn gather<'a>(
+    program: &'a Program,
+    paths: &mut Paths,
+    lanes: Lanes,
+    absent: Lanes,
+    collective: Collective,
+) -> Option<Vec<Member<'a>>> {
+    let instruction = |path: &Path| &program.code[path.pc as usize];
+    let member = |path: &Path, lanes| Member {
+        lanes,
+        instruction: instruction(path),
+        registers: path.frame.registers,
+    };
+    // Lanes in another arm of a branch may join in from an instruction of the same kind.
+    let across_branches = !matches!(
+        collective,
+        Collective::Matrices { .. } | Collective::Mma { .. } | Collective::Wgmma(_)
+    );
+    let is_partner = |path: &Path| {
+        let alike = matches!(instruction(path).op, Op::Collective(other) if other == collective);
+        across_branches && alike && path.wait == Wait::Lanes && (path.lanes & absent).any()
+    };
+    let partners = paths.parked.iter().filter(|path| is_partner(path));
+    if partners.fold(absent, |absent, path| absent - path.lanes).any() {
+        return None;
     }
+    let mut members = vec![member(&paths.running, lanes)];
+    for path in paths.parked.extract_if(.., |path| is_partner(path)).collect::<Vec<_>>() {
+        members.push(member(&path, path.lanes));
+        park(&mut paths.parked, Path { pc: path.pc + 1, wait: Wait::Ready, ..path });
+    }
+    Some(members)
+}
 
-    fn exchange(&mut self, members: &[Member], collective: Collective) {
+/// A shuffle, a vote, a match, a reduction, an election or a warp's barrier.
+pub struct Exchange<'a> {
+    pub operands: Operands<'a>,
+    pub order: Order<'a>,
+    pub suspects: &'a mut Suspects,
+    pub viewers: &'a mut Viewers,
+}
+
+impl Exchange<'_> {
+    pub fn run(&mut self, members: &[Member], collective: Collective) {
         let mut inputs = [ZEROS; 4];
         let mut present = Lanes::NONE;
         for member in members {
             present |= member.lanes;
+            let operands = self.operands.of(member.instruction, member.registers);
             for (gathered, &slot) in inputs.iter_mut().zip(&member.instruction.inputs) {
-                let row = self.read_in(member.registers, slot);
+                let row = operands.read(slot);
                 member.lanes.iter().for_each(|lane| gathered[lane] = row[lane]);
             }
         }
@@ -78,8 +82,8 @@ impl Core<'_, '_> {
         let team = |lane: usize| Lanes(masks[lane] as u32) & present;
         if collective == Collective::Sync {
             for group in present.grouped_by(team) {
-                let clock = Rc::new(self.release(group));
-                group.iter().for_each(|lane| self.warp.known[lane] = clock.clone());
+                let clock = Rc::new(self.order.release(group));
+                self.order.adopt(group, &clock);
             }
             return;
         }
@@ -125,11 +129,12 @@ impl Core<'_, '_> {
         let inherited = members
             .iter()
             .filter(|_| shuffled)
-            .find_map(|m| self.suspect_in(m.registers, m.instruction.inputs[1]));
+            .find_map(|m| self.suspects.find(m.registers, m.instruction.inputs[1]));
         for &Member { lanes, instruction, registers } in members {
-            for (&output, result) in instruction.outputs.iter().zip(&results) {
-                self.write_in(registers, output, lanes, result);
-                self.clear_suspicion(registers + output as usize, lanes);
+            let mut operands = self.operands.of(instruction, registers);
+            for (output, result) in operands.outputs().zip(&results) {
+                operands.write(output, lanes, result);
+                self.suspects.clear(operands.output(output), lanes);
             }
             let Some(output) =
                 instruction.outputs.first().filter(|_| shuffled).map(|&r| registers + r as usize)
@@ -137,19 +142,25 @@ impl Core<'_, '_> {
                 continue;
             };
             if let Some((suspects, cause)) = inherited {
-                self.suspect(output, lanes.matching(|lane| suspects.has(sources[lane])), cause);
+                self.suspects.add(
+                    output,
+                    lanes.matching(|lane| suspects.has(sources[lane])),
+                    cause,
+                );
             }
             let from_nobody = lanes.matching(|lane| !present.has(sources[lane]));
             if from_nobody.any() {
-                self.suspect(output, from_nobody, Cause::AbsentLane { site: self.site() });
+                self.suspects.add(
+                    output,
+                    from_nobody,
+                    Cause::AbsentLane { site: self.order.at.site() },
+                );
             }
         }
         if shuffled {
-            self.notify(
-                |observer, event| observer.shuffled(event, &sources),
-                members[0].instruction,
-                members[0].lanes,
-            );
+            self.viewers.tell(self.order.at, members[0].lanes, |viewer, event| {
+                viewer.shuffled(event, &sources)
+            });
         }
     }
 }

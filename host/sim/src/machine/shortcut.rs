@@ -1,94 +1,87 @@
-//! A quicker way through the commonest accesses: neighbouring lanes on neighbouring elements, or
-//! all on one. Such an access is one range of bytes, so it is checked and moved as one.
+//! A quicker way through the commonest accesses: neighbouring lanes on neighbouring words, or all
+//! on one. Such an access is one range of bytes, so it is checked and moved as one.
 //!
 //! The shortcut finds no faults. At the least doubt it changes nothing and leaves the access to
-//! [`Core::transfer`], which is also the only way that observers hear of one.
+//! [`Port::transfer`], which is also the only way that the views hear of one.
 
-use super::access::{Mover, Place, Request};
-use super::core::Core;
-use super::memory::little_endian;
-use crate::alu::Row;
-use crate::observers::{Class, Stretch};
-use crate::{Memory, address};
+use super::port::{self, Port};
+use crate::checks::Stretch;
+use crate::kernel::instruction::MemoryOp;
+use crate::lanes::Lanes;
+use crate::memory::{Class, Place, address, little_endian};
+use crate::report::{Action, Memory};
+use crate::threads::Operands;
 
-impl Core<'_, '_> {
-    /// Says whether it made the access.
-    #[inline]
-    pub fn try_shortcut(&mut self, request: &Request, row: &mut Row) -> bool {
-        let Request { lanes, ty, class, .. } = *request;
-        let is_plain =
-            matches!(class, Class::Read | Class::Write) && request.mover == Mover::Threads;
-        let (first, count, size) = (lanes.first(), lanes.len(), ty.bytes());
-        let are_neighbours = (lanes.0 >> first).trailing_ones() as usize == count;
-        if !(is_plain && are_neighbours && size == 4 && request.count == 1)
-            || self.run.fine_ordering
-            || self.run.state.observers.any()
-        {
-            return false;
-        }
-        let addresses = &request.addresses[first..first + count];
-        let address = addresses[0];
-        let is_shared_by_all = class == Class::Read && addresses[count - 1] == address;
-        let step = if is_shared_by_all { 0 } else { size as u64 };
-        if addresses
-            .iter()
-            .zip(&addresses[1..])
-            .fold(0, |all, (this, next)| all | (next.wrapping_sub(*this) ^ step))
-            != 0
-        {
-            return false;
-        }
-        let Place::Region(index, start) = self.resolve(address).0 else { return false };
+const WORD: usize = 4;
 
-        let (stamp, is_known) = (
-            self.run.stamps.pack(self.stamp(self.warp.first_agent() + first as u32)),
-            self.before_barrier(first),
-        );
-        let region = &mut self.run.state.regions[index];
-        let offset = address.wrapping_sub(start) as usize;
-        let bytes =
-            offset..offset.saturating_add(if is_shared_by_all { size } else { count * size });
-        let is_ordinary = match region.memory {
-            Memory::Shared => address as u32 >> address::RANK_SHIFT == 0,
-            _ => region
-                .buffer
-                .as_ref()
-                .is_some_and(|buffer| class == Class::Read || buffer.first_write.is_some()),
-        };
-        let stretch = Stretch {
-            bytes: bytes.clone(),
-            size,
-            lanes: count,
-            class,
-            stamp,
-            step: self.run.stamps.agent_unit(),
-        };
-        let is_sound = is_ordinary
-            && address.is_multiple_of(size as u64)
-            && bytes.end <= region.bytes.len()
-            && region.is_all_set(bytes.clone())
-            && region.shadow.try_visit(&stretch, is_known);
-        if !is_sound {
-            return false;
-        }
-
-        let (words, values) =
-            (region.bytes[bytes].as_chunks_mut::<4>().0, &mut row[first..first + count]);
-        match class {
-            Class::Write => words
-                .iter_mut()
-                .zip(values)
-                .for_each(|(word, value)| *word = (*value as u32).to_le_bytes()),
-            _ if is_shared_by_all => values.fill(ty.extend(little_endian(&words[0]))),
-            _ if ty.is_signed() => values
-                .iter_mut()
-                .zip(words)
-                .for_each(|(value, word)| *value = i32::from_le_bytes(*word) as u64),
-            _ => values
-                .iter_mut()
-                .zip(words)
-                .for_each(|(value, word)| *value = u32::from_le_bytes(*word).into()),
-        }
-        true
+/// For a plain load or store. Says whether it made the access.
+#[inline(always)]
+pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> bool {
+    let (first, count, is_read) = (lanes.first(), lanes.len(), op.action == Action::Read);
+    let are_neighbours = (lanes.0 >> first).trailing_ones() as usize == count;
+    if !(are_neighbours && op.ty.bytes() == WORD && op.count == 1)
+        || port.order.at.grid.kernel.fine_ordering
+        || port.viewers.any()
+    {
+        return false;
     }
+    let addresses = &port::addresses(operands, op)[first..first + count];
+    let address = addresses[0];
+    let is_shared_by_all = is_read && addresses[count - 1] == address;
+    let step = if is_shared_by_all { 0 } else { WORD as u64 };
+    let steps = addresses.iter().zip(&addresses[1..]).map(|(this, next)| next.wrapping_sub(*this));
+    if steps.fold(0, |odd, each| odd | (each ^ step)) != 0 {
+        return false;
+    }
+    let Place::Region(id, start) = port.resolve(address) else { return false };
+
+    let (region, shadow) = port::pick(port.global, port.shared, id);
+    let offset = address.wrapping_sub(start) as usize;
+    let bytes = offset..offset.saturating_add(if is_shared_by_all { WORD } else { count * WORD });
+    let is_ordinary = match region.memory {
+        Memory::Shared => address::rank_in(address).is_none(),
+        _ => region.buffer.is_some() && (is_read || shadow.first_write.is_some()),
+    };
+    let (order, format) = (&port.order, port.order.timeline.stamps);
+    let stretch = Stretch {
+        bytes: bytes.clone(),
+        size: WORD,
+        lanes: count,
+        class: if is_read { Class::Read } else { Class::Write },
+        stamp: format.pack(order.stamp(order.at.seat.agent(first))),
+        format,
+    };
+    let is_sound = is_ordinary
+        && address.is_multiple_of(WORD as u64)
+        && bytes.end <= region.bytes.len()
+        && !shadow.unset.any_in_range(bytes.clone())
+        && shadow.history.try_visit(&stretch, order.before_barrier(first));
+    if !is_sound {
+        return false;
+    }
+
+    let words = region.bytes[bytes].as_chunks_mut::<WORD>().0;
+    if !is_read {
+        let values = &operands.input(1)[first..first + count];
+        words
+            .iter_mut()
+            .zip(values)
+            .for_each(|(word, &value)| *word = (value as u32).to_le_bytes());
+        return true;
+    }
+    let values = &mut operands.registers[operands.output(0)][first..first + count];
+    if is_shared_by_all {
+        values.fill(op.ty.extend(little_endian(&words[0])));
+    } else if op.ty.is_signed() {
+        values
+            .iter_mut()
+            .zip(words)
+            .for_each(|(value, word)| *value = i32::from_le_bytes(*word) as u64);
+    } else {
+        values
+            .iter_mut()
+            .zip(words)
+            .for_each(|(value, word)| *value = u32::from_le_bytes(*word).into());
+    }
+    true
 }

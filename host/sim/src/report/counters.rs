@@ -1,6 +1,6 @@
 //! What a run cost, in the units that a GPU's profiler uses.
 
-use crate::Location;
+use warplab_ptx::Location;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counters {

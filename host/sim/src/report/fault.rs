@@ -1,7 +1,7 @@
 //! A mistake found in a kernel.
 
-use super::{Memory, Thread};
-use crate::Location;
+use super::place::{Memory, Thread};
+use warplab_ptx::Location;
 
 /// One mistake, however many times it happened. The details are those of the first time.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,4 +108,14 @@ pub enum Action {
     Write,
     /// An atomic read, change and write.
     Atomic,
+}
+
+impl Action {
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Self::Read => "reads",
+            Self::Write => "writes",
+            Self::Atomic => "atomically updates",
+        }
+    }
 }

@@ -2,73 +2,29 @@
 
 mod counters;
 mod fault;
+mod place;
 mod recording;
 mod trace;
 
 pub use counters::{Counters, Counts};
 pub use fault::{Action, Fault, FaultKind, Party, Target};
-pub use recording::{Array, BlockRecord, Interval, Recording, Request, Touch};
+pub(crate) use place::Position;
+pub use place::{Memory, Thread};
+pub use recording::{BlockRecord, Interval, RecordedArray, Recording, Touch, WarpAccess};
 pub use trace::{ElementValue, MultiplyAdd, Store, Trace};
 
+/// What came of one launch.
 #[derive(Clone, Debug, Default)]
-pub struct Report {
-    /// What the kernels printed.
+pub struct Findings {
+    /// What the kernel printed.
     pub printed: String,
     pub faults: Vec<Fault>,
-    pub views: Views,
 }
 
-/// Each is present when [`Options`](crate::Options) asked for it.
+/// Each is present when [`Watch`](crate::Watch) asked for it.
 #[derive(Clone, Debug, Default)]
 pub struct Views {
     pub counters: Option<Counters>,
     pub trace: Option<Trace>,
     pub recording: Option<Recording>,
-}
-
-/// A thread of a launch, by its block's position in the grid and its own in the block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Thread {
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
-}
-
-impl std::fmt::Display for Thread {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "thread {} of block {}", Position(self.thread), Position(self.block))
-    }
-}
-
-/// Prints as `3`, `(3, 1)` or `(3, 1, 2)`, leaving out the zeros at the end.
-pub(crate) struct Position(pub [u32; 3]);
-
-impl std::fmt::Display for Position {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.0 {
-            [x, 0, 0] => write!(f, "{x}"),
-            [x, y, 0] => write!(f, "({x}, {y})"),
-            [x, y, z] => write!(f, "({x}, {y}, {z})"),
-        }
-    }
-}
-
-/// Where an array lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Memory {
-    Global,
-    Shared,
-    Local,
-    /// Constant memory and kernel parameters.
-    Constant,
-}
-
-impl Memory {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Global => "global",
-            Self::Shared => "shared",
-            Self::Local => "local",
-            Self::Constant => "constant",
-        }
-    }
 }

@@ -1,13 +1,14 @@
 //! Every access to global and shared memory by the first blocks of a run, for drawing.
 
-use super::{Action, Memory};
-use crate::Location;
+use super::fault::Action;
+use super::place::Memory;
+use warplab_ptx::Location;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
     /// The buffers in the order in which they were added, then other arrays as they were touched.
-    pub arrays: Vec<Array>,
-    /// The lines that [`Request::location`] refers to.
+    pub arrays: Vec<RecordedArray>,
+    /// The lines that [`WarpAccess::location`] refers to.
     pub locations: Vec<Location>,
     pub blocks: Vec<BlockRecord>,
     /// How many blocks the run had.
@@ -17,7 +18,7 @@ pub struct Recording {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Array {
+pub struct RecordedArray {
     pub name: String,
     pub memory: Memory,
     /// PTX gives a shared array only a size, so it has one side, in elements as first accessed.
@@ -39,14 +40,14 @@ pub struct BlockRecord {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Interval {
     /// In the order of execution.
-    pub requests: Vec<Request>,
+    pub requests: Vec<WarpAccess>,
     /// The barrier that ended it, in [`Recording::locations`]. The last interval has none.
     pub barrier: Option<usize>,
 }
 
 /// One memory instruction of one warp, on one array.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+pub struct WarpAccess {
     pub warp: u32,
     /// In [`Recording::locations`].
     pub location: usize,
@@ -71,6 +72,6 @@ pub struct Touch {
     pub value: Option<f64>,
     /// The sector of the buffer, or the bank of shared memory.
     pub unit: i64,
-    /// In [`Report::faults`](super::Report::faults), if that fault first happened here.
+    /// Among its launch's faults, if that fault first happened here.
     pub fault: Option<usize>,
 }

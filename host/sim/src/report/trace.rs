@@ -1,7 +1,7 @@
 //! The arithmetic of a run, with each operand followed back to the element it was loaded from.
 
-use super::Thread;
-use crate::Location;
+use super::place::Thread;
+use warplab_ptx::Location;
 
 /// Both lists are in the order of execution.
 #[derive(Clone, Debug, Default, PartialEq)]

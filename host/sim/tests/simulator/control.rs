@@ -59,9 +59,9 @@ fn an_endless_loop_is_blamed_and_not_the_one_inside_it() {
 #[test]
 fn the_budget_is_for_each_block_and_can_be_raised() {
     let mut long = kernel(10, 1, "LOOP: add.u32 x, x, 1; setp.lt.u32 p, x, 1000; @p bra LOOP;");
-    long.options.budget = 2000;
+    long.settings.budget = 2000;
     long.fails(Timeout, "");
-    long.options.budget = 4000;
+    long.settings.budget = 4000;
     long.passes();
 }
 

@@ -1,7 +1,6 @@
 //! Bounds, alignment and initialisation, in each kind of memory.
 
 use warplab_sim::FaultKind::{Misaligned, OutOfBounds, Uninitialised};
-use warplab_sim::{Buffer, Contents, Device, FaultKind, Launch, Module, Options, Type};
 
 use crate::support::{Kernel, kernel};
 
@@ -89,37 +88,4 @@ fn an_allocation_has_bounds_and_an_end() {
     allocated("ld.u32 x, [at]; st.u32 [at+4], x; ld.u32 y, [at+4]; st.u32 [mine], y;")
         .fails(Uninitialised, "an allocation");
     allocated("call free, (r); st.u32 [at], t;").fails(OutOfBounds, "freed");
-}
-
-#[test]
-fn launches_follow_each_other_over_the_same_buffers() {
-    let faults = |bodies: &[&str]| {
-        let mut device = Device::new(Options::default());
-        let buffer =
-            Buffer { name: "c", element: Type::U32, shape: &[2, 2], contents: Contents::Output };
-        let arguments = &[device.add_buffer(buffer).to_le_bytes().into()];
-        for body in bodies {
-            let module = &Module::parse(&kernel(1, 2, *body).ptx()).unwrap();
-            let launch = Launch {
-                module,
-                entry: "test",
-                grid: [1; 3],
-                block: [2, 1, 1],
-                dynamic_shared_bytes: 0,
-                arguments,
-            };
-            device.launch(&launch).unwrap();
-        }
-        device
-            .finish()
-            .faults
-            .into_iter()
-            .map(|fault| (fault.kind, fault.count))
-            .collect::<Vec<_>>()
-    };
-    let (first_half, second_half) =
-        ("st.global.u32 [mine], 1;", "ld.global.u32 x, [data]; st.global.u32 [mine+8], x;");
-    assert_eq!(faults(&[first_half, second_half]), []);
-    assert_eq!(faults(&[first_half]), [(FaultKind::Unwritten, 2)]);
-    assert_eq!(faults(&[second_half, first_half]), [(Uninitialised, 2)]);
 }

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use warplab_sim::{Error, Module, Options};
+use warplab_ptx::Module;
+use warplab_sim::{Error, Settings, Watch};
 
 use crate::support::{Kernel, kernel, run, seeded};
 
@@ -46,11 +47,11 @@ fn a_missing_instruction_matters_only_if_it_is_reached() {
 #[test]
 fn a_launch_must_suit_its_kernel() {
     let refusal = |ptx: &str, entry, threads| {
-        run(ptx, entry, 1, threads, Options::default()).err().unwrap().to_string()
+        run(ptx, entry, 1, threads, Settings::default()).err().unwrap().to_string()
     };
     let ptx = kernel(1, 1, "").ptx();
-    assert!(refusal(&ptx, "other", 1).contains("only: test"));
-    assert!(refusal(&ptx, "test", 1025).contains("1,024 threads"));
+    assert!(refusal(&ptx, "other", 1).contains("it has `test`"));
+    assert!(refusal(&ptx, "test", 1025).contains("the limit is 1024"));
     assert!(
         refusal(&ptx.replace(".u64 buffer", ".u32 buffer"), "test", 1)
             .contains("takes 4 bytes, not 8")
@@ -63,7 +64,7 @@ fn line_ends_and_comments_make_no_difference() {
     let ptx = kernel(1, 1, "/* a\n comment */ st.global.u32 [data], 0x2AU; // another\nmov.f32 x, -1.5e+0; st.global.u32 [data+4], x;").ptx();
     let ptx = format!("\u{feff}{}\0", ptx.replace('\n', "\r\n"));
     assert_eq!(
-        run(&ptx, "test", 1, 1, Options::default()).unwrap().data[..2],
+        run(&ptx, "test", 1, 1, Settings::default()).unwrap().data[..2],
         [42, (-1.5f32).to_bits()]
     );
 }
@@ -89,14 +90,9 @@ fn instruction() -> impl Strategy<Value = String> {
         })
 }
 
-fn watched() -> Options {
-    Options {
-        budget: 20_000,
-        counters: true,
-        trace: Some(9),
-        record: Some(99),
-        ..Options::default()
-    }
+fn watched() -> Settings {
+    let watch = Watch { counters: true, trace: Some(9), record: Some(99), only_block: None };
+    Settings { budget: 20_000, watch, ..Settings::default() }
 }
 
 proptest! {
@@ -105,7 +101,7 @@ proptest! {
     #[test]
     fn no_instruction_panics(instruction in instruction()) {
         let body = format!(".local .b32 L[4]; mov.u64 at, -1; {instruction} END:");
-        if let Err(error) = (Kernel { options: watched(), ..kernel(1, 33, body) }).try_run() {
+        if let Err(error) = (Kernel { settings: watched(), ..kernel(1, 33, body) }).try_run() {
             prop_assert!(error.to_string().starts_with("PTX"), "{error}");
         }
     }

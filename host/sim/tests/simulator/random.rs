@@ -86,13 +86,13 @@ fn check(steps: &[Step]) -> Result<(), TestCaseError> {
     let mut random = kernel(BLOCKS, THREADS, steps.iter().map(ptx).collect::<Vec<_>>().join("\n"));
     let alone = random.try_run().unwrap();
     prop_assert_eq!(
-        alone.report.faults.iter().any(|fault| fault.kind == FaultKind::Race),
+        alone.findings.faults.iter().any(|fault| fault.kind == FaultKind::Race),
         has_race(steps)
     );
     // With an observer attached, no access takes the shortcut.
-    random.options.counters = true;
+    random.settings.watch.counters = true;
     let watched = random.try_run().unwrap();
-    prop_assert_eq!((alone.data, alone.report.faults), (watched.data, watched.report.faults));
+    prop_assert_eq!((alone.data, alone.findings.faults), (watched.data, watched.findings.faults));
     Ok(())
 }
 

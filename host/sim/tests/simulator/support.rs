@@ -1,8 +1,10 @@
 //! Wraps a few instructions in a kernel, and runs it.
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use warplab_ptx::launch::Configuration;
+use warplab_ptx::{Module, Type, ValidLaunch};
 use warplab_sim::{
-    Buffer, Contents, Device, Error, Fault, FaultKind, Launch, Module, Options, Report, Type,
+    Buffer, Contents, Error, Fault, FaultKind, Findings, Settings, Simulator, Views, h100,
 };
 
 /// A body can use these registers: `t` and `b` for its thread and block, `data` for a buffer of
@@ -20,17 +22,18 @@ pub struct Kernel {
     /// Goes before the entry, on the same line.
     pub declarations: &'static str,
     pub cluster: u32,
-    pub options: Options,
+    pub settings: Settings,
 }
 
 pub struct Ran {
     pub data: Vec<u32>,
-    pub report: Report,
+    pub findings: Findings,
+    pub views: Views,
 }
 
 pub fn kernel(blocks: u32, threads: u32, body: impl Into<String>) -> Kernel {
-    let options = Options { budget: 2_000_000, ..Options::default() };
-    Kernel { blocks, threads, body: body.into(), declarations: "", cluster: 1, options }
+    let settings = Settings { budget: 2_000_000, ..Settings::default() };
+    Kernel { blocks, threads, body: body.into(), declarations: "", cluster: 1, settings }
 }
 
 impl Kernel {
@@ -44,21 +47,21 @@ impl Kernel {
     }
 
     pub fn try_run(&self) -> Result<Ran, Error> {
-        run(&self.ptx(), "test", self.blocks, self.threads, self.options.clone())
+        run(&self.ptx(), "test", self.blocks, self.threads, self.settings.clone())
     }
 
     /// The buffer, after a run that must find no fault.
     #[track_caller]
     pub fn passes(&self) -> Vec<u32> {
         let ran = self.try_run().unwrap();
-        assert_eq!(ran.report.faults, []);
+        assert_eq!(ran.findings.faults, []);
         ran.data
     }
 
     /// The run must find one fault, of this kind, whose message has these words.
     #[track_caller]
     pub fn fails(&self, kind: FaultKind, words: &str) -> Fault {
-        let mut faults = self.try_run().unwrap().report.faults;
+        let mut faults = self.try_run().unwrap().findings.faults;
         let is_it =
             matches!(&faults[..], [fault] if fault.kind == kind && fault.message.contains(words));
         assert!(is_it, "{faults:#?}");
@@ -81,27 +84,29 @@ pub fn run(
     entry: &str,
     blocks: u32,
     threads: u32,
-    options: Options,
+    settings: Settings,
 ) -> Result<Ran, Error> {
-    let mut device = Device::new(options);
-    let shape = [(blocks * threads + 64) as usize];
-    let data = device.add_buffer(Buffer {
-        name: "data",
-        element: Type::U32,
-        shape: &shape,
-        contents: Contents::Zeros,
-    });
-    device.launch(&Launch {
-        module: &Module::parse(ptx)?,
-        entry,
-        grid: [blocks, 1, 1],
-        block: [threads, 1, 1],
-        dynamic_shared_bytes: 256,
-        arguments: &[data.to_le_bytes().into()],
-    })?;
+    let mut simulator = Simulator::new(settings);
+    let words = (blocks * threads + 64) as usize;
+    let contents = Contents::Zeros;
     let data =
-        device.read(data).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    Ok(Ran { data, report: device.finish() })
+        simulator.allocate(Buffer { name: "data", element: Type::U32, shape: &[words], contents });
+    let findings =
+        simulator.launch(&launch(ptx, entry, blocks, threads)?, &[data.to_le_bytes().into()])?;
+    let data = simulator
+        .read(data, 4 * words)?
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    Ok(Ran { data, findings, views: simulator.into_views() })
+}
+
+pub fn launch(ptx: &str, entry: &str, blocks: u32, threads: u32) -> Result<ValidLaunch, Error> {
+    let configuration =
+        Configuration { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes: 256 };
+    Ok(ValidLaunch::new(&Module::parse(ptx)?, entry, configuration, h100::MAX_SHARED_BYTES)?)
 }
 
 /// The same cases every time. `PROPTEST_CASES` asks for more.

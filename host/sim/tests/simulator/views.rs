@@ -1,13 +1,13 @@
 //! The trace and the recording. The counters are held against Nsight Compute in the host's tests.
 
-use warplab_sim::{Action, Views};
+use warplab_sim::{Action, Views, Watch};
 
 use crate::support::{Kernel, kernel};
 
 fn views(mut kernel: Kernel, limit: usize) -> Views {
-    (kernel.options.trace, kernel.options.record, kernel.options.counters) =
-        (Some(limit), Some(limit), true);
-    kernel.try_run().unwrap().report.views
+    kernel.settings.watch =
+        Watch { counters: true, trace: Some(limit), record: Some(limit), ..kernel.settings.watch };
+    kernel.try_run().unwrap().views
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_long_run_keeps_its_start_or_one_block() {
     assert_eq!((trace.stores.len(), trace.total_stores), (8, 400));
     assert_eq!((recording.blocks.len(), recording.total_blocks, recording.cut), (2, 100, true));
 
-    stores.options.only_block = Some([70, 0, 0]);
+    stores.settings.watch.only_block = Some([70, 0, 0]);
     let chosen = views(stores, 8);
     assert_eq!(chosen.trace.unwrap().stores[0].target.index, 280);
     assert_eq!(chosen.counters.unwrap().total.global_store_sectors, 100);

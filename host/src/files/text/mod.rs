@@ -17,7 +17,7 @@ pub use numbers::is_number;
 use super::{Input, Wanted};
 use crate::array::Array;
 use crate::error::{Error, Result};
-use crate::launch::Element;
+use crate::scalar::Element;
 use crate::scalar::{Stored, with_type};
 use cells::Splitter;
 use layout::Layout;

@@ -1,7 +1,7 @@
 //! Turns a cell into a number.
 
 use super::layout::excerpt;
-use crate::launch::Element;
+use crate::scalar::Element;
 use crate::scalar::Number;
 
 /// What programs write in place of a number that they lack.

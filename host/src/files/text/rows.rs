@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::Origin;
 use super::numbers::is_number;
+use crate::array::Rank;
 use crate::error::{Error, Result};
-use crate::files::Rank;
 
 /// A spreadsheet's error values start like a comment, and must not pass for one.
 const SPREADSHEET_ERRORS: [&str; 7] =

@@ -6,8 +6,8 @@
 
 use half::bf16;
 
-use crate::launch::Element;
-use crate::ops::same;
+use crate::ops::operation::same;
+use crate::scalar::Element;
 
 const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 const BF16_ROUNDING: f64 = 1.0 / 256.0;

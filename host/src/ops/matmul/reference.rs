@@ -12,8 +12,8 @@ use rayon::prelude::*;
 
 use super::bound::{Agreement, Bound, SMALL_WHOLE};
 use crate::array::Array;
-use crate::launch::Element;
-use crate::ops::Verdict;
+use crate::ops::operation::Verdict;
+use crate::scalar::Element;
 use crate::scalar::Stored;
 
 /// Products with more multiply-adds than this are sampled.
@@ -240,15 +240,16 @@ mod tests {
     use ndarray::ArrayView2;
 
     use super::*;
+    use crate::ops::matmul::operation::Matmul;
+    use crate::ops::operation::Problem;
     use crate::ops::random::Values;
-    use crate::ops::{Operation, Problem};
 
     const SHAPE: [usize; 3] = [300, 270, 260];
 
     /// A, B and their product in f32, after `spoil` has had its way with B.
     fn product(spoil: impl Fn(&mut [f32])) -> [Array; 3] {
         let [rows, inner, cols] = SHAPE;
-        let problem = Problem::random(Operation::Matmul, Element::F32, &SHAPE, Values::Normal, 1);
+        let problem = Problem::random(&Matmul, Element::F32, &SHAPE, Values::Normal, 1);
         let [a, mut b] = problem.unwrap().inputs.try_into().ok().unwrap();
         spoil(b.values_mut());
         let left = ArrayView2::from_shape((rows, inner), a.values::<f32>()).unwrap();

@@ -2,46 +2,67 @@
 
 use std::ops::Range;
 
-use super::{DEFAULTS, counting};
-use crate::catalogue::{Flag, Kernel, Method, Shapes};
+use warplab_ptx::launch::MAX_GRID;
+
+use super::operation::{CUBE_4096, counting, kernel};
 use crate::error::{Error, Result};
-use crate::launch::{Arg, BufferId, Plan, Role};
-use crate::ops::{Job, MAX_GRID_YZ, Options, Planned};
-use crate::ops::{blocks, launch, pointer, slabs, slice, usize_arg};
+use crate::ops::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
+use crate::ops::operation::Problem;
+use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, pointer, slice, usize_arg};
 use crate::ptx;
 use crate::shapes::MAX_TILE;
 
 pub static NAIVE: Kernel = Kernel {
-    name: "naive",
-    summary: "Multiplies two matrices: one thread per element of C",
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
-    example: || Ok((counting(3)?, Options { block: Some([3, 3, 1]), ..Options::default() })),
-    shapes: SHAPES,
+    example: |overrides| in_one_block([3, 3, 1], overrides),
+    benchmarks: &[
+        CUBE_4096,
+        CUBE_4096.against_twin(),
+        CUBE_2048.with_block(1, 32),
+        CUBE_2048.with_block(4, 4),
+        CUBE_2048.with_block(8, 8),
+        CUBE_2048.with_block(16, 16),
+        CUBE_2048.with_block(32, 8),
+        CUBE_2048.with_block(32, 32),
+    ],
     simulated_rate: 2.8e7,
-    method: Method::Plan(naive),
-    ..DEFAULTS
+    ..plain("naive", "Multiplies two matrices: one thread per element of C", Method::Plan(naive))
 };
 
 pub static ATOMIC: Kernel = Kernel {
-    name: "atomic",
-    summary: "Multiplies two matrices: one thread per product, added atomically into C",
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
-    example: || Ok((counting(3)?, Options { block: Some([3, 3, 3]), ..Options::default() })),
-    shapes: SHAPES,
+    example: |overrides| in_one_block([3, 3, 3], overrides),
     simulated_rate: 4.7e6,
-    method: Method::Plan(atomic),
-    ..DEFAULTS
+    ..plain(
+        "atomic",
+        "Multiplies two matrices: one thread per product, added atomically into C",
+        Method::Plan(atomic),
+    )
 };
 
 pub static TILED: Kernel = Kernel {
-    name: "tiled",
-    summary: "Multiplies two matrices: K threads build a KxK tile of C from outer products",
     flags: &[Flag::Tile, Flag::Ptx],
-    shapes: SHAPES,
+    benchmarks: &[ONE_WARP, ONE_WARP.against_twin()],
     simulated_rate: 1.7e7,
-    method: Method::Plan(tiled),
-    ..DEFAULTS
+    ..plain(
+        "tiled",
+        "Multiplies two matrices: K threads build a KxK tile of C from outer products",
+        Method::Plan(tiled),
+    )
 };
+
+const fn plain(name: &'static str, summary: &'static str, method: Method) -> Kernel {
+    Kernel { is_tuned: false, shapes: SHAPES, ..kernel(name, summary, method) }
+}
+
+fn in_one_block(block: [u32; 3], overrides: Overrides) -> Result<(Problem, Overrides)> {
+    Ok((counting(3)?, Overrides { block: overrides.block.or(Some(block)), ..overrides }))
+}
+
+const CUBE_2048: Benchmark = Benchmark::at(&[2048; 3]);
+/// `tiled` is fastest when a block is exactly one warp.
+const ONE_WARP: Benchmark =
+    Benchmark { overrides: Overrides { tile: Some(32), ..CUBE_4096.overrides }, ..CUBE_4096 };
 
 #[rustfmt::skip]
 const SHAPES: Shapes = Shapes {
@@ -60,7 +81,7 @@ const SHAPES: Shapes = Shapes {
 };
 
 fn naive(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let block = job.options.block.unwrap_or([16, 16, 1]);
+    let block = job.overrides.block.unwrap_or([16, 16, 1]);
     cover_c(job, plan, "naive", block, [block[0], block[1]])
 }
 
@@ -68,11 +89,11 @@ fn tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let [rows, _, cols] = job.sides();
     // A small product gets small tiles, so that there is more than one to look at.
     let default = if rows.max(cols) <= 8 { 2 } else { 16 };
-    let k = job.options.tile.or(job.options.block.map(|block| block[0])).unwrap_or(default);
+    let k = job.overrides.tile.or(job.overrides.block.map(|block| block[0])).unwrap_or(default);
     if k as usize > MAX_TILE {
         return Err(Error::Invalid(format!("a tile of {k} is too large: the limit is {MAX_TILE}")));
     }
-    cover_c(job, plan, "tiled", job.options.block.unwrap_or([k, 1, 1]), [k, k])
+    cover_c(job, plan, "tiled", job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
 }
 
 /// Gives each `[width, height]` piece of C to one block.
@@ -85,10 +106,11 @@ fn cover_c(
 ) -> Result<Planned> {
     let [rows, _, cols] = job.sides();
     let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Output);
-    for slab in slabs(job, rows, height) {
-        let grid = job.options.grid.unwrap_or([blocks(cols, width), blocks(slab.len(), height), 1]);
+    for slab in job.slabs(rows, height) {
+        let grid =
+            job.overrides.grid.unwrap_or([blocks(cols, width), blocks(slab.len(), height), 1]);
         let args = arguments(job, plan, c, slab, 0);
-        plan.launches.push(launch(ptx::TEACHING, entry, grid, block, args));
+        plan.launches.push(launch(&ptx::TEACHING, entry, grid, block, args));
     }
     Ok(c.into())
 }
@@ -96,9 +118,9 @@ fn cover_c(
 fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let [rows, inner, cols] = job.sides();
     let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Zeroed);
-    let [x, y, z] = job.options.block.unwrap_or([8, 8, 4]);
-    let one_grid_is_enough = job.options.grid.is_some() || blocks(inner, z) <= MAX_GRID_YZ;
-    for slab in slabs(job, rows, y) {
+    let [x, y, z] = job.overrides.block.unwrap_or([8, 8, 4]);
+    let one_grid_is_enough = job.overrides.grid.is_some() || blocks(inner, z) <= MAX_GRID[2];
+    for slab in job.slabs(rows, y) {
         let mut r = 0;
         while r < inner {
             // The kernel's guard knows only the whole inner size, so a slab of it has to be
@@ -106,11 +128,12 @@ fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
             let z = if one_grid_is_enough { z } else { (inner - r).min(z as usize) as u32 };
             let layers = match one_grid_is_enough {
                 true => blocks(inner, z),
-                false => ((inner - r) / z as usize).min(MAX_GRID_YZ as usize) as u32,
+                false => ((inner - r) / z as usize).min(MAX_GRID[2] as usize) as u32,
             };
-            let grid = job.options.grid.unwrap_or([blocks(cols, x), blocks(slab.len(), y), layers]);
+            let grid =
+                job.overrides.grid.unwrap_or([blocks(cols, x), blocks(slab.len(), y), layers]);
             let args = arguments(job, plan, c, slab.clone(), r);
-            plan.launches.push(launch(ptx::TEACHING, "atomic", grid, [x, y, z], args));
+            plan.launches.push(launch(&ptx::TEACHING, "atomic", grid, [x, y, z], args));
             r += layers as usize * z as usize;
         }
     }

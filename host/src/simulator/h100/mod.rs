@@ -9,11 +9,11 @@ use std::collections::HashMap;
 
 use cases::Case;
 use rayon::prelude::*;
-use warplab_sim::Options;
+use warplab_ptx::Module;
 
-use super::Simulator;
-use crate::cuda::Gpu;
-use crate::launch::{Arg, Backend, Element, Launch, Plan, Role};
+use crate::device::Device;
+use crate::plan::{Arg, Launch, Plan, Role};
+use crate::scalar::Element;
 
 const BLOCK: usize = 128;
 /// The recording keeps the first block's results. With a GPU at hand, many more are compared.
@@ -36,7 +36,7 @@ fn instructions_give_what_an_h100_gave() {
 #[test]
 #[ignore = "needs a GPU"]
 fn instructions_give_what_this_h100_gives() {
-    let gpu = Gpu::open().unwrap();
+    let gpu = Device::gpu().unwrap();
     assert_eq!(gpu.info().sm, 90, "the simulator models an H100");
     let results: HashMap<_, _> = cases::all()
         .par_iter()
@@ -54,7 +54,7 @@ fn instructions_give_what_this_h100_gives() {
 }
 
 fn check(on_h100: impl Fn(&Case) -> Vec<u64>) {
-    let simulator = Simulator::new(Options::default());
+    let simulator = Device::simulator();
     let mut differences = String::new();
     for case in cases::all() {
         let expected = on_h100(&case);
@@ -77,7 +77,7 @@ fn check(on_h100: impl Fn(&Case) -> Vec<u64>) {
     assert!(differences.is_empty(), "\n{differences}");
 }
 
-fn run(backend: &dyn Backend, case: &Case, threads: usize) -> Vec<u64> {
+fn run(device: &Device, case: &Case, threads: usize) -> Vec<u64> {
     let (ptx, operands) = (case.ptx(), values::operands(&case.operands, threads));
     let mut plan = Plan::default();
     let input = plan.add_buffer(
@@ -88,14 +88,14 @@ fn run(backend: &dyn Backend, case: &Case, threads: usize) -> Vec<u64> {
     );
     let output = plan.add_buffer("results", Element::U64, &[threads], Role::Zeroed);
     plan.launches.push(Launch {
-        ptx: &ptx,
+        module: Module::parse(ptx).unwrap(),
         entry: "case".into(),
         grid: [(threads / BLOCK) as u32, 1, 1],
         block: [BLOCK as u32, 1, 1],
         dynamic_shared_bytes: 0,
         args: [input, output].map(|buffer| Arg::Pointer { buffer, offset: 0 }).into(),
     });
-    let outcome = backend.run(&plan).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
+    let outcome = device.run(&plan).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
     assert_eq!(outcome.faults, [], "{}", case.name());
     outcome.buffers[output.0].as_slice().to_vec()
 }

@@ -1,6 +1,6 @@
 //! What nvcc 12 and 13 make of `kernels.cu` gives the same results as the same sums in Rust.
 
-use warplab_sim::{FaultKind, Options};
+use warplab_sim::{FaultKind, Settings};
 
 use crate::support::run;
 
@@ -11,9 +11,9 @@ pub const ENTRIES: &[&str] =
 
 #[track_caller]
 fn results(entry: &str) -> impl Iterator<Item = (u32, u32)> {
-    let runs = [NVCC_12_PTX, PTX].map(|ptx| run(ptx, entry, 2, 64, Options::default()).unwrap());
+    let runs = [NVCC_12_PTX, PTX].map(|ptx| run(ptx, entry, 2, 64, Settings::default()).unwrap());
     runs.into_iter().flat_map(|ran| {
-        assert_eq!(ran.report.faults, []);
+        assert_eq!(ran.findings.faults, []);
         (0..128).zip(ran.data)
     })
 }
@@ -61,7 +61,7 @@ fn calls() {
         let stepped = if t % 2 == 1 { t + 1 } else { t * 2 };
         assert_eq!(result, stepped + fibonacci + [2, 3, 5, 7][t as usize % 4] + (t % 9).pow(2) + t);
     }
-    let report = run(PTX, "calls", 3, 64, Options::default()).unwrap().report;
+    let report = run(PTX, "calls", 3, 64, Settings::default()).unwrap().findings;
     assert_eq!(report.printed, "thread 3, 0.38, 1099511627776\n");
     assert_eq!(
         (report.faults[0].kind, &report.faults[0].message[..]),

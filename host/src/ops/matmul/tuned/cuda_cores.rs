@@ -1,45 +1,46 @@
 //! The launches of the rungs that multiply in plain f32.
 
-use super::super::DEFAULTS;
 use super::{Tiled, inputs, slices_for, tile_count};
-use crate::catalogue::{Kernel, Method, Needs, Shapes};
 use crate::error::Result;
-use crate::launch::{Element, Plan};
-use crate::ops::{Job, Planned};
+use crate::ops::kernel::{Job, Kernel, Method, Needs, Planned, Shapes};
+use crate::ops::matmul::operation::{CUBE_4096, CUBE_8192, LARGE_TILE_SHAPES, kernel};
+use crate::plan::Plan;
 use crate::ptx;
+use crate::scalar::Element;
 use crate::tilings::pipelined::{FLAT, LARGE, MEDIUM, SMALL, shared_bytes};
 use crate::tilings::{self, Tiling};
 
-pub static SHARED_TILES: Kernel = Kernel {
-    name: "shared-tiles",
-    summary: "Multiplies two matrices: square tiles of A and B in shared memory",
-    method: Method::Plan(|job, plan| {
-        unsliced(job, plan, "shared_tiles".into(), tilings::SHARED_TILES)
-    }),
-    ..DEFAULTS
-};
+pub static SHARED_TILES: Kernel = kernel(
+    "shared-tiles",
+    "Multiplies two matrices: square tiles of A and B in shared memory",
+    Method::Plan(|job, plan| unsliced(job, plan, "shared_tiles".into(), tilings::SHARED_TILES)),
+);
 
 pub static REGISTERS: Kernel = Kernel {
-    name: "registers",
-    summary: "Multiplies two matrices: each thread holds 8x8 outer products in registers",
     types: &[Element::F32, Element::Bf16],
-    method: Method::Plan(|job, plan| {
-        unsliced(job, plan, format!("registers_{}", job.element), tilings::REGISTERS)
-    }),
-    ..DEFAULTS
+    benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
+    ..kernel(
+        "registers",
+        "Multiplies two matrices: each thread holds 8x8 outer products in registers",
+        Method::Plan(|job, plan| {
+            unsliced(job, plan, format!("registers_{}", job.element), tilings::REGISTERS)
+        }),
+    )
 };
 
 pub static PIPELINED: Kernel = Kernel {
-    name: "pipelined",
-    summary: "Multiplies two matrices in plain f32: 16-byte loads, warp tiles and background copies",
     needs: Needs::AtLeast(80),
-    shapes: Shapes { extra_on_gpu: &[&[1412, 1031, 1412], &[13, 3001, 2052]], ..DEFAULTS.shapes },
-    method: Method::Plan(pipelined),
-    ..DEFAULTS
+    shapes: Shapes { extra_on_gpu: &[&[1412, 1031, 1412], &[13, 3001, 2052]], ..LARGE_TILE_SHAPES },
+    benchmarks: &[CUBE_4096, CUBE_8192],
+    ..kernel(
+        "pipelined",
+        "Multiplies two matrices in plain f32: 16-byte loads, warp tiles and background copies",
+        Method::Plan(pipelined),
+    )
 };
 
 fn unsliced(job: &Job, plan: &mut Plan, entry: String, tiling: Tiling) -> Result<Planned> {
-    let kernel = Tiled { ptx: ptx::TURING, entry, tiling, shared_bytes: 0, slices: 1 };
+    let kernel = Tiled { ptx: &ptx::TURING, entry, tiling, shared_bytes: 0, slices: 1 };
     Ok(kernel.add_to(plan, job, inputs(job))?.into())
 }
 
@@ -101,6 +102,6 @@ fn pipelined(job: &Job, plan: &mut Plan) -> Result<Planned> {
         .expect("the unaligned variants take any shape");
     let (entry, tiling) = (format!("pipelined_{}", variant.entry), variant.tiling);
     let kernel =
-        Tiled { ptx: ptx::AMPERE, entry, tiling, shared_bytes: shared_bytes(tiling), slices };
+        Tiled { ptx: &ptx::AMPERE, entry, tiling, shared_bytes: shared_bytes(tiling), slices };
     Ok(kernel.add_to(plan, job, inputs(job))?.into())
 }

@@ -8,11 +8,13 @@ mod tests;
 pub use cuda_cores::{PIPELINED, REGISTERS, SHARED_TILES};
 pub use tensor_cores::{MMA, SPLIT, WGMMA};
 
-use crate::catalogue::Kernel;
 use crate::error::{Error, Result};
-use crate::launch::{Arg, BufferId, DeviceInfo, Element, Launch, Plan, Role};
-use crate::ops::{Job, blocks, launch, pointer, usize_arg};
+use crate::ops::kernel::{Job, Kernel};
+use crate::plan::{
+    Arg, BufferId, DeviceInfo, Launch, Plan, Role, blocks, launch, pointer, usize_arg,
+};
 use crate::ptx;
+use crate::scalar::Element;
 use crate::tilings::{self, SLICE_SUMMERS, STREAMING_THREADS, Tiling};
 
 /// The tuned kernels count rows and columns in 31 bits, with room to round up to a tile.
@@ -64,7 +66,7 @@ fn side_args(job: &Job) -> Result<[Arg; 3]> {
 
 /// A kernel whose parameters are `(a, b, c, rows, inner, cols)` and whose grid is tiles by slices.
 struct Tiled {
-    ptx: &'static str,
+    ptx: &'static ptx::BuiltIn,
     entry: String,
     tiling: Tiling,
     shared_bytes: usize,
@@ -105,9 +107,9 @@ fn slices_for(wanted: usize, tiling: Tiling, [rows, inner, cols]: [usize; 3]) ->
 }
 
 /// A launch of one of the kernels that only stream through `len` elements.
-fn streaming(entry: String, len: usize, per_block: usize, args: Vec<Arg>) -> Launch<'static> {
+fn streaming(entry: String, len: usize, per_block: usize, args: Vec<Arg>) -> Launch {
     let grid = [blocks(len, per_block as u32), 1, 1];
-    launch(ptx::TURING, entry, grid, [STREAMING_THREADS as u32, 1, 1], args)
+    launch(&ptx::TURING, entry, grid, [STREAMING_THREADS as u32, 1, 1], args)
 }
 
 fn inputs(job: &Job) -> [BufferId; 2] {

@@ -1,45 +1,46 @@
 //! The launches of the rungs that use tensor cores.
 
-use super::super::DEFAULTS;
 use super::{PIPELINED, Tiled, inputs, side_args, slices_for, streaming, tile_count};
-use crate::catalogue::{Kernel, Method, Needs};
 use crate::error::Result;
-use crate::launch::{Arg, BufferId, Element, Launch, Plan, Role, TensorMap};
-use crate::ops::{Job, Planned, Refusal, blocks, launch, pointer};
+use crate::ops::kernel::{Job, Kernel, Method, Needs, Planned, Refusal};
+use crate::ops::matmul::operation::{CUBE_4096, CUBE_8192, kernel};
+use crate::plan::{Arg, BufferId, Launch, Plan, Role, TensorMap, blocks, launch, pointer};
 use crate::ptx;
+use crate::scalar::Element;
 use crate::tilings::hopper::{self, CLUSTER_BLOCKS, PATCH, part_stride};
 use crate::tilings::{COPY_WIDTH, STREAMING_THREADS, Tiling, mma};
 
 pub static MMA: Kernel = Kernel {
-    name: "mma",
-    summary: "Multiplies bf16 matrices on tensor cores, a warp at a time",
     types: &[Element::Bf16],
     tensor_cores: true,
     needs: Needs::AtLeast(80),
     simulated_rate: 9e7,
-    method: Method::Plan(mma),
-    ..DEFAULTS
+    ..kernel("mma", "Multiplies bf16 matrices on tensor cores, a warp at a time", Method::Plan(mma))
 };
 
 pub static WGMMA: Kernel = Kernel {
-    name: "wgmma",
-    summary: "Multiplies bf16 matrices on Hopper's tensor cores, fed by its copy engine",
     types: &[Element::Bf16],
     tensor_cores: true,
     needs: Needs::Exactly(90),
+    benchmarks: &[CUBE_4096, CUBE_8192],
     simulated_rate: 1.4e8,
-    method: Method::Plan(wgmma),
-    ..DEFAULTS
+    ..kernel(
+        "wgmma",
+        "Multiplies bf16 matrices on Hopper's tensor cores, fed by its copy engine",
+        Method::Plan(wgmma),
+    )
 };
 
 pub static SPLIT: Kernel = Kernel {
-    name: "split",
-    summary: "Multiplies f32 matrices on Hopper's tensor cores, each value split into two f16",
     tensor_cores: true,
     needs: Needs::Exactly(90),
+    benchmarks: &[CUBE_4096, CUBE_8192],
     simulated_rate: 5e7,
-    method: Method::Plan(split),
-    ..DEFAULTS
+    ..kernel(
+        "split",
+        "Multiplies f32 matrices on Hopper's tensor cores, each value split into two f16",
+        Method::Plan(split),
+    )
 };
 
 /// The length to which a row of `cols` values is padded on its way to the tensor cores.
@@ -58,7 +59,7 @@ fn mma(job: &Job, plan: &mut Plan) -> Result<Planned> {
     };
     let inputs = inputs(job).map(|input| padded(plan, input));
     let shared_bytes = mma::shared_bytes(tiling);
-    let kernel = Tiled { ptx: ptx::AMPERE, entry: entry.into(), tiling, shared_bytes, slices };
+    let kernel = Tiled { ptx: &ptx::AMPERE, entry: entry.into(), tiling, shared_bytes, slices };
     Ok(kernel.add_to(plan, job, inputs)?.into())
 }
 
@@ -103,7 +104,7 @@ fn split(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let patches = tile_count(PATCH, rows, inner) + tile_count(PATCH, inner, cols);
     let over_patches = |entry, args: &[&[Arg]]| {
         let (grid, block) = ([blocks(patches, 1), 1, 1], [PATCH.threads as u32, 1, 1]);
-        launch(ptx::HOPPER, entry, grid, block, args.concat())
+        launch(&ptx::HOPPER, entry, grid, block, args.concat())
     };
     let fitness = [&[pointer(unfit, 0)][..], &split_limits(inner).map(Arg::F32)].concat();
     maps.extend([pointer(peaks, 0), pointer(c, 0)]);
@@ -114,7 +115,10 @@ fn split(job: &Job, plan: &mut Plan) -> Result<Planned> {
     ]);
     let reason = "it holds a value that is not finite, or one that two f16 parts cannot represent \
                   beside the largest in its row of A or column of B";
-    Ok(Planned { result: c, refusal: Some(Refusal { flag: unfit, fallback: &PIPELINED, reason }) })
+    Ok(Planned {
+        results: vec![c],
+        refusal: Some(Refusal { flag: unfit, fallback: &PIPELINED, reason }),
+    })
 }
 
 /// `max_error` and `max_low` of `split_values`, such that the product stays within the bound for
@@ -135,7 +139,7 @@ fn persistent(
     tile: Tiling,
     shared_bytes: usize,
     mut args: Vec<Arg>,
-) -> Result<Launch<'static>> {
+) -> Result<Launch> {
     let [rows, _, cols] = job.sides();
     let cluster_tile = Tiling { rows: tile.rows * CLUSTER_BLOCKS, ..tile };
     let room = job.device.multiprocessors as usize / CLUSTER_BLOCKS;
@@ -144,7 +148,7 @@ fn persistent(
     let clusters = tiles.div_ceil(tiles.div_ceil(room));
     let grid = [(clusters * CLUSTER_BLOCKS) as u32, 1, 1];
     args.extend(side_args(job)?);
-    let launch = launch(ptx::HOPPER, entry, grid, [tile.threads as u32, 1, 1], args);
+    let launch = launch(&ptx::HOPPER, entry, grid, [tile.threads as u32, 1, 1], args);
     Ok(Launch { dynamic_shared_bytes: shared_bytes as u32, ..launch })
 }
 

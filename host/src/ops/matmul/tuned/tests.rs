@@ -1,20 +1,20 @@
 use std::collections::BTreeSet;
 
-use warplab_sim::Module;
-
 use super::*;
 use crate::Device;
 use crate::array::Array;
+use crate::ops::kernel::{Method, Overrides};
+use crate::ops::matmul::operation::Matmul;
+use crate::ops::operation::{Operation, Problem};
 use crate::ops::random::Values;
-use crate::ops::run::{prepare, run};
-use crate::ops::{Operation, Options, Problem, matmul};
+use crate::run::run;
 
 fn device(sm: u32, multiprocessors: u32) -> DeviceInfo {
     DeviceInfo { sm, multiprocessors, ..Device::simulator().info().clone() }
 }
 
 fn random(element: Element, shape: [usize; 3], values: Values) -> Problem {
-    Problem::random(Operation::Matmul, element, &shape, values, 7).unwrap()
+    Problem::random(&Matmul, element, &shape, values, 7).unwrap()
 }
 
 /// Planned for a device of two multiprocessors, small shapes reach the large tiles, the slices,
@@ -45,16 +45,16 @@ fn every_entry_is_exact_and_free_of_faults() {
     for (kernel, element, shapes) in cases {
         for &shape in shapes {
             let problem = random(element, shape, Values::Whole);
-            let prepared = prepare(kernel, &device(90, 2), &problem, Options::default()).unwrap();
+            let prepared = kernel.prepare(&device(90, 2), &problem, Overrides::default()).unwrap();
             let mut outcome = Device::simulator().run(&prepared.plan).unwrap();
             assert_eq!(outcome.faults, [], "{} at {shape:?}", kernel.name);
-            let bytes = outcome.buffers.swap_remove(prepared.planned.result.0);
+            let bytes = outcome.buffers.swap_remove(prepared.planned.results[0].0);
             let c = Array { element, shape: vec![shape[0], shape[2]], bytes };
-            assert_eq!(problem.check(&c, &[]).mismatch, None, "{} at {shape:?}", kernel.name);
+            assert_eq!(problem.check(&[c], &[]).mismatch, None, "{} at {shape:?}", kernel.name);
             entries.extend(prepared.plan.launches.iter().map(|launch| launch.entry.to_string()));
         }
     }
-    let modules = [ptx::TURING, ptx::AMPERE, ptx::HOPPER].map(|text| Module::parse(text).unwrap());
+    let modules = [&ptx::TURING, &ptx::AMPERE, &ptx::HOPPER];
     let all = modules.iter().flat_map(|module| &module.entries).map(|entry| entry.name.clone());
     assert_eq!(entries, all.filter(|name| !name.starts_with("add_")).collect());
 }
@@ -86,12 +86,12 @@ fn extra_memory_stays_within_the_inputs_one_output_and_64_mib() {
             let mut plan = Plan::default();
             let inputs = [&shape[..2], &shape[1..]]
                 .map(|sides| plan.add_buffer("input", element, sides, Role::Input(&[])));
-            let options = Options::default();
-            let job = Job { device: &h100, element, shape: &shape, inputs: &inputs, options };
-            let crate::catalogue::Method::Plan(add) = fastest(&h100, element, &shape).method else {
+            let overrides = Overrides::default();
+            let job = Job { device: &h100, element, shape: &shape, inputs: &inputs, overrides };
+            let Method::Plan(add) = fastest(&h100, element, &shape).method else {
                 panic!("`fastest` chose another choice");
             };
-            let result = add(&job, &mut plan).unwrap().result;
+            let result = add(&job, &mut plan).unwrap().results[0];
             let bytes = |buffer: &BufferId| plan.buffers[buffer.0].bytes();
             let needed: usize = [inputs[0], inputs[1], result].iter().map(bytes).sum();
             let all: usize = plan.buffers.iter().map(|buffer| buffer.bytes()).sum();
@@ -107,7 +107,7 @@ fn carrier(inner: usize, change: impl Fn(&mut [f32], &mut [f32])) -> &'static st
     let mut problem = random(Element::F32, [3, inner, 2], Values::Normal);
     let [a, b] = &mut problem.inputs[..] else { panic!("a product has two inputs") };
     change(a.values_mut(), b.values_mut());
-    let run = run(&SPLIT, &Device::simulator(), &problem, Options::default(), None).unwrap();
+    let run = run(&SPLIT, &Device::simulator(), &problem, Overrides::default(), None).unwrap();
     assert_eq!(run.faults, []);
     assert_eq!(run.fallback.is_some(), run.chosen.name != "split");
     run.chosen.name
@@ -166,9 +166,9 @@ fn the_split_is_more_accurate_than_a_plain_sum() {
         let problem = random(Element::F32, [16, 2048, 16], values);
         let [split, plain] = [&SPLIT, &REGISTERS].map(|kernel| {
             let run =
-                run(kernel, &Device::simulator(), &problem, Options::default(), None).unwrap();
+                run(kernel, &Device::simulator(), &problem, Overrides::default(), None).unwrap();
             assert_eq!(run.chosen.name, kernel.name);
-            matmul::relative_error(&problem.inputs[0], &problem.inputs[1], &run.result)
+            Matmul.error(&problem, &run.results)
         });
         assert!(split < plain, "{split} against {plain} on {values:?} values");
     }

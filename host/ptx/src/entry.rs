@@ -1,0 +1,49 @@
+//! What a kernel declares to whoever launches it.
+
+use std::ops::RangeInclusive;
+
+use crate::types::Type;
+
+/// A kernel.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// The static shared arrays that it, or a function that it calls, mentions.
+    pub shared: Vec<SharedArray>,
+    /// What those take, with the gaps that their alignments leave.
+    pub static_shared_bytes: u64,
+    /// The product of `.maxntid`.
+    pub max_threads: Option<u32>,
+    /// `.reqntid`
+    pub required_block: Option<[u32; 3]>,
+    /// `.reqnctapercluster`
+    pub cluster: Option<[u32; 3]>,
+    /// Where it stands in the PTX, from `.entry` to the closing brace, counted from 1.
+    pub lines: RangeInclusive<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    /// `B8` for a struct passed by value.
+    pub ty: Type,
+    pub bytes: usize,
+}
+
+impl Parameter {
+    /// As the PTX has it: `u64`, or `b8[16]` for a struct.
+    pub fn type_name(&self) -> String {
+        match self.bytes / self.ty.bytes() {
+            1 => self.ty.to_string(),
+            count => format!("{}[{count}]", self.ty),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SharedArray {
+    /// As in the source, where the symbol tells.
+    pub name: String,
+    pub bytes: usize,
+}

@@ -1,0 +1,117 @@
+//! The limits of a launch: those of CUDA, and those that a kernel declares for itself.
+
+use std::sync::Arc;
+
+use crate::entry::Entry;
+use crate::error::{Invalid, Result};
+use crate::module::Module;
+
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_BLOCK_THREADS: u128 = 1024;
+const MAX_CLUSTER_BLOCKS: u128 = 8;
+
+/// What goes between `<<<` and `>>>` in CUDA C.
+#[derive(Clone, Copy, Debug)]
+pub struct Configuration {
+    /// In blocks. A kernel that works in clusters says so in its PTX.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+/// A kernel, and a configuration that suits it. Backends take nothing else, so they check none of this.
+#[derive(Clone)]
+pub struct ValidLaunch {
+    module: Arc<Module>,
+    entry: usize,
+    configuration: Configuration,
+}
+
+impl ValidLaunch {
+    /// `max_shared_bytes` is what the device can give a block.
+    pub fn new(
+        module: &Arc<Module>,
+        entry: &str,
+        configuration: Configuration,
+        max_shared_bytes: u32,
+    ) -> Result<Self> {
+        let launch = Self { module: module.clone(), entry: module.position(entry)?, configuration };
+        check_block(configuration.block)?;
+        check_grid(configuration.grid)?;
+        match objection(launch.entry(), configuration, max_shared_bytes) {
+            Some(cause) => Err(Invalid(format!("`{entry}` {cause}"))),
+            None => Ok(launch),
+        }
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.module.entries[self.entry]
+    }
+
+    pub fn configuration(&self) -> Configuration {
+        self.configuration
+    }
+}
+
+fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32) -> Option<String> {
+    let Configuration { grid, block, dynamic_shared_bytes } = configuration;
+    let (threads, cluster) = (volume(block), entry.cluster.unwrap_or([1; 3]));
+    let shared = entry.static_shared_bytes + u64::from(dynamic_shared_bytes);
+    if let Some(most) = entry.max_threads.filter(|&most| threads > most.into()) {
+        Some(format!("has a limit of {most} threads a block, and got {threads}"))
+    } else if let Some(required) = entry.required_block.filter(|&required| required != block) {
+        Some(format!("requires blocks of {}", text(required)))
+    } else if !(1..=MAX_CLUSTER_BLOCKS).contains(&volume(cluster)) {
+        Some(format!(
+            "asks for clusters of {}; one has 1 to {MAX_CLUSTER_BLOCKS} blocks",
+            text(cluster)
+        ))
+    } else if !(0..3).all(|axis| grid[axis].is_multiple_of(cluster[axis])) {
+        Some(format!("requires a grid of whole clusters of {}", text(cluster)))
+    } else if shared > max_shared_bytes.into() {
+        Some(format!(
+            "asks for {shared} bytes of shared memory, and the limit is {max_shared_bytes}"
+        ))
+    } else {
+        None
+    }
+}
+
+pub fn check_block(block: [u32; 3]) -> Result<()> {
+    let threads = volume(block);
+    if threads > MAX_BLOCK_THREADS {
+        return Err(Invalid(format!(
+            "a block of {} has {threads} threads, and the limit is {MAX_BLOCK_THREADS}",
+            text(block)
+        )));
+    }
+    check_sides("block", "threads", block, MAX_BLOCK)
+}
+
+pub fn check_grid(grid: [u32; 3]) -> Result<()> {
+    check_sides("grid", "blocks", grid, MAX_GRID)
+}
+
+fn check_sides(what: &str, units: &str, sides: [u32; 3], limits: [u32; 3]) -> Result<()> {
+    for ((side, limit), axis) in sides.into_iter().zip(limits).zip(['x', 'y', 'z']) {
+        if !(1..=limit).contains(&side) {
+            return Err(Invalid(format!(
+                "a {what} cannot have {side} {units} in {axis}: the limit is from 1 to {limit}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub fn volume(sides: [u32; 3]) -> u128 {
+    sides.into_iter().map(u128::from).product()
+}
+
+fn text([x, y, z]: [u32; 3]) -> String {
+    format!("{x}x{y}x{z}")
+}

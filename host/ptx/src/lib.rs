@@ -1,0 +1,25 @@
+//! Reads PTX, and knows nothing of the machine that will run it.
+//!
+//! [`Module::parse`] turns the text into the tree in [`syntax`], and lists its kernels. A
+//! [`ValidLaunch`] is one of them with a grid and a block that CUDA and the kernel both allow.
+#![forbid(unsafe_code)]
+
+mod declaration;
+mod entry;
+mod error;
+pub mod launch;
+mod lexer;
+mod lines;
+mod module;
+pub mod names;
+mod parser;
+pub mod syntax;
+mod types;
+
+pub use entry::{Entry, Parameter, SharedArray};
+pub use error::Invalid;
+pub use launch::ValidLaunch;
+pub use lines::Location;
+pub use module::{Module, Symbol};
+pub use parser::RESERVED_SHARED;
+pub use types::Type;

@@ -1,0 +1,117 @@
+//! Line tables: from an instruction back to the line that its author wrote.
+//!
+//! Most instructions come from library code that was inlined. `.loc ... inlined_at` chains lead
+//! outwards from there. The outermost file that is no library is the author's, and the innermost
+//! line in that file is the one to show.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+/// A place in a kernel's source, or in its PTX when that has no line tables.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    /// As the `.file` table has it. None means the PTX itself.
+    pub file: Option<Arc<str>>,
+    /// Counted from 1.
+    pub line: u32,
+    /// Counted from 1, and 0 when unknown.
+    pub column: u32,
+}
+
+impl Location {
+    pub fn same_line(&self, other: &Self) -> bool {
+        (&self.file, self.line) == (&other.file, other.line)
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file.as_deref().unwrap_or("PTX"), self.line)
+    }
+}
+
+/// File number, line and column.
+type Position = [u32; 3];
+
+#[derive(Default)]
+pub struct LineTable {
+    files: BTreeMap<u32, Arc<str>>,
+    /// Each `.loc`, with the earlier one that it was inlined at.
+    positions: Vec<(Position, Option<usize>)>,
+    latest: FxHashMap<Position, usize>,
+    current: Option<usize>,
+    /// The PTX line of each instruction, and the `.loc` in force there.
+    instructions: Vec<(u32, usize)>,
+    /// For each `.loc`, the author's own position. Its line is 0 for code that several lines share.
+    own: Vec<Option<Position>>,
+}
+
+impl LineTable {
+    pub fn add_file(&mut self, number: u32, path: &str) {
+        self.files.insert(number, path.into());
+    }
+
+    pub fn start_function(&mut self) {
+        self.latest.clear();
+        self.current = None;
+    }
+
+    pub fn add_position(&mut self, position: Position, inlined_at: Option<Position>) {
+        let caller = inlined_at
+            .map(|at| self.latest.get(&at).copied().unwrap_or_else(|| self.push(at, None)));
+        self.current = Some(self.push(position, caller));
+    }
+
+    fn push(&mut self, position: Position, caller: Option<usize>) -> usize {
+        self.latest.insert(position, self.positions.len());
+        self.positions.push((position, caller));
+        self.positions.len() - 1
+    }
+
+    pub fn add_instruction(&mut self, ptx_line: u32) {
+        self.instructions.extend(self.current.map(|position| (ptx_line, position)));
+    }
+
+    /// Follows the chains. This comes last, because so does the `.file` table.
+    pub fn resolve(&mut self) {
+        let authors: Vec<u32> =
+            self.files.iter().filter(|(_, path)| !is_library(path)).map(|(&n, _)| n).collect();
+        for &(position @ [file, line, _], caller) in &self.positions {
+            self.own.push(match caller.and_then(|caller| self.own[caller]) {
+                Some(outer) if outer[0] != file || line == 0 => Some(outer),
+                _ => authors.binary_search(&file).is_ok().then_some(position),
+            });
+        }
+    }
+
+    pub fn files(&self) -> Vec<Arc<str>> {
+        self.files.values().cloned().collect()
+    }
+
+    pub fn source_of(&self, ptx_line: u32) -> Option<Location> {
+        let found = self.instructions.binary_search_by_key(&ptx_line, |&(line, _)| line).ok()?;
+        let [file, line, column] = self.own[self.instructions[found].1]?;
+        (line != 0).then(|| Location { file: self.files.get(&file).cloned(), line, column })
+    }
+}
+
+fn is_library(path: &str) -> bool {
+    const FOLDERS: &[&str] = &[
+        "/compiler_builtins/",
+        "/library/core/",
+        "/library/alloc/",
+        "/rustc/",
+        "/registry/src/",
+        "/cuda_std/",
+        "/cuda_std-",
+        "/include/crt/",
+        "/include/cuda/",
+        "/include/cooperative_groups",
+        "/include/c++/",
+        "/targets/x86_64-linux/",
+    ];
+    let path = format!("/{path}");
+    FOLDERS.iter().any(|folder| path.contains(folder))
+}

@@ -1,0 +1,160 @@
+//! A parsed PTX file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::entry::{Entry, SharedArray};
+use crate::error::{Invalid, Result};
+use crate::lines::{LineTable, Location};
+use crate::syntax::{Function, Initial, Space, Statement, Variable};
+use crate::{names, parser};
+
+/// The largest PTX text that is read.
+const MAX_TEXT_BYTES: usize = 64 << 20;
+
+pub struct Module {
+    /// As it was given, for a driver to compile and for reports to quote.
+    pub text: String,
+    /// The architecture in `.target`, such as `sm_90a`.
+    pub target: String,
+    /// The number in `target`.
+    pub sm: u32,
+    pub entries: Vec<Entry>,
+    /// The paths in the `.file` table.
+    pub files: Vec<Arc<str>>,
+    pub address_bits: u32,
+    pub functions: Vec<Function>,
+    pub variables: Vec<Variable>,
+    pub symbols: FxHashMap<String, Symbol>,
+    /// For each function, the symbols that it names.
+    mentions: Vec<BTreeSet<Symbol>>,
+    lines: LineTable,
+}
+
+/// A position in a module's functions or variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symbol {
+    Function(usize),
+    Variable(usize),
+}
+
+impl Module {
+    /// Checks the syntax only, so PTX with an unknown instruction still parses.
+    pub fn parse(text: impl Into<String>) -> Result<Arc<Self>> {
+        let text = text.into();
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(Invalid(format!("the PTX is over {} MiB", MAX_TEXT_BYTES >> 20)));
+        }
+        let mut parsed = parser::parse(text.trim_end_matches('\0'))?;
+        parsed.lines.resolve();
+
+        let mut symbols = FxHashMap::default();
+        for &index in &parsed.top_level {
+            symbols.insert(parsed.variables[index].name.clone(), Symbol::Variable(index));
+        }
+        for (index, function) in parsed.functions.iter().enumerate() {
+            if function.body.is_some() || !symbols.contains_key(&function.name) {
+                symbols.insert(function.name.clone(), Symbol::Function(index));
+            }
+        }
+        let mut module = Self {
+            text,
+            target: parsed.target,
+            sm: parsed.sm,
+            entries: Vec::new(),
+            files: parsed.lines.files(),
+            address_bits: parsed.address_bits,
+            mentions: parsed.functions.iter().map(|f| mentions(f, &symbols)).collect(),
+            functions: parsed.functions,
+            variables: parsed.variables,
+            symbols,
+            lines: parsed.lines,
+        };
+        for mut entry in parsed.entries {
+            module.measure_shared(&mut entry);
+            module.entries.push(entry);
+        }
+        Ok(Arc::new(module))
+    }
+
+    pub fn entry(&self, name: &str) -> Result<&Entry> {
+        self.position(name).map(|position| &self.entries[position])
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
+        self.entries.iter().position(|entry| entry.name == name).ok_or_else(|| {
+            Invalid(format!("the PTX has no kernel `{name}`; it has {}", self.entry_names()))
+        })
+    }
+
+    /// For a message.
+    pub fn entry_names(&self) -> String {
+        let names: Vec<_> = self.entries.iter().map(|entry| format!("`{}`", entry.name)).collect();
+        if names.is_empty() { "no kernels".to_owned() } else { names.join(", ") }
+    }
+
+    /// The kernel's own source line for the instruction on a line of the PTX, counted from 1.
+    pub fn source_of(&self, ptx_line: u32) -> Option<Location> {
+        self.lines.source_of(ptx_line)
+    }
+
+    /// An entry, and all that it names, directly or through others.
+    pub fn reachable(&self, entry: &str) -> BTreeSet<Symbol> {
+        let mut found = BTreeSet::new();
+        let mut pending = vec![self.symbols[entry]];
+        while let Some(symbol) = pending.pop() {
+            match symbol {
+                _ if !found.insert(symbol) => {}
+                Symbol::Function(index) => pending.extend(&self.mentions[index]),
+                Symbol::Variable(index) => {
+                    for value in &self.variables[index].initial {
+                        if let Initial::Address { symbol, .. } = value {
+                            pending.extend(self.symbols.get(symbol));
+                        }
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    /// The variables among some symbols, each with its position.
+    pub fn variables_among<'a>(
+        &'a self,
+        symbols: &'a BTreeSet<Symbol>,
+    ) -> impl Iterator<Item = (usize, &'a Variable)> {
+        symbols.iter().filter_map(|&symbol| match symbol {
+            Symbol::Variable(index) => Some((index, &self.variables[index])),
+            Symbol::Function(_) => None,
+        })
+    }
+
+    fn measure_shared(&self, entry: &mut Entry) {
+        for (_, variable) in self.variables_among(&self.reachable(&entry.name)) {
+            if variable.space == Space::Shared && variable.bytes > 0 {
+                let start = entry.static_shared_bytes.next_multiple_of(variable.align);
+                entry.static_shared_bytes = start + variable.bytes;
+                let name = names::source_name(&variable.name);
+                entry.shared.push(SharedArray { name, bytes: variable.bytes as usize });
+            }
+        }
+    }
+}
+
+fn mentions(function: &Function, symbols: &FxHashMap<String, Symbol>) -> BTreeSet<Symbol> {
+    let mut found = BTreeSet::new();
+    for statement in function.body.iter().flatten() {
+        match statement {
+            Statement::Static(index) => _ = found.insert(Symbol::Variable(*index)),
+            Statement::Instruction(written) => {
+                for operand in &written.operands {
+                    operand.names(&mut |name| found.extend(symbols.get(name)));
+                }
+            }
+            _ => {}
+        }
+    }
+    found
+}

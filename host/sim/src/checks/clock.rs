@@ -1,0 +1,171 @@
+//! Happens-before: for each other thread, up to what time its accesses are ordered before ours.
+//!
+//! That is a vector clock, which in plain form has an entry for each of a million threads. Two
+//! things keep it small. Threads synchronise in runs, a warp or a block at a time, so it stores
+//! only where the time changes. And what is known of other clusters is a tree whose unchanged
+//! branches are shared, so passing it through an atomic copies next to nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Counted within a cluster, from 1. It moves on whenever a thread publishes what it has done.
+pub type Time = u64;
+
+/// A time for each agent of one cluster. Each step holds from its agent up to the next step's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Steps(Vec<(u32, Time)>);
+
+impl Steps {
+    pub fn over(agents: Range<u32>, time: Time) -> Self {
+        Self(vec![(agents.start, time), (agents.end, 0)])
+    }
+
+    /// For 32 agents in a row.
+    pub fn of_lanes(first: u32, time: impl Fn(usize) -> Time) -> Self {
+        let mut steps = Self::default();
+        (0..32).for_each(|lane| steps.push(first + lane as u32, time(lane)));
+        steps.push(first + 32, 0);
+        steps
+    }
+
+    fn push(&mut self, agent: u32, time: Time) {
+        if time != self.0.last().map_or(0, |step| step.1) {
+            self.0.push((agent, time));
+        }
+    }
+
+    #[inline]
+    pub fn time_of(&self, agent: u32) -> Time {
+        let after = self.0.partition_point(|step| step.0 <= agent);
+        self.0[..after].last().map_or(0, |step| step.1)
+    }
+
+    /// Takes the later time for each agent.
+    pub fn join(&mut self, other: &Self) {
+        if other.0.is_empty() || self == other {
+            return;
+        }
+        let own = std::mem::replace(&mut self.0, Vec::with_capacity(other.0.len() + 2));
+        let mut sides = [(&own[..], 0), (&other.0[..], 0)];
+        while let Some(agent) = sides.iter().filter_map(|(rest, _)| Some(rest.first()?.0)).min() {
+            for side in &mut sides {
+                if let [(start, time), rest @ ..] = side.0
+                    && *start == agent
+                {
+                    *side = (rest, *time);
+                }
+            }
+            self.push(agent, sides[0].1.max(sides[1].1));
+        }
+    }
+}
+
+/// Steps for any number of clusters. It never changes, so copies of it share their nodes.
+#[derive(Clone, Default)]
+pub struct Tree(Option<Arc<Node>>);
+
+#[derive(Default)]
+struct Node {
+    /// For the cluster whose number is spelt by the way to this node.
+    steps: Steps,
+    children: [Tree; 4],
+}
+
+impl Tree {
+    fn single(cluster: u64, steps: Steps) -> Self {
+        let mut node = Node::default();
+        match cluster.checked_sub(1) {
+            None => node.steps = steps,
+            Some(rest) => node.children[rest as usize % 4] = Self::single(rest / 4, steps),
+        }
+        Self(Some(Arc::new(node)))
+    }
+
+    fn get(&self, cluster: u64) -> Option<&Steps> {
+        let node = self.0.as_ref()?;
+        match cluster.checked_sub(1) {
+            None => Some(&node.steps),
+            Some(rest) => node.children[rest as usize % 4].get(rest / 4),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    pub fn joined(&self, other: &Self) -> Self {
+        let (Some(ours), Some(theirs)) = (&self.0, &other.0) else {
+            return Self(self.0.clone().or_else(|| other.0.clone()));
+        };
+        if self.is(other) {
+            return self.clone();
+        }
+        let mut steps = ours.steps.clone();
+        steps.join(&theirs.steps);
+        let children: [Self; 4] =
+            std::array::from_fn(|i| ours.children[i].joined(&theirs.children[i]));
+        // Reusing a node that says the same lets later joins stop at it.
+        let same = |node: &&Arc<Node>| {
+            node.steps == steps && (0..4).all(|i| node.children[i].is(&children[i]))
+        };
+        let reused = [theirs, ours].into_iter().find(same).cloned();
+        Self(Some(reused.unwrap_or_else(|| Arc::new(Node { steps, children }))))
+    }
+}
+
+/// What is known at some place within a cluster.
+#[derive(Clone, Default)]
+pub struct Clock {
+    pub near: Steps,
+    far: Tree,
+}
+
+impl Clock {
+    /// Knows of some agents of its own cluster, and nothing else.
+    pub fn of(near: Steps) -> Self {
+        Self { near, far: Tree::default() }
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        self.near.join(&other.near);
+        self.far = self.far.joined(&other.far);
+    }
+
+    pub fn time_in(&self, other_cluster: u64, agent: u32) -> Time {
+        self.far.get(other_cluster).map_or(0, |steps| steps.time_of(agent))
+    }
+
+    /// In the form that any cluster can read.
+    pub fn exported(self, cluster: u64) -> Tree {
+        self.far.joined(&Tree::single(cluster, self.near))
+    }
+
+    pub fn imported(tree: &Tree, cluster: u64) -> Self {
+        Self { near: tree.get(cluster).cloned().unwrap_or_default(), far: tree.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_join_takes_the_later_time_and_merges_runs() {
+        let mut steps = Steps::over(0..32, 5);
+        steps.join(&Steps::over(32..64, 5));
+        assert_eq!(steps, Steps::over(0..64, 5));
+        steps.join(&Steps::of_lanes(48, |lane| if lane % 2 == 0 { 9 } else { 1 }));
+        assert_eq!([47, 48, 49, 65, 80].map(|agent| steps.time_of(agent)), [5, 9, 5, 1, 0]);
+    }
+
+    #[test]
+    fn a_tree_keeps_each_cluster_apart() {
+        let tree = (0..100).fold(Tree::default(), |tree, cluster| {
+            tree.joined(&Tree::single(cluster, Steps::over(0..1, cluster + 1)))
+        });
+        let clock = Clock::imported(&tree, 7);
+        assert_eq!(clock.near.time_of(0), 8);
+        assert!((0..100).all(|cluster| clock.time_in(cluster, 0) == cluster + 1));
+        assert_eq!(clock.time_in(100, 0), 0);
+    }
+}

@@ -1,0 +1,301 @@
+//! For each cell of an array, the accesses that a later one could race with.
+//!
+//! A cell is as wide as the narrowest access to the array so far. It keeps its last plain write,
+//! because every earlier access either happened before that or has been reported.
+//!
+//! A million threads may read one cell, and a write must come after all of them. Yet the cell keeps
+//! only two readers: of those that no later one is ordered after, the lowest and the highest thread.
+//! While only whole blocks synchronise, that is enough. If the two are in different blocks, no writer
+//! comes after both. If they are in one block, so is every thread between, and all read since the
+//! same barrier, so whoever comes after both comes after all. Atomics are kept in the same way.
+//!
+//! With finer ordering the threads between are kept too, in lists that have a limit.
+
+use rustc_hash::FxHashMap;
+
+use super::stamp::{Stamp, StampFormat};
+use crate::lanes::Lanes;
+use crate::memory::{Class, Offsets};
+
+/// The classes that conflict with one, leaving aside plain writes, which conflict with everything.
+fn rivals(class: Class) -> &'static [Class] {
+    match class {
+        Class::Read => &[Class::AtomicWrite],
+        Class::AtomicRead => &[],
+        Class::AtomicWrite => &[Class::Read],
+        Class::Write => &[Class::Read, Class::AtomicRead, Class::AtomicWrite],
+    }
+}
+
+/// A warp's accesses to one array, all in bounds and aligned.
+pub struct Visit<'a> {
+    pub offsets: &'a Offsets,
+    pub lanes: Lanes,
+    pub size: usize,
+    pub region_bytes: usize,
+    pub class: Class,
+    /// Lane 0's packed stamp, and the step from each lane's to the next.
+    pub stamp: u64,
+    pub step: u64,
+    pub format: StampFormat,
+    /// Whether each agent's own earlier accesses are ordered before these, as a thread's are.
+    pub by_threads: bool,
+    /// How many accesses the lists may hold for this array. Zero when two are enough.
+    pub room: usize,
+}
+
+/// Plain accesses by neighbouring threads, each to the next element or all to the same one.
+pub struct Stretch {
+    pub bytes: std::ops::Range<usize>,
+    pub size: usize,
+    pub lanes: usize,
+    pub class: Class,
+    /// The first thread's packed stamp.
+    pub stamp: u64,
+    pub format: StampFormat,
+}
+
+pub struct Conflict {
+    pub lane: usize,
+    pub offset: usize,
+    pub earlier: Stamp,
+    pub class: Class,
+}
+
+/// Each part is allocated when first needed, so an input pays for no writes and an output for no reads.
+#[derive(Default)]
+pub struct History {
+    /// Log 2 of a cell's bytes. None before the first access.
+    shift: Option<u32>,
+    writes: Vec<u64>,
+    /// Indexed by class.
+    groups: [Group; 3],
+}
+
+/// The accesses of one class since each cell's last plain write.
+#[derive(Default)]
+struct Group {
+    /// The lowest and the highest thread. Zero stands for none, and a lone access is the first.
+    ends: Vec<[u64; 2]>,
+    between: FxHashMap<usize, Vec<u64>>,
+    kept: usize,
+}
+
+/// What a list costs before it holds anything, in accesses.
+const LIST_COST: usize = 8;
+
+impl History {
+    /// Records the accesses. `is_known` says whether a stamp is ordered before a lane's access.
+    #[inline]
+    pub fn visit(&mut self, visit: &Visit, is_known: impl Fn(usize, u64) -> bool) -> Vec<Conflict> {
+        let shift = self.fit(visit.size.ilog2());
+        let cells = (visit.region_bytes >> shift) + 1;
+        let stamp_of = |lane: usize| visit.stamp + visit.step * lane as u64;
+        let same_agent = |lane, earlier| visit.format.same_agent(earlier, stamp_of(lane));
+        let is_ordered = |lane, earlier| {
+            earlier == 0 || visit.by_threads && same_agent(lane, earlier) || is_known(lane, earlier)
+        };
+        let mut conflicts = Vec::new();
+        let mut lanes = visit.lanes;
+        // Of several threads that read one cell, the first and the last speak for all.
+        if visit.room == 0
+            && visit.class == Class::Read
+            && visit.offsets.iter().all(|&offset| offset == visit.offsets[0])
+        {
+            lanes = lanes.ends();
+        }
+
+        for part in 0..visit.size >> shift {
+            let cell_of = |lane: usize| (visit.offsets[lane] as usize >> shift) + part;
+            let mut conflict = |lane, earlier, class| {
+                // One conflict for each lane, however many cells its access covers.
+                if part == 0 || conflicts.iter().all(|other: &Conflict| other.lane != lane) {
+                    conflicts.push(Conflict {
+                        lane,
+                        offset: cell_of(lane) << shift,
+                        earlier: visit.format.unpack(earlier),
+                        class,
+                    });
+                }
+            };
+            if visit.class == Class::Write && self.writes.is_empty() {
+                self.writes = vec![0; cells];
+            }
+            if let writes @ [_, ..] = &mut self.writes[..] {
+                for lane in lanes.iter() {
+                    let write = &mut writes[cell_of(lane)];
+                    if !is_ordered(lane, *write) {
+                        conflict(lane, *write, Class::Write);
+                    }
+                    if visit.class == Class::Write {
+                        *write = stamp_of(lane);
+                    }
+                }
+            }
+            for &class in rivals(visit.class) {
+                let group = &mut self.groups[class as usize];
+                for lane in if group.ends.is_empty() { Lanes::NONE } else { lanes }.iter() {
+                    if let Some(earlier) =
+                        group.find(cell_of(lane), |earlier| !is_ordered(lane, earlier))
+                    {
+                        conflict(lane, earlier, class);
+                    }
+                    if visit.class == Class::Write {
+                        group.clear(cell_of(lane));
+                    }
+                }
+            }
+            if let Some(group) = self.groups.get_mut(visit.class as usize) {
+                if group.ends.is_empty() {
+                    group.ends = vec![[0; 2]; cells];
+                }
+                for lane in lanes.iter() {
+                    let stands = |earlier| {
+                        earlier != 0 && !same_agent(lane, earlier) && !is_known(lane, earlier)
+                    };
+                    group.add(cell_of(lane), stamp_of(lane), stands, visit.room);
+                }
+            }
+        }
+        conflicts
+    }
+
+    /// Does what `visit` would without lists, unless that takes more than checking and stamping
+    /// cells that exist, or there is a conflict. Then it does nothing, and returns false.
+    #[inline]
+    pub fn try_visit(&mut self, stretch: &Stretch, is_known: impl Fn(u64) -> bool) -> bool {
+        let &Stretch { size, lanes, class, stamp, format, .. } = stretch;
+        let step = format.agent_unit();
+        let cells = stretch.bytes.start / size..stretch.bytes.end / size;
+        let [reads, atomics @ ..] = &mut self.groups;
+        if self.shift != Some(size.ilog2()) || atomics.iter().any(|group| !group.ends.is_empty()) {
+            return false;
+        }
+        let writes = self.writes.get_mut(cells.clone()).unwrap_or_default();
+        let ends = reads.ends.get_mut(cells.clone()).unwrap_or_default();
+        let stamps = || (0..).map(|lane| stamp + lane * step);
+        let stands =
+            |earlier, own| !format.same_agent(earlier, own) && earlier != 0 && !is_known(earlier);
+        if writes.iter().zip(stamps()).any(|(&write, own)| stands(write, own)) {
+            return false;
+        }
+        if class == Class::Write {
+            let has_readers = ends
+                .iter()
+                .zip(stamps())
+                .any(|(&[low, high], own)| stands(low, own) || high != 0 && stands(high, own));
+            if has_readers || writes.is_empty() {
+                return false;
+            }
+            writes.iter_mut().zip(stamps()).for_each(|(write, own)| *write = own);
+            ends.fill([0; 2]);
+            return true;
+        }
+        // Of several threads on one cell, the first and the last speak for all.
+        let last = (lanes > cells.len()).then(|| stamp + (lanes as u64 - 1) * step);
+        if ends.is_empty()
+            || last.zip(writes.first()).is_some_and(|(own, &write)| stands(write, own))
+        {
+            return false;
+        }
+        for (ends, own) in ends.iter_mut().zip(stamps()) {
+            join_ends(ends, own, |earlier| stands(earlier, own));
+        }
+        if let Some(own) = last {
+            join_ends(&mut ends[0], own, |earlier| stands(earlier, own));
+        }
+        true
+    }
+
+    /// The last write to each cell of a visit that has just been recorded.
+    pub fn last_writes<'a>(&'a self, visit: &'a Visit) -> impl Iterator<Item = Conflict> + 'a {
+        let shift = self.shift.unwrap_or(0);
+        visit.lanes.iter().flat_map(move |lane| {
+            (visit.offsets[lane] as usize..).take(visit.size).step_by(1 << shift).filter_map(
+                move |offset| {
+                    let write = *self.writes.get(offset >> shift).filter(|&&write| write != 0)?;
+                    Some(Conflict {
+                        lane,
+                        offset,
+                        earlier: visit.format.unpack(write),
+                        class: Class::Write,
+                    })
+                },
+            )
+        })
+    }
+
+    /// Splits the cells if they are wider than an access, and returns their shift.
+    #[inline]
+    fn fit(&mut self, access: u32) -> u32 {
+        let shift = *self.shift.get_or_insert(access);
+        if shift > access {
+            self.split(1 << (shift - access));
+            self.shift = Some(access);
+        }
+        shift.min(access)
+    }
+
+    #[cold]
+    fn split(&mut self, parts: usize) {
+        fn repeated<T: Copy>(cells: &[T], parts: usize) -> Vec<T> {
+            cells.iter().flat_map(|&cell| std::iter::repeat_n(cell, parts)).collect()
+        }
+        self.writes = repeated(&self.writes, parts);
+        for group in &mut self.groups {
+            group.ends = repeated(&group.ends, parts);
+            let lists = group.between.iter();
+            group.between = lists
+                .flat_map(|(cell, list)| {
+                    (0..parts).map(move |part| (cell * parts + part, list.clone()))
+                })
+                .collect();
+            group.kept *= parts;
+        }
+    }
+}
+
+impl Group {
+    #[inline(always)]
+    fn find(&self, cell: usize, wanted: impl Fn(u64) -> bool) -> Option<u64> {
+        let found = self.ends[cell].into_iter().find(|&stamp| wanted(stamp));
+        if found.is_some() || self.kept == 0 {
+            return found;
+        }
+        self.between.get(&cell)?.iter().copied().find(|&stamp| wanted(stamp))
+    }
+
+    #[inline(always)]
+    fn clear(&mut self, cell: usize) {
+        self.ends[cell] = [0; 2];
+        if self.kept > 0 {
+            self.kept -= self.between.remove(&cell).map_or(0, |list| list.len() + LIST_COST);
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, cell: usize, new: u64, stands: impl Fn(u64) -> bool, room: usize) {
+        if let Some(middle) = join_ends(&mut self.ends[cell], new, stands)
+            && self.kept < room
+        {
+            let list = self.between.entry(cell).or_default();
+            self.kept += if list.is_empty() { 1 + LIST_COST } else { 1 };
+            list.push(middle);
+        }
+    }
+}
+
+/// Adds an access to a cell's two, and returns the one between if there are now three. An earlier
+/// access `stands` unless the new one is ordered after it, and so can speak for it.
+#[inline(always)]
+fn join_ends(ends: &mut [u64; 2], new: u64, stands: impl Fn(u64) -> bool) -> Option<u64> {
+    let [low, high] = *ends;
+    let middle;
+    (*ends, middle) = match (stands(low), high != 0 && stands(high)) {
+        (false, false) => ([new, 0], None),
+        (true, false) => ([low.min(new), low.max(new)], None),
+        (false, true) => ([high.min(new), high.max(new)], None),
+        (true, true) => ([low.min(new), high.max(new)], Some(new.max(low).min(high))),
+    };
+    middle
+}

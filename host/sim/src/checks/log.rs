@@ -1,0 +1,120 @@
+//! Collects a launch's faults as they happen, and boils them down to one report for each mistake.
+
+use rustc_hash::FxHashMap;
+
+use warplab_ptx::Location;
+
+use crate::kernel::instruction::Pc;
+use crate::report::{Fault, FaultKind};
+
+/// A kind of fault at an instruction, or between two.
+pub type Key = (FaultKind, Pc, Pc);
+
+/// An unrolled loop can race between thousands of pairs of instructions. Past this many, a new
+/// pair is only counted, with the latest finding of its kind.
+const MAX_FINDINGS: usize = 1000;
+
+#[derive(Default)]
+pub struct FaultLog {
+    /// Each with the lane in which it first happened.
+    found: Vec<(Fault, usize)>,
+    positions: FxHashMap<Key, usize>,
+}
+
+impl FaultLog {
+    pub fn len(&self) -> usize {
+        self.found.len()
+    }
+
+    /// Counts a fault that has been seen before, and says whether it had.
+    pub fn again(&mut self, key: Key, times: usize) -> bool {
+        let position = self.positions.get(&key).copied().or_else(|| {
+            let is_full = self.found.len() >= MAX_FINDINGS;
+            self.found.iter().rposition(|(fault, _)| is_full && fault.kind == key.0)
+        });
+        position.map(|position| self.found[position].0.count += times as u64).is_some()
+    }
+
+    pub fn first(&mut self, key: Key, times: usize, lane: usize, fault: Fault) {
+        self.positions.insert(key, self.found.len());
+        self.found.push((Fault { count: times as u64, ..fault }, lane));
+    }
+
+    /// For a fault that ends the run.
+    pub fn add(&mut self, fault: Fault) {
+        self.found.push((fault, 0));
+    }
+
+    /// The lane and the number of each finding from this one on.
+    pub fn lanes_since(&self, first: usize) -> Vec<(usize, usize)> {
+        (first..self.len()).map(|number| (self.found[number].1, number)).collect()
+    }
+
+    /// The reports, and for each finding the report that it begins, if it begins one.
+    pub fn conclude(self) -> (Vec<Fault>, Vec<Option<usize>>) {
+        let found: Vec<Fault> = self.found.into_iter().map(|(fault, _)| fault).collect();
+        // Each report, with the findings that it stands for.
+        let mut reports: Vec<(Fault, Vec<&Fault>)> = Vec::new();
+        let mut begins = vec![None; found.len()];
+        for (number, fault) in found.iter().enumerate() {
+            if found.iter().any(|cause| follows_from(fault, cause)) {
+                continue;
+            }
+            let Some((report, parts)) = reports
+                .iter_mut()
+                .find(|(_, parts)| parts.iter().any(|part| same_mistake(part, fault)))
+            else {
+                begins[number] = Some(reports.len());
+                reports.push((fault.clone(), vec![fault]));
+                continue;
+            };
+            parts.push(fault);
+            report.count += fault.count;
+            for location in lines(fault) {
+                if !lines(report).chain(&report.also_at).any(|known| known.same_line(location)) {
+                    report.also_at.push(location.clone());
+                }
+            }
+        }
+        (reports.into_iter().map(|(report, _)| report).collect(), begins)
+    }
+}
+
+fn lines(fault: &Fault) -> impl Iterator<Item = &Location> {
+    fault.parties.iter().map(|party| &party.location)
+}
+
+fn same_array(a: &Fault, b: &Fault) -> bool {
+    a.target
+        .as_ref()
+        .zip(b.target.as_ref())
+        .is_some_and(|(a, b)| (a.memory, &a.array) == (b.memory, &b.array))
+}
+
+fn share_a_line(a: &Fault, b: &Fault) -> bool {
+    lines(a).any(|line| lines(b).any(|other| line.same_line(other)))
+}
+
+fn same_mistake(a: &Fault, b: &Fault) -> bool {
+    let memory = |fault: &Fault| fault.target.as_ref().map(|target| target.memory);
+    let thread = |fault: &Fault| fault.parties.first().map(|party| party.thread);
+    // A missing guard lets one thread through to several lines, and a short array fails on all.
+    let same_culprit = a.kind != FaultKind::Race && (thread(a) == thread(b) || same_array(a, b));
+    a.kind == b.kind && memory(a) == memory(b) && (share_a_line(a, b) || same_culprit)
+}
+
+/// Whether a fault is most likely just an effect of another.
+fn follows_from(fault: &Fault, cause: &Fault) -> bool {
+    use FaultKind::*;
+    match (fault.kind, cause.kind) {
+        // The write that the read should have waited for had not come yet.
+        (Uninitialised, Race) => same_array(fault, cause) && share_a_line(fault, cause),
+        // An index that runs off the end for some threads lands on a neighbour's for others.
+        (Race, OutOfBounds) => share_a_line(fault, cause),
+        // The write went astray.
+        (Uninitialised, OutOfBounds | Misaligned) => same_array(fault, cause),
+        // A load that was refused gives zero, and one from unwritten memory gives anything.
+        (Timeout, OutOfBounds | Misaligned | Uninitialised) => true,
+        _ => false,
+    }
+}

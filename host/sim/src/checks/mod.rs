@@ -1,0 +1,67 @@
+//! The checks, which are always on, and the memory model that the race check implements.
+//!
+//! # When is it a race?
+//!
+//! A GPU promises almost nothing about the order in which threads run, not even for the threads of
+//! one warp. So it does not matter that the numbers came out right this time. What matters is
+//! whether the kernel itself *forces* one access to come before the other.
+//!
+//! Two accesses **conflict** if they touch the same byte, at least one of them writes, and they are
+//! not both atomic. They **race** if they conflict and neither **happens before** the other.
+//!
+//! An access happens before another when a chain of these steps leads from the first to the second:
+//!
+//! 1. **One thread.** Its accesses happen in the order of its instructions.
+//! 2. **A barrier.** All that a thread did before it arrived happens before all that any thread does
+//!    after it has waited there. That holds for a block's barriers, a cluster's, an mbarrier, and
+//!    `bar.warp.sync` among the lanes of its mask.
+//! 3. **A flag.** A thread *releases*: it fences and then writes atomically, or writes with
+//!    `.release`. Another *acquires*: it reads that location atomically. All that the first did
+//!    before its fence happens before what the second does next. A fence of `.cta` or `.cluster`
+//!    scope reaches no other cluster, and a `.relaxed` read acquires only at the reader's next fence.
+//! 4. **A wait.** An asynchronous copy or a `wgmma` is made by hardware, which counts as a thread of
+//!    its own. Its accesses happen before what follows the wait for them.
+//! 5. **The end of a launch.** All of one launch happens before all of the next.
+//!
+//! ```text
+//! thread 0:  write x --- barrier --- write y
+//!                           |
+//! thread 1:              barrier --- read x, read y      x is ordered; y is a race
+//! ```
+//!
+//! Steps chain: a thread passes on what it has learnt from others along with what it did itself.
+//!
+//! This follows the chapter "Memory Consistency Model" of NVIDIA's PTX ISA, and is more lenient in
+//! a few places, which docs/checker.md lists.
+//!
+//! # How it is checked
+//!
+//! With vector clocks, much as in FastTrack (Flanagan and Freund, 2009). Each access gets a
+//! [`stamp`]: who, and when. Each cell of memory keeps a [`history`] of the stamps that a later
+//! access could race with. Each thread has a [`clock`], which says up to what time it knows of every
+//! other thread's accesses, and [`ordering`] moves clocks along the steps above. [`races`] then asks
+//! of each conflicting stamp in the history: does this thread's clock cover it?
+//!
+//! The other checks are [`bounds`], [`uninitialised`], [`suspects`] and [`hangs`].
+
+pub mod bounds;
+mod clock;
+pub mod hangs;
+mod history;
+mod log;
+mod ordering;
+pub mod races;
+mod reporter;
+mod shadow;
+mod stamp;
+pub mod suspects;
+pub mod uninitialised;
+
+pub use clock::{Clock, Steps};
+pub use history::Stretch;
+pub use log::FaultLog;
+pub use ordering::{Knowledge, Order, Timeline};
+pub use reporter::{Reporter, Wording};
+pub use shadow::{Shadow, Storage};
+pub use stamp::StampFormat;
+pub use suspects::Suspects;

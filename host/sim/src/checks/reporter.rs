@@ -1,0 +1,92 @@
+//! How a check says what it has found.
+
+use super::log::FaultLog;
+use crate::error::Stop;
+use crate::kernel::instruction::Pc;
+use crate::lanes::Lanes;
+use crate::memory::{Offsets, Region, Request};
+use crate::report::{Fault, FaultKind, Party, Target};
+use crate::threads::At;
+
+/// Blames the running path.
+pub struct Reporter<'a> {
+    pub at: At<'a>,
+    pub log: &'a mut FaultLog,
+}
+
+pub struct Wording {
+    /// What a thread did. It follows the thread's name.
+    pub what: String,
+    /// The rest of the sentence.
+    pub why: String,
+    pub target: Option<Target>,
+    pub cure: &'static str,
+}
+
+impl Wording {
+    pub fn plain(what: &str, cure: &'static str) -> Self {
+        Self { what: what.to_owned(), why: String::new(), target: None, cure }
+    }
+}
+
+/// Its location is that of the last party.
+pub fn fault(kind: FaultKind, message: String, parties: Vec<Party>, cure: &'static str) -> Fault {
+    let location = parties.last().map(|party| party.location.clone());
+    Fault { location, parties, cure: Some(cure), ..Fault::new(kind, message) }
+}
+
+impl Reporter<'_> {
+    /// Counts a fault of these lanes, and words it if it is the first here.
+    pub fn report(&mut self, kind: FaultKind, lanes: Lanes, word: impl FnOnce() -> Wording) {
+        self.report_at(self.at.site(), kind, lanes, lanes.first(), word);
+    }
+
+    /// The same at another instruction, and with the blame on the lane `issuer`.
+    pub fn report_at(
+        &mut self,
+        site: Pc,
+        kind: FaultKind,
+        lanes: Lanes,
+        issuer: usize,
+        word: impl FnOnce() -> Wording,
+    ) {
+        if self.log.again((kind, site, site), lanes.len()) {
+            return;
+        }
+        let Wording { what, why, target, cure } = word();
+        let party = self.at.party(issuer, site, &what);
+        let found = Fault { target, ..fault(kind, party.label.clone() + &why, vec![party], cure) };
+        self.log.first((kind, site, site), lanes.len(), lanes.first(), found);
+    }
+
+    /// `explain` is given the first lane's offset, and gives the end of the sentence and the cure.
+    pub fn report_access(
+        &mut self,
+        kind: FaultKind,
+        region: &Region,
+        offsets: &Offsets,
+        request: &Request,
+        explain: impl FnOnce(i64) -> (String, &'static str),
+    ) {
+        let lane = request.lanes.first();
+        self.report_at(self.at.site(), kind, request.lanes, request.issuer(lane), || {
+            let target = region.element_at(offsets[lane], request.ty);
+            let (why, cure) = explain(offsets[lane]);
+            let elements = request.bytes() / region.element_bytes(request.ty);
+            let several =
+                if elements > 1 { format!("{elements} elements from ") } else { String::new() };
+            let what = format!("{} {several}{target}", request.action.verb());
+            Wording { what, why, target: Some(target), cure }
+        });
+    }
+
+    /// A fault that ends the launch.
+    pub fn trap(&mut self, lane: usize, what: &str) -> Stop {
+        let cure = "look on this line for an index past the end of a slice, a division by zero or a failed assertion";
+        let site = self.at.path.site_of_trap(self.at.grid.program);
+        self.report_at(site, FaultKind::Trap, Lanes::only(lane), lane, || {
+            Wording::plain(what, cure)
+        });
+        Stop::Fault
+    }
+}

@@ -1,0 +1,235 @@
+//! Gives a kernel's variables and parameters their addresses, and decodes it against them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warplab_ptx::syntax::{Initial, Space, Variable};
+use warplab_ptx::{Entry, Module, Symbol, names};
+
+use super::decode::{Placement, decode};
+use super::instruction::{Collective, MemoryOp, Op, Program};
+use crate::error::{Error, Result};
+use crate::h100;
+use crate::memory::{Region, Regions, address};
+use crate::report::Memory;
+
+const MAX_VARIABLE_BYTES: u64 = 256 << 20;
+
+/// Gives the text of a file named in the PTX's `.file` table.
+pub type ReadSource = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+/// All that stays the same from one launch of a kernel to the next.
+pub struct Kernel {
+    pub program: Program,
+    pub shared: Vec<SharedLayout>,
+    /// A region for each, since a kernel may take a parameter's address.
+    pub parameters: Vec<usize>,
+    /// Whether it uses asynchronous copies, mbarriers or `wgmma`.
+    pub has_engines: bool,
+    /// Whether its threads can synchronise in any way but all of a block at once.
+    pub fine_ordering: bool,
+}
+
+/// One of the arrays that each block gets a copy of.
+pub struct SharedLayout {
+    pub name: String,
+    pub start: u32,
+    /// None for the dynamic array, whose size the launch gives.
+    pub bytes: Option<usize>,
+}
+
+/// Kernels and variables are made when a launch first reaches them, and then kept.
+pub struct LoadedModule {
+    module: Arc<Module>,
+    /// The region of each global or constant variable.
+    variables: Vec<Option<usize>>,
+    kernels: FxHashMap<String, Kernel>,
+}
+
+impl LoadedModule {
+    pub fn new(module: Arc<Module>) -> Self {
+        Self { variables: vec![None; module.variables.len()], kernels: Default::default(), module }
+    }
+
+    /// Those of global memory that are its own.
+    pub fn regions(&self) -> impl Iterator<Item = usize> {
+        let parameters = self.kernels.values().flat_map(|kernel| &kernel.parameters);
+        self.variables.iter().flatten().chain(parameters).copied()
+    }
+
+    pub fn kernel(
+        &mut self,
+        entry: &Entry,
+        memory: &mut Regions,
+        read_source: Option<&ReadSource>,
+    ) -> Result<&Kernel> {
+        if !self.kernels.contains_key(&entry.name) {
+            let kernel = self.link(entry, memory, read_source)?;
+            self.kernels.insert(entry.name.clone(), kernel);
+        }
+        Ok(&self.kernels[&entry.name])
+    }
+
+    fn link(
+        &mut self,
+        entry: &Entry,
+        memory: &mut Regions,
+        read_source: Option<&ReadSource>,
+    ) -> Result<Kernel> {
+        let module = self.module.clone();
+        if module.sm > h100::SM {
+            let (target, sm) = (&module.target, h100::SM);
+            let cause = format!("the PTX is for {target}, and the simulator is an H100 (sm_{sm})");
+            return Err(Error::Unsupported(cause));
+        }
+        if module.address_bits != 64 {
+            return Err(Error::Unsupported(
+                "the simulator needs PTX with `.address_size 64`".into(),
+            ));
+        }
+        let reachable = module.reachable(&entry.name);
+        let mut addresses = self.place_variables(&reachable, memory)?;
+        let shared = place_shared(&module, &reachable, read_source, &mut addresses)?;
+        let parameters: Vec<usize> = (entry.parameters.iter())
+            .map(|parameter| memory.add(Region::holding(&parameter.name, Memory::Constant, vec![])))
+            .collect();
+        let places = parameters.iter().zip(&entry.parameters);
+        let placement = Placement {
+            reachable: &reachable,
+            variables: &addresses,
+            parameters: places.map(|(&index, p)| (address::of_region(index), p.bytes)).collect(),
+        };
+        let program = decode(&module, &entry.name, &placement)
+            .inspect_err(|_| parameters.iter().for_each(|&index| memory.remove(index)))?;
+
+        let has_engines = program.has(|op| {
+            matches!(op, Op::Async(_) | Op::Mbarrier(_) | Op::Collective(Collective::Wgmma(_)))
+        });
+        let fine_ordering = has_engines
+            || program.has(|op| match op {
+                Op::Barrier(barrier) => barrier.counted,
+                Op::Memory(MemoryOp { release, .. }) => *release,
+                _ => {
+                    matches!(op, Op::Fence(_) | Op::ClusterWait | Op::Collective(Collective::Sync))
+                }
+            });
+        Ok(Kernel { program, shared, parameters, has_engines, fine_ordering })
+    }
+
+    /// Returns the address of each of the module's variables, or zero where it has none.
+    fn place_variables(
+        &mut self,
+        reachable: &BTreeSet<Symbol>,
+        memory: &mut Regions,
+    ) -> Result<Vec<u64>> {
+        let new: Vec<_> = (self.module.variables_among(reachable))
+            .filter(|(index, v)| v.space != Space::Shared && self.variables[*index].is_none())
+            .collect();
+        if new.iter().map(|(_, variable)| variable.bytes).sum::<u64>() > MAX_VARIABLE_BYTES {
+            let limit = MAX_VARIABLE_BYTES >> 20;
+            return Err(Error::Unsupported(format!(
+                "the kernel's variables take over {limit} MiB"
+            )));
+        }
+        // Addresses first, because one variable's value may be the address of another.
+        let (mut placed, mut added) = (self.variables.clone(), Vec::new());
+        for &(index, variable) in &new {
+            let kind =
+                if variable.space == Space::Global { Memory::Global } else { Memory::Constant };
+            let region =
+                memory.add(Region::holding(&names::source_name(&variable.name), kind, vec![]));
+            placed[index] = Some(region);
+            added.push((region, variable));
+        }
+        let addresses: Vec<_> = placed.iter().map(|at| at.map_or(0, address::of_region)).collect();
+        for &(region, variable) in &added {
+            memory[region].bytes = initial_bytes(&self.module, variable, &addresses)
+                .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?;
+        }
+        self.variables = placed;
+        Ok(addresses)
+    }
+}
+
+fn initial_bytes(module: &Module, variable: &Variable, addresses: &[u64]) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; variable.bytes as usize];
+    for (element, value) in bytes.chunks_exact_mut(variable.ty.bytes()).zip(&variable.initial) {
+        let bits = match value {
+            Initial::Number(literal) => literal.bits(variable.ty),
+            Initial::Address { symbol, offset, shift } => {
+                let address = match module.symbols.get(symbol) {
+                    Some(&Symbol::Variable(index)) => addresses[index],
+                    Some(&Symbol::Function(index)) => address::of_function(index),
+                    None => {
+                        return Err(Error::invalid(
+                            variable.line,
+                            format!("`{symbol}` is not declared"),
+                        ));
+                    }
+                };
+                address.wrapping_add(*offset) >> shift
+            }
+        };
+        element.copy_from_slice(&bits.to_le_bytes()[..element.len()]);
+    }
+    Ok(bytes)
+}
+
+fn place_shared(
+    module: &Module,
+    reachable: &BTreeSet<Symbol>,
+    read_source: Option<&ReadSource>,
+    addresses: &mut [u64],
+) -> Result<Vec<SharedLayout>> {
+    let (dynamic, fixed): (Vec<_>, Vec<_>) = module
+        .variables_among(reachable)
+        .filter(|(_, variable)| variable.space == Space::Shared)
+        .partition(|(_, variable)| variable.bytes == 0);
+    // All arrays without a size are names for the one dynamic array, which comes last.
+    let arrays: Vec<_> =
+        fixed.chunks(1).chain((!dynamic.is_empty()).then_some(&dynamic[..])).collect();
+    if arrays.len() > address::MAX_SHARED_ARRAYS {
+        let limit = address::MAX_SHARED_ARRAYS;
+        return Err(Error::Unsupported(format!("the kernel has over {limit} shared arrays")));
+    }
+    let mut layout = Vec::new();
+    let mut end = u64::from(h100::RESERVED_SHARED_BYTES);
+    for aliases in &arrays {
+        let variable = aliases[0].1;
+        let bytes = (variable.bytes > 0).then_some(variable.bytes as usize);
+        let least = if bytes.is_some() { 1 } else { 16 };
+        let start =
+            end.next_multiple_of(aliases.iter().fold(least, |align, (_, v)| v.align.max(align)));
+        end = start + variable.bytes;
+        if end >> address::SHARED_BITS != 0 {
+            return Err(Error::invalid(
+                variable.line,
+                "its alignment puts it outside shared memory",
+            ));
+        }
+        for (index, _) in *aliases {
+            addresses[*index] = address::of_shared_array(layout.len(), arrays.len(), start as u32);
+        }
+        let name = shared_name(variable, module, read_source);
+        layout.push(SharedLayout { name, start: start as u32, bytes });
+    }
+    Ok(layout)
+}
+
+fn shared_name(variable: &Variable, module: &Module, read_source: Option<&ReadSource>) -> String {
+    let name = names::source_name(&variable.name);
+    let from_source = || {
+        let (line, read) = (names::declaring_line(&name)?, read_source?);
+        // Several files may call the macro on that line, so first try those that the symbol names.
+        let mut files = module.files.clone();
+        let named = |file: &str| {
+            std::path::Path::new(file)
+                .file_stem()
+                .is_some_and(|stem| variable.name.contains(&*stem.to_string_lossy()))
+        };
+        files.sort_by_key(|file| !named(file));
+        files.iter().find_map(|file| names::bound_at(&read(file)?, line))
+    };
+    from_source().unwrap_or(name)
+}

@@ -1,0 +1,9 @@
+//! From a parsed module to kernels that are ready to run, each decoded by its first launch.
+
+mod decode;
+mod flow;
+pub mod instruction;
+mod link;
+
+pub use decode::MAX_LOCAL_BYTES;
+pub use link::{Kernel, LoadedModule, ReadSource};

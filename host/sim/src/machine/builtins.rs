@@ -1,0 +1,91 @@
+//! The functions that the driver provides to kernels: printing, the heap and failed assertions.
+
+use super::port::Port;
+use super::printf;
+use crate::error::{Error, Step, Stop};
+use crate::kernel::instruction::Call;
+use crate::memory::{Place, Region, address, little_endian};
+use crate::report::Memory;
+
+/// What CUDA gives `malloc` unless told otherwise.
+const HEAP_BYTES: usize = 8 << 20;
+/// Printing past this is dropped, as it is when a GPU's buffer fills.
+const MAX_PRINTED_BYTES: usize = 64 << 20;
+
+/// Makes one lane's call, and returns what it printed.
+pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<String> {
+    let at = port.order.at;
+    let base = at.path.frame.area(at.grid.program, true).start;
+    let (mut arguments, mut printed) = ([0; 3], String::new());
+    for (argument, place) in arguments.iter_mut().zip(&call.arguments) {
+        let bytes = place.clone().take(8).map(|byte| port.stacks.peek(lane, base + byte));
+        *argument = little_endian(&bytes.collect::<Vec<_>>());
+    }
+    let result = match name {
+        "vprintf" => {
+            printed =
+                printf::format(arguments[0], arguments[1], |address| peek(port, lane, address))
+                    .ok_or_else(|| {
+                        port.reporter.trap(lane, "gave printf an address outside its memory")
+                    })?;
+            0
+        }
+        "malloc" => allocate(port, arguments[0] as usize),
+        "free" => free(port, arguments[0], lane).map(|()| 0)?,
+        "__assertfail" => {
+            let claim = printf::string(arguments[0], &|address| peek(port, lane, address));
+            let claim = String::from_utf8_lossy(&claim.unwrap_or_default()).into_owned();
+            return Err(port.reporter.trap(lane, &format!("failed the assertion `{claim}`")));
+        }
+        _ => {
+            let location = &at.instruction.location;
+            let cause = format!("{location}: the simulator does not provide the function `{name}`");
+            return Err(Stop::Error(Error::Unsupported(cause)));
+        }
+    };
+    if let Some(place) = call.results.first() {
+        let bytes = port.stacks.bytes(lane, base + place.start..base + place.end);
+        bytes.iter_mut().zip(u64::to_le_bytes(result)).for_each(|(byte, new)| *byte = Some(new));
+    }
+    Ok(printed)
+}
+
+pub fn keep_printed(all: &mut String, more: &str) {
+    if all.len() < MAX_PRINTED_BYTES {
+        all.push_str(more);
+    }
+}
+
+/// A byte as the driver reads it, without the checks.
+fn peek(port: &Port, lane: usize, address: u64) -> Option<u8> {
+    match port.resolve(address) {
+        Place::Region(id, start) => {
+            port.region(id).bytes.get(address.wrapping_sub(start) as usize).copied()
+        }
+        Place::Local => {
+            let at = port.order.at;
+            let (mut area, offset) = at.path.locate_local(at.grid.program, address)?;
+            Some(port.stacks.peek(lane, area.nth(offset as usize)?))
+        }
+        Place::Nowhere => None,
+    }
+}
+
+/// Each allocation is a region, so it has bounds of its own. Null when the heap is full.
+fn allocate(port: &mut Port, bytes: usize) -> u64 {
+    if bytes == 0 || bytes > HEAP_BYTES - port.global.regions.heap_bytes() {
+        return 0;
+    }
+    let region =
+        Region { is_allocation: true, ..Region::poisoned("allocation", Memory::Global, bytes) };
+    address::of_region(port.global.add_unwritten(region))
+}
+
+fn free(port: &mut Port, pointer: u64, lane: usize) -> Step {
+    match port.global.regions.locate(pointer) {
+        Some((index, 0)) if port.global.regions[index].is_allocation => port.global.remove(index),
+        _ if pointer == 0 => {}
+        _ => return Err(port.reporter.trap(lane, "freed an address that is no live allocation")),
+    }
+    Ok(())
+}

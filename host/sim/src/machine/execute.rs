@@ -1,0 +1,359 @@
+//! Executes one instruction, by lending the part of the machine that it needs what that may touch.
+
+use super::barrier::Meeting;
+use super::calls::{self, Caller};
+use super::collective::{self, Exchange};
+use super::mbarrier::{self, Mbarriers, Phase};
+use super::port::Port;
+use super::state::{Cluster, Common, Warp};
+use super::{builtins, copies, shortcut, tensor_cores};
+use crate::alu::{Operation, WarpFunction};
+use crate::checks::{Order, Reporter, races};
+use crate::error::{Step, Stop};
+use crate::kernel::instruction::{
+    AsyncOp, Call, Collective, Engine, Instruction, MbarrierOp, MemoryOp, Op, Pc, Strength,
+};
+use crate::lanes::Lanes;
+use crate::memory::address;
+use crate::threads::{At, Grid, Operands, Wait, ZEROS};
+
+/// A warp during its turn.
+pub struct Core<'r, 'a> {
+    pub grid: &'r Grid<'r>,
+    pub common: &'r mut Common<'a>,
+    pub cluster: &'r mut Cluster,
+    pub warp: &'r mut Warp,
+}
+
+/// Where a path goes after an instruction.
+pub enum Next {
+    Following,
+    Jump(Pc),
+    /// The instruction has moved, stopped or ended the path itself.
+    Reconsider,
+}
+
+impl Core<'_, '_> {
+    #[inline]
+    pub fn execute(&mut self, instruction: &Instruction) -> Step<Next> {
+        let mut lanes = self.warp.paths.running.lanes;
+        if let Some((slot, wanted)) = instruction.guard {
+            let operands = self.operands(instruction);
+            let predicate = operands.read(slot);
+            lanes = lanes.matching(|lane| (predicate[lane] & 1 != 0) == wanted);
+        }
+        if self.warp.suspects.any() || self.common.viewers.any() {
+            self.announce(instruction, lanes);
+        }
+        if instruction.guard.is_some() && matches!(instruction.op, Op::Branch(_)) {
+            self.warp.paths.running.last_choice = self.warp.paths.running.pc;
+        }
+        if !lanes.any() {
+            return Ok(Next::Following);
+        }
+        match &instruction.op {
+            Op::Compute(operation, whole_warp) => {
+                self.compute(instruction, lanes, *operation, *whole_warp)
+            }
+            Op::Memory(op) => return Ok(self.memory(instruction, lanes, op)),
+            Op::Branch(target) => {
+                self.warp.paths.keep_only(lanes);
+                return Ok(Next::Jump(*target));
+            }
+            _ => return self.execute_rarer(instruction, lanes),
+        }
+        Ok(Next::Following)
+    }
+
+    /// Apart from `execute`, so that the loop around that stays small.
+    #[inline(never)]
+    fn execute_rarer(&mut self, instruction: &Instruction, lanes: Lanes) -> Step<Next> {
+        let mut wait = None;
+        match &instruction.op {
+            Op::Special(special) => {
+                let values = self.at().special(*special, lanes, self.common.watchdog.executed);
+                self.operands(instruction).write(0, lanes, &values);
+            }
+            Op::LocalAddress { parameters, offset } => {
+                let area =
+                    address::of_local_area(self.warp.paths.running.callers.len(), *parameters);
+                self.operands(instruction).write(0, lanes, &[area.wrapping_add(*offset); 32]);
+            }
+            Op::Switch(targets) => {
+                let target = targets.get(self.keep_first_group(instruction, lanes) as u32 as usize);
+                let what = "jumped past the end of a table of branches";
+                return target.map(|&pc| Next::Jump(pc)).ok_or_else(|| self.trap(lanes, what));
+            }
+            Op::Call(call) => return self.call(instruction, lanes, call),
+            Op::Return if !self.warp.paths.running.callers.is_empty() => {
+                self.warp.paths.keep_only(lanes);
+                self.caller().leave();
+                return Ok(Next::Reconsider);
+            }
+            Op::Return | Op::Exit => return Ok(self.exit(instruction, lanes)),
+            Op::Trap => return Err(self.trap(lanes, "panicked or trapped")),
+            Op::Barrier(op) => wait = self.meeting(instruction).arrive(lanes, *op)?,
+            Op::ClusterArrive { relaxed } => {
+                self.meeting(instruction).arrive_in_cluster(lanes, *relaxed)
+            }
+            Op::ClusterWait => {
+                let has_passed = self.meeting(instruction).pass_cluster_barrier(lanes);
+                wait = (!has_passed).then(|| Wait::Event(self.cluster.events()));
+            }
+            Op::Fence(scope) => self.order().fence(lanes, *scope),
+            Op::ProxyFence => self.order().proxy_fence(lanes),
+            Op::Collective(collective) => {
+                wait = self.collective(instruction, lanes, *collective)?
+            }
+            Op::Mbarrier(op) => {
+                let (mut port, mut operands, mbarriers) = self.port(instruction);
+                match mbarrier::operate(&mut port, mbarriers, &mut operands, lanes, *op)? {
+                    Phase::NotAwaited | Phase::Over => {}
+                    Phase::Pending if *op == (MbarrierOp::Wait { blocks: true }) => {
+                        wait = Some(Wait::Event(self.cluster.events()));
+                    }
+                    Phase::Pending => return Ok(self.poll(0, false)),
+                }
+            }
+            Op::Async(op) => wait = self.asynchronous(instruction, lanes, *op)?,
+            Op::Unsupported(error) => return Err(Stop::Error(error.clone())),
+            Op::Nothing | Op::Compute(..) | Op::Memory(_) | Op::Branch(_) => {}
+        }
+        let Some(wait) = wait else { return Ok(Next::Following) };
+        self.warp.paths.keep_only(lanes);
+        self.warp.paths.running.wait = wait;
+        Ok(Next::Reconsider)
+    }
+
+    /// Before an instruction runs.
+    fn announce(&mut self, instruction: &Instruction, lanes: Lanes) {
+        let (mut port, operands, _) = self.port(instruction);
+        if port.suspects.any() {
+            port.suspects.screen(&mut port.reporter, &operands, lanes, &port.global.regions);
+        }
+        port.viewers.tell(port.reporter.at, lanes, |viewer, event| viewer.instruction(event));
+    }
+
+    #[inline]
+    fn compute(
+        &mut self,
+        instruction: &Instruction,
+        lanes: Lanes,
+        operation: Operation,
+        whole_warp: Option<WarpFunction>,
+    ) {
+        let is_watched = self.common.viewers.any();
+        let operands = self.operands(instruction);
+        let inputs = [0, 1, 2, 3].map(|index| operands.input(index));
+        let mut result = ZEROS;
+        match whole_warp {
+            Some(function) if lanes.0 != 1 => function(inputs, &mut result),
+            _ => lanes
+                .iter()
+                .for_each(|lane| result[lane] = operation.apply(inputs.map(|row| row[lane]))),
+        }
+        if is_watched {
+            let inputs = inputs.map(|row| *row);
+            let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+            (self.common.viewers).tell(at, lanes, |viewer, event| {
+                viewer.computed(event, operation, &inputs, &result)
+            });
+        }
+        self.operands(instruction).write(0, lanes, &result);
+    }
+
+    fn memory(&mut self, instruction: &Instruction, lanes: Lanes, op: &MemoryOp) -> Next {
+        let (mut port, mut operands, _) = self.port(instruction);
+        if op.strength == Strength::Plain
+            && shortcut::try_access(&mut port, &mut operands, lanes, op)
+        {
+            return Next::Following;
+        }
+        let Some(news) = port.access(&mut operands, lanes, op) else { return Next::Following };
+        self.common.activity.signalled |= news.changed_memory;
+        news.seen.map_or(Next::Following, |seen| self.poll(seen, news.is_global))
+    }
+
+    /// After a load that may be part of a spin-wait, with a hash of what it saw.
+    fn poll(&mut self, seen: u64, on_global_memory: bool) -> Next {
+        if !self.warp.paths.sees_again(seen) {
+            return Next::Following;
+        }
+        self.common.activity.spun |= on_global_memory;
+        let path = &mut self.warp.paths.running;
+        (path.pc, path.wait) = (path.pc + 1, Wait::Yielded);
+        Next::Reconsider
+    }
+
+    fn call(&mut self, instruction: &Instruction, lanes: Lanes, call: &Call) -> Step<Next> {
+        let index = self.keep_first_group(instruction, lanes).wrapping_sub(address::of_function(0))
+            as usize;
+        let (program, lanes) = (self.grid.program, self.warp.paths.running.lanes);
+        let Some(routine) = program.routines.get(index).filter(|routine| !routine.name.is_empty())
+        else {
+            return Err(self.trap(lanes, "called an address that is no function's"));
+        };
+        let Some(start) = routine.start else {
+            for lane in lanes.iter() {
+                let printed =
+                    builtins::call(&mut self.port(instruction).0, &routine.name, call, lane)?;
+                builtins::keep_printed(&mut self.common.printed, &printed);
+            }
+            return Ok(Next::Following);
+        };
+        if calls::stack_is_full(&self.warp.paths.running) {
+            return Err(self.trap(lanes, "overflowed its stack"));
+        }
+        self.check_budget(self.warp.paths.running.pc)?;
+        self.caller().enter(index, start, call);
+        Ok(Next::Reconsider)
+    }
+
+    fn exit(&mut self, instruction: &Instruction, lanes: Lanes) -> Next {
+        self.cluster.alive.warps[self.warp.seat.warp] -= lanes;
+        let mut meeting = self.meeting(instruction);
+        races::check_exit(&mut meeting.reporter, &meeting.order, lanes);
+        // Nobody waits for a thread that has exited.
+        meeting.review();
+        self.warp.paths.wake(Wait::Lanes);
+        self.common.activity.signalled = true;
+        if !self.cluster.alive.any_in_block(self.warp.seat.rank) {
+            self.common.watchdog.block_finished();
+            self.common.viewers.each(|viewer| viewer.block_finished(&self.warp.seat));
+        }
+        self.warp.paths.keep_only(lanes);
+        self.warp.paths.running.lanes = Lanes::NONE;
+        Next::Reconsider
+    }
+
+    fn collective(
+        &mut self,
+        instruction: &Instruction,
+        lanes: Lanes,
+        collective: Collective,
+    ) -> Step<Option<Wait>> {
+        let (program, alive) = (self.grid.program, self.cluster.alive.warps[self.warp.seat.warp]);
+        let absent = (collective::named(&self.operands(instruction), lanes) & alive) - lanes;
+        let Some(members) =
+            collective::gather(program, &mut self.warp.paths, lanes, absent, collective)
+        else {
+            return Ok(Some(Wait::Lanes));
+        };
+        let (mut port, mut operands, _) = self.port(instruction);
+        match collective {
+            Collective::Matrices { action, count, transpose } => {
+                tensor_cores::matrices(&mut port, &mut operands, lanes, action, count, transpose)
+            }
+            Collective::Mma { ty, inner } => {
+                tensor_cores::mma(&mut operands, port.suspects, lanes, ty, inner)
+            }
+            Collective::Wgmma(wgmma) => {
+                tensor_cores::wgmma(&mut port, &mut operands, lanes, wgmma)?
+            }
+            _ => {
+                let Port { order, suspects, viewers, .. } = port;
+                Exchange { operands, order, suspects, viewers }.run(&members, collective);
+            }
+        }
+        Ok(None)
+    }
+
+    fn asynchronous(
+        &mut self,
+        instruction: &Instruction,
+        lanes: Lanes,
+        op: AsyncOp,
+    ) -> Step<Option<Wait>> {
+        let (mut port, operands, mbarriers) = self.port(instruction);
+        match op {
+            AsyncOp::Copy { bytes } => copies::copy(&mut port, &operands, lanes, bytes),
+            AsyncOp::BulkLoad { tile, multicast } => lanes.iter().try_for_each(|lane| {
+                copies::bulk_load(&mut port, mbarriers, &operands, lane, tile, multicast)
+            })?,
+            AsyncOp::BulkStore { tile } => lanes
+                .iter()
+                .try_for_each(|lane| copies::bulk_store(&mut port, &operands, lane, tile))?,
+            AsyncOp::WgmmaFence => port.order.knowledge.tensor_ready = true,
+            AsyncOp::Commit(engine) => port.order.commit(lanes, engine),
+            AsyncOp::Wait(engine, allowed) => {
+                port.order.wait_for_groups(lanes, engine, allowed);
+                if engine == Engine::Tensor {
+                    port.suspects.products_done = port.order.knowledge.waited_for(0, engine);
+                    return Ok(Some(self.meeting(instruction).arrive_in_warpgroup(lanes)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves the path past the barrier that it was waiting at.
+    pub fn leave_barrier(&mut self, number: usize) {
+        let instruction = &self.grid.program.code[self.warp.paths.running.pc as usize];
+        self.meeting(instruction).leave(number);
+        self.warp.paths.running.pc += 1;
+    }
+
+    pub fn check_budget(&mut self, target: Pc) -> Step {
+        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        self.common.watchdog.check(Reporter { at, log: &mut self.common.log }, target)
+    }
+
+    fn trap(&mut self, lanes: Lanes, what: &str) -> Stop {
+        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        Reporter { at, log: &mut self.common.log }.trap(lanes.first(), what)
+    }
+
+    fn keep_first_group(&mut self, instruction: &Instruction, lanes: Lanes) -> u64 {
+        let values = *self.operands(instruction).input(0);
+        self.warp.paths.keep_first_group(lanes, &values)
+    }
+
+    // What each part is handed.
+
+    fn at(&self) -> At<'_> {
+        At::new(self.grid, &self.warp.seat, &self.warp.paths.running)
+    }
+
+    #[inline(always)]
+    fn operands<'s>(&'s mut self, instruction: &'s Instruction) -> Operands<'s> {
+        let (registers, base) = (&mut self.warp.registers, self.warp.paths.running.frame.registers);
+        Operands { instruction, registers, base, constants: &self.grid.constants }
+    }
+
+    fn order(&mut self) -> Order<'_> {
+        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        Order { at, knowledge: &mut self.warp.knowledge, timeline: &mut self.cluster.timeline }
+    }
+
+    #[inline(always)]
+    fn port<'s>(
+        &'s mut self,
+        instruction: &'s Instruction,
+    ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
+        let Warp { seat, paths, registers, stacks, suspects, knowledge, .. } = &mut *self.warp;
+        let Cluster { shared, alive, timeline, mbarriers, .. } = &mut *self.cluster;
+        let Common { global, viewers, log, .. } = &mut *self.common;
+        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
+        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
+        let port = Port { reporter, order, viewers, global, shared, alive, stacks, suspects };
+        (port, Operands { instruction, registers, base, constants }, mbarriers)
+    }
+
+    fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
+        let Warp { seat, paths, registers, knowledge, .. } = &mut *self.warp;
+        let Cluster { alive, timeline, barriers, .. } = &mut *self.cluster;
+        let Common { viewers, log, .. } = &mut *self.common;
+        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
+        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
+        let operands = Operands { instruction, registers, base, constants };
+        Meeting { reporter, order, viewers, operands, barriers, alive }
+    }
+
+    fn caller(&mut self) -> Caller<'_> {
+        let Warp { seat, paths, registers, stacks, .. } = &mut *self.warp;
+        let (grid, path, viewers) = (self.grid, &mut paths.running, &mut *self.common.viewers);
+        Caller { grid, seat, path, registers, stacks, viewers }
+    }
+}

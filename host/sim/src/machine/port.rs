@@ -1,0 +1,261 @@
+//! A warp's way to memory: from addresses to arrays, through the checks, to the bytes.
+
+use std::hash::BuildHasher;
+
+use warplab_ptx::RESERVED_SHARED;
+
+use super::local;
+use crate::alu::Row;
+use crate::checks::{Order, Reporter, Shadow, Storage, Suspects, bounds, races, uninitialised};
+use crate::kernel::instruction::{MemoryOp, Op, Strength};
+use crate::lanes::Lanes;
+use crate::memory::{
+    Class, Mover, Offsets, Place, Region, RegionId, Request, address, little_endian,
+};
+use crate::report::{Action, Memory};
+use crate::threads::{Alive, Operands, Stacks, ZEROS};
+use crate::views::{Access, Viewers};
+
+pub struct Port<'a> {
+    pub global: &'a mut Storage,
+    pub shared: &'a mut Storage,
+    pub stacks: &'a mut Stacks,
+    pub alive: &'a Alive,
+    pub order: Order<'a>,
+    pub suspects: &'a mut Suspects,
+    pub reporter: Reporter<'a>,
+    pub viewers: &'a mut Viewers,
+}
+
+/// What the scheduler should know of an atomic or volatile access.
+pub struct News {
+    pub changed_memory: bool,
+    /// A hash of what it read, if it read anything.
+    pub seen: Option<u64>,
+    pub is_global: bool,
+}
+
+/// The generic addresses of an `ld`, `st`, `atom` or `red`.
+#[inline(always)]
+pub fn addresses(operands: &Operands, op: &MemoryOp) -> Row {
+    let (keep, window) = address::window_of(op.space)
+        .map_or((u64::MAX, 0), |w| (u32::MAX.into(), address::start_of(w)));
+    operands.input(0).map(|base| base.wrapping_add(op.offset) & keep | window)
+}
+
+impl Port<'_> {
+    /// `ld`, `st`, `atom` and `red`.
+    pub fn access(&mut self, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> Option<News> {
+        // An atomic has twice the rows: its operands, and then what it finds or compares with.
+        match op.count * if op.update.is_some() { 2 } else { 1 } {
+            1 => self.access_with(operands, lanes, op, &mut [ZEROS; 1]),
+            2 => self.access_with(operands, lanes, op, &mut [ZEROS; 2]),
+            4 => self.access_with(operands, lanes, op, &mut [ZEROS; 4]),
+            _ => self.access_with(operands, lanes, op, &mut [ZEROS; 8]),
+        }
+    }
+
+    fn access_with(
+        &mut self,
+        operands: &mut Operands,
+        lanes: Lanes,
+        op: &MemoryOp,
+        rows: &mut [Row],
+    ) -> Option<News> {
+        let addresses = addresses(operands, op);
+        for (row, &slot) in rows.iter_mut().zip(&operands.instruction.inputs[1..]) {
+            *row = *operands.read(slot);
+        }
+        let class = match (op.action, op.strength) {
+            (Action::Read, Strength::Plain | Strength::Volatile) => Class::Read,
+            (Action::Read, _) => Class::AtomicRead,
+            (_, Strength::Plain) => Class::Write,
+            _ => Class::AtomicWrite,
+        };
+        let plain = Request::plain(op.action, &addresses, lanes, op.ty, op.count);
+        self.transfer(&Request { class, update: op.update, ..plain }, rows);
+        let found = &rows[rows.len() - op.count..];
+        operands.outputs().for_each(|output| operands.write(output, lanes, &found[output]));
+        if op.strength == Strength::Plain {
+            return None;
+        }
+
+        if self.order.at.grid.kernel.fine_ordering {
+            for group in lanes.grouped_by(|lane| addresses[lane]) {
+                let address = addresses[group.first()];
+                let Place::Region(id, start) = self.resolve(address) else { continue };
+                let (_, shadow) = pick(self.global, self.shared, id);
+                self.order.pass_through(shadow, address.wrapping_sub(start) as i64, group, op);
+            }
+        }
+        let hash = |hash, lane: usize| {
+            rustc_hash::FxBuildHasher.hash_one((hash, lane, addresses[lane], found[0][lane]))
+        };
+        let seen = (!operands.outputs().is_empty()).then(|| lanes.iter().fold(0, hash));
+        let is_new = |lane: usize| op.ty.extend(rows[0][lane]) != found[0][lane];
+        Some(News {
+            changed_memory: seen.is_none() || op.update.is_some() && lanes.iter().any(is_new),
+            seen,
+            is_global: addresses[lanes.first()] >> address::WINDOW_BITS
+                >= address::FIRST_REGION_WINDOW,
+        })
+    }
+
+    #[inline]
+    pub fn resolve(&self, address: u64) -> Place {
+        self.order.at.resolve(address, &self.global.regions).0
+    }
+
+    pub fn region(&self, id: RegionId) -> &Region {
+        match id {
+            RegionId::Global(index) => &self.global.regions[index],
+            RegionId::Shared(index) => &self.shared.regions[index],
+        }
+    }
+
+    /// Moves a row for each element to or from memory, and returns the lanes for which it could.
+    ///
+    /// An atomic leaves its new values in the first half of `rows`, and the old in the second.
+    pub fn transfer(&mut self, request: &Request, rows: &mut [Row]) -> Lanes {
+        let addresses = request.addresses;
+        let (mut remaining, mut done) = (request.lanes, Lanes::NONE);
+        while remaining.any() {
+            // Takes the lanes whose addresses were made from the same array as the first one's.
+            let first = addresses[remaining.first()];
+            let (place, window_bits) = self.order.at.resolve(first, &self.global.regions);
+            let strays = addresses.iter().fold(0, |strays, address| strays | (address ^ first));
+            let lanes = match strays >> window_bits {
+                0 => remaining,
+                _ => remaining.matching(|lane| (addresses[lane] ^ first) >> window_bits == 0),
+            };
+            remaining -= lanes;
+            let part = request.of(lanes);
+            match place {
+                Place::Region(id, start) => done |= self.transfer_in(id, start, &part, rows),
+                Place::Local if request.mover == Mover::Threads => local::transfer(
+                    &mut self.reporter,
+                    self.stacks,
+                    self.suspects,
+                    self.viewers,
+                    &part,
+                    rows,
+                ),
+                _ => bounds::report_wild(&mut self.reporter, &part),
+            }
+        }
+        done
+    }
+
+    fn transfer_in(
+        &mut self,
+        id: RegionId,
+        start: u64,
+        request: &Request,
+        rows: &mut [Row],
+    ) -> Lanes {
+        let offsets: &Offsets =
+            &request.addresses.map(|address| address.wrapping_sub(start) as i64);
+        let (region, shadow) = pick(self.global, self.shared, id);
+        let (reporter, size) = (&mut self.reporter, request.bytes());
+        let (at, findings_before) = (reporter.at, reporter.log.len());
+        let admitted = &request.of(bounds::admit(reporter, region, offsets, request, self.alive));
+
+        // What an allocation lacks is a fault only once it is used. See `suspects`.
+        let defers = region.is_allocation
+            && request.action != Action::Atomic
+            && matches!(at.instruction.op, Op::Memory(_));
+        let mut unset = Lanes::NONE;
+        if region.memory != Memory::Constant && region.name != RESERVED_SHARED {
+            races::check(reporter, &self.order, region, &mut shadow.history, offsets, admitted);
+            if request.action != Action::Write && shadow.unset.is_possible() && !defers {
+                unset = admitted
+                    .lanes
+                    .matching(|lane| shadow.unset.any_of(offsets[lane] as usize, size));
+            }
+            if unset.any() {
+                uninitialised::report_read(reporter, region, offsets, &request.of(unset));
+            }
+        }
+
+        match request.ty.bytes() {
+            1 => move_bytes::<1>(&mut region.bytes, offsets, admitted, rows),
+            2 => move_bytes::<2>(&mut region.bytes, offsets, admitted, rows),
+            4 => move_bytes::<4>(&mut region.bytes, offsets, admitted, rows),
+            _ => move_bytes::<8>(&mut region.bytes, offsets, admitted, rows),
+        }
+        if request.action != Action::Read {
+            uninitialised::note_write(at, region, shadow, offsets, admitted);
+            if shadow.unset.is_possible() {
+                admitted
+                    .lanes
+                    .iter()
+                    .for_each(|lane| shadow.unset.clear(offsets[lane] as usize, size));
+            }
+        }
+        if defers {
+            self.suspects.follow_unset(at, &mut shadow.unset, offsets, admitted);
+        }
+        if self.viewers.any() {
+            let access = Access {
+                id,
+                region,
+                action: request.action,
+                offsets,
+                ty: request.ty,
+                count: request.count,
+                rows,
+                refused: request.lanes - admitted.lanes,
+                unset,
+                issuer: matches!(request.mover, Mover::Engine { .. }).then(|| request.issuer(0)),
+                findings: &reporter.log.lanes_since(findings_before),
+            };
+            self.viewers.tell(at, request.lanes, |viewer, event| viewer.accessed(event, &access));
+        }
+        admitted.lanes
+    }
+}
+
+#[inline(always)]
+pub fn pick<'a>(
+    global: &'a mut Storage,
+    shared: &'a mut Storage,
+    id: RegionId,
+) -> (&'a mut Region, &'a mut Shadow) {
+    match id {
+        RegionId::Global(index) => global.get(index),
+        RegionId::Shared(index) => shared.get(index),
+    }
+}
+
+fn move_bytes<const SIZE: usize>(
+    bytes: &mut [u8],
+    offsets: &Offsets,
+    request: &Request,
+    rows: &mut [Row],
+) {
+    let Request { lanes, ty, count, .. } = *request;
+    for element in 0..count {
+        let at = |lane: usize| offsets[lane] as usize + element * SIZE;
+        let load = |bytes: &[u8], lane| little_endian(&bytes[at(lane)..][..SIZE]);
+        let store = |bytes: &mut [u8], lane, value: u64| {
+            bytes[at(lane)..][..SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE])
+        };
+        if let Some(update) = request.update {
+            for lane in lanes.iter() {
+                let old = load(bytes, lane);
+                let new = update.apply([old, rows[element][lane], rows[count + element][lane], 0]);
+                store(bytes, lane, new);
+                (rows[element][lane], rows[count + element][lane]) = (new, ty.extend(old));
+            }
+        } else if request.action == Action::Write {
+            let row = &rows[element];
+            lanes.iter().for_each(|lane| store(bytes, lane, row[lane]));
+        } else {
+            let row = &mut rows[element];
+            lanes.iter().for_each(|lane| row[lane] = load(bytes, lane));
+            if ty.is_signed() {
+                *row = row.map(|value| ty.extend(value));
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! All that changes during a launch, by who owns it: the launch, a cluster or a warp.
+
+use super::barrier::Barriers;
+use super::mbarrier::Mbarriers;
+use crate::alu::Row;
+use crate::checks::hangs::Watchdog;
+use crate::checks::{FaultLog, Knowledge, StampFormat, Storage, Suspects, Timeline};
+use crate::lanes::Lanes;
+use crate::memory::Region;
+use crate::report::Memory;
+use crate::scheduler::Activity;
+use crate::threads::{Alive, Grid, Paths, Seat, Stacks};
+use crate::views::Viewers;
+
+/// What all of a launch's clusters share.
+pub struct Common<'a> {
+    pub global: &'a mut Storage,
+    pub viewers: &'a mut Viewers,
+    pub log: FaultLog,
+    pub printed: String,
+    pub watchdog: Watchdog,
+    pub activity: Activity,
+}
+
+/// What a cluster's warps share.
+pub struct Cluster {
+    pub shared: Storage,
+    pub alive: Alive,
+    pub timeline: Timeline,
+    pub barriers: Barriers,
+    pub mbarriers: Mbarriers,
+}
+
+impl Cluster {
+    /// How often its own barrier or an mbarrier has completed.
+    pub fn events(&self) -> u64 {
+        self.barriers.of_cluster_completed() + self.mbarriers.completions
+    }
+}
+
+#[derive(Default)]
+pub struct Warp {
+    pub seat: Seat,
+    pub paths: Paths,
+    pub registers: Vec<Row>,
+    pub stacks: Stacks,
+    pub suspects: Suspects,
+    pub knowledge: Knowledge,
+    /// How many of its turns ended only because time was up.
+    pub long_turns: u32,
+}
+
+/// Room for one cluster to run in. The next finds its registers and shared memory as this one left
+/// them, as on a GPU.
+pub struct Room {
+    pub cluster: Cluster,
+    pub warps: Vec<Warp>,
+}
+
+impl Room {
+    pub fn new(grid: &Grid, room: usize, stamps: StampFormat) -> Self {
+        let (mut shared, mut warps) = (Storage::default(), Vec::new());
+        let warps_per_block = grid.shape.warps_per_block;
+        for rank in 0..grid.shape.blocks_per_cluster {
+            for (array, bytes) in grid.kernel.shared.iter().zip(grid.shared_bytes()) {
+                let region = Region::poisoned(&array.name, Memory::Shared, bytes);
+                shared.regions.add(Region { start: array.start, ..region });
+            }
+            for warp_in_block in 0..warps_per_block {
+                let seat = Seat { room, rank, warp: warps.len(), warp_in_block, ..Seat::default() };
+                let registers = vec![[0; 32]; grid.program.routines[grid.program.entry].registers];
+                warps.push(Warp { seat, registers, ..Warp::default() });
+            }
+        }
+        let alive = Alive { warps: vec![Lanes::NONE; warps.len()], warps_per_block };
+        let (timeline, (barriers, mbarriers)) = (Timeline::new(stamps), Default::default());
+        Self { cluster: Cluster { shared, alive, timeline, barriers, mbarriers }, warps }
+    }
+
+    pub fn start(&mut self, grid: &Grid, number: u64) {
+        let cluster = &mut self.cluster;
+        cluster.shared.forget_accesses();
+        (0..cluster.shared.regions.len()).for_each(|index| cluster.shared.mark_unwritten(index));
+        cluster.timeline = Timeline::new(cluster.timeline.stamps);
+        (cluster.barriers, cluster.mbarriers) = Default::default();
+        for warp in &mut self.warps {
+            (warp.seat.cluster, warp.seat.block) =
+                (number, grid.shape.block_at(number, warp.seat.rank));
+            let lanes = Lanes::below(grid.shape.threads_per_block - 32 * warp.seat.warp_in_block);
+            cluster.alive.warps[warp.seat.warp] = lanes;
+            warp.paths.start(lanes, grid.program);
+            warp.stacks.forget_from(Lanes::ALL, 0);
+            warp.suspects.forget();
+            warp.knowledge.forget();
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.cluster.alive.warps.iter().any(|lanes| lanes.any())
+    }
+}

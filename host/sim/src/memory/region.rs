@@ -1,0 +1,130 @@
+//! Every array that is not private to a thread.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use warplab_ptx::Type;
+
+use super::address;
+use crate::report::{Memory, Target};
+
+/// A freed address rests until this many more have been freed, so that a late use of it is caught.
+const RESTING: usize = 1024;
+
+/// A buffer, a variable, an allocation, or one block's copy of a shared array.
+pub struct Region {
+    pub name: String,
+    pub memory: Memory,
+    pub bytes: Vec<u8>,
+    /// Where it would start in a GPU's shared memory, which decides banks and alignment.
+    pub start: u32,
+    pub buffer: Option<BufferInfo>,
+    /// Whether a kernel's `malloc` made it.
+    pub is_allocation: bool,
+}
+
+/// What only the host can tell about a region.
+pub struct BufferInfo {
+    /// Buffers are numbered in the order in which they were allocated.
+    pub number: usize,
+    pub element: Type,
+    pub shape: Vec<usize>,
+}
+
+impl Region {
+    pub fn holding(name: &str, memory: Memory, bytes: Vec<u8>) -> Self {
+        Self { name: name.to_owned(), memory, bytes, start: 0, buffer: None, is_allocation: false }
+    }
+
+    /// All bits set is NaN, so what was never written looks it.
+    pub fn poisoned(name: &str, memory: Memory, bytes: usize) -> Self {
+        Self::holding(name, memory, vec![0xff; bytes])
+    }
+
+    /// The size of its elements. PTX does not say, so failing the host's word it is the access's.
+    pub fn element_bytes(&self, accessed_as: Type) -> usize {
+        self.buffer.as_ref().map_or(accessed_as, |buffer| buffer.element).bytes()
+    }
+
+    /// The element at an offset, in bounds or not.
+    pub fn element_at(&self, offset: i64, accessed_as: Type) -> Target {
+        let index = offset.div_euclid(self.element_bytes(accessed_as) as i64);
+        Target { memory: self.memory, array: self.name.clone(), index }
+    }
+}
+
+/// The device's global memory, or one cluster's shared memory.
+#[derive(Default)]
+pub struct Regions {
+    regions: Vec<Region>,
+    freed: VecDeque<usize>,
+    heap_bytes: usize,
+}
+
+impl Regions {
+    /// Returns its index, which also names its window of addresses.
+    pub fn add(&mut self, region: Region) -> usize {
+        self.heap_bytes += if region.is_allocation { region.bytes.len() } else { 0 };
+        if self.freed.len() > RESTING
+            && let Some(index) = self.freed.pop_front()
+        {
+            self.regions[index] = region;
+            return index;
+        }
+        self.regions.push(region);
+        self.regions.len() - 1
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        let empty = Region::holding("freed allocation", Memory::Global, Vec::new());
+        let region = std::mem::replace(&mut self.regions[index], empty);
+        self.heap_bytes -= if region.is_allocation { region.bytes.len() } else { 0 };
+        self.freed.push_back(index);
+    }
+
+    /// Counts the freed ones too.
+    pub fn len(&self) -> usize {
+        self.regions.len()
+    }
+
+    /// How much `malloc` has handed out.
+    pub fn heap_bytes(&self) -> usize {
+        self.heap_bytes
+    }
+
+    /// The region in whose window an address lies, and the offset from its start, in bounds or not.
+    #[inline]
+    pub fn locate(&self, address: u64) -> Option<(usize, i64)> {
+        let window = address >> address::WINDOW_BITS;
+        let index = window.checked_sub(address::FIRST_REGION_WINDOW)? as usize;
+        (index < self.len())
+            .then(|| (index, address.wrapping_sub(address::of_region(index)) as i64))
+    }
+
+    /// The bytes from an address to the end of its region.
+    pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        let (index, offset) = self.locate(address)?;
+        self[index].bytes.get(offset as usize..)
+    }
+}
+
+impl Index<usize> for Regions {
+    type Output = Region;
+
+    fn index(&self, index: usize) -> &Region {
+        &self.regions[index]
+    }
+}
+
+impl IndexMut<usize> for Regions {
+    fn index_mut(&mut self, index: usize) -> &mut Region {
+        &mut self.regions[index]
+    }
+}
+
+#[inline(always)]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u64::from_le_bytes(word)
+}

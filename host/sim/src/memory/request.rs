@@ -1,0 +1,86 @@
+//! What a warp asks of memory, and where an address leads.
+
+use warplab_ptx::Type;
+
+use crate::alu::{Operation, Row};
+use crate::lanes::Lanes;
+use crate::report::Action;
+
+/// Whose access it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mover {
+    /// Each lane's thread.
+    Threads,
+    /// Each lane's `cp.async`.
+    Copies,
+    /// One agent, working for the thread in lane `issuer`. The lanes are just pieces of its work.
+    Engine { agent: u32, issuer: usize },
+}
+
+/// Two accesses conflict if one of them writes and they are not both atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Read,
+    AtomicRead,
+    AtomicWrite,
+    Write,
+}
+
+/// A warp's worth of accesses, of `count` elements for each lane.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// Generic.
+    pub addresses: &'a Row,
+    pub lanes: Lanes,
+    pub ty: Type,
+    pub count: usize,
+    pub action: Action,
+    pub class: Class,
+    pub update: Option<Operation>,
+    pub mover: Mover,
+}
+
+impl<'a> Request<'a> {
+    /// An ordinary load or store by the threads themselves.
+    pub fn plain(action: Action, addresses: &'a Row, lanes: Lanes, ty: Type, count: usize) -> Self {
+        let class = if action == Action::Read { Class::Read } else { Class::Write };
+        Self { addresses, lanes, ty, count, action, class, update: None, mover: Mover::Threads }
+    }
+
+    /// The same for only some of the lanes.
+    pub fn of(&self, lanes: Lanes) -> Self {
+        Self { lanes, ..*self }
+    }
+
+    pub fn by(self, mover: Mover) -> Self {
+        Self { mover, ..self }
+    }
+
+    /// For each lane.
+    pub fn bytes(&self) -> usize {
+        self.count * self.ty.bytes()
+    }
+
+    /// The lane whose thread answers for this one's access.
+    pub fn issuer(&self, lane: usize) -> usize {
+        if let Mover::Engine { issuer, .. } = self.mover { issuer } else { lane }
+    }
+}
+
+/// From the start of a region, for each lane.
+pub type Offsets = [i64; 32];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum RegionId {
+    /// Among the device's.
+    Global(usize),
+    /// Among the cluster's, which are each block's arrays in turn.
+    Shared(usize),
+}
+
+pub enum Place {
+    /// With the address of its first byte.
+    Region(RegionId, u64),
+    Local,
+    Nowhere,
+}

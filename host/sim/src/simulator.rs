@@ -1,0 +1,208 @@
+//! The simulated GPU as its caller sees it: memory that lasts, and launches over it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warplab_ptx::{Entry, Module, Type, ValidLaunch};
+
+use crate::checks::{Storage, uninitialised};
+use crate::error::{Error, Result};
+use crate::kernel::{LoadedModule, ReadSource};
+use crate::machine::{self, ShowProgress};
+use crate::memory::{BufferInfo, Region, address};
+use crate::report::{Fault, Findings, Memory, Views};
+use crate::threads::Grid;
+use crate::views::{Viewers, Watch};
+
+/// See [`Settings::budget`].
+pub const DEFAULT_BUDGET: u64 = 100_000_000;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// How many warp instructions may run without a block finishing, before that is a timeout.
+    pub budget: u64,
+    /// Shuffles the order in which blocks start and warps run. Without one, they go in order.
+    pub seed: Option<u64>,
+    pub watch: Watch,
+    /// For the names of arrays that `shared_array!` made, which only the source knows.
+    pub read_source: Option<ReadSource>,
+    pub show_progress: Option<ShowProgress>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (seed, watch, read_source, show_progress) = Default::default();
+        Self { budget: DEFAULT_BUDGET, seed, watch, read_source, show_progress }
+    }
+}
+
+/// A row-major array in global memory.
+pub struct Buffer<'a> {
+    pub name: &'a str,
+    pub element: Type,
+    pub shape: &'a [usize],
+    pub contents: Contents<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Contents<'a> {
+    Bytes(&'a [u8]),
+    Zeros,
+    Uninitialised,
+}
+
+/// It can serve any number of launches, and keeps nothing of one but what it left in memory.
+pub struct Simulator {
+    settings: Settings,
+    global: Storage,
+    /// By the module's address, which stays its own because each entry keeps its module alive.
+    modules: FxHashMap<usize, LoadedModule>,
+    viewers: Viewers,
+    buffers_made: usize,
+}
+
+impl Simulator {
+    pub fn new(settings: Settings) -> Self {
+        let (viewers, (global, modules)) = (Viewers::new(settings.watch), Default::default());
+        Self { settings, global, modules, viewers, buffers_made: 0 }
+    }
+
+    /// Returns the buffer's address.
+    pub fn allocate(&mut self, Buffer { name, element, shape, contents }: Buffer) -> u64 {
+        let bytes = element.bytes() * shape.iter().product::<usize>();
+        let mut region = match contents {
+            Contents::Bytes(given) => Region::holding(name, Memory::Global, given.to_vec()),
+            Contents::Zeros => Region::holding(name, Memory::Global, vec![0; bytes]),
+            Contents::Uninitialised => Region::poisoned(name, Memory::Global, bytes),
+        };
+        region.buffer =
+            Some(BufferInfo { number: self.buffers_made, element, shape: shape.into() });
+        self.buffers_made += 1;
+        self.viewers.each(|viewer| viewer.allocated(&region));
+        address::of_region(match contents {
+            Contents::Uninitialised => self.global.add_unwritten(region),
+            _ => self.global.regions.add(region),
+        })
+    }
+
+    /// Takes back a buffer, by the address that `allocate` gave.
+    pub fn free(&mut self, address: u64) -> Result<()> {
+        match self.find(address, 0)? {
+            (index, 0) if self.global.regions[index].buffer.is_some() => self.global.remove(index),
+            _ => return Err(Error::Invalid(format!("no buffer starts at {address:#x}"))),
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, address: u64, length: usize) -> Result<&[u8]> {
+        let (index, offset) = self.find(address, length)?;
+        Ok(&self.global.regions[index].bytes[offset..][..length])
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let (index, offset) = self.find(address, bytes.len())?;
+        let (region, shadow) = self.global.get(index);
+        region.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
+        shadow.unset.clear_range(offset..offset + bytes.len());
+        Ok(())
+    }
+
+    /// The region that holds all of these bytes, and their offset in it.
+    fn find(&self, address: u64, length: usize) -> Result<(usize, usize)> {
+        let inside = self.global.regions.locate(address).and_then(|(index, offset)| {
+            let offset = usize::try_from(offset).ok()?;
+            let end = offset.checked_add(length)?;
+            (end <= self.global.regions[index].bytes.len()).then_some((index, offset))
+        });
+        inside
+            .ok_or_else(|| Error::Invalid(format!("no buffer has {length} bytes at {address:#x}")))
+    }
+
+    /// Runs a kernel to its end. `arguments` are the little-endian bytes of its parameters.
+    ///
+    /// A module is loaded by its first launch, and its variables last until `unload`.
+    pub fn launch(&mut self, launch: &ValidLaunch, arguments: &[Vec<u8>]) -> Result<Findings> {
+        let Self { settings, global, modules, viewers, .. } = self;
+        check_arguments(launch.entry(), arguments)?;
+        let module = modules
+            .entry(Arc::as_ptr(launch.module()).addr())
+            .or_insert_with(|| LoadedModule::new(launch.module().clone()));
+        let kernel =
+            module.kernel(launch.entry(), &mut global.regions, settings.read_source.as_ref())?;
+        for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
+            global.regions[index].bytes.clone_from(bytes);
+        }
+        let grid = Grid::new(kernel, launch, arguments)?;
+        let Settings { budget, seed, ref show_progress, .. } = *settings;
+        machine::run(&grid, global, viewers, budget, seed, show_progress.as_ref())
+    }
+
+    /// Frees a module's variables, and forgets its decoded kernels.
+    pub fn unload(&mut self, module: &Arc<Module>) {
+        let loaded = self.modules.remove(&Arc::as_ptr(module).addr());
+        loaded.iter().flat_map(LoadedModule::regions).for_each(|index| self.global.remove(index));
+    }
+
+    /// A fault if any element of the buffer at this address has never been written.
+    pub fn unwritten(&mut self, address: u64) -> Option<Fault> {
+        let (region, shadow) = self.global.get(self.find(address, 0).ok()?.0);
+        uninitialised::unwritten(region, shadow)
+    }
+
+    /// What [`Settings::watch`] asked for, over all the launches.
+    pub fn into_views(self) -> Views {
+        self.viewers.finish()
+    }
+}
+
+fn check_arguments(entry: &Entry, arguments: &[Vec<u8>]) -> Result<()> {
+    let refuse = |cause: String| Err(Error::invalid(*entry.lines.start(), cause));
+    let (wanted, given) = (entry.parameters.len(), arguments.len());
+    if wanted != given {
+        return refuse(format!("`{}` takes {wanted} arguments, not {given}", entry.name));
+    }
+    for (parameter, bytes) in entry.parameters.iter().zip(arguments) {
+        let (wanted, given) = (parameter.bytes, bytes.len());
+        if wanted != given {
+            return refuse(format!("`{}` takes {wanted} bytes, not {given}", parameter.name));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use warplab_ptx::launch::Configuration;
+
+    use super::*;
+
+    /// A launch's work is bounded by the regions that it touches and by these tables, so if they
+    /// stop growing, so does its cost.
+    #[test]
+    fn a_long_life_leaves_nothing_behind() {
+        let text = ".version 8.4 .target sm_90 .address_size 64 .global .u32 launches;
+            .entry count(.param .u64 out) { .reg .b32 n; .reg .b64 at; .shared .b32 S[64];
+            ld.param.u64 at, [out]; atom.global.add.u32 n, [launches], 1;
+            st.shared.u32 [S], n; st.global.u32 [at], n; }";
+        let module = Module::parse(text).unwrap();
+        let one = Configuration { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
+        let launch = ValidLaunch::new(&module, "count", one, 1024).unwrap();
+        let mut simulator = Simulator::new(Settings::default());
+        let mut sizes = Vec::new();
+        for number in 0..100_000_u32 {
+            let contents = Contents::Uninitialised;
+            let out = simulator.allocate(Buffer {
+                name: "out",
+                element: Type::U32,
+                shape: &[1],
+                contents,
+            });
+            assert_eq!(simulator.launch(&launch, &[out.to_le_bytes().into()]).unwrap().faults, []);
+            assert_eq!(simulator.read(out, 4).unwrap(), number.to_le_bytes());
+            simulator.free(out).unwrap();
+            let decoded = simulator.modules.values().flat_map(LoadedModule::regions).count();
+            sizes.push((simulator.global.regions.len(), decoded));
+        }
+        assert_eq!(sizes[2000], sizes[99_999]);
+    }
+}

@@ -1,0 +1,59 @@
+//! All that is fixed for the length of a launch.
+
+use warplab_ptx::ValidLaunch;
+
+use super::shape::{Shape, position};
+use crate::alu::Row;
+use crate::error::{Error, Result};
+use crate::h100;
+use crate::kernel::Kernel;
+use crate::kernel::instruction::Program;
+use crate::memory::little_endian;
+
+pub struct Grid<'a> {
+    pub kernel: &'a Kernel,
+    pub program: &'a Program,
+    pub shape: Shape,
+    pub dynamic_shared_bytes: u32,
+    /// The program's, with this launch's arguments among them.
+    pub constants: Vec<Row>,
+    /// x, y and z of the threads of each of a block's warps.
+    pub thread_positions: Vec<[Row; 3]>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(kernel: &'a Kernel, launch: &ValidLaunch, arguments: &[Vec<u8>]) -> Result<Self> {
+        let (program, shape) = (&kernel.program, Shape::new(launch, kernel.has_engines));
+        let mut constants = program.constants.clone();
+        for load in &program.argument_loads {
+            let bytes = &arguments[load.parameter][load.offset..][..load.ty.bytes()];
+            constants[load.constant] = [load.ty.extend(little_endian(bytes)); 32];
+        }
+        let along = |warp: usize, axis: usize| {
+            std::array::from_fn(|lane| {
+                position((32 * warp + lane) as u64, shape.block)[axis].into()
+            })
+        };
+        let warps = 0..shape.warps_per_block;
+        let thread_positions = warps.map(|warp| [0, 1, 2].map(|axis| along(warp, axis))).collect();
+        let dynamic_shared_bytes = launch.configuration().dynamic_shared_bytes;
+        let grid =
+            Self { kernel, program, shape, dynamic_shared_bytes, constants, thread_positions };
+        if grid.resident_clusters() == 0 {
+            return Err(Error::Invalid("a block of this kernel does not fit on an H100".into()));
+        }
+        Ok(grid)
+    }
+
+    /// The size of each of a block's shared arrays.
+    pub fn shared_bytes(&self) -> impl Iterator<Item = usize> {
+        let dynamic = self.dynamic_shared_bytes as usize;
+        self.kernel.shared.iter().map(move |array| array.bytes.unwrap_or(dynamic))
+    }
+
+    /// How many clusters an H100 would run at once.
+    pub fn resident_clusters(&self) -> usize {
+        let blocks = h100::resident_blocks(self.shape.warps_per_block, self.shared_bytes().sum());
+        blocks / self.shape.blocks_per_cluster
+    }
+}

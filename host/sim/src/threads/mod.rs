@@ -1,0 +1,13 @@
+//! The threads of a launch: how many there are, what each holds, and where it is in the code.
+
+mod at;
+mod grid;
+mod path;
+mod private;
+mod shape;
+
+pub use at::{Alive, At, Seat};
+pub use grid::Grid;
+pub use path::{Frame, Path, Paths, Wait, park};
+pub use private::{Operands, Stacks, ZEROS};
+pub use shape::{Agent, Shape};

@@ -1,0 +1,167 @@
+//! The paths along which a warp's lanes are running, and how they part and meet.
+
+use std::ops::Range;
+
+use crate::kernel::instruction::{Pc, Program};
+use crate::lanes::Lanes;
+use crate::memory::address;
+
+/// Lanes that are at the same instruction, by way of the same calls.
+#[derive(Clone, Default)]
+pub struct Path {
+    pub lanes: Lanes,
+    pub pc: Pc,
+    pub frame: Frame,
+    /// The frames of the callers, the kernel's first.
+    pub callers: Vec<Frame>,
+    pub wait: Wait,
+    /// The last branch that had a choice, which is the reason for a trap that has no line.
+    pub last_choice: Pc,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Frame {
+    pub routine: usize,
+    /// Where its registers and its local memory start.
+    pub registers: usize,
+    pub locals: usize,
+    /// The instruction that called it.
+    pub call: Pc,
+    /// The innermost call on the way here that has a source line.
+    pub site: Option<Pc>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Wait {
+    #[default]
+    Ready,
+    /// It seems to be spinning, so everything else gets a turn first.
+    Yielded,
+    /// For other lanes of the warp to come to the same kind of instruction.
+    Lanes,
+    /// For one of the block's barriers to pass this generation.
+    Barrier { number: usize, generation: u64 },
+    /// It tries its instruction again once the cluster has had more events than this.
+    Event(u64),
+}
+
+impl Path {
+    /// Whether the two can run as one.
+    fn meets(&self, other: &Self) -> bool {
+        let free = |path: &Self| matches!(path.wait, Wait::Ready | Wait::Lanes);
+        self.pc == other.pc
+            && free(self)
+            && free(other)
+            && self.frame == other.frame
+            && self.callers == other.callers
+    }
+
+    /// The ranks of the calls that led here, and then its own. The lowest runs first.
+    pub fn ranks<'a>(&'a self, program: &'a Program) -> impl Iterator<Item = u32> + 'a {
+        let calls = self.callers.iter().chain([&self.frame]).skip(1).map(|frame| frame.call);
+        calls.chain([self.pc]).map(|pc| program.code[pc as usize].rank)
+    }
+
+    /// The instruction that stands for this one in reports: in a library function, the call to it.
+    pub fn site(&self, program: &Program) -> Pc {
+        let has_line = || program.code[self.pc as usize].location.file.is_some();
+        self.frame.site.filter(|_| !has_line()).unwrap_or(self.pc)
+    }
+
+    /// Compilers share one trap, or one call that panics, among many checks, and it has no line.
+    /// Then the branch that led there stands for it.
+    pub fn site_of_trap(&self, program: &Program) -> Pc {
+        let has_line = |pc: &Pc| program.code[*pc as usize].location.file.is_some();
+        let candidates = [Some(self.pc), self.frame.site, Some(self.last_choice)];
+        candidates.into_iter().flatten().find(has_line).unwrap_or(self.pc)
+    }
+
+    /// The area of the stack that a local address was made from, and the offset in it.
+    pub fn locate_local(&self, program: &Program, address: u64) -> Option<(Range<usize>, i64)> {
+        let area = (address as u32 >> address::LOCAL_AREA_BITS) as usize;
+        let (depth, parameters) = (area / 2, area % 2 == 1);
+        let frame = self.callers.iter().chain([&self.frame]).nth(depth)?;
+        let offset = address.wrapping_sub(address::of_local_area(depth, parameters)) as i64;
+        Some((frame.area(program, parameters), offset))
+    }
+}
+
+impl Frame {
+    /// Where one of its two areas of local memory lies in the stack.
+    pub fn area(&self, program: &Program, parameters: bool) -> Range<usize> {
+        let [variables, passed] = program.routines[self.routine].areas;
+        let middle = self.locals + variables;
+        if parameters { middle..middle + passed } else { self.locals..middle }
+    }
+}
+
+#[derive(Default)]
+pub struct Paths {
+    /// It has no lanes between the warp's turns.
+    pub running: Path,
+    pub parked: Vec<Path>,
+    /// For each load that may be a spin-wait, a hash of what it saw last time.
+    polls: Vec<(Pc, u64)>,
+}
+
+impl Paths {
+    /// Puts these lanes at the kernel's first instruction.
+    pub fn start(&mut self, lanes: Lanes, program: &Program) {
+        let pc = program.routines[program.entry].start.unwrap_or_default();
+        let frame = Frame { routine: program.entry, ..Frame::default() };
+        self.parked.push(Path { lanes, pc, frame, last_choice: pc, ..Path::default() });
+        self.polls.clear();
+    }
+
+    /// Sends all but these lanes on to the next instruction, as a path of their own.
+    pub fn keep_only(&mut self, lanes: Lanes) {
+        self.leave_others_at(self.running.pc + 1, lanes);
+    }
+
+    /// Keeps those of `lanes` whose value is the same as the first one's, and returns it. The rest
+    /// of them try the instruction again later.
+    pub fn keep_first_group(&mut self, lanes: Lanes, values: &[u64; 32]) -> u64 {
+        self.keep_only(lanes);
+        let value = values[lanes.first()];
+        self.leave_others_at(self.running.pc, lanes.matching(|lane| values[lane] == value));
+        value
+    }
+
+    fn leave_others_at(&mut self, pc: Pc, kept: Lanes) {
+        if kept != self.running.lanes {
+            let lanes = self.running.lanes - kept;
+            park(&mut self.parked, Path { lanes, pc, ..self.running.clone() });
+            self.running.lanes = kept;
+        }
+    }
+
+    pub fn park_running(&mut self) {
+        park(&mut self.parked, std::mem::take(&mut self.running));
+    }
+
+    /// Notes what the running load saw, and says whether it saw the same the last time.
+    pub fn sees_again(&mut self, seen: u64) -> bool {
+        let pc = self.running.pc;
+        match self.polls.iter_mut().find(|(at, _)| *at == pc) {
+            Some((_, last)) => return std::mem::replace(last, seen) == seen,
+            None => self.polls.push((pc, seen)),
+        }
+        false
+    }
+
+    /// Has the paths that wait in this way look again.
+    pub fn wake(&mut self, wait: Wait) {
+        for path in self.parked.iter_mut().filter(|path| path.wait == wait) {
+            path.wait = Wait::Ready;
+        }
+    }
+}
+
+/// Puts a path with the others, as part of one that it meets if there is any.
+pub fn park(parked: &mut Vec<Path>, path: Path) {
+    match parked.iter_mut().find(|other| other.meets(&path)) {
+        Some(other) => (other.lanes, other.wait) = (other.lanes | path.lanes, Wait::Ready),
+        None if path.lanes.any() => parked.push(path),
+        None => {}
+    }
+}

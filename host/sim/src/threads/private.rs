@@ -1,0 +1,85 @@
+//! What is each thread's own: its registers and its stack.
+
+use std::ops::Range;
+
+use crate::alu::Row;
+use crate::kernel::instruction::{Instruction, Slot};
+use crate::lanes::Lanes;
+
+pub static ZEROS: Row = [0; 32];
+
+/// A warp's registers, as one instruction sees them.
+pub struct Operands<'a> {
+    pub instruction: &'a Instruction,
+    /// Each call's registers lie after its caller's.
+    pub registers: &'a mut [Row],
+    /// Where those of the instruction's call start.
+    pub base: usize,
+    pub constants: &'a [Row],
+}
+
+impl Operands<'_> {
+    /// The same registers, for an instruction that other lanes are at.
+    pub fn of<'a>(&'a mut self, instruction: &'a Instruction, base: usize) -> Operands<'a> {
+        Operands { instruction, registers: self.registers, base, constants: self.constants }
+    }
+
+    #[inline(always)]
+    pub fn read(&self, slot: Slot) -> &Row {
+        match slot {
+            Slot::Register(register) => &self.registers[self.base + register as usize],
+            Slot::Constant(constant) => &self.constants[constant as usize],
+        }
+    }
+
+    /// Zeros for an input that the instruction lacks.
+    #[inline(always)]
+    pub fn input(&self, index: usize) -> &Row {
+        self.instruction.inputs.get(index).map_or(&ZEROS, |&slot| self.read(slot))
+    }
+
+    /// Where an output is among the warp's registers.
+    #[inline(always)]
+    pub fn output(&self, index: usize) -> usize {
+        self.base + self.instruction.outputs[index] as usize
+    }
+
+    pub fn outputs(&self) -> Range<usize> {
+        0..self.instruction.outputs.len()
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, output: usize, lanes: Lanes, values: &Row) {
+        let row = &mut self.registers[self.output(output)];
+        if lanes == Lanes::ALL {
+            *row = *values;
+        } else {
+            lanes.iter().for_each(|lane| row[lane] = values[lane]);
+        }
+    }
+}
+
+/// The local memory of a warp's threads: variables and call parameters. A byte is None until it is
+/// written, and a stack grows only as far as it is used.
+#[derive(Default)]
+pub struct Stacks([Vec<Option<u8>>; 32]);
+
+impl Stacks {
+    pub fn bytes(&mut self, lane: usize, bytes: Range<usize>) -> &mut [Option<u8>] {
+        let stack = &mut self.0[lane];
+        if stack.len() < bytes.end {
+            stack.resize(bytes.end, None);
+        }
+        &mut stack[bytes]
+    }
+
+    /// Zero where nothing has been written.
+    pub fn peek(&self, lane: usize, byte: usize) -> u8 {
+        self.0[lane].get(byte).copied().flatten().unwrap_or(0)
+    }
+
+    /// Forgets what these lanes have written from this byte on.
+    pub fn forget_from(&mut self, lanes: Lanes, byte: usize) {
+        lanes.iter().for_each(|lane| self.0[lane].truncate(byte));
+    }
+}

@@ -1,0 +1,101 @@
+//! A launch's geometry, and the numbering of everything in it that can touch memory.
+
+use warplab_ptx::ValidLaunch;
+use warplab_ptx::launch::{self, Configuration};
+
+use crate::kernel::instruction::Engine;
+use crate::report::Thread;
+
+/// How many of a block's mbarriers the race check tells apart.
+const MBARRIERS: u32 = 256;
+
+/// A thread, or hardware that works for one. To the race check they are all alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Thread,
+    Engine(Engine),
+    /// The tile loads that complete on one mbarrier.
+    TileLoad,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// In blocks.
+    pub cluster: [u32; 3],
+    pub threads_per_block: usize,
+    pub warps_per_block: usize,
+    pub blocks_per_cluster: usize,
+    pub clusters: u64,
+    /// How many bits number the agents of one cluster.
+    pub agent_bits: u32,
+}
+
+/// The position of the n-th item in a box, x fastest.
+pub fn position(n: u64, sides: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = sides.map(u64::from);
+    [n % x, n / x % y, n / x / y].map(|side| side as u32)
+}
+
+impl Shape {
+    pub fn new(launch: &ValidLaunch, has_engines: bool) -> Self {
+        let Configuration { grid, block, .. } = launch.configuration();
+        let cluster = launch.entry().cluster.unwrap_or([1; 3]);
+        let [threads, blocks] = [block, cluster].map(|sides| launch::volume(sides) as u64);
+        let warps = threads.div_ceil(32);
+        let agents =
+            blocks * if has_engines { 4 * 32 * warps + u64::from(MBARRIERS) } else { 32 * warps };
+        Self {
+            grid,
+            block,
+            cluster,
+            threads_per_block: threads as usize,
+            warps_per_block: warps as usize,
+            blocks_per_cluster: blocks as usize,
+            clusters: launch::volume(grid) as u64 / blocks,
+            agent_bits: agents.next_power_of_two().ilog2(),
+        }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.clusters * self.blocks_per_cluster as u64
+    }
+
+    pub fn grid_in_clusters(&self) -> [u32; 3] {
+        std::array::from_fn(|axis| self.grid[axis] / self.cluster[axis])
+    }
+
+    pub fn block_at(&self, cluster: u64, rank: usize) -> [u32; 3] {
+        let outer = position(cluster, self.grid_in_clusters());
+        let inner = position(rank as u64, self.cluster);
+        std::array::from_fn(|axis| outer[axis] * self.cluster[axis] + inner[axis])
+    }
+
+    /// A cluster's agents are its lanes, then each engine's share of each lane, then the mbarriers.
+    pub fn lanes_per_cluster(&self) -> u32 {
+        (32 * self.warps_per_block * self.blocks_per_cluster) as u32
+    }
+
+    pub fn engine_of(&self, thread: u32, engine: Engine) -> u32 {
+        thread + (engine as u32 + 1) * self.lanes_per_cluster()
+    }
+
+    pub fn tile_loads_of(&self, rank: usize, mbarrier: usize) -> u32 {
+        4 * self.lanes_per_cluster() + rank as u32 * MBARRIERS + mbarrier as u32 % MBARRIERS
+    }
+
+    /// What an agent is, and the thread that it works for. A tile load's is its block's first.
+    pub fn identify(&self, cluster: u64, agent: u32) -> (Agent, Thread) {
+        let (lanes, per_block) = (self.lanes_per_cluster(), 32 * self.warps_per_block as u32);
+        let (kind, lane) = match agent / lanes {
+            0 => (Agent::Thread, agent),
+            1 => (Agent::Engine(Engine::Copy), agent % lanes),
+            2 => (Agent::Engine(Engine::Store), agent % lanes),
+            3 => (Agent::Engine(Engine::Tensor), agent % lanes),
+            _ => (Agent::TileLoad, (agent - 4 * lanes) / MBARRIERS * per_block),
+        };
+        let block = self.block_at(cluster, (lane / per_block) as usize);
+        (kind, Thread { block, thread: position((lane % per_block).into(), self.block) })
+    }
+}

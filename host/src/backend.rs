@@ -1,0 +1,54 @@
+//! What the GPU and the simulator have in common, and what comes back from either.
+
+use warplab_sim::{Fault, Views};
+
+use crate::bytes::Bytes;
+use crate::error::Result;
+use crate::plan::{BufferId, DeviceInfo};
+use crate::scalar::Element;
+use crate::validate::ValidPlan;
+
+/// Something that executes PTX.
+pub trait Backend: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Allocates the plan's buffers, makes its launches in order, and reads the results back.
+    /// Stops at the first launch with a fault.
+    fn run(&self, plan: &ValidPlan) -> Result<Outcome>;
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Indexed like the plan's, and empty for those that are not read back. After a fault, a GPU
+    /// gives none.
+    pub buffers: Vec<Bytes>,
+    /// What the kernels printed.
+    pub printed: String,
+    pub faults: Vec<Fault>,
+    /// Only the simulator fills these in.
+    pub views: Views,
+}
+
+impl Outcome {
+    /// Whether the kernels ran without a fault, and set any of this zeroed buffer.
+    pub fn has_raised(&self, flag: BufferId) -> bool {
+        self.faults.is_empty()
+            && self.buffers[flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
+    }
+}
+
+/// What a plan is timed against, on a GPU.
+pub enum Rival<'a> {
+    /// The driver's copy, reading and writing this many bytes in all.
+    Copy(usize),
+    /// cuBLAS's product of the plan's first two buffers. The shape is rows, inner, cols.
+    Cublas(Element, [usize; 3]),
+    Plan(&'a ValidPlan<'a>),
+}
+
+pub struct Contest {
+    /// What the plan's first run gave, and the rival's. cuBLAS has one buffer, and a copy has none.
+    pub outcomes: [Outcome; 2],
+    /// What each side took in each round. Empty after a fault.
+    pub seconds: [Vec<f64>; 2],
+}

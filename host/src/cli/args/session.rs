@@ -1,0 +1,191 @@
+//! What every command that runs a kernel shares: opening the device, and reporting the outcome.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use warplab_sim::{DEFAULT_BUDGET, Settings, Watch};
+
+use super::values;
+use crate::array::Array;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::files::{ArrayOutput, Output};
+use crate::views::page;
+use crate::views::progress::Progress;
+use crate::views::ran::Ran;
+use crate::views::reply::{Reply, commas, short_shape};
+use crate::views::sources::Sources;
+
+const TRACE_ROWS: usize = 512;
+const TRACE_ROWS_IN_JSON: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, Default, clap::ValueEnum)]
+pub enum BackendChoice {
+    #[default]
+    Auto,
+    Gpu,
+    Sim,
+}
+
+impl BackendChoice {
+    pub fn open(self, settings: Settings) -> Result<Device> {
+        match self {
+            Self::Auto => Ok(Device::gpu().unwrap_or_else(|_| Device::simulator_with(settings))),
+            Self::Gpu => Device::gpu(),
+            Self::Sim => Ok(Device::simulator_with(settings)),
+        }
+    }
+}
+
+pub fn backend_name(device: &Device) -> &'static str {
+    if device.is_simulated() { "sim" } else { "gpu" }
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Where it runs")]
+pub struct DeviceArgs {
+    /// auto is the GPU when one answers, else the simulator, which also finds races and other faults
+    #[arg(long, value_enum, default_value_t)]
+    pub backend: BackendChoice,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help = format!(
+        "Simulated warp instructions without a block finishing, before a loop counts as endless \
+         [default: {DEFAULT_BUDGET}]"
+    ))]
+    pub budget: Option<u64>,
+    /// Simulate a job however long it takes
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Views of a simulated run")]
+pub struct ViewArgs {
+    /// Print each multiply-add, or else each store, with the thread that did it
+    #[arg(long)]
+    pub trace: bool,
+    /// Count memory traffic, bank conflicts and idle lanes, for each source line
+    #[arg(long)]
+    pub counters: bool,
+    /// Write a page that steps through the run, barrier by barrier
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Show only this block in the trace and the page
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = values::position)]
+    pub only_block: Option<[u32; 3]>,
+}
+
+pub struct Session {
+    pub device: Device,
+    pub sources: Sources,
+    /// Counts the blocks of a simulated launch.
+    pub progress: Progress,
+    page: Option<Output>,
+    only_block: Option<[u32; 3]>,
+}
+
+impl Session {
+    pub fn open(
+        args: &DeviceArgs,
+        views: &ViewArgs,
+        sources: Sources,
+        reply: &mut Reply,
+    ) -> Result<Self> {
+        let viewed = views.trace || views.counters || views.html.is_some();
+        if viewed && args.backend == BackendChoice::Gpu {
+            return Err(Error::Invalid(
+                "--trace, --counters and --html are views of a simulated run; leave out --backend gpu".into(),
+            ));
+        }
+        if views.only_block.is_some() && !views.trace && views.html.is_none() {
+            return Err(Error::Invalid("--only-block goes with --trace or --html".into()));
+        }
+        let page = views.html.as_deref().map(Output::new).transpose()?;
+        let progress = Progress::new("blocks");
+        let (bar, lookup) = (progress.clone(), sources.clone());
+        let trace_rows = if reply.is_json() { TRACE_ROWS_IN_JSON } else { TRACE_ROWS };
+        let settings = Settings {
+            budget: args.budget.unwrap_or(DEFAULT_BUDGET),
+            seed: None,
+            watch: Watch {
+                counters: views.counters,
+                trace: views.trace.then_some(trace_rows),
+                record: page.is_some().then_some(page::TOUCHES),
+                only_block: views.only_block,
+            },
+            read_source: Some(Arc::new(move |name| lookup.read(name))),
+            show_progress: Some(Arc::new(move |done, total| bar.update(done, total))),
+        };
+        let mut device = if viewed { BackendChoice::Sim } else { args.backend }.open(settings)?;
+        if args.force {
+            device = device.forced();
+        }
+        reply.set("backend", backend_name(&device));
+        reply.set("device", device.name());
+        Ok(Self { device, sources, progress, page, only_block: views.only_block })
+    }
+
+    /// Refuses a result that would be saved over the page.
+    pub fn check_apart_from_page(&self, output: &Output) -> Result<()> {
+        if self.page.as_ref().is_some_and(|page| page.target == output.target) {
+            return Err(Error::Invalid(format!(
+                "the page and a result would both be saved as {}",
+                output.name.display()
+            )));
+        }
+        Ok(())
+    }
+
+    /// What the kernel printed, and its trace. These come before the result.
+    pub fn print_course(&self, ran: &Ran, reply: &mut Reply) -> Result<()> {
+        self.progress.clear();
+        let launches = &ran.plan.launches;
+        let is_launched = |block: &[u32; 3]| {
+            launches.iter().any(|launch| (0..3).all(|axis| block[axis] < launch.grid[axis]))
+        };
+        if let Some(block) = self.only_block.filter(|block| !is_launched(block)) {
+            let grid =
+                launches.first().map_or("empty".to_owned(), |launch| short_shape(launch.grid));
+            return Err(Error::Invalid(format!(
+                "there is no block {}: the grid is {grid}",
+                commas(&block)
+            )));
+        }
+        ran.print_course(self.only_block.is_some(), reply);
+        Ok(())
+    }
+
+    /// The launch shape, the backend and the verdict. Also writes the page.
+    pub fn print_summary(&self, ran: &Ran, reply: &mut Reply) -> Result<()> {
+        ran.print_launches(reply);
+        self.print_backend(reply);
+        let verdict = ran.verdict(self.device.is_simulated());
+        reply.verdict(ran.faults.is_empty(), &verdict);
+        if let Some(file) = &self.page {
+            let html = page::render(ran, &self.sources, verdict);
+            file.write(|writer| writer.write_all(html.as_bytes()))?;
+            reply.fact("page", file.name.display());
+        }
+        Ok(())
+    }
+
+    pub fn print_backend(&self, reply: &mut Reply) {
+        reply.fact("backend", format!("{} ({})", backend_name(&self.device), self.device.name()));
+    }
+}
+
+/// A result that cannot be trusted does not replace a file.
+pub fn save(
+    out: &ArrayOutput,
+    trusted: Option<&Array>,
+    sixteen_bits: bool,
+    reply: &mut Reply,
+) -> Result<()> {
+    let name = out.file.name.display();
+    if let Some(array) = trusted {
+        out.save(array, sixteen_bits)?;
+        reply.fact("saved", name);
+    } else {
+        reply.note(format!("{name} was not written, because the run failed"));
+    }
+    Ok(())
+}

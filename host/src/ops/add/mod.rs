@@ -1,0 +1,230 @@
+//! c[i] = a[i] + b[i], shared among threads in four ways.
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Planned, Shapes};
+use super::operation::{Layout, Operation, Problem, Usage, Verdict, same};
+use super::shown::Shown;
+use crate::array::{Array, Rank};
+use crate::error::{Error, Result};
+use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice};
+use crate::ptx;
+use crate::scalar::{Element, Stored};
+use crate::tilings::{ADD_WIDTH, STREAMING_THREADS};
+
+pub const KERNELS: &[&Kernel] =
+    &[&SERIAL, &BLOCK_STRIDE, &GRID_STRIDE, &PER_THREAD, &VECTORISED, &FASTEST];
+
+pub struct Add;
+
+impl Operation for Add {
+    fn usage(&self) -> &'static Usage {
+        &Usage {
+            name: "vector-add",
+            inputs: &["a", "b"],
+            rank: Rank::Vector,
+            results: &["c"],
+            parameters: "(a: &[T], b: &[T], c: *mut T)",
+            size: ["N", "one number, the vectors' length"],
+            examples: &[r#"--a "1 2 3" --b "10 20 30""#, "--size 1000"],
+        }
+    }
+
+    fn shape(&self, sides: &[usize]) -> Option<Vec<usize>> {
+        (sides.len() == 1).then(|| sides.to_vec())
+    }
+
+    fn inputs(&self, element: Element, shape: &[usize]) -> Vec<Layout> {
+        vec![Layout::new(element, shape), Layout::new(element, shape)]
+    }
+
+    fn results(&self, element: Element, shape: &[usize]) -> Result<Vec<Layout>> {
+        Ok(vec![Layout::new(element, shape)])
+    }
+
+    fn pose(&self, inputs: Vec<Array>) -> Result<Problem> {
+        let (a, b) = (inputs[0].len(), inputs[1].len());
+        if a != b {
+            let cause = format!(
+                "cannot add vectors of different lengths: a has {a} elements and b has {b}"
+            );
+            return Err(Error::Invalid(cause));
+        }
+        Ok(Problem::new(&Self, inputs[0].element, &[a], inputs))
+    }
+
+    fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
+        let [a, b, c] = [&problem.inputs[0], &problem.inputs[1], &results[0]];
+        match problem.element {
+            Element::I32 => check(a, b, c, i32::wrapping_add),
+            Element::F32 => check(a, b, c, |a: f32, b| a + b),
+            other => unreachable!("no kernel adds {other}"),
+        }
+    }
+
+    /// Lines such as `3 + 9 = 12`.
+    fn show<'a>(&self, problem: &'a Problem, results: &'a [Array]) -> Vec<Shown<'a>> {
+        let [a, b, c] = [&problem.inputs[0], &problem.inputs[1], &results[0]];
+        let line = move |i| format!("{} + {} = {}", a.show(i), b.show(i), c.show(i));
+        vec![if c.len() == 0 {
+            Shown::Table("c", c)
+        } else {
+            Shown::Lines(c.len(), Box::new(line))
+        }]
+    }
+}
+
+fn check<T: Stored + Into<f64> + ToString>(
+    a: &Array,
+    b: &Array,
+    c: &Array,
+    add: impl Fn(T, T) -> T,
+) -> Verdict {
+    let [a, b, sums] = [a, b, c].map(Array::values::<T>);
+    Verdict::exact("c", c, |i| {
+        let sum = add(a[i], b[i]);
+        (!same(sums[i].into(), sum.into())).then(|| sum.to_string())
+    })
+}
+
+const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Kernel {
+    Kernel {
+        name,
+        summary,
+        method,
+        operation: &Add,
+        types: &[Element::F32, Element::I32],
+        is_tuned: false,
+        tensor_cores: false,
+        needs: Needs::AtLeast(75),
+        flags: &[],
+        example: squares,
+        shapes: SHAPES,
+        benchmarks: &[LONG],
+        simulated_rate: 4e6,
+    }
+}
+
+const LONG: Benchmark = Benchmark::at(&[1 << 28]);
+/// For the kernels that leave most of a GPU idle.
+const SHORT: Benchmark = Benchmark::at(&[1 << 20]);
+
+#[rustfmt::skip]
+const SHAPES: Shapes = Shapes {
+    everywhere: &[
+        &[0], &[1], &[2], &[3], &[4], &[5], &[7], &[8], &[9], &[10], &[31], &[32], &[33], &[255],
+        &[256], &[257], &[1023], &[1024], &[1025], &[4099], &[10_002],
+    ],
+    on_gpu: &[&[1_000_003], &[1 << 22]],
+    extra: &[],
+    extra_on_gpu: &[],
+};
+
+pub static FASTEST: Kernel = kernel(
+    "vector-add",
+    "Adds two vectors with the fastest kernel for this device",
+    Method::Choose(|_, _, _| &VECTORISED),
+);
+
+static SERIAL: Kernel = Kernel {
+    flags: &[Flag::Ptx],
+    benchmarks: &[SHORT],
+    simulated_rate: 8e5,
+    ..kernel(
+        "add-serial",
+        "Adds two vectors: one thread loops over everything",
+        Method::Plan(|job, plan| add(job, plan, "add_serial", 1, |_| 1)),
+    )
+};
+
+static BLOCK_STRIDE: Kernel = Kernel {
+    flags: &[Flag::Block, Flag::Ptx],
+    benchmarks: &[SHORT],
+    ..kernel(
+        "add-block-stride",
+        "Adds two vectors: one block, and each thread steps by the block's size",
+        Method::Plan(|job, plan| add(job, plan, "add_block_stride", block_size(job), |_| 1)),
+    )
+};
+
+static GRID_STRIDE: Kernel = Kernel {
+    flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
+    benchmarks: &[SHORT],
+    ..kernel(
+        "add-grid-stride",
+        "Adds two vectors: each thread steps by the grid's size, and prints it",
+        // Every thread prints a line, so the grid stays small.
+        Method::Plan(|job, plan| add(job, plan, "add_grid_stride", block_size(job), |_| 2)),
+    )
+};
+
+static PER_THREAD: Kernel = Kernel {
+    flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
+    example: million,
+    benchmarks: &[
+        LONG,
+        LONG.with_block(32, 1),
+        LONG.with_block(64, 1),
+        LONG.with_block(128, 1),
+        LONG.with_block(256, 1),
+        LONG.with_block(1024, 1),
+    ],
+    ..kernel(
+        "add-per-thread",
+        "Adds two vectors: one thread per element, guarded",
+        Method::Plan(|job, plan| {
+            add(job, plan, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
+        }),
+    )
+};
+
+static VECTORISED: Kernel = Kernel {
+    is_tuned: true,
+    flags: &[Flag::Block],
+    ..kernel(
+        "add-vectorised",
+        "Adds two vectors: each thread takes four elements with 16-byte accesses",
+        Method::Plan(|job, plan| {
+            let quads = job.shape[0].div_ceil(ADD_WIDTH);
+            let threads = STREAMING_THREADS as u32;
+            let planned =
+                add(job, plan, "add_vectorised", threads, |threads| blocks(quads, threads))?;
+            plan.launches[0].module = ptx::TURING.clone();
+            Ok(planned)
+        }),
+    )
+};
+
+/// Few threads for a short vector, so that the stride shows.
+fn block_size(job: &Job) -> u32 {
+    if job.shape[0] <= 64 { 4 } else { 256 }
+}
+
+/// `grid` turns the threads in a block into the blocks in the grid.
+fn add(
+    job: &Job,
+    plan: &mut Plan,
+    entry: &str,
+    threads: u32,
+    grid: impl Fn(u32) -> u32,
+) -> Result<Planned> {
+    let c = plan.add_buffer("c", job.element, job.shape, Role::Output);
+    let block = job.overrides.block.unwrap_or([threads, 1, 1]);
+    let grid = job.overrides.grid.unwrap_or([grid(block[0]), 1, 1]);
+    let mut args = [slice(plan, job.inputs[0], 0), slice(plan, job.inputs[1], 0)].concat();
+    args.push(pointer(c, 0));
+    let entry = format!("{entry}_{}", job.element);
+    plan.launches.push(launch(&ptx::TEACHING, entry, grid, block, args));
+    Ok(c.into())
+}
+
+/// a[i] = i and b[i] = i².
+fn squares(overrides: Overrides) -> Result<(Problem, Overrides)> {
+    let a = Array::from_values(&[10], 0..10)?;
+    let b = Array::from_values(&[10], (0..10).map(|i| i * i))?;
+    Ok((Add.pose(vec![a, b])?, overrides))
+}
+
+/// a[i] = i and b[i] = 2i, in f32.
+fn million(overrides: Overrides) -> Result<(Problem, Overrides)> {
+    let multiples = |of: f32| Array::from_values(&[1_000_000], (0..).map(|i| i as f32 * of));
+    Ok((Add.pose(vec![multiples(1.0)?, multiples(2.0)?])?, overrides))
+}

@@ -1,0 +1,169 @@
+//! What is computed, as opposed to how.
+
+use super::random::{self, Values};
+use super::shown::Shown;
+use crate::array::{Array, Rank, subscripts};
+use crate::error::Result;
+use crate::limits;
+use crate::plan::Launch;
+use crate::scalar::Element;
+
+/// A `shape` is the problem's, as after `--size`. An `element` is the type that `--type` names.
+pub trait Operation: Sync {
+    fn usage(&self) -> &'static Usage;
+
+    /// The shape that these sides stand for, if they stand for one.
+    fn shape(&self, sides: &[usize]) -> Option<Vec<usize>>;
+
+    /// In the order of [`Usage::inputs`].
+    fn inputs(&self, element: Element, shape: &[usize]) -> Vec<Layout>;
+
+    /// In the order of [`Usage::results`].
+    fn results(&self, element: Element, shape: &[usize]) -> Result<Vec<Layout>>;
+
+    /// Makes a problem of the user's arrays, or says why they do not go together.
+    fn pose(&self, inputs: Vec<Array>) -> Result<Problem>;
+
+    /// Holds results against the reference. `launches` are those that made them.
+    fn check(&self, problem: &Problem, results: &[Array], launches: &[Launch]) -> Verdict;
+
+    fn show<'a>(&self, _: &'a Problem, results: &'a [Array]) -> Vec<Shown<'a>> {
+        let named = self.usage().results.iter().zip(results);
+        named.map(|(name, result)| Shown::Table(name, result)).collect()
+    }
+
+    /// ‖result − reference‖ / ‖reference‖, for results that have passed. Zero where they must be exact.
+    fn error(&self, _: &Problem, _results: &[Array]) -> f64 {
+        0.0
+    }
+
+    /// The rows, inner size and columns of a product that cuBLAS could do in its place. `bench`
+    /// holds an operation that has none against a device copy.
+    fn as_product(&self, _shape: &[usize]) -> Option<[usize; 3]> {
+        None
+    }
+}
+
+/// What the user needs to know to ask for an operation.
+pub struct Usage {
+    pub name: &'static str,
+    /// The names of the arrays that `--a` and `--b` give.
+    pub inputs: &'static [&'static str],
+    pub rank: Rank,
+    /// `--out` saves the first.
+    pub results: &'static [&'static str],
+    /// Those of the teaching kernels, which a user's kernel has to share.
+    pub parameters: &'static str,
+    /// What `--size` takes, in the help and in a sentence.
+    pub size: [&'static str; 2],
+    /// Flags to try.
+    pub examples: &'static [&'static str],
+}
+
+/// An array without its values.
+pub struct Layout {
+    pub element: Element,
+    pub shape: Vec<usize>,
+}
+
+impl Layout {
+    pub fn new(element: Element, shape: &[usize]) -> Self {
+        Self { element, shape: shape.to_vec() }
+    }
+}
+
+impl dyn Operation {
+    /// The bytes of the inputs and of the results, unless one of them is past the limit.
+    pub fn bytes(&self, element: Element, shape: &[usize]) -> Result<(usize, usize)> {
+        let total = |layouts: Vec<Layout>| -> Result<usize> {
+            layouts.iter().map(|layout| limits::array_bytes(layout.element, &layout.shape)).sum()
+        };
+        Ok((total(self.inputs(element, shape))?, total(self.results(element, shape)?)?))
+    }
+}
+
+/// One instance of an operation.
+pub struct Problem {
+    pub operation: &'static dyn Operation,
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub inputs: Vec<Array>,
+    pub packaging: Option<Packaging>,
+}
+
+/// What was taken off the user's array for the kernel's sake, and goes back on the first result.
+pub struct Packaging {
+    pub shape: Vec<usize>,
+    pub restore: Box<dyn Fn(Array) -> Result<Array>>,
+}
+
+impl Problem {
+    pub fn new(
+        operation: &'static dyn Operation,
+        element: Element,
+        shape: &[usize],
+        inputs: Vec<Array>,
+    ) -> Self {
+        Self { operation, element, shape: shape.to_vec(), inputs, packaging: None }
+    }
+
+    pub fn random(
+        operation: &'static dyn Operation,
+        element: Element,
+        shape: &[usize],
+        values: Values,
+        seed: u64,
+    ) -> Result<Self> {
+        let (input_bytes, result_bytes) = operation.bytes(element, shape)?;
+        limits::check_memory(input_bytes + result_bytes)?;
+        let inputs = (0..)
+            .zip(operation.inputs(element, shape))
+            .map(|(stream, input)| random::array(input.element, &input.shape, values, seed, stream))
+            .collect::<Result<_>>()?;
+        Ok(Self::new(operation, element, shape, inputs))
+    }
+
+    pub fn retyped(self, element: Element) -> Result<Self> {
+        let inputs = self.inputs.into_iter().zip(self.operation.inputs(element, &self.shape));
+        let inputs = inputs.map(|(input, layout)| input.convert(layout.element));
+        Ok(Self { element, inputs: inputs.collect::<Result<_>>()?, ..self })
+    }
+
+    pub fn results(&self) -> Result<Vec<Layout>> {
+        self.operation.results(self.element, &self.shape)
+    }
+
+    pub fn check(&self, results: &[Array], launches: &[Launch]) -> Verdict {
+        self.operation.check(self, results, launches)
+    }
+}
+
+/// How a result compares with the reference.
+pub struct Verdict {
+    /// Completes "the result ...", for a result that is right.
+    pub agreement: String,
+    /// What is wrong, if anything.
+    pub mismatch: Option<String>,
+}
+
+impl Verdict {
+    /// For operations with only one right answer. `expected` gives it where `result` differs.
+    pub fn exact(name: &str, result: &Array, expected: impl Fn(usize) -> Option<String>) -> Self {
+        let mut wrong = (0..result.len()).filter_map(|index| Some((index, expected(index)?)));
+        let mismatch = wrong.next().map(|(index, expected)| {
+            format!(
+                "{name}{} is {}, and should be {expected}; {} of {} elements are wrong",
+                subscripts(&result.shape, index),
+                result.show(index),
+                wrong.count() + 1,
+                result.len()
+            )
+        });
+        Self { agreement: "equals the CPU reference".to_owned(), mismatch }
+    }
+}
+
+/// Equality under which NaN matches NaN and nothing else.
+pub fn same(x: f64, y: f64) -> bool {
+    x == y || (x.is_nan() && y.is_nan())
+}

@@ -1,0 +1,243 @@
+//! From a kernel and a problem to a checked result.
+
+use std::sync::Arc;
+
+use warplab_ptx::Module;
+use warplab_sim::{Fault, FaultKind, Views};
+
+use crate::array::Array;
+use crate::backend::Outcome;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::ops::kernel::{Kernel, Overrides, Prepared};
+use crate::ops::operation::Problem;
+use crate::plan::{BufferId, Launch, Plan};
+use crate::scalar::Element;
+
+/// The user's kernel, standing in for a built-in one with the same parameters.
+#[derive(Clone, Copy)]
+pub struct StandIn<'a> {
+    pub module: &'a Arc<Module>,
+    /// Without it, the entry named like the built-in one, or else the only one.
+    pub entry: Option<&'a str>,
+}
+
+pub struct Run<'a> {
+    /// The kernel that did the work.
+    pub chosen: &'static Kernel,
+    /// Why the kernel that was chosen first did not.
+    pub fallback: Option<String>,
+    pub plan: Plan<'a>,
+    /// After a fault, only as far as the kernel got, and none from a GPU.
+    pub results: Vec<Array>,
+    /// Whether the kernel ran to its end and wrote all of `results`.
+    pub is_complete: bool,
+    pub printed: String,
+    /// A wrong result is among them, unless another fault explains it.
+    pub faults: Vec<Fault>,
+    /// Completes "the result ...", when that is right.
+    pub agreement: Option<String>,
+    pub views: Views,
+}
+
+/// Refuses a job that is past a limit, before its inputs are made.
+pub fn admit(
+    kernel: &'static Kernel,
+    device: &Device,
+    element: Element,
+    shape: &[usize],
+) -> Result<()> {
+    let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
+    let chosen = kernel.choose(device.info(), element, shape)?;
+    let work: f64 = shape.iter().map(|&side| side as f64).product();
+    device.check_memory(input_bytes + result_bytes)?;
+    device.check_simulated_time(work / chosen.simulated_rate)
+}
+
+pub fn run<'a>(
+    kernel: &'static Kernel,
+    device: &Device,
+    problem: &'a Problem,
+    overrides: Overrides,
+    stand_in: Option<StandIn>,
+) -> Result<Run<'a>> {
+    admit(kernel, device, problem.element, &problem.shape)?;
+    let Prepared { kernel, mut plan, planned } =
+        kernel.prepare(device.info(), problem, overrides)?;
+    if let Some(stand_in) = stand_in {
+        stand_in.replace(&mut plan.launches)?;
+    }
+    let mut outcome = device.run(&plan)?;
+
+    if let Some(refusal) = planned.refusal
+        && outcome.has_raised(refusal.flag)
+    {
+        drop(outcome);
+        let mut second = run(refusal.fallback, device, problem, overrides, None)?;
+        second.fallback = Some(format!(
+            "`{}` cannot carry this input: {}; `{}` ran instead",
+            kernel.name, refusal.reason, second.chosen.name
+        ));
+        return Ok(second);
+    }
+
+    let results = take_results(&plan, &planned.results, &mut outcome);
+    let (mut faults, mut agreement) = (outcome.faults, None);
+    if let Some(results) = &results {
+        let verdict = problem.check(results, &plan.launches);
+        match verdict.mismatch {
+            None => agreement = Some(verdict.agreement),
+            Some(text) if faults.is_empty() => {
+                faults.push(Fault::new(FaultKind::WrongResult, text))
+            }
+            Some(_) => {}
+        }
+    }
+    let (printed, views) = (outcome.printed, outcome.views);
+    let lets_it_finish =
+        |fault: &Fault| matches!(fault.kind, FaultKind::Race | FaultKind::WrongResult);
+    let is_complete = agreement.is_some() || faults.iter().all(lets_it_finish);
+    Ok(Run {
+        chosen: kernel,
+        fallback: None,
+        plan,
+        results: results.unwrap_or_default(),
+        is_complete,
+        printed,
+        faults,
+        agreement,
+        views,
+    })
+}
+
+/// None if the backend gave nothing back, as a GPU does after a fault.
+pub fn take_results(
+    plan: &Plan,
+    results: &[BufferId],
+    outcome: &mut Outcome,
+) -> Option<Vec<Array>> {
+    let take = |id: &BufferId| {
+        let (buffer, bytes) = (&plan.buffers[id.0], std::mem::take(outcome.buffers.get_mut(id.0)?));
+        Some(Array { element: buffer.element, shape: buffer.shape.clone(), bytes })
+    };
+    results.iter().map(take).collect()
+}
+
+impl StandIn<'_> {
+    /// The types to verify. PTX does not say what a pointer points to, so the entry's name is the
+    /// only clue: one that ends in `i32` is for i32, and any other is for the kernel's first type.
+    pub fn likely_types(self, kernel: &Kernel) -> Vec<Element> {
+        let names: Vec<&str> = match self.entry {
+            Some(name) => vec![name],
+            None => self.module.entries.iter().map(|entry| entry.name.as_str()).collect(),
+        };
+        let is_named = |ty: &Element| names.iter().any(|name| name.ends_with(&ty.to_string()));
+        let named: Vec<Element> = kernel.types.iter().copied().filter(is_named).collect();
+        if named.is_empty() { kernel.types[..1].to_vec() } else { named }
+    }
+
+    pub fn replace(self, launches: &mut [Launch]) -> Result<()> {
+        let module = self.module;
+        for launch in launches {
+            launch.module = module.clone();
+            launch.entry = match (self.entry, &module.entries[..]) {
+                (Some(name), _) => name.into(),
+                (None, [only]) => only.name.clone(),
+                _ if module.entry(&launch.entry).is_ok() => continue,
+                _ => {
+                    return Err(Error::Invalid(format!(
+                        "the PTX has no kernel `{}`; choose one with --entry: it has {}",
+                        launch.entry,
+                        module.entry_names()
+                    )));
+                }
+            };
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::array::Rank;
+    use crate::ops::kernel::{Job, Method, Planned};
+    use crate::ops::operation::{Layout, Operation, Usage, Verdict};
+    use crate::ops::random::Values;
+    use crate::plan::{Role, launch, pointer};
+
+    /// Bytes in, and two results of other types out: a byte as a word, and as a float.
+    struct Widen;
+
+    impl Operation for Widen {
+        fn usage(&self) -> &'static Usage {
+            &Usage {
+                name: "widen",
+                inputs: &["a"],
+                rank: Rank::Vector,
+                results: &["word", "float"],
+                parameters: "",
+                size: [""; 2],
+                examples: &[],
+            }
+        }
+
+        fn shape(&self, sides: &[usize]) -> Option<Vec<usize>> {
+            Some(sides.to_vec())
+        }
+
+        fn inputs(&self, element: Element, shape: &[usize]) -> Vec<Layout> {
+            vec![Layout::new(element, shape)]
+        }
+
+        fn results(&self, _: Element, shape: &[usize]) -> Result<Vec<Layout>> {
+            Ok([Element::U32, Element::F32].map(|element| Layout::new(element, shape)).into())
+        }
+
+        fn pose(&self, inputs: Vec<Array>) -> Result<Problem> {
+            Ok(Problem::new(&Self, Element::U8, &[inputs[0].len()], inputs))
+        }
+
+        fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
+            let shown =
+                |i| [&problem.inputs[0], &results[0], &results[1]].map(|array| array.show(i));
+            Verdict::exact("float", &results[1], |i| {
+                shown(i).into_iter().find(|each| *each != shown(i)[2])
+            })
+        }
+    }
+
+    fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
+        let ptx = ".version 8.4 .target sm_75 .address_size 64
+            .entry widen(.param .u64 a, .param .u64 word, .param .u64 float) {
+            .reg .b64 at; .reg .b32 x; ld.param.u64 at, [a]; ld.u8 x, [at];
+            ld.param.u64 at, [word]; st.u32 [at], x;
+            ld.param.u64 at, [float]; cvt.rn.f32.u32 x, x; st.f32 [at], x; }";
+        let results = [Element::U32, Element::F32]
+            .map(|ty| plan.add_buffer("result", ty, job.shape, Role::Output));
+        let args = [job.inputs[0], results[0], results[1]].map(|buffer| pointer(buffer, 0));
+        plan.launches.push(launch(&Module::parse(ptx)?, "widen", [1; 3], [1; 3], args.into()));
+        Ok(Planned { results: results.into(), refusal: None })
+    }
+
+    #[test]
+    fn an_operation_may_have_several_results_of_other_types_than_its_input() {
+        let kernel = Kernel {
+            operation: &Widen,
+            types: &[Element::U8],
+            method: Method::Plan(plan),
+            ..*crate::catalogue::KERNELS[0]
+        };
+        let kernel = Box::leak(Box::new(kernel));
+        for length in [0, 1] {
+            let problem =
+                Problem::random(&Widen, Element::U8, &[length], Values::Whole, 0).unwrap();
+            let run =
+                run(kernel, &Device::simulator(), &problem, Overrides::default(), None).unwrap();
+            assert!(run.faults.is_empty() && run.agreement.is_some());
+            let results: Vec<_> =
+                run.results.iter().map(|result| (result.element, result.len())).collect();
+            assert_eq!(results, [(Element::U32, length), (Element::F32, length)]);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The cases that `verify` puts a kernel through.
+
+use std::sync::Arc;
+
+use warplab_ptx::Module;
+use warplab_sim::Fault;
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::ops::kernel::{Flag, Kernel, Overrides};
+use crate::ops::operation::Problem;
+use crate::ops::random::Values;
+use crate::run::{self, StandIn};
+use crate::scalar::Element;
+
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub shape: &'static [usize],
+    pub element: Element,
+    pub values: Values,
+    pub overrides: Overrides,
+}
+
+/// Rounding is tried on every shape with this much work or more, and on 1 in 4 of the others.
+const ALWAYS_ROUNDED: usize = 1 << 24;
+
+/// From the smallest up, so that the first to fail is the one to look at.
+///
+/// Whole numbers come first for each shape: their sums are exact, so any wrong index shows.
+pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overrides) -> Vec<Case> {
+    let lists = kernel.shapes;
+    let mut shapes = [lists.everywhere, lists.extra].concat();
+    if on_gpu {
+        shapes.extend([lists.on_gpu, lists.extra_on_gpu].concat());
+    }
+    let work = |shape: &[usize]| shape.iter().product::<usize>();
+    shapes.sort_by_key(|shape| (work(shape), shape.iter().sum::<usize>()));
+
+    let mut cases = Vec::new();
+    for (number, shape) in shapes.into_iter().enumerate() {
+        let has_inputs = !kernel.operation.usage().inputs.is_empty();
+        let rounded = has_inputs && (number % 4 == 3 || work(shape) >= ALWAYS_ROUNDED);
+        for &element in types {
+            let variants = variants(kernel, work(shape), overrides);
+            let case = |values, overrides| Case { shape, element, values, overrides };
+            cases.extend(variants.iter().map(|&overrides| case(Values::Whole, overrides)));
+            cases.extend(rounded.then(|| case(Values::Normal, variants[0])));
+        }
+    }
+    cases
+}
+
+/// A tile's size is tried at 1, within a warp, across warps and at the limit, unless the user chose it.
+fn variants(kernel: &Kernel, work: usize, overrides: Overrides) -> Vec<Overrides> {
+    if !kernel.takes(Flag::Tile) || overrides.tile.is_some() || overrides.block.is_some() {
+        return vec![overrides];
+    }
+    let tiles: &[u32] = match work {
+        ..=27 => &[2, 1, 3],
+        28..=1000 => &[2, 3, 4, 16],
+        _ => &[16, 5, 33, 64],
+    };
+    tiles.iter().map(|&tile| Overrides { tile: Some(tile), ..overrides }).collect()
+}
+
+pub struct FailedCase {
+    pub case: Case,
+    pub faults: Vec<Fault>,
+    /// What the faults' locations refer to, where they have no source file.
+    pub module: Option<Arc<Module>>,
+}
+
+/// Tells `progress` how many cases have passed so far.
+pub fn first_failure(
+    kernel: &'static Kernel,
+    device: &Device,
+    cases: &[Case],
+    stand_in: Option<StandIn>,
+    progress: impl Fn(usize),
+) -> Result<Option<FailedCase>> {
+    for (passed, &case) in cases.iter().enumerate() {
+        progress(passed);
+        let problem = Problem::random(kernel.operation, case.element, case.shape, case.values, 0)?;
+        let run = run::run(kernel, device, &problem, case.overrides, stand_in)?;
+        if !run.faults.is_empty() {
+            let module = run.plan.launches.first().map(|launch| launch.module.clone());
+            return Ok(Some(FailedCase { case, faults: run.faults, module }));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,91 @@
+//! A finished run of a plan, and the parts of its account that every command gives.
+
+use serde_json::{Value, json};
+use warplab_ptx::launch::volume;
+use warplab_sim::{Fault, Views};
+
+use super::reply::{Reply, count, short_shape};
+use super::sources::Sources;
+use super::{counters, faults, table, trace};
+use crate::plan::{Launch, Plan};
+
+const PRINTED_LINES: usize = 1024;
+
+pub struct Ran<'a> {
+    pub plan: &'a Plan<'a>,
+    pub printed: &'a str,
+    pub faults: &'a [Fault],
+    pub views: &'a Views,
+    /// Completes "the result ...", if it was checked and is right.
+    pub agreement: Option<&'a str>,
+}
+
+impl Ran<'_> {
+    /// What the kernel printed, and its trace. These come before the result.
+    pub fn print_course(&self, one_block: bool, reply: &mut Reply) {
+        reply.set("printed", self.printed);
+        let lines: Vec<&str> = self.printed.lines().collect();
+        if !lines.is_empty() {
+            let gap = format!("... {} lines in all; --json has every one", lines.len());
+            let shown = table::elide(lines.len(), PRINTED_LINES).into_iter();
+            let shown: Vec<&str> =
+                shown.map(|line| line.map_or(&*gap, |line| lines[line])).collect();
+            reply.paragraph(shown.join("\n"));
+        }
+        if let Some(trace) = &self.views.trace {
+            trace::print(trace, self.plan, one_block, reply);
+        }
+    }
+
+    /// The counters and the faults. These come after the result.
+    pub fn print_findings(&self, sources: &Sources, reply: &mut Reply) {
+        if let Some(counters) = &self.views.counters {
+            counters::print(counters, sources, reply);
+        }
+        let module = self.plan.launches.first().map(|launch| &*launch.module);
+        faults::print(self.faults, sources, module, reply);
+        reply.set("faults", faults::json(self.faults, sources));
+    }
+
+    pub fn print_launches(&self, reply: &mut Reply) {
+        let launches = &self.plan.launches;
+        reply.set("launches", launches.iter().map(launch_json).collect::<Vec<_>>());
+        let named =
+            |number: usize| format!("{}: {}", launches[number].entry, describe(&launches[number]));
+        for launch in table::elide(launches.len(), 6) {
+            reply.fact("launch", launch.map_or("...".to_owned(), named));
+        }
+        if launches.is_empty() {
+            reply.fact("launch", "none, because an input is empty");
+        }
+    }
+
+    /// What follows "pass" or "fail".
+    pub fn verdict(&self, is_simulated: bool) -> String {
+        match (self.faults.len(), self.agreement, is_simulated) {
+            (0, Some(agreement), true) => format!("the result {agreement}, and no fault was found"),
+            (0, Some(agreement), false) => format!("the result {agreement}"),
+            (0, None, true) => {
+                "no fault was found; there is no reference for the result".to_owned()
+            }
+            (0, None, false) => "it ran to its end; `--backend sim` looks for races too".to_owned(),
+            (n, Some(_), _) => {
+                format!("{}, although the result came out right this time", count(n, "fault"))
+            }
+            (n, None, _) => count(n, "fault"),
+        }
+    }
+}
+
+fn launch_json(launch: &Launch) -> Value {
+    json!({"entry": launch.entry, "grid": launch.grid, "block": launch.block})
+}
+
+/// Such as `4 blocks (2x2) of 2 threads`.
+pub fn describe(launch: &Launch) -> String {
+    let amount = |sides: [u32; 3], noun: &str| match sides {
+        [_, 1, 1] => count(sides[0], noun),
+        _ => format!("{} ({})", count(volume(sides), noun), short_shape(sides)),
+    };
+    format!("{} of {}", amount(launch.grid, "block"), amount(launch.block, "thread"))
+}
