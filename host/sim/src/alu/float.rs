@@ -26,7 +26,11 @@ pub fn apply(operation: Operation, operands @ [a, b, c, _]: [u64; 4]) -> u64 {
         Function::Add => a + b,
         Function::Subtract => a - b,
         Function::Multiply => a * b,
+        #[cfg(not(all(windows, target_env = "gnu")))]
         Function::MultiplyAdd => a.mul_add(b, c),
+        // `mul_add` would call MinGW's `fmaf`, which gets the last bit wrong.
+        #[cfg(all(windows, target_env = "gnu"))]
+        Function::MultiplyAdd => libm::fmaf(a, b, c),
         _ => return general(operation, operands),
     };
     if result.is_nan() { nan(Type::F32) } else { result.to_bits().into() }
