@@ -1,5 +1,6 @@
 //! `cargo xtask dist`: an archive of the binary, the licences and shell completions.
 
+use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -21,11 +22,12 @@ pub fn run() -> Result<()> {
     let target = Path::new(metadata["target_directory"].as_str().context("no target folder")?);
 
     let staging = tempfile::tempdir()?;
-    let name = format!("warplab-{}-x86_64-linux", env!("CARGO_PKG_VERSION"));
+    let name = format!("warplab-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
     let folder = staging.path().join(&name);
     fs::create_dir_all(folder.join("completions"))?;
-    let binary = folder.join("warplab");
-    fs::copy(target.join("release/warplab"), &binary)?;
+    let program = format!("warplab{EXE_SUFFIX}");
+    let binary = folder.join(&program);
+    fs::copy(target.join("release").join(program), &binary)?;
     for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
         fs::copy(root().join(file), folder.join(file))?;
     }
@@ -38,7 +40,11 @@ pub fn run() -> Result<()> {
     fs::create_dir_all(target.join("dist"))?;
     let archive = target.join("dist").join(format!("{name}.tar.gz"));
     let mut tar = Command::new("tar");
-    tar.args(["--owner=0", "--group=0", "--sort=name", "-czf"]).arg(&archive).arg(&name);
+    // The tar of macOS and Windows is not GNU's, and lacks these.
+    if OS == "linux" {
+        tar.args(["--owner=0", "--group=0", "--sort=name"]);
+    }
+    tar.arg("-czf").arg(&archive).arg(&name);
     stdout(tar.current_dir(&staging))?;
     println!("{}", archive.display());
     Ok(())

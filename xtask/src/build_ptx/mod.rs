@@ -6,7 +6,6 @@ mod header;
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -100,8 +99,8 @@ fn build_our_kernels(args: &Args) -> Result<()> {
 /// Writes a new file in `folder` and renames it, so that a failure leaves the old one whole.
 fn replace(path: &Path, folder: &Path, text: &str) -> Result<()> {
     let write = || -> Result<()> {
-        let readable = fs::Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+        // Made as any new file is. tempfile's own would be private to this user.
+        let mut file = tempfile::Builder::new().make_in(folder, |new| fs::File::create_new(new))?;
         file.write_all(text.as_bytes())?;
         file.persist(path)?;
         Ok(())

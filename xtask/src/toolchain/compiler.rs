@@ -3,11 +3,10 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::steps::{emptied, is_done, step};
 use crate::process::{find_program, run_quietly};
@@ -65,7 +64,6 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn set_up(cache: &Path) -> Result<Self> {
-        ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "needs x86-64 Linux");
         let from_source = is_debian_12(&fs::read_to_string("/etc/os-release").unwrap_or_default());
         let versions = format!("{from_source} {RUST:?} {LLVM:?} {CUDA:?} {DEBIAN_SOURCE}");
         let key = crate::hash::of_files(&versions, &["xtask/toolchain/locks"])?;
@@ -202,7 +200,7 @@ impl Compiler {
         let sysroot = run_quietly(ask.args(["run", "1.63.0", "rustc", "--print", "sysroot"]))?;
         run_quietly(Command::new("cp").arg("-r").arg(sysroot.trim()).arg(emptied(self.rust())?))?;
         fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
-        Ok(symlink("rustc", self.rust().join("bin/rustc-nvptx"))?)
+        Ok(fs::hard_link(self.rust().join("bin/rustc"), self.rust().join("bin/rustc-nvptx"))?)
     }
 }
 

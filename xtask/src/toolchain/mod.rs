@@ -13,7 +13,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::process::run_quietly;
 use compiler::Compiler;
@@ -28,6 +28,10 @@ pub struct Toolchain {
 impl Toolchain {
     /// Sets up whatever is missing.
     pub fn open() -> Result<Self> {
+        ensure!(
+            cfg!(all(target_os = "linux", target_arch = "x86_64")),
+            "compiling kernels takes x86-64 Linux; docs/toolchain.md shows how to use a container"
+        );
         let cache = cache_folder()?;
         let lock = lock(&cache).with_context(|| format!("cannot use {}", cache.display()))?;
         let compiler = Compiler::set_up(&cache)?;
