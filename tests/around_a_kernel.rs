@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, TEACHING_PTX, on_gpu, passes};
+use crate::support::{Folder, TEACHING_PTX, binary, on_gpu, passes};
 
 #[test]
 fn an_empty_input_gives_an_empty_result_and_an_empty_sum_gives_zeros() {
@@ -122,9 +122,12 @@ fn i32_sums_wrap() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    for flags in ["", "--json"] {
-        let output = Folder::new()
-            .shell(&format!("warplab index --grid 100 --block 256 {flags} | head -c 1"));
+    for flags in [&[][..], &["--json"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut index = std::process::Command::new(binary());
+        let output = index.args(["index", "--backend", "sim"]).args(flags).stdout(writer).output();
+        let output = output.unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }

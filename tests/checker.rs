@@ -32,7 +32,8 @@ fn every_broken_kernel_is_listed() {
     let listed = passes("mistakes")["mistakes"].to_string().replace('-', "_");
     for file in fs::read_dir(checkout().join("gpu/src/mistakes")).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap().replace(".rs", "");
-        assert!(name == "mod" || listed.contains(&format!("\"{name}")), "{name}");
+        let is_kernel = name != "mod" && !name.starts_with('.');
+        assert!(!is_kernel || listed.contains(&format!("\"{name}")), "{name}");
     }
 }
 

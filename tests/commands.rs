@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BINARY, Folder, checked_json, passes};
+use crate::support::{Folder, checked_json, passes};
 
 #[test]
 fn a_usage_error_is_json_too() {
@@ -76,7 +76,9 @@ fn asking_for_a_gpu_never_falls_back() {
 fn doctor_says_what_to_do_about_a_missing_gpu() {
     let json = passes("doctor");
     assert_eq!((&json["backend"], &json["gpu"]["found"]), (&json!("sim"), &json!(false)));
-    assert!(json["gpu"]["advice"].as_str().unwrap().contains("nvidia-smi"));
+    let has_backend = cfg!(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"));
+    let advice = if has_backend { "nvidia-smi" } else { "x86-64 Linux" };
+    assert!(json["gpu"]["advice"].as_str().unwrap().contains(advice), "{json}");
 }
 
 #[test]
@@ -95,6 +97,7 @@ fn list_describes_each_kernel() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs the `script` of Linux")]
 fn colour_follows_the_terminal_and_no_color() {
     let folder = Folder::new();
     let has_colour = |line: &str| folder.shell(line).stdout.contains(&0x1b);
@@ -113,8 +116,8 @@ fn the_seed_decides_the_random_inputs() {
     assert_ne!(result(0), result(1));
 }
 
-#[test]
-fn sizes_past_a_limit_are_refused_under_a_memory_cap() {
+/// Runs that have to be refused before they allocate, in a folder with the files that they name.
+fn oversized() -> (Folder, [&'static str; 6]) {
     let folder = Folder::new();
     let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (500000, 500000), }";
     folder.write(
@@ -122,19 +125,35 @@ fn sizes_past_a_limit_are_refused_under_a_memory_cap() {
         [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat(),
     );
     std::fs::File::create(folder.path("huge.csv")).unwrap().set_len(3 << 30).unwrap();
-    for (arguments, words) in [
-        ("matmul --size 1000000", "limit"),
-        ("matmul --size 18446744073709551615x2x0", "limit"),
-        ("vector-add --size 3000000000", "memory"),
-        ("vector-add --size 50000000", "memory"),
-        ("index --grid 2147483647,65535,65535 --block 1024", "limit"),
-        ("matmul --a huge.npy --b huge.npy", "limit"),
-        ("matmul --a huge.csv --b huge.csv", "limit"),
-        ("tiled --ptx huge.csv", "limit"),
-    ] {
-        let output = folder.shell(&format!("ulimit -v 1048576; {BINARY} {arguments} --json"));
-        let json = checked_json(&output, "invalid");
-        assert!(json["message"].as_str().unwrap().contains(words), "{arguments}: {json}");
+    let runs = [
+        "matmul --size 1000000",
+        "matmul --size 18446744073709551615x2x0",
+        "index --grid 2147483647,65535,65535 --block 1024",
+        "matmul --a huge.npy --b huge.npy",
+        "matmul --a huge.csv --b huge.csv",
+        "tiled --ptx huge.csv",
+    ];
+    (folder, runs)
+}
+
+#[test]
+fn sizes_past_a_limit_are_refused() {
+    let (folder, runs) = oversized();
+    runs.iter().for_each(|arguments| folder.refuses(arguments, "limit"));
+    folder.refuses("vector-add --size 3000000000", "memory");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux has `ulimit -v`")]
+fn sizes_past_a_limit_are_refused_under_a_memory_cap() {
+    let (folder, runs) = oversized();
+    let past_the_cap = ["vector-add --size 3000000000", "vector-add --size 50000000"];
+    for (runs, words) in [(&runs[..], "limit"), (&past_the_cap, "memory")] {
+        for arguments in runs {
+            let output = folder.shell(&format!("ulimit -v 1048576; warplab {arguments} --json"));
+            let json = checked_json(&output, "invalid");
+            assert!(json["message"].as_str().unwrap().contains(words), "{arguments}: {json}");
+        }
     }
 }
 

@@ -35,6 +35,7 @@ fn matches(expected: &[&str], actual: &[&str]) -> bool {
 /// Returns how many commands ran.
 fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
     let folder = Folder::new();
+    #[cfg(unix)]
     std::os::unix::fs::symlink(checkout().join("gpu"), folder.path("gpu")).unwrap();
     // The `cargo xtask` alias exists only inside the checkout.
     let manifest = checkout().join("Cargo.toml").display().to_string();
@@ -79,6 +80,7 @@ fn run_all(fence: &str) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the docs' commands are for bash")]
 fn commands_print_what_the_docs_say() {
     run_all("```console");
 }

@@ -1,14 +1,13 @@
 //! Inputs and outputs through the command line. The readers' own tests are beside them.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 
 use image::{DynamicImage, ImageBuffer, LumaA, Rgb, Rgba};
 use ndarray_npy::{read_npy, write_npy};
 use serde_json::json;
 use warplab::ndarray::{Array2, array};
 
-use crate::support::{Folder, checked_json};
+use crate::support::{Folder, TEACHING_PTX, binary, checked_json};
 
 #[test]
 fn npy_goes_in_and_out_and_narrowing_is_mentioned_once() {
@@ -45,10 +44,9 @@ fn the_type_follows_the_input() {
 #[test]
 fn standard_input_takes_text_and_skipping_is_mentioned() {
     let folder = Folder::new();
-    let json = checked_json(
-        &folder.shell("printf 'x,y\\n1,2\\n' | warplab naive --a - --b '3; 4' --json"),
-        "pass",
-    );
+    let mut naive = folder.command(binary());
+    naive.args(["naive", "--a", "-", "--b", "3; 4", "--json"]).write_stdin("x,y\n1,2\n");
+    let json = checked_json(&naive.output().unwrap(), "pass");
     assert_eq!(json["result"], json!([[11]]));
     assert!(
         json["notes"][0].as_str().unwrap().starts_with("standard input: skipped 1 header line")
@@ -65,12 +63,19 @@ fn a_failure_leaves_the_old_output_as_it_was() {
     folder.refuses("naive --a short.csv --b 1 --out c.csv", "short.csv: line 2");
     folder.refuses("naive --size 1000000 --out c.csv", "limit");
     folder.json("naive --size 40 --grid 1 --out c.csv", "fail");
-    // A limit on the size of files stands in for a full disk.
-    let full =
-        folder.shell("trap '' XFSZ; ulimit -f 1; warplab naive --size 40 --out c.csv --json");
-    checked_json(&full, "invalid");
     assert_eq!(folder.read("c.csv"), "old");
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_full_disk_leaves_the_old_output_as_it_was() {
+    let folder = Folder::new();
+    // A limit on the size of files stands in for it.
+    let line = "trap '' XFSZ; ulimit -f 1; warplab naive --size 40 --out c.csv --json";
+    checked_json(&folder.write("c.csv", "old").shell(line), "invalid");
+    assert_eq!(folder.read("c.csv"), "old");
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
 }
 
 #[test]
@@ -81,6 +86,7 @@ fn an_output_that_cannot_work_is_refused_before_computing() {
     for flags in [
         "--out nowhere/c.npy",
         "--out folder.npy",
+        &format!("--out 'new.npy{}'", std::path::MAIN_SEPARATOR),
         "--out c.xlsx",
         "--out c",
         "--html nowhere/a.html",
@@ -90,7 +96,45 @@ fn an_output_that_cannot_work_is_refused_before_computing() {
 }
 
 #[test]
+#[cfg(windows)]
+fn an_output_that_another_program_holds_open_is_refused_before_computing() {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const OTHERS_MAY_ONLY_READ: u32 = 1;
+    let folder = Folder::new();
+    let path = folder.write("c.csv", "old").path("c.csv");
+    let _held = fs::File::options().read(true).share_mode(OTHERS_MAY_ONLY_READ).open(path).unwrap();
+    folder.refuses("tiled --size 4096 --out c.csv", "cannot write c.csv");
+}
+
+/// On Windows they start with a drive letter, whose colon is also what `run` splits at.
+#[test]
+fn absolute_paths_are_taken_and_named_as_they_were_given() {
+    let folder = Folder::new();
+    folder.write("k.ptx", TEACHING_PTX).write("a.csv", "1,2").write("c.csv", "old");
+    let [ptx, a, c] =
+        ["k.ptx", "a.csv", "c.csv"].map(|name| folder.path(name).display().to_string());
+    let run = format!("run --ptx '{ptx}' --entry add_serial_f32 --grid 1 --block 1");
+    let json =
+        folder.json(&format!("{run} 'in={a}' len 'in={a}:f32' len 'out={c}:f32:1x2'"), "pass");
+    assert_eq!((&json["results"][&c], &*folder.read("c.csv")), (&json!([[2, 4]]), "2.0,4.0\n"));
+    folder.refuses(&format!("tiled --out '{c}' --html c.csv"), &format!("saved as {c}"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_new_file_has_the_usual_permissions() {
+    let folder = Folder::new();
+    folder.write("usual.csv", "").text("tiled --out new.csv");
+    let permissions = |name| fs::metadata(folder.path(name)).unwrap().permissions();
+    assert_eq!(permissions("new.csv"), permissions("usual.csv"));
+}
+
+#[test]
+#[cfg(unix)]
 fn replacing_a_file_keeps_its_link_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
     let folder = Folder::new();
     folder.write("real.csv", "old");
     fs::set_permissions(folder.path("real.csv"), fs::Permissions::from_mode(0o640)).unwrap();

@@ -20,7 +20,8 @@ a = np.random.default_rng(0).integers(0, 100, (3, 40))
 fn python(script: &str) {
     let folder = Folder::new();
     folder.write("script.py", format!("{PRELUDE}{script}"));
-    let output = folder.shell("${PYTHON:-python3} script.py");
+    let python = std::env::var_os("PYTHON").unwrap_or("python3".into());
+    let output = folder.command(python).arg("script.py").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 

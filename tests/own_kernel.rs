@@ -13,8 +13,14 @@ fn with_ptx(ptx: &str) -> Folder {
 #[test]
 fn verify_names_the_smallest_failing_shape_as_a_command_that_fails_again() {
     let folder = Folder::new();
-    folder.write("it's $(mine).ptx", racy_tiled());
-    let json = folder.json(r#"verify tiled --ptx "it's \$(mine).ptx""#, "fail");
+    // On Windows a name with `$` is quoted for PowerShell, and this runs it in cmd.
+    let (ptx, source) = match cfg!(windows) {
+        true => ("it's (mine) & yours.ptx", r"my code\"),
+        false => ("it's $(mine).ptx", "my code/"),
+    };
+    std::fs::create_dir(folder.write(ptx, racy_tiled()).path(source)).unwrap();
+    let arguments = shlex::try_join(["verify", "tiled", "--ptx", ptx, "--source", source]).unwrap();
+    let json = folder.json(&arguments, "fail");
     assert_eq!((&json["shape"], &json["faults"][0]["kind"]), (&json!([1, 1, 1]), &json!("race")));
     let again = folder.shell(&format!("{} --json", json["command"].as_str().unwrap()));
     assert_eq!(checked_json(&again, "fail")["faults"], json["faults"]);
@@ -57,6 +63,35 @@ fn a_report_quotes_the_source_from_the_folder_that_is_given() {
             .contains("the marked line")
     };
     assert!(quotes("--source code") && !quotes(""));
+}
+
+#[test]
+fn ptx_and_source_from_windows_give_the_same_report() {
+    let report = |ptx: &str, source: &str| {
+        let folder = with_ptx(ptx);
+        let output = folder.write("tiled.rs", source).run("tiled --ptx mine.ptx --counters");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let (ptx, source) = (racy_tiled(), include_str!("../gpu/src/matmul/tiled.rs"));
+    let expected = report(&ptx, source);
+    assert!(expected.contains("error[race]") && expected.contains("*column.add(t)"), "{expected}");
+
+    let on_drive = |line: &str| match line.contains(".file") {
+        true => line.replacen('"', "\"C:/", 1).replace('/', r"\\") + "\r\n",
+        false => line.to_owned() + "\r\n",
+    };
+    let ptx: String = ptx.lines().map(on_drive).collect();
+    let from_windows = report(&ptx, &source.replace('\n', "\r\n"));
+    assert_eq!(from_windows.replace(r"C:\\", "").replace(r"\\", "/"), expected);
+}
+
+#[test]
+#[cfg(windows)]
+fn verify_quotes_for_powershell_what_it_would_expand() {
+    let folder = Folder::new();
+    folder.write("it's $mine.ptx", racy_tiled());
+    let json = folder.json(r#"verify tiled --ptx "it's \$mine.ptx""#, "fail");
+    assert!(json["command"].as_str().unwrap().contains(" --ptx 'it''s $mine.ptx' "), "{json}");
 }
 
 #[test]

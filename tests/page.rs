@@ -1,7 +1,6 @@
 //! The page that `--html` writes. The tests in a browser drive `chromedriver`, found on PATH.
 
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
@@ -60,7 +59,8 @@ impl Browser {
             "--window-size=1400,900",
         ];
         // Chromium's sandbox refuses to start as root.
-        args.extend((folder.path("").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
+        let is_root = cfg!(unix) && folder.shell("id -u").stdout == b"0\n";
+        args.extend(is_root.then_some("--no-sandbox"));
         let options = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
         let created = browser.post("", json!({"capabilities": {"alwaysMatch": options}}));
         browser.session += &format!("/{}", created["sessionId"].as_str().unwrap());

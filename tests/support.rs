@@ -1,15 +1,26 @@
 //! Runs the binary in a folder of its own.
 
-use std::fs;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::{env, fs};
 
 use assert_cmd::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_warplab");
 pub const TEACHING_PTX: &str = include_str!("../gpu/ptx/teaching.ptx");
+
+/// `WARPLAB_BINARY` names another, such as a script called `warplab` that starts an emulator.
+pub fn binary() -> PathBuf {
+    env::var_os("WARPLAB_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warplab").into()).into()
+}
+
+/// PATH, with the folder of the binary first.
+fn path_with_binary() -> OsString {
+    let (first, rest) = (binary().parent().unwrap().to_owned(), env::var_os("PATH").unwrap());
+    env::join_paths([first].into_iter().chain(env::split_paths(&rest))).unwrap()
+}
 
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -36,26 +47,27 @@ impl Folder {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub fn command(&self, program: &str) -> Command {
+    /// A program that runs in this folder, with `warplab` on its PATH.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.0).env("CUDA_VISIBLE_DEVICES", "").env_remove("CLICOLOR_FORCE");
+        command.env("PATH", path_with_binary());
         command
     }
 
     /// `arguments` are split as a shell would.
     pub fn run(&self, arguments: &str) -> Output {
-        self.command(BINARY).args(shlex::split(arguments).unwrap()).output().unwrap()
+        self.command(binary()).args(shlex::split(arguments).unwrap()).output().unwrap()
     }
 
-    /// Runs a line of shell with `warplab` on its PATH.
+    /// Runs a line in the platform's own shell.
     pub fn shell(&self, line: &str) -> Output {
-        let folder = Path::new(BINARY).parent().unwrap().display();
-        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
-        self.command("bash")
-            .args(["-o", "pipefail", "-c", line])
-            .env("PATH", path)
-            .output()
-            .unwrap()
+        if cfg!(windows) {
+            // By way of a file, because cmd does not undo the quoting of its arguments.
+            self.write("line.bat", format!("@{line}"));
+            return self.command("cmd").args(["/c", r".\line.bat"]).output().unwrap();
+        }
+        self.command("bash").args(["-o", "pipefail", "-c", line]).output().unwrap()
     }
 
     /// Compiles the crate that this folder holds, which takes the GPU toolchain.
@@ -111,7 +123,7 @@ pub fn passes(arguments: &str) -> Value {
 #[track_caller]
 pub fn on_gpu(arguments: &str, status: &str) -> Value {
     let arguments = shlex::split(&format!("{arguments} --backend gpu --json")).unwrap();
-    checked_json(&Command::new(BINARY).args(arguments).output().unwrap(), status)
+    checked_json(&Command::new(binary()).args(arguments).output().unwrap(), status)
 }
 
 /// The teaching kernels, with the `nth` `from` in one of them changed to `to`.

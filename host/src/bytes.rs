@@ -1,6 +1,6 @@
 //! Host memory for arrays, aligned for any element.
 
-use memmap2::{Advice, MmapMut};
+use memmap2::MmapMut;
 
 /// From this size on, memory is asked for in huge pages. Filling it is then several times
 /// quicker, because the kernel takes one fault for every 2 MiB instead of every 4 KiB.
@@ -21,7 +21,8 @@ impl Bytes {
             return Self { words: vec![0; len.div_ceil(8)], pages: None, len };
         };
         // Only advice: where huge pages are switched off, small ones do.
-        let _ = pages.advise(Advice::HugePage);
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
         Self { words: vec![], pages: Some(pages), len }
     }
 

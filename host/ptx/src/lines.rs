@@ -112,6 +112,7 @@ fn is_library(path: &str) -> bool {
         "/include/c++/",
         "/targets/x86_64-linux/",
     ];
-    let path = format!("/{path}");
+    // A path from Windows has backslashes, which PTX doubles.
+    let path = format!("/{path}").replace(r"\\", "/").replace('\\', "/");
     FOLDERS.iter().any(|folder| path.contains(folder))
 }

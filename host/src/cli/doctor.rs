@@ -28,6 +28,9 @@ pub fn run(reply: &mut Reply) -> Result<()> {
             "gpu",
             "kernels run on the GPU; `--backend sim` checks them for races and other faults",
         ),
+        Err(_) if !cuda::IS_BUILT_IN => {
+            ("sim", "kernels run in the simulator; only `bench` cannot run")
+        }
         Err(_) => (
             "sim",
             "kernels run in the simulator, which needs none of these; only `bench` cannot run",
@@ -47,8 +50,11 @@ pub fn run(reply: &mut Reply) -> Result<()> {
                 reply.set(&field, json!({"found": true, "message": found}));
             }
             Err(cause) => {
-                reply.fact(name, format!("{BAD}missing{BAD:#}: {cause}"));
-                reply.fact("", advice);
+                // With no backend all three have one cause, which is said once.
+                if cuda::IS_BUILT_IN || name == "GPU" {
+                    reply.fact(name, format!("{BAD}missing{BAD:#}: {cause}"));
+                    reply.fact("", advice);
+                }
                 reply.set(
                     &field,
                     json!({"found": false, "message": cause.to_string(), "advice": advice}),

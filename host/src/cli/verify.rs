@@ -154,6 +154,17 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
 }
 
 fn quote(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./,".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./,".contains(c)) {
+        word.to_owned()
+    } else if !cfg!(windows) {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else if word.contains(['$', '`']) {
+        // PowerShell would expand these between double quotes, and cmd has no single ones.
+        format!("'{}'", word.replace('\'', "''"))
+    } else if let Some(folder) = word.strip_suffix('\\') {
+        // A backslash would escape the closing quote.
+        format!("\"{folder}/\"")
+    } else {
+        format!("\"{word}\"")
+    }
 }

@@ -1,5 +1,6 @@
 //! Arrays in files: .npy, text and pictures.
 
+mod long_double;
 mod npy;
 mod output;
 mod picture;

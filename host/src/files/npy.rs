@@ -1,13 +1,12 @@
 //! numpy's .npy format. The values are converted as they are read, so no second copy is held.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::FileExt;
 
 use ndarray::{ArrayView, ArrayViewMut, IxDyn, ShapeBuilder};
 use ndarray_npy::npy::header::{Header, Layout};
-use rayon::prelude::*;
 
-use super::{Input, OnDisk, Wanted, cannot_read};
+use super::{Input, OnDisk, Wanted, cannot_read, long_double};
 use crate::array::{Array, shape_text};
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
@@ -18,8 +17,6 @@ use crate::scalar::Element;
 const MAX_HEADER_BYTES: usize = 10_000;
 const MAX_DIMENSIONS: usize = 32;
 const CHUNK_ELEMENTS: usize = 1 << 15;
-/// One huge page, so that no two threads wait for the same one.
-const PIECE_BYTES: usize = 2 << 20;
 
 /// How a file stores each value.
 struct Dtype {
@@ -57,11 +54,7 @@ pub fn read(reader: &mut dyn Read, start: &[u8], on_disk: OnDisk, wanted: Wanted
     let mut array = Array::zeroed(wanted.element(dtype.element), &shape)?;
     let same_type = array.element == dtype.element && dtype.bytes == dtype.element.bytes();
     if let Some((file, _)) = on_disk.filter(|_| same_type && !dtype.big_endian) {
-        let pieces = array.bytes.as_mut_bytes().par_chunks_mut(PIECE_BYTES).enumerate();
-        let offset = |number| (header_bytes + number * PIECE_BYTES) as u64;
-        pieces
-            .try_for_each(|(number, piece)| file.read_exact_at(piece, offset(number)))
-            .map_err(cannot_read)?;
+        read_at(file, header_bytes, array.bytes.as_mut_bytes()).map_err(cannot_read)?;
     } else if same_type {
         fill(array.bytes.as_mut_bytes())?;
     } else {
@@ -80,6 +73,26 @@ pub fn read(reader: &mut dyn Read, start: &[u8], on_disk: OnDisk, wanted: Wanted
         array = to_row_major(&array)?;
     }
     Ok(Input { array, stored_as: dtype.element, is_text: false, notes: vec![] })
+}
+
+/// On all cores.
+#[cfg(unix)]
+fn read_at(file: &File, offset: usize, bytes: &mut [u8]) -> io::Result<()> {
+    use rayon::prelude::*;
+    use std::os::unix::fs::FileExt;
+
+    /// One huge page, so that no two threads wait for the same one.
+    const PIECE_BYTES: usize = 2 << 20;
+    bytes.par_chunks_mut(PIECE_BYTES).enumerate().try_for_each(|(number, piece)| {
+        file.read_exact_at(piece, (offset + number * PIECE_BYTES) as u64)
+    })
+}
+
+/// On one core, since Windows serves the reads of an open file one at a time.
+#[cfg(not(unix))]
+fn read_at(mut file: &File, offset: usize, bytes: &mut [u8]) -> io::Result<()> {
+    io::Seek::seek(&mut file, io::SeekFrom::Start(offset as u64))?;
+    file.read_exact(bytes)
 }
 
 fn invalid(cause: impl std::fmt::Display) -> Error {
@@ -140,19 +153,12 @@ fn dtype(descriptor: &str) -> Result<Dtype> {
     Err(invalid(format!("holds {kind}, of dtype {descriptor:?}; only real numbers can be read")))
 }
 
-/// Turns x86's 80-bit floats, each padded to two words, into f64s packed at the front.
+/// Turns values of two words each into f64s packed at the front.
 fn narrow_long_doubles(words: &mut [u64]) -> Result<()> {
     for index in 0..words.len() / 2 {
-        let (mantissa, top) = (words[2 * index], words[2 * index + 1]);
-        let magnitude = match top as i32 & 0x7fff {
-            0x7fff if mantissa << 1 == 0 => f64::INFINITY,
-            0x7fff => f64::NAN,
-            exponent if exponent - 16_383 >= f64::MAX_EXP => {
-                return Err(invalid("holds a number that does not fit f64"));
-            }
-            exponent => mantissa as f64 / 2f64.powi(63) * f64::from(exponent - 16_383).exp2(),
-        };
-        words[index] = if top & 0x8000 == 0 { magnitude } else { -magnitude }.to_bits();
+        let value = long_double::to_f64([words[2 * index], words[2 * index + 1]]);
+        let value = value.ok_or_else(|| invalid("holds a number that does not fit f64"))?;
+        words[index] = value.to_bits();
     }
     Ok(())
 }

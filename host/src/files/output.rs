@@ -1,9 +1,8 @@
 //! Files are written beside their place and then renamed, so a failure leaves the old one whole.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -31,6 +30,11 @@ impl Output {
             Ok(old) if old.permissions().readonly() => {
                 return Err(cannot_write(path, "it is read-only"));
             }
+            // Windows cannot replace a file that a spreadsheet, say, holds open.
+            Ok(_) if cfg!(windows) => {
+                let opened = File::options().write(true).open(&output.target);
+                opened.map_err(|error| cannot_write(path, error))?;
+            }
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 return Err(cannot_write(path, error));
             }
@@ -42,8 +46,8 @@ impl Output {
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
         let folder = self.target.parent().expect("a resolved file is in a folder");
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".warplab-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+        // Made as any new file is. tempfile's own would be private to this user.
+        tempfile::Builder::new().prefix(".warplab-").make_in(folder, |path| File::create_new(path))
     }
 
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -66,9 +70,9 @@ impl Output {
 /// The absolute path of a file that need not exist yet, in a folder that must.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     fs::canonicalize(path).or_else(|error| {
-        let absolute = std::path::absolute(path)?;
+        let absolute = path::absolute(path)?;
         match (absolute.parent(), absolute.file_name()) {
-            (Some(folder), Some(name)) if !path.to_string_lossy().ends_with('/') => {
+            (Some(folder), Some(name)) if !path.to_string_lossy().ends_with(path::is_separator) => {
                 Ok(fs::canonicalize(folder)?.join(name))
             }
             _ => Err(error),

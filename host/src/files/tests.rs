@@ -206,7 +206,10 @@ fn npy_reads_in_every_type_byte_order_layout_and_version() {
     }
     let bools = file(npy(1, "'|b1'", "False", "(2,)", &[1, 0]), VECTOR).unwrap();
     assert_eq!(bools.array.values::<i32>(), [1, 0]);
-    let minus_three = [0, 0, 0, 0, 0, 0, 0, 0xc0, 0x00, 0xc0, 7, 7, 7, 7, 7, 7];
+    let minus_three = match cfg!(all(target_os = "linux", target_arch = "aarch64")) {
+        true => (0xc000_8000_u128 << 96).to_le_bytes(),
+        false => [0, 0, 0, 0, 0, 0, 0, 0xc0, 0x00, 0xc0, 7, 7, 7, 7, 7, 7],
+    };
     let long_double = file(npy(1, "'<f16'", "False", "()", &minus_three), VECTOR).unwrap();
     assert_eq!(long_double.array.values::<f32>(), [-3.0]);
 }

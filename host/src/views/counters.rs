@@ -77,7 +77,7 @@ pub fn print(counters: &Counters, sources: &Sources, reply: &mut Reply) {
             .collect()
     });
     let place = |location: &Location| {
-        sources.place(location).rsplit('/').next().unwrap_or_default().to_owned()
+        sources.place(location).rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
     };
     let rows = lines.iter().map(|(location, counts)| row(place(location), counts));
     let more = (left_out > 0).then(|| vec![format!("{left_out} more")]);
