@@ -16,9 +16,16 @@ const MAX_FINDINGS: usize = 1000;
 
 #[derive(Default)]
 pub struct FaultLog {
-    /// Each with the lane in which it first happened.
-    found: Vec<(Fault, usize)>,
+    found: Vec<Finding>,
     positions: FxHashMap<Key, usize>,
+}
+
+struct Finding {
+    fault: Fault,
+    /// Where it first happened.
+    lane: usize,
+    /// It is left out, unless something shows that it matters.
+    is_harmless_so_far: bool,
 }
 
 impl FaultLog {
@@ -26,38 +33,65 @@ impl FaultLog {
         self.found.len()
     }
 
-    /// Counts a fault that has been seen before, and says whether it had.
-    pub fn again(&mut self, key: Key, times: usize) -> bool {
+    fn find(&mut self, key: Key) -> Option<&mut Finding> {
         let position = self.positions.get(&key).copied().or_else(|| {
             let is_full = self.found.len() >= MAX_FINDINGS;
-            self.found.iter().rposition(|(fault, _)| is_full && fault.kind == key.0)
+            self.found.iter().rposition(|finding| is_full && finding.fault.kind == key.0)
         });
-        position.map(|position| self.found[position].0.count += times as u64).is_some()
+        position.map(|position| &mut self.found[position])
+    }
+
+    /// Counts a fault that has been seen before, and says whether it had.
+    pub fn again(&mut self, key: Key, times: usize) -> bool {
+        let Some(finding) = self.find(key) else { return false };
+        finding.fault.count += times as u64;
+        finding.is_harmless_so_far = false;
+        true
     }
 
     pub fn first(&mut self, key: Key, times: usize, lane: usize, fault: Fault) {
         self.positions.insert(key, self.found.len());
-        self.found.push((Fault { count: times as u64, ..fault }, lane));
+        let fault = Fault { count: times as u64, ..fault };
+        self.found.push(Finding { fault, lane, is_harmless_so_far: false });
+    }
+
+    /// What `report` logs under this key counts only if the key comes up [`again`](Self::again).
+    pub fn provisionally(&mut self, key: Key, report: impl FnOnce(&mut Self)) {
+        let was_harmless = self.find(key).is_none_or(|finding| finding.is_harmless_so_far);
+        report(self);
+        if let Some(finding) = self.find(key) {
+            finding.is_harmless_so_far = was_harmless;
+        }
     }
 
     /// For a fault that ends the run.
     pub fn add(&mut self, fault: Fault) {
-        self.found.push((fault, 0));
+        self.found.push(Finding { fault, lane: 0, is_harmless_so_far: false });
     }
 
     /// The lane and the number of each finding from this one on.
     pub fn lanes_since(&self, first: usize) -> Vec<(usize, usize)> {
-        (first..self.len()).map(|number| (self.found[number].1, number)).collect()
+        (first..self.len()).map(|number| (self.found[number].lane, number)).collect()
     }
 
     /// The reports, and for each finding the report that it begins, if it begins one.
     pub fn conclude(self) -> (Vec<Fault>, Vec<Option<usize>>) {
-        let found: Vec<Fault> = self.found.into_iter().map(|(fault, _)| fault).collect();
+        // A value made of several loads remembers only one, so that one vouches for its whole line.
+        let vouches = |other: &Finding, fault: &Fault| {
+            !other.is_harmless_so_far
+                && other.fault.kind == fault.kind
+                && share_a_line(&other.fault, fault)
+        };
+        let found = self.found.iter().enumerate().filter(|(_, finding)| {
+            !finding.is_harmless_so_far
+                || self.found.iter().any(|other| vouches(other, &finding.fault))
+        });
+        let found: Vec<_> = found.map(|(number, finding)| (number, &finding.fault)).collect();
         // Each report, with the findings that it stands for.
         let mut reports: Vec<(Fault, Vec<&Fault>)> = Vec::new();
-        let mut begins = vec![None; found.len()];
-        for (number, fault) in found.iter().enumerate() {
-            if found.iter().any(|cause| follows_from(fault, cause)) {
+        let mut begins = vec![None; self.found.len()];
+        for &(number, fault) in &found {
+            if found.iter().any(|(_, cause)| follows_from(fault, cause)) {
                 continue;
             }
             let Some((report, parts)) = reports

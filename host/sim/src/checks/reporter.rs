@@ -83,10 +83,18 @@ impl Reporter<'_> {
     /// A fault that ends the launch.
     pub fn trap(&mut self, lane: usize, what: &str) -> Stop {
         let cure = "look on this line for an index past the end of a slice, a division by zero or a failed assertion";
+        self.stop(lane, Wording::plain(what, cure))
+    }
+
+    /// The same for a panic that says what went wrong.
+    pub fn panic(&mut self, lane: usize, message: &str) -> Stop {
+        let cure = "guard this line, so that only the threads that it is meant for come to it";
+        self.stop(lane, Wording { why: format!(": {message}"), ..Wording::plain("panicked", cure) })
+    }
+
+    fn stop(&mut self, lane: usize, wording: Wording) -> Stop {
         let site = self.at.path.site_of_trap(self.at.grid.program);
-        self.report_at(site, FaultKind::Trap, Lanes::only(lane), lane, || {
-            Wording::plain(what, cure)
-        });
+        self.report_at(site, FaultKind::Trap, Lanes::only(lane), lane, || wording);
         Stop::Fault
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! Compilers copy padding, and `realloc` copies spare room. So a value from local memory or an
 //! allocation that was never written, or one shuffled from an absent lane, is a fault only once it
-//! decides a branch, makes an address or is stored in any other memory. A `wgmma` result may be
-//! moved between registers, which ptxas undoes, but nothing else until its wait.
+//! decides a branch, makes an address or is stored in any other memory. One from unwritten shared or
+//! global memory may not be stored at all. A `wgmma` result may be moved between registers, which
+//! ptxas undoes, but nothing else until its wait.
 
 use warplab_ptx::Type;
 use warplab_ptx::syntax::Space;
@@ -21,9 +22,22 @@ use crate::threads::{At, Operands};
 
 #[derive(Clone, Copy)]
 pub enum Cause {
-    Unset { site: Pc, index: u32, memory: Memory },
-    AbsentLane { site: Pc },
-    InFlight { site: Pc, issued: Time },
+    Unset {
+        site: Pc,
+        index: u32,
+        memory: Memory,
+    },
+    /// A load of other unwritten memory, which is in the log already.
+    Logged {
+        site: Pc,
+    },
+    AbsentLane {
+        site: Pc,
+    },
+    InFlight {
+        site: Pc,
+        issued: Time,
+    },
 }
 
 /// One warp's. Registers are counted from the start of the warp's, whichever call they belong to.
@@ -141,14 +155,16 @@ impl Suspects {
             let in_flight = matches!(cause, Cause::InFlight { .. });
             match &instruction.op {
                 Op::Compute(operation, _) if !in_flight || operation.function == Function::Move => {
-                    let suspects = suspects & self.lanes_depending_on(operands, index);
+                    let suspects = suspects & self.lanes_depending_on(operands, index, cause);
                     if suspects.any() {
                         let before = passed_on.map_or(Lanes::NONE, |(before, _)| before);
                         passed_on = Some((before | suspects, cause));
                     }
                 }
                 Op::Collective(Collective::Shuffle(_)) if index == 1 && !in_flight => {}
-                Op::Memory(op) if index > 0 && !in_flight => {
+                Op::Memory(op)
+                    if index > 0 && !in_flight && !matches!(cause, Cause::Logged { .. }) =>
+                {
                     let defers = |lane: usize| match at.resolve(operands.input(0)[lane], global).0 {
                         _ if op.space == Space::Local => true,
                         Place::Region(RegionId::Global(region), _) => global[region].is_allocation,
@@ -171,7 +187,7 @@ impl Suspects {
     }
 
     /// The lanes whose result depends on this input. Compilers rely on the rest not to.
-    fn lanes_depending_on(&self, operands: &Operands, input: usize) -> Lanes {
+    fn lanes_depending_on(&self, operands: &Operands, input: usize, cause: Cause) -> Lanes {
         let Op::Compute(operation, _) = operands.instruction.op else { return Lanes::ALL };
         let set_in = |index| Lanes::ALL.matching(|lane| operands.input(index)[lane] & 1 != 0);
         match (operation.function, operation.ty, input) {
@@ -184,7 +200,9 @@ impl Suspects {
                 (Lanes::ALL - set_in(1 - input)) | self.among_input(operands, 1 - input)
             }
             // These put fields together, and the defined ones stay good.
-            (Function::Or | Function::Pack | Function::InsertBits | Function::PermuteBytes, ..) => {
+            (Function::Or | Function::Pack | Function::InsertBits | Function::PermuteBytes, ..)
+                if !matches!(cause, Cause::Logged { .. }) =>
+            {
                 self.among_input(operands, 0) & self.among_input(operands, 1)
             }
             _ => Lanes::ALL,
@@ -195,6 +213,10 @@ impl Suspects {
 fn report_use(Reporter { at, log }: &mut Reporter, lanes: Lanes, cause: Cause) {
     let (kind, site, origin, cure) = match cause {
         _ if !lanes.any() => return,
+        Cause::Logged { site } => {
+            log.again((FaultKind::Uninitialised, site, site), 0);
+            return;
+        }
         Cause::Unset { site, memory: Memory::Global, .. } => (
             FaultKind::Uninitialised,
             site,

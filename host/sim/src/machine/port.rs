@@ -173,7 +173,8 @@ impl Port<'_> {
                     .matching(|lane| shadow.unset.any_of(offsets[lane] as usize, size));
             }
             if unset.any() {
-                uninitialised::report_read(reporter, region, offsets, &request.of(unset));
+                let (memory, request) = ((&*region, &shadow.unset), &request.of(unset));
+                uninitialised::check_read(reporter, self.suspects, memory, offsets, request);
             }
         }
 

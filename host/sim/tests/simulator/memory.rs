@@ -38,10 +38,23 @@ fn a_wide_access_must_be_aligned() {
 
 #[test]
 fn shared_memory_starts_afresh_in_each_block() {
-    let fault = kernel(2, 1, "setp.eq.u32 p, b, 0; @p st.shared.u32 [S], 1; ld.shared.u32 x, [S];")
+    let read = "ld.shared.u32 x, [S]; st.shared.u32 [S+4], x;";
+    let fault = kernel(2, 1, format!("setp.eq.u32 p, b, 0; @p st.shared.u32 [S], 1; {read}"))
         .fails(Uninitialised, "block 1");
     assert_eq!(fault.count, 1);
-    kernel(1, 1, "st.shared.u16 [S], 1; ld.shared.u32 x, [S];").fails(Uninitialised, "S[0]");
+    kernel(1, 1, format!("st.shared.u16 [S], 1; {read}")).fails(Uninitialised, "S[0]");
+}
+
+#[test]
+fn a_load_ahead_of_its_guard_is_a_fault_only_if_the_value_is_used() {
+    let load = "st.shared.u32 [S], 7; ld.shared.v2.u32 {x, y}, [S]; setp.eq.u32 p, t, 0;";
+    let after = |rest: &str| kernel(1, 1, format!("{load} {rest} st.global.u32 [mine], x;"));
+    for harmless in ["", "add.u32 y, y, x; selp.u32 x, x, y, p;", "@!p add.u32 x, x, y;"] {
+        after(harmless).passes();
+    }
+    for used in ["selp.u32 x, y, x, p;", "or.b32 x, x, y;", "setp.eq.u32 p, y, 0; @p exit;"] {
+        after(used).fails(Uninitialised, "reads 2 elements from S[0]");
+    }
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn an_operand_is_followed_through_shared_and_local_memory_and_a_shuffle() {
 
 #[test]
 fn a_recording_has_an_interval_for_each_barrier_and_marks_the_fault() {
-    let body = "st.shared.u32 [slot], t; bar.sync 0; ld.shared.u32 x, [slot+4];";
+    let body = ".local .b32 L[1]; st.shared.u32 [slot], t; bar.sync 0; ld.shared.u32 x, [slot+4]; st.local.u32 [L], x;";
     let recording = views(kernel(2, 2, body), 100).recording.unwrap();
     let [before, after] = &recording.blocks[0].intervals[..] else { panic!("{recording:?}") };
     assert_eq!(
