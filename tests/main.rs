@@ -7,6 +7,7 @@ mod commands;
 mod docs;
 mod files;
 mod kernels;
+mod kit;
 mod library;
 mod numpy;
 mod own_kernel;

@@ -2,9 +2,10 @@
 //!
 //! Start with `add/`, then read `matmul/` from `naive` on.
 //!
-//! A kernel is an `unsafe fn` because thousands of threads run it at once over the same output
-//! pointer. Its `# Safety` section says what the launch must provide. A slice reaches it as two
-//! PTX parameters: the pointer, then the length.
+//! In plain `cuda_std` a kernel is an `unsafe fn`, because thousands of threads run it at once over
+//! the same output pointer. Its `# Safety` section says what the launch must provide. With the kit in
+//! `kit/`, the types say it instead. A slice reaches a kernel as two PTX parameters: the pointer, then
+//! the length.
 
 #![cfg_attr(
     target_os = "cuda",
@@ -15,6 +16,9 @@
 // `#[kernel]` makes a function `extern "C"`, where rust-cuda does define how slices are passed.
 #![allow(improper_ctypes_definitions)]
 
+// Its panic handler serves the kernels that are written with the kit too.
+extern crate cuda_std;
+
 #[cfg(any(feature = "teaching", feature = "turing"))]
 pub mod add;
 #[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
@@ -23,7 +27,6 @@ pub mod device;
 pub mod image;
 #[cfg(feature = "teaching")]
 pub mod index;
-#[cfg(any(feature = "teaching", feature = "turing", feature = "ampere", feature = "hopper"))]
 pub mod matmul;
 #[cfg(feature = "mistakes")]
 pub mod mistakes;

@@ -5,3 +5,7 @@ pub const MAX_TILE: usize = 64;
 
 /// How many `u32`s each thread of `index` records.
 pub const INDEX_RECORD_WORDS: usize = 8;
+
+/// The two values of K that `safe_tiled` is compiled for: one to look at, and one warp.
+pub const SMALL_SAFE_TILE: usize = 2;
+pub const LARGE_SAFE_TILE: usize = 32;

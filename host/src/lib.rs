@@ -28,6 +28,8 @@ mod bytes;
 mod catalogue;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod crates;
 #[cfg_attr(
     not(all(feature = "cuda", target_os = "linux", target_arch = "x86_64")),
     path = "cuda/absent.rs"

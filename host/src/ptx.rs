@@ -16,6 +16,7 @@ macro_rules! built_in {
 }
 
 pub static TEACHING: BuiltIn = built_in!("teaching.ptx");
+pub static SAFE: BuiltIn = built_in!("safe.ptx");
 /// The tuned kernels, by the oldest generation of GPU that can run them: sm_75, sm_80 and sm_90a.
 pub static TURING: BuiltIn = built_in!("turing.ptx");
 pub static AMPERE: BuiltIn = built_in!("ampere.ptx");

@@ -1,7 +1,8 @@
 //! C = A × B, where A is rows × inner, B is inner × cols, and all three are row-major:
 //! `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`.
 //!
-//! After `naive`, `atomic` and `tiled` comes a ladder on which each rung adds one idea:
+//! `naive`, `atomic` and `tiled` are plain `cuda_std`, and `safe_naive` and `safe_tiled` are written
+//! with the kit. After them comes a ladder on which each rung adds one idea:
 //! `shared_tiles`, `registers`, `pipelined`, `mma`, `wgmma`, `split`.
 
 // The index of a loop over registers says which row or column is meant.
@@ -13,6 +14,11 @@ pub mod atomic;
 pub mod naive;
 #[cfg(feature = "teaching")]
 pub mod tiled;
+
+#[cfg(feature = "safe")]
+pub mod safe_naive;
+#[cfg(feature = "safe")]
+pub mod safe_tiled;
 
 #[cfg(feature = "turing")]
 pub mod registers;

@@ -8,7 +8,7 @@ use crate::types::Type;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"[ \t\r\n\f\u{feff}]+")]
-#[logos(skip(r"//[^\n]*", allow_greedy = true))]
+#[logos(skip("//", skip_comment))]
 #[logos(skip r"/\*[^*]*\*+([^/*][^*]*\*+)*/")]
 pub enum Token<'a> {
     /// A name, a register, or an opcode with all its modifiers.
@@ -26,6 +26,14 @@ pub enum Token<'a> {
     #[regex(r"[-+*,;:(){}\[\]<>@!|=]", |lexer| lexer.slice().chars().next())]
     Mark(char),
     End,
+}
+
+/// What follows this is code for the simulator alone, which a GPU's driver takes for a comment.
+const SIMULATOR_ONLY: &str = " simulator: ";
+
+fn skip_comment<'a>(lexer: &mut logos::Lexer<'a, Token<'a>>) {
+    let line = lexer.remainder().split('\n').next().unwrap_or_default();
+    lexer.bump(if line.starts_with(SIMULATOR_ONLY) { SIMULATOR_ONLY.len() } else { line.len() });
 }
 
 fn number(text: &str) -> Option<Literal> {

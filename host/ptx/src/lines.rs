@@ -104,6 +104,8 @@ fn is_library(path: &str) -> bool {
         "/library/alloc/",
         "/rustc/",
         "/registry/src/",
+        "/gpu/kit/",
+        "/warplab-kit/",
         "/cuda_std/",
         "/cuda_std-",
         "/include/crt/",

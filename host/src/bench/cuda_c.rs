@@ -1,4 +1,4 @@
-//! Compiling the CUDA C twins of three kernels, to see what the language itself costs.
+//! Compiling the CUDA C twins of some kernels, to see what the language itself costs.
 
 use std::fs;
 use std::process::Command;
@@ -8,7 +8,7 @@ use warplab_ptx::Module;
 
 use crate::error::{Error, Result};
 use crate::plan::DeviceInfo;
-use crate::shapes::MAX_TILE;
+use crate::shapes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
 use crate::tilings::REGISTERS;
 
 const SOURCE: &str = include_str!("twins.cu");
@@ -27,6 +27,8 @@ impl CudaC {
             fs::write(folder.path().join("twins.cu"), SOURCE)?;
             let sizes = [
                 ("MAX_TILE", MAX_TILE),
+                ("SMALL_SAFE_TILE", SMALL_SAFE_TILE),
+                ("LARGE_SAFE_TILE", LARGE_SAFE_TILE),
                 ("SIDE", REGISTERS.rows),
                 ("DEPTH", REGISTERS.depth),
                 ("THREADS", REGISTERS.threads),

@@ -1,4 +1,4 @@
-// naive, tiled and registers from gpu/src/matmul/, line for line in CUDA C, for `bench` to time.
+// Kernels from gpu/src/matmul/, line for line in CUDA C, for `bench` to time.
 // They take the same parameters as the Rust, so a slice's length is here too.
 
 #include <cstddef>
@@ -31,6 +31,46 @@ extern "C" __global__ void tiled(const float* a, size_t, const float* b, size_t,
     for (size_t i = 0; i < k; i++)
         if (top + i < rows && left + t < cols) c[(top + i) * cols + left + t] = tile[i * k + t];
 }
+
+// Checks that only Rust makes are left out of these two.
+extern "C" __global__ void safe_naive(const float* a, size_t, const float* b, size_t, float* c,
+                                      size_t rows, size_t inner, size_t cols) {
+    size_t i = size_t(blockIdx.y) * blockDim.y + threadIdx.y;
+    size_t j = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (i < rows && j < cols) {
+        float sum = 0;
+        for (size_t r = 0; r < inner; r++) sum += a[i * inner + r] * b[r * cols + j];
+        c[i * cols + j] = sum;
+    }
+}
+
+template <size_t K>
+__device__ void outer_products(const float* a, const float* b, float* c, size_t rows, size_t inner,
+                               size_t cols) {
+    __shared__ float column[K];
+    size_t t = threadIdx.x, top = blockIdx.y * K, j = blockIdx.x * K + t;
+
+    float sums[K] = {};
+    for (size_t r = 0; r < inner; r++) {
+        float from_b = j < cols ? b[r * cols + j] : 0;
+        column[t] = top + t < rows ? a[(top + t) * inner + r] : 0;
+        __syncthreads();
+        for (size_t i = 0; i < K; i++) sums[i] += column[i] * from_b;
+        __syncthreads();
+    }
+#pragma unroll
+    for (size_t i = 0; i < K; i++)
+        if (top + i < rows && j < cols) c[(top + i) * cols + j] = sums[i];
+}
+
+#define SAFE_TILED(name, K)                                                                        \
+    extern "C" __global__ void __launch_bounds__(K)                                                \
+        name(const float* a, size_t, const float* b, size_t, float* c, size_t rows, size_t inner,  \
+             size_t cols) {                                                                        \
+        outer_products<K>(a, b, c, rows, inner, cols);                                             \
+    }
+SAFE_TILED(safe_tiled_small, SMALL_SAFE_TILE)
+SAFE_TILED(safe_tiled, LARGE_SAFE_TILE)
 
 constexpr unsigned BAND = 8;
 constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;

@@ -46,7 +46,7 @@ pub fn command(kernel: &Kernel) -> clap::Command {
         (&["grid"], kernel.takes(Flag::Grid)),
         (&["block"], kernel.takes(Flag::Block)),
         (&["tile"], kernel.takes(Flag::Tile)),
-        (&["ptx", "entry", "source"], kernel.takes(Flag::Ptx)),
+        (&["crate", "arch", "ptx", "entry", "source"], kernel.takes(Flag::Ptx)),
     ];
     Args::augment_args(clap::Command::new(kernel.name))
         .about(kernel.summary)
@@ -69,9 +69,9 @@ pub fn command(kernel: &Kernel) -> clap::Command {
 pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("kernel", kernel.name);
     reply.set("faults", [(); 0]);
-    let overrides = args.shape.overrides(kernel, args.ptx.ptx.is_some())?;
+    let overrides = args.shape.overrides(kernel, args.ptx.is_given())?;
     let out = args.out.as_deref().map(ArrayOutput::new).transpose()?;
-    let (ptx, sources) = args.ptx.load()?;
+    let (ptx, sources) = args.ptx.load(reply)?;
     // The built-in kernels always end, however long a block of theirs takes.
     let budget = args.device.budget.or(ptx.is_none().then_some(u64::MAX));
     let session =

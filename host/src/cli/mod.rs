@@ -3,10 +3,12 @@
 
 mod args;
 mod bench;
+mod build;
 mod doctor;
 mod kernel;
 mod list;
 mod mistakes;
+mod new;
 mod run;
 mod show;
 mod verify;
@@ -21,6 +23,14 @@ use crate::views::reply::Reply;
 
 #[derive(Subcommand)]
 enum Command {
+    /// Makes a crate with a kernel of your own to start from
+    #[command(after_help = "Example:\n  warplab new mine")]
+    New(new::Args),
+    /// Compiles a kernel crate to PTX, with the stock rustc
+    #[command(
+        after_help = "Examples:\n  warplab build\n  warplab build mine --out mine.ptx --arch 90"
+    )]
+    Build(build::Args),
     /// Lists the kernels, their parameters, and which can run here
     #[command(after_help = "Example:\n  warplab list")]
     List(list::Args),
@@ -54,7 +64,8 @@ Examples:
   warplab tiled                                a 4x4 product, run and checked
   warplab tiled --trace                        what each thread multiplied
   warplab matmul --a a.npy --b b.npy --out c.npy
-  warplab verify tiled --ptx mine.ptx          is my kernel right?
+  warplab new mine                             a kernel of your own
+  warplab verify tiled --crate mine            is my kernel right?
 
 Exit codes: 0 pass, 1 a wrong result or a fault, 2 bad usage or input, 3 cannot run here.";
 
@@ -95,6 +106,8 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
         );
     }
     match Command::from_arg_matches(matches).expect(CHECKED) {
+        Command::New(args) => new::run(&args, reply),
+        Command::Build(args) => build::run(&args, reply),
         Command::List(args) => list::run(&args, reply),
         Command::Doctor => doctor::run(reply),
         Command::Verify(args) => verify::run(&args, reply),

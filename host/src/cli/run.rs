@@ -32,7 +32,7 @@ Example:
   warplab run --ptx mine.ptx --entry add --grid 3 --block 4 in=a.npy len in=b.npy len out=c.npy:f32:10";
 
 #[derive(clap::Args)]
-#[command(mut_arg("ptx", |arg| arg.required(true)))]
+#[command(mut_group("own", |group| group.required(true)))]
 pub struct Args {
     /// Blocks in the grid
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = launch_shape)]
@@ -63,8 +63,8 @@ enum Argument {
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("faults", [(); 0]);
-    let (ptx, sources) = args.ptx.load()?;
-    let ptx = ptx.expect("clap requires --ptx");
+    let (ptx, sources) = args.ptx.load(reply)?;
+    let ptx = ptx.expect("clap requires --ptx or --crate");
     let entry = ptx.entry()?.name.as_str();
     reply.set("kernel", entry);
     check_block(args.block)?;

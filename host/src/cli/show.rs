@@ -13,7 +13,7 @@ use crate::views::reply::{BOLD, Reply};
 #[derive(clap::Args)]
 pub struct Args {
     /// A built-in kernel
-    #[arg(value_parser = kernel_name(), hide_possible_values = true, required_unless_present = "ptx")]
+    #[arg(value_parser = kernel_name(), hide_possible_values = true, required_unless_present = "own")]
     kernel: Option<&'static Kernel>,
     /// The type, where the kernel has several
     #[arg(long = "type", value_name = "TYPE", value_parser = element())]
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
-    let (own, sources) = args.ptx.load()?;
+    let (own, sources) = args.ptx.load(reply)?;
     let mut shown = Vec::new();
     if let Some(kernel) = args.kernel {
         reply.set("kernel", kernel.name);

@@ -39,12 +39,12 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("faults", [(); 0]);
     if let [only] = args.kernels[..] {
         reply.set("kernel", only.name);
-    } else if args.ptx.ptx.is_some() {
+    } else if args.ptx.is_given() {
         return Err(Error::Invalid(
             "name the one kernel that yours stands in for, as in `warplab verify tiled --ptx mine.ptx`".into(),
         ));
     }
-    let (ptx, sources) = args.ptx.load()?;
+    let (ptx, sources) = args.ptx.load(reply)?;
     let session = Session::open(&args.device, &ViewArgs::default(), sources, reply)?;
     session.progress.clear();
     let (device, stand_in) = (&session.device, ptx.as_ref().map(UserPtx::stand_in));
@@ -139,6 +139,8 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
         ("--tile", case.overrides.tile.map(|tile| tile.to_string())),
         ("--grid", case.overrides.grid.map(shape)),
         ("--block", case.overrides.block.map(shape)),
+        ("--crate", args.ptx.folder.as_ref().map(path)),
+        ("--arch", args.ptx.arch.map(str::to_owned)),
         ("--ptx", args.ptx.ptx.as_ref().map(path)),
         ("--entry", args.ptx.entry.clone()),
         ("--source", args.ptx.source.as_ref().map(path)),

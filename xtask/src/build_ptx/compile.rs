@@ -8,6 +8,8 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
+use super::finish::finish;
+use super::manifest;
 use crate::toolchain::Toolchain;
 
 pub struct GpuCrate {
@@ -16,6 +18,9 @@ pub struct GpuCrate {
     label: PathBuf,
     package: String,
     library: String,
+    /// The library's first file.
+    root: PathBuf,
+    manifest: Value,
     /// From `[package.metadata.ptx]`: the features that each become a file, with their architectures.
     pub ptx_files: BTreeMap<String, String>,
 }
@@ -36,20 +41,17 @@ impl GpuCrate {
 
         let package = get(&["package", "name"]).and_then(Value::as_str);
         let package = package.with_context(|| format!("{} names no package", path.display()))?;
-        let kinds = get(&["lib", "crate-type"]).and_then(Value::as_array);
-        ensure!(
-            kinds.is_some_and(|kinds| kinds.contains(&"cdylib".into())),
-            "{} needs `crate-type = [\"cdylib\", \"rlib\"]` under [lib]",
-            path.display()
-        );
         let library = get(&["lib", "name"]).and_then(Value::as_str).unwrap_or(package);
+        let root = get(&["lib", "path"]).and_then(Value::as_str).unwrap_or("src/lib.rs");
         let ptx_files = get(&["package", "metadata", "ptx"]).cloned().map(Value::try_into);
         Ok(Self {
             folder: folder.canonicalize()?,
             label: label.components().collect(),
             package: package.to_owned(),
             library: library.replace('-', "_"),
+            root: root.into(),
             ptx_files: ptx_files.transpose()?.unwrap_or_default(),
+            manifest,
         })
     }
 
@@ -60,7 +62,11 @@ impl GpuCrate {
         feature: Option<&str>,
     ) -> Result<Compiled> {
         let work = toolchain.work_folder();
-        let target = work.join(format!("sm_{arch}"));
+        // cuda_std's panics only trap, so cuda_builder has `core` drop their messages. The kit's keep them.
+        let keeps_messages =
+            self.manifest.get("dependencies").is_none_or(|all| all.get("cuda_std").is_none());
+        let target =
+            work.join(format!("sm_{arch}{}", if keeps_messages { "-messages" } else { "" }));
         let built = target.join("nvptx64-nvidia-cuda/release");
         let first_time = if built.exists() { "" } else { ", and once only `core`: about a minute" };
         eprintln!("Compiling {} for sm_{arch}{first_time}", feature.unwrap_or(&self.package));
@@ -70,6 +76,13 @@ impl GpuCrate {
         let out = work.join("out.ptx");
         let mut builder = toolchain.builder(&[(&self.folder, &self.label)])?;
         builder.arg(&work).arg(&out).args([arch, "--offline", "--quiet", "-p", &self.package]);
+        builder.args(keeps_messages.then_some("-Zbuild-std-features="));
+        let root = self.folder.join(&self.root);
+        let root =
+            fs::read_to_string(&root).with_context(|| format!("cannot read {}", root.display()))?;
+        builder
+            .env("TOP_CRATE", &self.package)
+            .env("TOP_ATTRIBUTES", manifest::attributes(&root).join("\n"));
         let status = builder.arg("--target-dir").arg(target).stdout(Stdio::null()).status()?;
         ensure!(
             status.success(),
@@ -79,20 +92,30 @@ impl GpuCrate {
         );
         let dependency_rule = fs::read_to_string(built.join(format!("lib{}.d", self.library)))
             .or_else(|_| fs::read_to_string(built.join(format!("{}.d", self.library))))?;
-        Ok(Compiled { ptx: fs::read_to_string(out)?, sources: self.sources_in(&dependency_rule) })
+        Ok(Compiled {
+            ptx: finish(&fs::read_to_string(out)?),
+            sources: self.sources_in(&dependency_rule),
+        })
     }
 
-    /// The crate is built as a dependency of an empty package in the cache. So nothing is written
-    /// into its folder, and a lock file that today's cargo left there does not stop cargo 1.63.
+    /// The crate is built as a dependency of an empty package in the cache, from a manifest there.
+    /// So nothing is written into its folder, and nothing that is meant for today's cargo stops 1.63.
     fn write_outer_package(&self, work: &Path, feature: Option<&str>) -> Result<()> {
-        let path = Value::from(self.folder.to_string_lossy().into_owned());
         let features = Value::from(Vec::from_iter(feature));
         let manifest = format!(
-            "[workspace]\n[package]\nname = 'warplab-outer'\nversion = '0.0.0'\nedition = '2021'\n\
-             [lib]\npath = 'lib.rs'\n[dependencies]\n{} = {{ path = {path}, features = {features} }}\n",
+            "[workspace]\nexclude = ['inner']\n[package]\nname = 'warplab-outer'\nversion = '0.0.0'\nedition = '2021'\n\
+             [lib]\npath = 'lib.rs'\n[dependencies]\n{} = {{ path = 'inner', features = {features} }}\n",
             Value::from(self.package.as_str())
         );
-        fs::create_dir_all(work)?;
+        let inner = manifest::for_old_cargo(
+            &self.manifest,
+            &self.folder,
+            &self.package,
+            &self.library,
+            &self.root,
+        );
+        fs::create_dir_all(work.join("inner"))?;
+        fs::write(work.join("inner/Cargo.toml"), inner.to_string())?;
         fs::write(work.join("Cargo.toml"), manifest)?;
         fs::write(work.join("lib.rs"), "")?;
         fs::copy(crate::root().join("gpu/Cargo.lock"), work.join("Cargo.lock"))?;

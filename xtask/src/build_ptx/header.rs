@@ -4,7 +4,13 @@ use anyhow::Result;
 
 const SOURCE: &str = "// source: ";
 const HASH: &str = "// hash of the sources and the PTX: ";
-const BUILD_INPUTS: [&str; 3] = ["xtask/toolchain", "gpu/Cargo.toml", "gpu/Cargo.lock"];
+const BUILD_INPUTS: [&str; 5] = [
+    "xtask/toolchain",
+    "host/src/crates/finish.rs",
+    "gpu/Cargo.toml",
+    "gpu/Cargo.lock",
+    "gpu/kit/Cargo.toml",
+];
 
 pub fn prepend(sources: &[String], ptx: &str) -> Result<String> {
     let inputs: Vec<&str> =

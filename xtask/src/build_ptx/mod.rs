@@ -2,7 +2,10 @@
 
 mod assemble;
 mod compile;
+#[path = "../../../host/src/crates/finish.rs"]
+mod finish;
 mod header;
+mod manifest;
 
 use std::fs;
 use std::io::Write;
@@ -18,7 +21,7 @@ pub struct Args {
     /// Write nothing: compile every file afresh, and fail if one differs from gpu/ptx/
     #[arg(long, conflicts_with = "own_crate")]
     check: bool,
-    /// Compile this cuda_std crate instead; gpu/template is one to copy
+    /// Compile this crate instead: one from `warplab new`, or a copy of gpu/template
     #[arg(long = "crate", value_name = "PATH", requires = "out")]
     own_crate: Option<PathBuf>,
     /// Where the PTX of --crate goes

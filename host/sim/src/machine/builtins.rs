@@ -16,7 +16,7 @@ const MAX_PRINTED_BYTES: usize = 64 << 20;
 pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<String> {
     let at = port.order.at;
     let base = at.path.frame.area(at.grid.program, true).start;
-    let (mut arguments, mut printed) = ([0; 3], String::new());
+    let (mut arguments, mut printed) = ([0; 4], String::new());
     for (argument, place) in arguments.iter_mut().zip(&call.arguments) {
         let bytes = place.clone().take(8).map(|byte| port.stacks.peek(lane, base + byte));
         *argument = little_endian(&bytes.collect::<Vec<_>>());
@@ -33,9 +33,15 @@ pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<Strin
         "malloc" => allocate(port, arguments[0] as usize),
         "free" => free(port, arguments[0], lane).map(|()| 0)?,
         "__assertfail" => {
-            let claim = printf::string(arguments[0], &|address| peek(port, lane, address));
-            let claim = String::from_utf8_lossy(&claim.unwrap_or_default()).into_owned();
-            return Err(port.reporter.trap(lane, &format!("failed the assertion `{claim}`")));
+            let [message, function] = [arguments[0], arguments[3]].map(|start| {
+                let text = printf::string(start, &|address| peek(port, lane, address));
+                String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
+            });
+            return Err(match &*function {
+                // So the kit's panic handler signs its messages.
+                "panic" => port.reporter.panic(lane, &message),
+                _ => port.reporter.trap(lane, &format!("failed the assertion `{message}`")),
+            });
         }
         _ => {
             let location = &at.instruction.location;

@@ -16,6 +16,8 @@ pub const KERNELS: &[&Kernel] = &[
     &teaching::NAIVE,
     &teaching::ATOMIC,
     &teaching::TILED,
+    &teaching::SAFE_NAIVE,
+    &teaching::SAFE_TILED,
     &tuned::SHARED_TILES,
     &tuned::REGISTERS,
     &tuned::PIPELINED,

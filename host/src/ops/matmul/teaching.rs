@@ -1,4 +1,4 @@
-//! The launches of the three products that a learner meets first.
+//! The launches of the products that a learner meets first.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::ops::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planne
 use crate::ops::operation::Problem;
 use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, pointer, slice, usize_arg};
 use crate::ptx;
-use crate::shapes::MAX_TILE;
+use crate::shapes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
 
 pub static NAIVE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
@@ -26,7 +26,11 @@ pub static NAIVE: Kernel = Kernel {
         CUBE_2048.with_block(32, 32),
     ],
     simulated_rate: 2.8e7,
-    ..plain("naive", "Multiplies two matrices: one thread per element of C", Method::Plan(naive))
+    ..plain(
+        "naive",
+        "Multiplies two matrices: one thread per element of C",
+        Method::Plan(|job, plan| one_each(job, plan, (&ptx::TEACHING, "naive"))),
+    )
 };
 
 pub static ATOMIC: Kernel = Kernel {
@@ -48,6 +52,29 @@ pub static TILED: Kernel = Kernel {
         "tiled",
         "Multiplies two matrices: K threads build a KxK tile of C from outer products",
         Method::Plan(tiled),
+    )
+};
+
+pub static SAFE_NAIVE: Kernel = Kernel {
+    flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
+    example: |overrides| in_one_block([3, 3, 1], overrides),
+    benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
+    simulated_rate: 2.8e7,
+    ..plain(
+        "safe-naive",
+        "Multiplies two matrices: `naive` in safe Rust",
+        Method::Plan(|job, plan| one_each(job, plan, (&ptx::SAFE, "safe_naive"))),
+    )
+};
+
+pub static SAFE_TILED: Kernel = Kernel {
+    flags: &[Flag::Ptx],
+    benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
+    simulated_rate: 4e7,
+    ..plain(
+        "safe-tiled",
+        "Multiplies two matrices: `tiled` in safe Rust, with its sums in registers",
+        Method::Plan(safe_tiled),
     )
 };
 
@@ -80,27 +107,42 @@ const SHAPES: Shapes = Shapes {
     extra_on_gpu: &[],
 };
 
-fn naive(job: &Job, plan: &mut Plan) -> Result<Planned> {
+type Entry = (&'static ptx::BuiltIn, &'static str);
+
+/// A thread for each element of C.
+fn one_each(job: &Job, plan: &mut Plan, entry: Entry) -> Result<Planned> {
     let block = job.overrides.block.unwrap_or([16, 16, 1]);
-    cover_c(job, plan, "naive", block, [block[0], block[1]])
+    cover_c(job, plan, entry, block, [block[0], block[1]])
 }
 
 fn tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let [rows, _, cols] = job.sides();
-    // A small product gets small tiles, so that there is more than one to look at.
-    let default = if rows.max(cols) <= 8 { 2 } else { 16 };
+    let default = if is_small(job) { 2 } else { 16 };
     let k = job.overrides.tile.or(job.overrides.block.map(|block| block[0])).unwrap_or(default);
     if k as usize > MAX_TILE {
         return Err(Error::Invalid(format!("a tile of {k} is too large: the limit is {MAX_TILE}")));
     }
-    cover_c(job, plan, "tiled", job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
+    cover_c(job, plan, (&ptx::TEACHING, "tiled"), job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
+}
+
+fn safe_tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
+    let (entry, k) = match is_small(job) {
+        true => ("safe_tiled_small", SMALL_SAFE_TILE as u32),
+        false => ("safe_tiled", LARGE_SAFE_TILE as u32),
+    };
+    cover_c(job, plan, (&ptx::SAFE, entry), job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
+}
+
+/// A small product gets small tiles, so that there is more than one to look at.
+fn is_small(job: &Job) -> bool {
+    let [rows, _, cols] = job.sides();
+    rows.max(cols) <= 8
 }
 
 /// Gives each `[width, height]` piece of C to one block.
 fn cover_c(
     job: &Job,
     plan: &mut Plan,
-    entry: &'static str,
+    (module, entry): Entry,
     block: [u32; 3],
     [width, height]: [u32; 2],
 ) -> Result<Planned> {
@@ -110,7 +152,7 @@ fn cover_c(
         let grid =
             job.overrides.grid.unwrap_or([blocks(cols, width), blocks(slab.len(), height), 1]);
         let args = arguments(job, plan, c, slab, 0);
-        plan.launches.push(launch(&ptx::TEACHING, entry, grid, block, args));
+        plan.launches.push(launch(module, entry, grid, block, args));
     }
     Ok(c.into())
 }

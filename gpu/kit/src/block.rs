@@ -1,0 +1,69 @@
+//! Reductions and scans over a whole block: each warp by shuffles, and then the warps' totals.
+
+use core::marker::PhantomData;
+use core::ops::Add;
+
+use bytemuck::Pod;
+
+use crate::thread::{block_threads, lane_id, warp_id, WARP};
+use crate::{raw, warp};
+
+/// The shared memory for combining one value from each thread of a block.
+///
+/// Each method holds barriers, so every thread has to call it. Values are combined in the order of
+/// their threads, so a sum of floats has the same bits on every run.
+pub struct Reducer<'a, T> {
+    /// A slot for each warp that a block can have.
+    totals: *mut [T; WARP],
+    kernel: PhantomData<&'a ()>,
+}
+
+impl<T: Pod> Reducer<'_, T> {
+    /// # Safety
+    /// This is shared memory with room for it, which no other value reaches.
+    #[inline(always)]
+    pub(crate) unsafe fn new(memory: *mut u8) -> Self {
+        Self { totals: memory.cast(), kernel: PhantomData }
+    }
+
+    /// Combines the values of threads 0 up to and including this one. `combine` has to be associative.
+    #[inline(always)]
+    pub fn scan(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let in_warp = warp::scan(value, &combine);
+        self.first_warps(warp_id(), in_warp, &combine)
+            .map_or(in_warp, |before| combine(before, in_warp))
+    }
+
+    /// Combines the values of all the threads. Every thread gets the same result.
+    #[inline(always)]
+    pub fn reduce(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let (in_warp, warps) = (warp::scan(value, &combine), (block_threads() + WARP - 1) / WARP);
+        self.first_warps(warps, in_warp, &combine).unwrap_or(value)
+    }
+
+    /// The sum over all the threads.
+    #[inline(always)]
+    pub fn sum(&mut self, value: T) -> T
+    where
+        T: Add<Output = T>,
+    {
+        self.reduce(value, T::add)
+    }
+
+    /// Combines the totals of the first `count` warps, given each lane's scan within its warp.
+    #[inline(always)]
+    fn first_warps(&mut self, count: usize, in_warp: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+        let totals = self.totals.cast::<T>();
+        // SAFETY: a block has at most 32 warps, and one lane of each writes its slot. The first
+        // barrier comes before every read, and the second before the writes of the next call.
+        unsafe {
+            if lane_id() == warp::last_lane() {
+                *totals.add(warp_id()) = in_warp;
+            }
+            raw::sync_threads();
+            let total = (0..count).map(|warp| *totals.add(warp)).reduce(combine);
+            raw::sync_threads();
+            total
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! GPU kernels as ordinary safe functions. The kit compiles under rust-cuda and under the stock rustc.
+//!
+//! ```
+//! use kit::prelude::*;
+//!
+//! /// Reverses each run of 256 values.
+//! #[kernel(block = 256)]
+//! pub fn reverse(a: &[f32], #[shape(a.len())] mut b: Output<f32>, mut staged: Shared<f32, 256>) {
+//!     let (t, i) = (thread_idx().x, global_idx().x);
+//!     staged.set(t, a[i]);
+//!     let staged = sync(staged);
+//!     b[i] = staged[255 - t];
+//! }
+//! ```
+//!
+//! # Parameters
+//!
+//! | type | is | the host passes |
+//! | --- | --- | --- |
+//! | a number, a `bool`, or a [`Pod`](bytemuck::Pod) struct | the same for every thread | its bytes |
+//! | `&[T]` | an input | a pointer and a length |
+//! | `#[shape(rows, cols)]` [`Matrix<T>`] | an input, row-major | a pointer and a length |
+//! | [`Output<T>`] | a vector of which each thread owns a part | a pointer and a length |
+//! | `#[shape(rows, cols)]` [`MatrixOutput<T>`] | the same for a matrix | a pointer |
+//! | `&[`[`Atomic<T>`]`]` | a vector that any thread may update | a pointer and a length |
+//! | [`Shared<T, N>`], [`Tile<T, R, C>`], [`Reducer<T>`] | shared memory, one copy for each block | nothing |
+//! | `*const T`, `*mut T` | for `unsafe` code | a pointer |
+//!
+//! With `#[shape(len)]`, a slice or an `Output` is passed as a bare pointer, as in CUDA C. The sides in
+//! `#[shape]` and `#[tile]` may use constants, `block_dim`, and parameters that have no shape.
+//!
+//! # What safety assumes
+//!
+//! A kernel with no `unsafe` makes no access out of bounds and has no data race, provided that:
+//!
+//! | assumption | who checks it |
+//! | --- | --- |
+//! | Each pointer from the host leads to as many aligned elements as its length or shape says. | The simulator: `out-of-bounds`, `misaligned`. The kernel itself holds a `Matrix`'s length to its shape. |
+//! | No output overlaps another parameter. | The simulator, where it comes to a `race`. |
+//! | Every thread of a block reaches each [`sync`] and each use of a [`Reducer`], by way of the same calls and in the same order, unless it has returned. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
+//! | Every lane of a warp reaches each function of [`warp`]. | The simulator: `barrier` or `uninitialised`. |
+//!
+//! It assumes nothing of the launch shape. Who owns an element follows from the shape that the launch
+//! really has, and a write to another thread's panics. A kernel with `block = ...` panics in any other
+//! block, and a grid that is too small leaves elements `unwritten`.
+//!
+//! Shared memory and outputs start with whatever was there. Reading that is not unsafe, since any bits
+//! are a valid `Pod`, but the simulator reports it as `uninitialised`.
+
+#![no_std]
+#![cfg_attr(
+    target_os = "cuda",
+    feature(asm_experimental_arch, link_llvm_intrinsics, allow_internal_unstable)
+)]
+#![cfg_attr(all(target_os = "cuda", stock_rustc), feature(stdarch_nvptx), allow(internal_features))]
+#![cfg_attr(
+    all(target_os = "cuda", not(stock_rustc)),
+    feature(asm_const, core_intrinsics, panic_info_message)
+)]
+#![warn(missing_docs)]
+
+extern crate self as kit;
+
+pub mod atomic;
+mod block;
+#[doc(hidden)]
+pub mod entry;
+pub mod math;
+mod matrix;
+mod output;
+mod panic;
+#[doc(hidden)]
+pub mod print;
+pub mod raw;
+#[cfg(all(target_os = "cuda", feature = "runtime"))]
+mod runtime;
+mod shared;
+pub mod thread;
+mod unrolled;
+pub mod warp;
+
+pub use atomic::Atomic;
+pub use block::Reducer;
+pub use bytemuck;
+pub use matrix::{Line, Matrix, Window};
+pub use output::{MatrixOutput, Output};
+pub use shared::{sync, AtBarrier, Element, Reading, Shared, Tile, Writing};
+pub use warplab_kit_macros::{gpu_only, kernel};
+
+/// What most kernels use.
+pub mod prelude {
+    pub use crate::math::Float;
+    pub use crate::thread::{block_dim, block_idx, global_idx, grid_dim, lane_id, thread_idx};
+    pub use crate::{atomic, kernel, print, println, sync, unrolled, warp};
+    pub use crate::{
+        Atomic, Matrix, MatrixOutput, Output, Reading, Reducer, Shared, Tile, Writing,
+    };
+}

@@ -1,0 +1,229 @@
+//! Outputs, of which each thread owns a part.
+//!
+//! An output is cut into tiles, one for each block, and a tile's elements are dealt out to the block's
+//! threads along each axis. A tile is as large as the block, unless the parameter has a `#[tile]`.
+//! The cut is made in the signature so that all threads make the same one.
+
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+
+use crate::panic::{fail, outside};
+use crate::thread::{block_dim, block_idx, grid_dim, thread_idx, Deal};
+
+/// A vector to write, or to update in place. `c[i]` panics unless this thread owns element i.
+///
+/// ```text
+/// element     0 1 2 3 4 5 6 7 8 9      two blocks of two threads
+///
+/// block       0 0 1 1 0 0 1 1 0 0      with no #[tile]: thread g owns element g, and the pattern
+/// thread      0 1 0 1 0 1 0 1 0 1      repeats if the grid is shorter than the vector
+///
+/// block       0 0 0 0 1 1 1 1 0 0      with #[tile(4)]
+/// thread      0 1 0 1 0 1 0 1 0 1
+///
+/// block       0 1 0 1 0 1 0 1 0 1      with #[tile(1)], for one result from each block
+/// thread      0 0 0 0 0 0 0 0 0 0
+/// ```
+///
+/// Only x counts: a thread or a block with any other y or z than 0 owns nothing.
+pub struct Output<'a, T> {
+    first: *mut T,
+    len: usize,
+    pub(crate) tile: usize,
+    kernel: PhantomData<&'a mut T>,
+}
+
+impl<T> Output<'_, T> {
+    /// # Safety
+    /// Every thread makes the same one, once, and reaches these elements in no other way.
+    #[inline(always)]
+    pub(crate) unsafe fn new(first: *mut T, len: usize) -> Self {
+        Self { first, len, tile: block_dim().x, kernel: PhantomData }
+    }
+
+    /// That of the whole vector.
+    #[inline(always)]
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Calls `visit` with the index of each element that this thread owns, and with the element.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(usize, &mut T)) {
+        let mut start = block_idx().x * self.tile;
+        while Self::takes_part() && start < self.len {
+            along_x().each(self.tile, |offset| {
+                if start + offset < self.len {
+                    // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
+                    visit(start + offset, unsafe { &mut *self.first.add(start + offset) });
+                }
+            });
+            start += grid_dim().x * self.tile;
+        }
+    }
+
+    /// Sets each element that this thread owns to `value` of its index.
+    #[inline(always)]
+    pub fn fill(&mut self, mut value: impl FnMut(usize) -> T) {
+        self.for_each(|i, element| *element = value(i));
+    }
+
+    #[inline(always)]
+    fn takes_part() -> bool {
+        thread_idx().y | thread_idx().z | block_idx().y | block_idx().z == 0
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn own(&self, i: usize) -> *mut T {
+        if i >= self.len {
+            fail("index out of bounds: the len is # but the index is #", [self.len, i, 0, 0]);
+        }
+        let blocks = Deal { hand: block_idx().x, hands: grid_dim().x };
+        // The block's first tile is the usual one, and takes no division to find.
+        let owns = match offset_in(blocks.hand, self.tile, i) {
+            Some(offset) => along_x().gets(offset),
+            None => blocks.gets(i / self.tile) && along_x().gets(i % self.tile),
+        };
+        if !(owns && Self::takes_part()) {
+            fail(
+                "element # of this output belongs to another thread; a block's tile is # long",
+                [i, self.tile, 0, 0],
+            );
+        }
+        self.first.wrapping_add(i)
+    }
+}
+
+/// A row-major matrix to write, or to update in place. `c[(i, j)]` is row i, column j, and panics
+/// unless this thread owns it.
+///
+/// Block (x, y) owns the x-th tile across and the y-th down. In it, thread (x, y) owns column x of
+/// row y, and whatever lies a whole number of blocks to the right of that or below it.
+///
+/// ```text
+/// a b a b | . . . .      #[tile(4, 4)], on blocks of 2 × 2 threads:  a b
+/// c d c d | . . . .                                                  c d
+/// a b a b | . . . .
+/// c d c d | . . . .      With blocks of 4 × 1, each thread would own a column of the tile.
+/// ```
+///
+/// A thread or a block with any other z than 0 owns nothing.
+pub struct MatrixOutput<'a, T> {
+    first: *mut T,
+    rows: usize,
+    cols: usize,
+    /// Rows, then columns.
+    pub(crate) tile: [usize; 2],
+    kernel: PhantomData<&'a mut T>,
+}
+
+impl<T> MatrixOutput<'_, T> {
+    /// # Safety
+    /// As for [`Output::new`].
+    #[inline(always)]
+    pub(crate) unsafe fn new(first: *mut T, [rows, cols]: [usize; 2]) -> Self {
+        Self { first, rows, cols, tile: [block_dim().y, block_dim().x], kernel: PhantomData }
+    }
+
+    /// How many the whole matrix has.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// How many the whole matrix has.
+    #[inline(always)]
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// Calls `visit` with the row and column of each element that this thread owns, and with the element.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(usize, usize, &mut T)) {
+        let [height, width] = self.tile;
+        let (top, left) = (block_idx().y * height, block_idx().x * width);
+        along_y().each(height, |down| {
+            along_x().each(width, |across| {
+                let (i, j) = (top + down, left + across);
+                if Self::takes_part() && i < self.rows && j < self.cols {
+                    // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
+                    visit(i, j, unsafe { &mut *self.first.add(i * self.cols + j) });
+                }
+            });
+        });
+    }
+
+    /// Sets each element that this thread owns to `value` of its row and column.
+    #[inline(always)]
+    pub fn fill(&mut self, mut value: impl FnMut(usize, usize) -> T) {
+        self.for_each(|i, j, element| *element = value(i, j));
+    }
+
+    #[inline(always)]
+    fn takes_part() -> bool {
+        thread_idx().z | block_idx().z == 0
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn own(&self, (i, j): (usize, usize)) -> *mut T {
+        if i >= self.rows || j >= self.cols {
+            outside([i, j, self.rows, self.cols]);
+        }
+        let [height, width] = self.tile;
+        let owns = match (offset_in(block_idx().y, height, i), offset_in(block_idx().x, width, j)) {
+            (Some(down), Some(across)) => along_y().gets(down) && along_x().gets(across),
+            _ => false,
+        };
+        if !(owns && Self::takes_part()) {
+            fail(
+                "element (#, #) of this output belongs to another thread; a block's tile is # × #",
+                [i, j, height, width],
+            );
+        }
+        self.first.wrapping_add(i * self.cols + j)
+    }
+}
+
+/// Where `index` lies in the n-th tile, if it does.
+#[inline(always)]
+fn offset_in(n: usize, tile: usize, index: usize) -> Option<usize> {
+    Some(index.wrapping_sub(n * tile)).filter(|&offset| offset < tile)
+}
+
+#[inline(always)]
+fn along_x() -> Deal {
+    Deal { hand: thread_idx().x, hands: block_dim().x }
+}
+
+#[inline(always)]
+fn along_y() -> Deal {
+    Deal { hand: thread_idx().y, hands: block_dim().y }
+}
+
+macro_rules! indexed {
+    ($($output:ident by $index:ty),*) => {$(
+        impl<T> Index<$index> for $output<'_, T> {
+            type Output = T;
+
+            #[inline(always)]
+            #[track_caller]
+            fn index(&self, index: $index) -> &T {
+                // SAFETY: no other thread can reach an element that this one owns.
+                unsafe { &*self.own(index) }
+            }
+        }
+
+        impl<T> IndexMut<$index> for $output<'_, T> {
+            #[inline(always)]
+            #[track_caller]
+            fn index_mut(&mut self, index: $index) -> &mut T {
+                // SAFETY: as above, and this thread can reach it only through `self`.
+                unsafe { &mut *self.own(index) }
+            }
+        }
+    )*};
+}
+indexed!(Output by usize, MatrixOutput by (usize, usize));

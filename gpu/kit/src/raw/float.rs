@@ -1,0 +1,51 @@
+//! The functions on floats that are one instruction each.
+
+use crate::gpu_only;
+
+macro_rules! instructions {
+    ($module:ident, $type:ty, $class:ident, $fma:literal: $($name:ident $instruction:literal)*) => {
+        pub mod $module {
+            use super::gpu_only;
+
+            $(
+                #[doc = concat!("`", $instruction, "`")]
+                #[gpu_only]
+                #[inline(always)]
+                pub fn $name(x: $type) -> $type {
+                    let y;
+                    // SAFETY: arithmetic on registers.
+                    unsafe { core::arch::asm!(concat!($instruction, " {}, {};"), out($class) y, in($class) x, options(pure, nomem)) };
+                    y
+                }
+            )*
+
+            #[gpu_only]
+            #[inline(always)]
+            pub fn mul_add(a: $type, b: $type, c: $type) -> $type {
+                let d;
+                // SAFETY: arithmetic on registers.
+                unsafe {
+                    core::arch::asm!(
+                        concat!($fma, " {}, {}, {}, {};"),
+                        out($class) d, in($class) a, in($class) b, in($class) c, options(pure, nomem),
+                    );
+                }
+                d
+            }
+        }
+    };
+}
+
+instructions! {
+    single, f32, reg32, "fma.rn.f32":
+    abs "abs.f32" sqrt "sqrt.rn.f32"
+    floor "cvt.rmi.f32.f32" ceil "cvt.rpi.f32.f32" trunc "cvt.rzi.f32.f32" round_ties_even "cvt.rni.f32.f32"
+    fast_exp2 "ex2.approx.f32" fast_log2 "lg2.approx.f32" fast_sin "sin.approx.f32" fast_cos "cos.approx.f32"
+    fast_tanh "tanh.approx.f32" fast_rsqrt "rsqrt.approx.f32" fast_recip "rcp.approx.f32"
+}
+
+instructions! {
+    double, f64, reg64, "fma.rn.f64":
+    abs "abs.f64" sqrt "sqrt.rn.f64"
+    floor "cvt.rmi.f64.f64" ceil "cvt.rpi.f64.f64" trunc "cvt.rzi.f64.f64" round_ties_even "cvt.rni.f64.f64"
+}

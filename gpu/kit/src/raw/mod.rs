@@ -1,0 +1,214 @@
+//! One small wrapper for each instruction, for what the safe layer cannot say. All `asm!` is in here.
+
+pub mod atomic;
+pub(crate) mod float;
+
+use crate::gpu_only;
+
+macro_rules! special_registers {
+    ($($(#[$doc:meta])* $name:ident: $x:literal $y:literal $z:literal;)*) => {$(
+        $(#[$doc])*
+        #[gpu_only]
+        #[inline(always)]
+        pub fn $name() -> [u32; 3] {
+            extern "C" {
+                #[link_name = $x]
+                fn x() -> u32;
+                #[link_name = $y]
+                fn y() -> u32;
+                #[link_name = $z]
+                fn z() -> u32;
+            }
+            // SAFETY: these only read registers.
+            unsafe { [x(), y(), z()] }
+        }
+    )*};
+}
+
+special_registers! {
+    /// `%tid`
+    thread_idx: "llvm.nvvm.read.ptx.sreg.tid.x" "llvm.nvvm.read.ptx.sreg.tid.y" "llvm.nvvm.read.ptx.sreg.tid.z";
+    /// `%ntid`
+    block_dim: "llvm.nvvm.read.ptx.sreg.ntid.x" "llvm.nvvm.read.ptx.sreg.ntid.y" "llvm.nvvm.read.ptx.sreg.ntid.z";
+    /// `%ctaid`
+    block_idx: "llvm.nvvm.read.ptx.sreg.ctaid.x" "llvm.nvvm.read.ptx.sreg.ctaid.y" "llvm.nvvm.read.ptx.sreg.ctaid.z";
+    /// `%nctaid`
+    grid_dim: "llvm.nvvm.read.ptx.sreg.nctaid.x" "llvm.nvvm.read.ptx.sreg.nctaid.y" "llvm.nvvm.read.ptx.sreg.nctaid.z";
+}
+
+/// The block's barrier.
+///
+/// # Safety
+/// Every thread of the block that has not returned comes to this very call.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn sync_threads() {
+    #[cfg(stock_rustc)]
+    use core::arch::nvptx::_syncthreads as barrier;
+    #[cfg(not(stock_rustc))]
+    extern "C" {
+        #[link_name = "llvm.nvvm.barrier0"]
+        fn barrier();
+    }
+    barrier();
+}
+
+/// A barrier for some lanes of a warp.
+///
+/// # Safety
+/// Every lane in `mask` makes this call, with the same mask.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn sync_warp(mask: u32) {
+    core::arch::asm!("bar.warp.sync {};", in(reg32) mask);
+}
+
+/// Which lane a shuffle reads from.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Shuffle {
+    From,
+    Up,
+    Down,
+    Xor,
+}
+
+/// `shfl.sync`
+///
+/// # Safety
+/// As for [`sync_warp`].
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn shuffle(way: Shuffle, mask: u32, value: u32, operand: u32) -> u32 {
+    let result;
+    macro_rules! shfl {
+        ($way:literal, $last_lane:literal) => {
+            core::arch::asm!(
+                concat!("shfl.sync.", $way, ".b32 {}, {}, {}, ", $last_lane, ", {};"),
+                out(reg32) result, in(reg32) value, in(reg32) operand, in(reg32) mask, options(nomem),
+            )
+        };
+    }
+    match way {
+        Shuffle::From => shfl!("idx", 31),
+        Shuffle::Up => shfl!("up", 0),
+        Shuffle::Down => shfl!("down", 31),
+        Shuffle::Xor => shfl!("bfly", 31),
+    }
+    result
+}
+
+/// `vote.sync.ballot`
+///
+/// # Safety
+/// As for [`sync_warp`].
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn ballot(mask: u32, answer: bool) -> u32 {
+    let ayes;
+    core::arch::asm!(
+        "{{ .reg .pred yes; setp.ne.u32 yes, {1}, 0; vote.sync.ballot.b32 {0}, yes, {2}; }}",
+        out(reg32) ayes, in(reg32) u32::from(answer), in(reg32) mask, options(nomem),
+    );
+    ayes
+}
+
+/// Tells the compiler that something is so.
+///
+/// # Safety
+/// It is so.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn assume(fact: bool) {
+    #[cfg(stock_rustc)]
+    core::hint::assert_unchecked(fact);
+    #[cfg(not(stock_rustc))]
+    core::intrinsics::assume(fact);
+}
+
+/// Has the compiler take the address of a shared array as shared, and its contents as written, since
+/// it has no idea of "whatever was there".
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn adopt_shared(array: *mut u8) -> *mut u8 {
+    // LLVM emits `ld.shared` for addresses that are worked out from one that it is told is shared,
+    // though not for that one itself. So it is told of an address past its end.
+    #[cfg(stock_rustc)]
+    // SAFETY: addresses this near to a shared array are shared too.
+    unsafe {
+        extern "C" {
+            #[link_name = "llvm.nvvm.isspacep.shared"]
+            fn is_shared(memory: *mut u8) -> bool;
+        }
+        let beyond: *mut u8;
+        core::arch::asm!("add.u64 {}, {}, 65536;", out(reg64) beyond, in(reg64) array);
+        let fact = is_shared(beyond);
+        // LLVM throws an assumption away if nothing else uses it.
+        core::arch::asm!("// {}", in(reg32) u32::from(fact));
+        assume(fact);
+        beyond.wrapping_sub(65536)
+    }
+    #[cfg(not(stock_rustc))]
+    // SAFETY: it is only a comment.
+    unsafe {
+        core::arch::asm!("// {} starts with any bits", in(reg64) array);
+        array
+    }
+}
+
+macro_rules! directives {
+    ($($name:ident: $text:literal, $($side:ident)*;)*) => {$(
+        /// No attribute can say this with a constant, so it is left as a comment, which the build
+        /// moves to the head of the kernel.
+        #[gpu_only]
+        #[inline(always)]
+        pub(crate) fn $name<$(const $side: usize),*>() {
+            // SAFETY: it is only a comment.
+            unsafe { core::arch::asm!(concat!("// directive: ", $text), $(const $side),*, options(nomem)) }
+        }
+    )*};
+}
+
+directives! {
+    require_block: ".reqntid {}, {}, {}", X Y Z;
+    require_cluster: ".reqnctapercluster {}, {}, {}", X Y Z;
+    fit_blocks: ".minnctapersm {}", N;
+}
+
+extern "C" {
+    /// C's `printf`, with its arguments one after another in memory, each aligned to its size.
+    pub fn vprintf(format: *const u8, arguments: *const u8) -> i32;
+    /// From the device's heap.
+    pub fn malloc(bytes: usize) -> *mut u8;
+    /// Gives back what `malloc` gave.
+    pub fn free(block: *mut u8);
+    /// Reports a failed assertion, and stops the launch. The texts end in a zero.
+    pub fn __assertfail(
+        message: *const u8,
+        file: *const u8,
+        line: u32,
+        function: *const u8,
+        char_size: usize,
+    );
+}
+
+/// Calls a function in the simulator, and does nothing on a GPU, to which this is only comments.
+#[cfg(all(target_os = "cuda", feature = "runtime"))]
+#[inline(always)]
+pub(crate) fn call_in_simulator<T>(function: extern "C" fn(&T), argument: &T) {
+    // SAFETY: it is an ordinary call, or nothing.
+    unsafe {
+        core::arch::asm!(
+            "// simulator: {{ .param .b64 argument; st.param.b64 [argument], {1}; call {0}, (argument); }}",
+            in(reg64) function as usize, in(reg64) argument as *const T,
+        );
+    }
+}
+
+/// Stops the launch.
+#[gpu_only]
+#[inline(always)]
+pub fn trap() -> ! {
+    // SAFETY: nothing runs after it.
+    unsafe { core::arch::asm!("trap;", options(noreturn)) }
+}

@@ -1,0 +1,274 @@
+//! Shared memory, whose type changes at each barrier.
+//!
+//! It is Rust's own rule, applied to a whole block. Between two barriers an array is either being
+//! written, and each thread has `&mut` to its own slots, or being read, and all have `&` to all of it.
+//!
+//! ```text
+//!  Shared<.., Writing> --sync--> Shared<.., Reading> --sync--> Shared<.., Writing> ...
+//!  set, own, fill                [i], iter, ...
+//! ```
+//!
+//! Arrays are parameters of the kernel, so each exists once. Each has a lifetime of its own that cannot
+//! be changed, so two threads cannot take different arrays into one barrier.
+
+use core::marker::PhantomData;
+use core::ops::{Deref, Index};
+
+use bytemuck::Pod;
+
+use crate::atomic::{Atomic, Scope, Value};
+use crate::panic::{fail, outside};
+use crate::raw;
+use crate::thread::Deal;
+
+/// The phase in which each thread may touch only its own slots.
+pub enum Writing {}
+/// The phase in which every thread may read every slot.
+pub enum Reading {}
+
+/// What shared memory can hold: any [`Pod`], or an [`Atomic`], which can be updated while `Reading`.
+///
+/// # Safety
+/// Any bits are a valid one, and the threads of a block may use one `&` to it at the same time.
+pub unsafe trait Element {}
+// SAFETY: it cannot be changed through `&`.
+unsafe impl<T: Pod> Element for T {}
+// SAFETY: every scope takes in the whole block.
+unsafe impl<T: Value, S: Scope> Element for Atomic<T, S> {}
+
+type Invariant<'a, Phase> = PhantomData<(*mut &'a (), Phase)>;
+
+/// `N` slots of shared memory. Thread t owns slot t, and every further slot a whole block's threads on.
+///
+/// While `Reading`, it is an ordinary `[T; N]`.
+pub struct Shared<'a, T, const N: usize, Phase = Writing>(Tile<'a, T, 1, N, 0, Phase>);
+
+impl<T, const N: usize> Shared<'_, T, N> {
+    /// # Safety
+    /// As for [`Tile::new`].
+    #[inline(always)]
+    pub(crate) unsafe fn new(memory: *mut u8) -> Self {
+        Self(Tile::new(memory))
+    }
+
+    /// Panics unless this thread owns the slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn own(&mut self, slot: usize) -> &mut T {
+        if slot >= N {
+            fail("index out of bounds: the len is # but the index is #", [N, slot, 0, 0]);
+        }
+        if !Deal::in_block().gets(slot) {
+            fail(
+                "slot # of this shared array belongs to another thread until the next barrier",
+                [slot, 0, 0, 0],
+            );
+        }
+        // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
+        unsafe { &mut *self.0.at(0, slot) }
+    }
+
+    /// Panics unless this thread owns the slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&mut self, slot: usize, value: T) {
+        *self.own(slot) = value;
+    }
+
+    /// Calls `visit` with the index of each slot that this thread owns, and with the slot.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(usize, &mut T)) {
+        self.0.for_each(|_, index, slot| visit(index, slot));
+    }
+
+    /// Sets each slot that this thread owns to `value` of its index. So the block fills all of them.
+    #[inline(always)]
+    pub fn fill(&mut self, mut value: impl FnMut(usize) -> T) {
+        self.0.fill(|_, index| value(index));
+    }
+}
+
+impl<T, const N: usize> Deref for Shared<'_, T, N, Reading> {
+    type Target = [T; N];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T; N] {
+        self.0.row(0)
+    }
+}
+
+/// `R` rows of `C` slots of shared memory, owned as if they were one long row of a [`Shared`].
+///
+/// `PAD` unused slots follow each row. With `PAD = 1`, a column of 32 floats lies in 32 different banks.
+pub struct Tile<'a, T, const R: usize, const C: usize, const PAD: usize = 0, Phase = Writing> {
+    first: *mut T,
+    phase: Invariant<'a, Phase>,
+}
+
+impl<T, const R: usize, const C: usize, const PAD: usize, Phase> Tile<'_, T, R, C, PAD, Phase> {
+    #[inline(always)]
+    fn at(&self, i: usize, j: usize) -> *mut T {
+        self.first.wrapping_add(i * (C + PAD) + j)
+    }
+}
+
+impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD> {
+    /// # Safety
+    /// This is shared memory with room for it, which no other value reaches. Each thread makes it
+    /// once, before any barrier.
+    #[inline(always)]
+    pub(crate) unsafe fn new(memory: *mut u8) -> Self {
+        Self { first: memory.cast(), phase: PhantomData }
+    }
+
+    /// Row i, column j. Panics unless this thread owns the slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn own(&mut self, (i, j): (usize, usize)) -> &mut T {
+        if i >= R || j >= C {
+            outside([i, j, R, C]);
+        }
+        if !Deal::in_block().gets(i * C + j) {
+            fail(
+                "slot (#, #) of this tile belongs to another thread until the next barrier",
+                [i, j, 0, 0],
+            );
+        }
+        // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
+        unsafe { &mut *self.at(i, j) }
+    }
+
+    /// Panics unless this thread owns the slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&mut self, slot: (usize, usize), value: T) {
+        *self.own(slot) = value;
+    }
+
+    /// Calls `visit` with the row and column of each slot that this thread owns, and with the slot.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(usize, usize, &mut T)) {
+        // SAFETY: each is in range and this thread's, and `self` is borrowed meanwhile.
+        Deal::in_block()
+            .each(R * C, |n| visit(n / C, n % C, unsafe { &mut *self.at(n / C, n % C) }));
+    }
+
+    /// Sets each slot that this thread owns to `value` of its row and column. So the block fills all
+    /// of them, with neighbouring threads on neighbouring columns.
+    #[inline(always)]
+    pub fn fill(&mut self, mut value: impl FnMut(usize, usize) -> T) {
+        self.for_each(|i, j, slot| *slot = value(i, j));
+    }
+}
+
+impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD, Reading> {
+    /// Panics if there is no such row.
+    #[inline(always)]
+    #[track_caller]
+    pub fn row(&self, i: usize) -> &[T; C] {
+        if i >= R {
+            fail("there is no row # in a matrix of # × #", [i, R, C, 0]);
+        }
+        // SAFETY: it is in range, and nobody writes until a barrier, which takes `self` away.
+        unsafe { &*self.at(i, 0).cast() }
+    }
+}
+
+impl<T, const R: usize, const C: usize, const PAD: usize> Index<(usize, usize)>
+    for Tile<'_, T, R, C, PAD, Reading>
+{
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, (i, j): (usize, usize)) -> &T {
+        if i >= R || j >= C {
+            outside([i, j, R, C]);
+        }
+        // SAFETY: as in `row`.
+        unsafe { &*self.at(i, j) }
+    }
+}
+
+/// The block's barrier. It takes an array, or a tuple of them, and gives each back in its other phase.
+///
+/// Without the barrier after filling, there is nothing to read from:
+///
+/// ```compile_fail,E0608
+/// # use kit::prelude::*;
+/// fn step(mut column: Shared<f32, 32>) -> f32 {
+///     column.fill(|i| i as f32);
+///     column[0]
+/// }
+/// ```
+///
+/// And without the one after reading, there is nothing to fill:
+///
+/// ```compile_fail,E0382
+/// # use kit::prelude::*;
+/// fn steps(mut column: Shared<f32, 32>, mut sum: f32) {
+///     for r in 0..9 {
+///         column.fill(|i| (r + i) as f32);
+///         let full = sync(column);
+///         sum += full[0];
+///     }
+/// }
+/// ```
+#[inline(always)]
+#[must_use = "the arrays can be used only through what `sync` gives back"]
+pub fn sync<Arrays: AtBarrier>(arrays: Arrays) -> Arrays::After {
+    // SAFETY: the kit assumes that the whole block comes to this call. Each thread then brings
+    // the same arrays in the same phases, because their types say so.
+    unsafe {
+        raw::sync_threads();
+        arrays.pass()
+    }
+}
+
+/// What [`sync`] takes.
+pub trait AtBarrier {
+    /// What it gives back.
+    type After;
+
+    /// # Safety
+    /// Every thread of the block has just come to one barrier, with the same arrays.
+    unsafe fn pass(self) -> Self::After;
+}
+
+macro_rules! phases {
+    ($($before:ident to $after:ident),*) => {$(
+        impl<'a, T, const R: usize, const C: usize, const PAD: usize> AtBarrier for Tile<'a, T, R, C, PAD, $before> {
+            type After = Tile<'a, T, R, C, PAD, $after>;
+
+            #[inline(always)]
+            unsafe fn pass(self) -> Self::After {
+                Tile { first: self.first, phase: PhantomData }
+            }
+        }
+
+        impl<'a, T, const N: usize> AtBarrier for Shared<'a, T, N, $before> {
+            type After = Shared<'a, T, N, $after>;
+
+            #[inline(always)]
+            unsafe fn pass(self) -> Self::After {
+                Shared(self.0.pass())
+            }
+        }
+    )*};
+}
+phases!(Writing to Reading, Reading to Writing);
+
+macro_rules! tuples {
+    ($(($($field:tt $array:ident),*))*) => {$(
+        impl<$($array: AtBarrier),*> AtBarrier for ($($array,)*) {
+            type After = ($($array::After,)*);
+
+            #[inline(always)]
+            #[allow(clippy::unused_unit)]
+            unsafe fn pass(self) -> Self::After {
+                ($(self.$field.pass(),)*)
+            }
+        }
+    )*};
+}
+tuples!(() (0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D));

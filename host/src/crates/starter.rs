@@ -1,0 +1,76 @@
+//! The crate that `warplab new` makes: `gpu/starter`, with a copy of the kit inside it.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use include_dir::{Dir, include_dir};
+
+use crate::error::{Error, Result};
+
+macro_rules! files {
+    ($folder:literal: $($path:literal)*) => {
+        &[$(($path, include_str!(concat!("../../../gpu/", $folder, "/", $path)))),*]
+    };
+}
+
+// Not whole folders, which might hold build output.
+const STARTER: &[(&str, &str)] = files!("starter": "Cargo.toml" "src/lib.rs" "tests/verify.rs" "host/Cargo.toml" "host/src/main.rs");
+const KIT_MANIFESTS: &[(&str, &str)] = files!("kit": "Cargo.toml" "macros/Cargo.toml");
+static KIT_SOURCES: [(&str, Dir); 2] = [
+    ("src", include_dir!("$CARGO_MANIFEST_DIR/../gpu/kit/src")),
+    ("macros/src", include_dir!("$CARGO_MANIFEST_DIR/../gpu/kit/macros/src")),
+];
+const KIT_FOLDER: &str = "warplab-kit";
+
+/// Returns the package's name. It writes nothing over a file that is there.
+pub fn create(folder: &Path) -> Result<String> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Error::Invalid(format!("cannot make {}: {cause}", folder.display()))
+    };
+    let name = package_name(&std::path::absolute(folder).map_err(|error| refuse(&error))?);
+    let own = STARTER.iter().map(|&(path, text)| {
+        (
+            folder.join(path),
+            text.replace("starter", &name).replace("../kit", KIT_FOLDER).into_bytes(),
+        )
+    });
+    let mut files: Vec<(PathBuf, Vec<u8>)> = own.collect();
+    let kit = folder.join(KIT_FOLDER);
+    files.extend(KIT_MANIFESTS.iter().map(|&(path, text)| (kit.join(path), text.into())));
+    KIT_SOURCES.iter().for_each(|(path, sources)| gather(sources, &kit.join(path), &mut files));
+    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(refuse(&format!("{} is there already", taken.display())));
+    }
+    let ignore = Some(folder.join(".gitignore")).filter(|path| path.symlink_metadata().is_err());
+    files.extend(ignore.map(|path| (path, format!("target/\n/{name}.ptx\n").into())));
+
+    let write = |(path, bytes): (PathBuf, Vec<u8>)| -> io::Result<()> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, bytes)
+    };
+    files.into_iter().try_for_each(write).map_err(|error| refuse(&error))?;
+    Ok(name)
+}
+
+fn gather(sources: &Dir, to: &Path, files: &mut Vec<(PathBuf, Vec<u8>)>) {
+    files.extend(sources.files().map(|file| (to.join(file.path()), file.contents().to_vec())));
+    sources.dirs().for_each(|inner| gather(inner, to, files));
+}
+
+/// The folder's name, as far as cargo takes it and nothing else in the build has it.
+fn package_name(folder: &Path) -> String {
+    const TAKEN: &str =
+        "kit warplab-kit warplab-kit-macros bytemuck libm core alloc std test crate self super";
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let words: Vec<_> = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let name = words.join("-");
+    match name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !TAKEN.split(' ').any(|taken| taken == name)
+    {
+        true => name,
+        false => ["kernels"].into_iter().chain(words).collect::<Vec<_>>().join("-"),
+    }
+}

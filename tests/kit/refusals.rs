@@ -1,0 +1,76 @@
+//! What safe code must not be able to say. An editor's `cargo check` finds each of these.
+
+use super::crates::Mine;
+
+/// A kernel, and part of the error that it must give.
+const REFUSED: &[(&str, &str)] = &[
+    // Reading before the barrier, and writing before the next.
+    ("fn k(mut s: Shared<f32, 8>) { s.fill(|_| 1.0); s[0]; }", "E0608"),
+    ("fn k(s: Shared<f32, 8>) { let mut s = sync(s); s.set(0, 1.0); }", "E0599"),
+    ("fn k(s: Tile<f32, 8, 8>) { let mut s = sync(s); s[(0, 0)] = 1.0; }", "E0594"),
+    // A reference that outlives its phase.
+    (
+        "fn k(s: Shared<f32, 8>) { let s = sync(s); let x = &s[0]; let _ = sync(s); println!(\"{x}\"); }",
+        "E0505",
+    ),
+    ("fn k(mut s: Shared<f32, 8>) { let x = s.own(0); let _ = sync(s); *x = 1.0; }", "E0505"),
+    // Threads that take different arrays into one barrier.
+    (
+        "fn k(a: Shared<u8, 8>, b: Shared<u8, 8>) { let _ = sync(if lane_id() == 0 { a } else { b }); }",
+        "lifetime may not live long enough",
+    ),
+    ("fn k<'a>(a: Shared<'a, u8, 8>, b: Shared<'a, u8, 8>) {}", "left unnamed"),
+    ("fn k(a: Shared<'static, u8, 8>) {}", "borrow lasts for `'static`"),
+    ("fn k(s: Shared<u8, 8>) { kit::AtBarrier::pass(s); }", "E0133"),
+    // Threads that cut an output in different ways.
+    ("fn k(#[tile(thread_idx().x + 1)] c: Output<f32>) {}", "E0015"),
+    (
+        "fn k(#[shape(unsafe { *core::ptr::null() })] c: Output<f32>) {}",
+        "usage of an `unsafe` block",
+    ),
+    // Memory that every thread could write.
+    ("fn k(c: &mut [f32]) {}", "a kernel cannot take"),
+    ("fn k(c: &[core::cell::Cell<f32>]) {}", "E0277"),
+    ("fn k(c: Shared<core::cell::Cell<f32>, 8>) {}", "E0277"),
+    ("fn k(c: &[Atomic<u32, atomic::Block>]) {}", "E0277"),
+    ("fn k(c: *mut f32) { *c = 1.0; }", "E0133"),
+    // Slips in a signature.
+    ("fn k(a: Matrix<f32>) {}", "#[shape(rows, cols)]"),
+    ("fn k(a: &[f32]) -> f32 { a[0] }", "returns nothing"),
+    ("fn k<const N: usize>(a: Shared<f32, N>) {}", "give `N` a value"),
+    ("fn k((a, b): (u32, u32)) {}", "`name: Type`"),
+];
+
+#[test]
+#[ignore = "needs rust-src"]
+fn with_the_stock_rustc_leaving_out_either_barrier_of_tiled_does_not_compile() {
+    for (barrier, instead, error) in [
+        ("let full = sync(column);", "let full = column;", "E0608"),
+        ("let full = sync(column);", "", "E0425"),
+        ("column = sync(full);", "", "E0382"),
+        ("column = sync(full);", "column = full;", "E0308"),
+    ] {
+        let mine = Mine::new();
+        mine.edit("src/lib.rs", barrier, instead);
+        let (passed, said) = mine.cargo("check");
+        assert!(!passed && said.contains(error), "`{instead}` for `{barrier}`: {said}");
+    }
+}
+
+#[test]
+#[ignore = "needs rust-src"]
+fn with_the_stock_rustc_races_do_not_compile() {
+    let mine = Mine::new();
+    let check = |kernel: &str| {
+        let head = "#![no_std]\n#![forbid(unsafe_code)]\n#![allow(unused)]\nuse kit::prelude::*;\n#[kernel]";
+        mine.0.write("mine/src/lib.rs", format!("{head}\npub {kernel}"));
+        mine.cargo("check")
+    };
+    assert_eq!(check("fn k(s: Shared<f32, 8>) { sync(s)[0]; }"), (true, String::new()));
+    let missed = REFUSED.iter().filter_map(|(kernel, error)| {
+        let (passed, said) = check(kernel);
+        (passed || !said.contains(error)).then(|| format!("{kernel}: {said}\n"))
+    });
+    let missed: String = missed.collect();
+    assert!(missed.is_empty(), "{missed}");
+}
