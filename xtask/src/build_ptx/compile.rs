@@ -77,12 +77,7 @@ impl GpuCrate {
         let mut builder = toolchain.builder(&[(&self.folder, &self.label)])?;
         builder.arg(&work).arg(&out).args([arch, "--offline", "--quiet", "-p", &self.package]);
         builder.args(keeps_messages.then_some("-Zbuild-std-features="));
-        let root = self.folder.join(&self.root);
-        let root =
-            fs::read_to_string(&root).with_context(|| format!("cannot read {}", root.display()))?;
-        builder
-            .env("TOP_CRATE", &self.package)
-            .env("TOP_ATTRIBUTES", manifest::attributes(&root).join("\n"));
+        builder.env("ATTRIBUTES", manifest::attributes());
         let status = builder.arg("--target-dir").arg(target).stdout(Stdio::null()).status()?;
         ensure!(
             status.success(),

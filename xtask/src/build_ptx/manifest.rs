@@ -16,16 +16,9 @@ const FEATURES: [&str; 8] = [
     "register_attr",
 ];
 
-/// Those to add to a crate whose root has this text. Saying one twice is an error.
-pub fn attributes(root: &str) -> Vec<String> {
-    let is_said = |word: &str| {
-        root.lines().any(|line| !line.trim_start().starts_with("//") && line.contains(word))
-    };
-    let features =
-        FEATURES.iter().filter(|name| !is_said(name)).map(|name| format!("feature({name})"));
-    features
-        .chain((!is_said("register_attr")).then(|| "register_attr(nvvm_internal)".into()))
-        .collect()
+/// What `rustc-switch` adds to each crate, one to a line.
+pub fn attributes() -> String {
+    FEATURES.map(|name| format!("feature({name})\n")).concat() + "register_attr(nvvm_internal)"
 }
 
 /// Keeps only what the library needs. It is for another folder, so its paths are made absolute.

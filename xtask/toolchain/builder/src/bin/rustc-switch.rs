@@ -1,8 +1,8 @@
 //! Stands in for rustc. Build scripts and macros go to the stock compiler, and GPU code goes to
-//! `rustc-nvptx`, in such a way that no folder name of this machine reaches the PTX. The package
-//! `TOP_CRATE` also gets the `TOP_ATTRIBUTES`, so that its source need not name this compiler.
+//! `rustc-nvptx`, in such a way that no folder name of this machine reaches the PTX. Each crate also
+//! gets the `ATTRIBUTES` that it lacks, so that its source need not name this compiler.
 
-use std::{env, io, os::unix::process::CommandExt, process::Command};
+use std::{env, fs, io, os::unix::process::CommandExt, process::Command};
 
 fn main() -> io::Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -15,9 +15,19 @@ fn main() -> io::Result<()> {
     for from_to in env::var("REMAP_PATHS").unwrap_or_default().lines() {
         rustc.args(["--remap-path-prefix", from_to]);
     }
-    let is_top = env::var("TOP_CRATE").map_or(false, |name| env::var("CARGO_PKG_NAME") == Ok(name));
-    for attribute in env::var("TOP_ATTRIBUTES").unwrap_or_default().lines().filter(|_| is_top) {
-        rustc.arg(format!("-Zcrate-attr={attribute}"));
+    let is_standard_library = args.iter().any(|arg| arg.ends_with("force-unstable-if-unmarked"));
+    if let Some(root) = args.iter().find(|arg| arg.ends_with(".rs") && !is_standard_library) {
+        let root = fs::read_to_string(root)?;
+        let attributes = env::var("ATTRIBUTES").unwrap_or_default();
+        for attribute in attributes.lines().filter(|attribute| !is_said(attribute, &root)) {
+            rustc.arg(format!("-Zcrate-attr={attribute}"));
+        }
     }
     Err(rustc.exec())
+}
+
+/// Saying one twice is an error. What tells them apart is the word in brackets.
+fn is_said(attribute: &str, root: &str) -> bool {
+    let word = attribute.split(['(', ')']).nth(1).unwrap_or(attribute);
+    root.lines().any(|line| !line.trim_start().starts_with("//") && line.contains(word))
 }
