@@ -19,7 +19,15 @@ pub fn of_files(salt: &str, paths: &[impl AsRef<str>]) -> Result<String> {
             hasher.update(contents);
         }
     }
-    Ok(hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(&hasher.finalize()[..8]))
+}
+
+pub fn sha_256(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Build output, and what the Finder of macOS leaves in a folder.

@@ -4,6 +4,7 @@ use std::{fmt, fs};
 
 use anyhow::{Result, bail};
 
+use super::explain;
 use crate::process::run_quietly;
 use crate::toolchain::Toolchain;
 
@@ -30,7 +31,10 @@ pub fn assemble(toolchain: &Toolchain, ptx: &str, arch: &str) -> Result<Report> 
     fs::write(&file, ptx)?;
     let mut ptxas = toolchain.ptxas();
     ptxas.arg("-v").arg(format!("-arch=sm_{arch}")).arg("-o").arg(file.with_extension("cubin"));
-    Ok(Report::parse(&run_quietly(ptxas.arg(file))?))
+    let log = run_quietly(ptxas.arg(file)).map_err(|error| {
+        explain::refusal(ptx, &error.to_string()).map_or(error, anyhow::Error::msg)
+    })?;
+    Ok(Report::parse(&log))
 }
 
 impl Report {
@@ -56,9 +60,15 @@ impl Report {
         }
     }
 
+    pub fn spills(&self) -> impl Iterator<Item = String> {
+        self.kernels.iter().filter(|kernel| kernel.spilled_bytes > 0).map(|kernel| {
+            format!("{} spills {} bytes of registers to memory", kernel.name, kernel.spilled_bytes)
+        })
+    }
+
     pub fn require_full_speed(&self) -> Result<()> {
-        if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.spilled_bytes > 0) {
-            bail!("{} spills {} bytes of registers to memory", kernel.name, kernel.spilled_bytes);
+        if let Some(spill) = self.spills().next() {
+            bail!("{spill}");
         }
         if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.stack_bytes > PRINTING_BYTES)
         {

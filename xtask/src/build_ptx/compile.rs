@@ -2,15 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use toml::{Table, Value};
+use toml::Value;
 
 use super::finish::finish;
-use super::manifest;
-use crate::toolchain::Toolchain;
+use super::{crates_io, manifest};
+use crate::toolchain::{Toolchain, emptied};
+
+/// What to do about each of rustc's errors. The last fits any.
+const CURES: [(&[&str], &str); 3] = [
+    (
+        &["E0463"],
+        "A GPU has no `std`. A crate needs `#![no_std]`, and most dependencies `default-features = false`",
+    ),
+    (
+        &["E0432", "E0433"],
+        "To use another crate, list it in Cargo.toml: `cargo add NAME --no-default-features`",
+    ),
+    (
+        &[""],
+        "rust-cuda's compiler is Rust 1.63. For code or dependencies that need a newer one, use `warplab build`",
+    ),
+];
 
 pub struct GpuCrate {
     folder: PathBuf,
@@ -18,9 +34,7 @@ pub struct GpuCrate {
     label: PathBuf,
     package: String,
     library: String,
-    /// The library's first file.
-    root: PathBuf,
-    manifest: Value,
+    uses_cuda_std: bool,
     /// From `[package.metadata.ptx]`: the features that each become a file, with their architectures.
     pub ptx_files: BTreeMap<String, String>,
 }
@@ -33,25 +47,20 @@ pub struct Compiled {
 
 impl GpuCrate {
     pub fn read(folder: &Path, label: &Path) -> Result<Self> {
-        let path = folder.join("Cargo.toml");
-        let parse = || -> Result<Table> { Ok(fs::read_to_string(&path)?.parse()?) };
-        let manifest =
-            Value::Table(parse().with_context(|| format!("cannot read {}", path.display()))?);
-        let get = |keys: &[&str]| keys.iter().try_fold(&manifest, |value, key| value.get(key));
-
-        let package = get(&["package", "name"]).and_then(Value::as_str);
-        let package = package.with_context(|| format!("{} names no package", path.display()))?;
-        let library = get(&["lib", "name"]).and_then(Value::as_str).unwrap_or(package);
-        let root = get(&["lib", "path"]).and_then(Value::as_str).unwrap_or("src/lib.rs");
-        let ptx_files = get(&["package", "metadata", "ptx"]).cloned().map(Value::try_into);
+        let manifest = manifest::read(folder)?;
+        let package = manifest::text(&manifest, "package", "name")
+            .with_context(|| format!("{} names no package", folder.join("Cargo.toml").display()))?;
+        let library = manifest::text(&manifest, "lib", "name").unwrap_or(package);
+        let ptx_files = manifest["package"].get("metadata").and_then(|all| all.get("ptx"));
         Ok(Self {
             folder: folder.canonicalize()?,
             label: label.components().collect(),
             package: package.to_owned(),
             library: library.replace('-', "_"),
-            root: root.into(),
-            ptx_files: ptx_files.transpose()?.unwrap_or_default(),
-            manifest,
+            uses_cuda_std: manifest
+                .get("dependencies")
+                .is_some_and(|all| all.get("cuda_std").is_some()),
+            ptx_files: ptx_files.cloned().map(Value::try_into).transpose()?.unwrap_or_default(),
         })
     }
 
@@ -63,14 +72,14 @@ impl GpuCrate {
     ) -> Result<Compiled> {
         let work = toolchain.work_folder();
         // cuda_std's panics only trap, so cuda_builder has `core` drop their messages. The kit's keep them.
-        let keeps_messages =
-            self.manifest.get("dependencies").is_none_or(|all| all.get("cuda_std").is_none());
+        let keeps_messages = !self.uses_cuda_std;
         let target =
             work.join(format!("sm_{arch}{}", if keeps_messages { "-messages" } else { "" }));
         let built = target.join("nvptx64-nvidia-cuda/release");
         let first_time = if built.exists() { "" } else { ", and once only `core`: about a minute" };
         eprintln!("Compiling {} for sm_{arch}{first_time}", feature.unwrap_or(&self.package));
         self.write_outer_package(&work, feature)?;
+        crates_io::fetch_missing(toolchain).map_err(|error| self.blame_manifest(error))?;
         self.forget_earlier_builds(&built)?;
 
         let out = work.join("out.ptx");
@@ -78,13 +87,14 @@ impl GpuCrate {
         builder.arg(&work).arg(&out).args([arch, "--offline", "--quiet", "-p", &self.package]);
         builder.args(keeps_messages.then_some("-Zbuild-std-features="));
         builder.env("ATTRIBUTES", manifest::attributes());
-        let status = builder.arg("--target-dir").arg(target).stdout(Stdio::null()).status()?;
-        ensure!(
-            status.success(),
-            "{} did not compile. Kernels are Rust 1.63, and may depend on cuda_std 0.2.2, on its \
-             dependencies and on crates by path",
-            self.label.display()
-        );
+        builder.args(["--ignore-rust-version", "--target-dir"]).arg(target);
+        let output =
+            builder.args(io::stderr().is_terminal().then_some("--color=always")).output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        eprint!("{said}");
+        let cure = CURES.iter().find(|(codes, _)| codes.iter().any(|code| said.contains(code)));
+        let cure = cure.map_or("", |(_, cure)| cure);
+        ensure!(output.status.success(), "{} did not compile. {cure}", self.label.display());
         let dependency_rule = fs::read_to_string(built.join(format!("lib{}.d", self.library)))
             .or_else(|_| fs::read_to_string(built.join(format!("{}.d", self.library))))?;
         Ok(Compiled {
@@ -96,25 +106,31 @@ impl GpuCrate {
     /// The crate is built as a dependency of an empty package in the cache, from a manifest there.
     /// So nothing is written into its folder, and nothing that is meant for today's cargo stops 1.63.
     fn write_outer_package(&self, work: &Path, feature: Option<&str>) -> Result<()> {
-        let features = Value::from(Vec::from_iter(feature));
+        let copies = emptied(work.join("copies"))?;
+        let copy = manifest::copy_for_old_cargo(&self.folder, &copies, true)?;
         let manifest = format!(
-            "[workspace]\nexclude = ['inner']\n[package]\nname = 'warplab-outer'\nversion = '0.0.0'\nedition = '2021'\n\
-             [lib]\npath = 'lib.rs'\n[dependencies]\n{} = {{ path = 'inner', features = {features} }}\n",
-            Value::from(self.package.as_str())
+            "[workspace]\nexclude = ['copies']\n[package]\nname = 'warplab-outer'\nversion = '0.0.0'\n\
+             edition = '2021'\nrust-version = '1.63'\n[lib]\npath = 'lib.rs'\n\
+             [dependencies]\n{} = {{ path = {}, features = {} }}\n",
+            Value::from(self.package.as_str()),
+            Value::from(copy.to_string_lossy().as_ref()),
+            Value::from(Vec::from_iter(feature)),
         );
-        let inner = manifest::for_old_cargo(
-            &self.manifest,
-            &self.folder,
-            &self.package,
-            &self.library,
-            &self.root,
-        );
-        fs::create_dir_all(work.join("inner"))?;
-        fs::write(work.join("inner/Cargo.toml"), inner.to_string())?;
         fs::write(work.join("Cargo.toml"), manifest)?;
         fs::write(work.join("lib.rs"), "")?;
         fs::copy(crate::root().join("gpu/Cargo.lock"), work.join("Cargo.lock"))?;
         Ok(())
+    }
+
+    fn blame_manifest(&self, error: anyhow::Error) -> anyhow::Error {
+        let manifest = fs::read_to_string(self.folder.join("Cargo.toml")).unwrap_or_default();
+        let line = crates_io::line_to_blame(&manifest, &error.to_string());
+        error.context(format!(
+            "{}{}: a dependency cannot be had. Check its name, version and features against \
+             crates.io, or its path",
+            self.label.join("Cargo.toml").display(),
+            line.map(|line| format!(":{line}")).unwrap_or_default()
+        ))
     }
 
     /// cargo knows nothing of the label, and one output file serves all features, so it must not

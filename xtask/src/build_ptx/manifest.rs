@@ -1,67 +1,88 @@
 //! A crate's manifest, as cargo 1.63 can read it.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use toml::{Table, Value, toml};
 
+pub const OLD_EDITION: &str = "2021";
+
 /// What a crate for today's compiler takes for granted, and Rust 1.63 has behind a gate.
-const FEATURES: [&str; 8] = [
-    "default_alloc_error_handler",
-    "generic_associated_types",
-    "inline_const",
-    "int_roundings",
-    "label_break_value",
-    "let_else",
-    "raw_ref_op",
-    "register_attr",
-];
+const FEATURES: &str = "const_float_bits_conv const_float_classify const_fn_floating_point_arithmetic \
+    const_mut_refs const_slice_from_raw_parts core_ffi_c default_alloc_error_handler \
+    generic_associated_types inline_const int_roundings label_break_value let_else \
+    mixed_integer_ops raw_ref_op register_attr";
 
 /// What `rustc-switch` adds to each crate, one to a line.
 pub fn attributes() -> String {
-    FEATURES.map(|name| format!("feature({name})\n")).concat() + "register_attr(nvvm_internal)"
+    let features: String = FEATURES.split(' ').map(|name| format!("feature({name})\n")).collect();
+    features + "register_attr(nvvm_internal)"
 }
 
-/// Keeps only what the library needs. It is for another folder, so its paths are made absolute.
-pub fn for_old_cargo(
-    manifest: &Value,
-    folder: &Path,
-    package: &str,
-    library: &str,
-    root: &Path,
-) -> Table {
-    let absolute = |path: &Path| folder.join(path).to_string_lossy().into_owned();
-    let get = |table: &str, key: &str| manifest.get(table)?.get(key);
-    let edition = get("package", "edition").and_then(Value::as_str).filter(|year| *year < "2021");
-    let (edition, root) = (edition.unwrap_or("2021"), absolute(root));
+pub fn read(folder: &Path) -> Result<Table> {
+    let path = folder.join("Cargo.toml");
+    let parse = || -> Result<Table> { Ok(fs::read_to_string(&path)?.parse()?) };
+    parse().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn text<'a>(manifest: &'a Table, table: &str, key: &str) -> Option<&'a str> {
+    manifest.get(table)?.get(key)?.as_str()
+}
+
+/// Writes what the library in `folder` needs of its manifest into a folder under `copies`, and returns
+/// that. The same is done for each crate that it reaches by path, if that one's edition is too new.
+pub fn copy_for_old_cargo(folder: &Path, copies: &Path, is_top: bool) -> Result<PathBuf> {
+    let manifest = read(folder)?;
+    let text = |table, key| text(&manifest, table, key);
+    let package = text("package", "name").unwrap_or_default();
+    let edition = text("package", "edition").filter(|year| *year <= OLD_EDITION);
+    if !is_top && edition.is_some() {
+        return Ok(folder.to_owned());
+    }
+    let copy = copies.join(package);
+    if copy.exists() {
+        return Ok(copy);
+    }
+    fs::create_dir_all(&copy)?;
+    let absolute = |path: &str| folder.join(path).to_string_lossy().into_owned();
     let mut old = toml! {
         [package]
         name = package
-        version = "0.0.0"
-        edition = edition
-
-        [lib]
-        name = library
-        path = root
-        crate-type = ["cdylib", "rlib"]
+        version = (text("package", "version").unwrap_or("0.0.0"))
+        edition = (edition.unwrap_or(OLD_EDITION))
     };
-    let script = get("package", "build").map_or(Some("build.rs"), Value::as_str).map(Path::new);
+    let script = Some(absolute(text("package", "build").unwrap_or("build.rs")));
     if let (Some(script), Some(package)) =
-        (script.filter(|script| folder.join(script).is_file()), old["package"].as_table_mut())
+        (script.filter(|script| Path::new(script).is_file()), old["package"].as_table_mut())
     {
-        package.insert("build".into(), absolute(script).into());
+        package.insert("build".into(), script.into());
     }
     for section in ["dependencies", "build-dependencies", "features", "target"] {
-        old.extend(manifest.get(section).map(|table| (section.to_owned(), table.clone())));
+        if let Some(mut table) = manifest.get(section).cloned() {
+            redirect_paths(&mut table, folder, copies);
+            old.insert(section.into(), table);
+        }
     }
-    old.iter_mut().for_each(|(_, section)| make_paths_absolute(section, &absolute));
-    old
+    let mut library = manifest.get("lib").and_then(Value::as_table).cloned().unwrap_or_default();
+    library.insert("path".into(), absolute(text("lib", "path").unwrap_or("src/lib.rs")).into());
+    library.extend(is_top.then(|| ("crate-type".into(), vec!["cdylib", "rlib"].into())));
+    old.insert("lib".into(), library.into());
+
+    fs::write(copy.join("Cargo.toml"), old.to_string())?;
+    Ok(copy)
 }
 
-fn make_paths_absolute(value: &mut Value, absolute: &dyn Fn(&Path) -> String) {
+fn redirect_paths(value: &mut Value, folder: &Path, copies: &Path) {
     for (key, inner) in value.as_table_mut().into_iter().flatten() {
         match inner {
-            Value::String(path) if key == "path" => *path = absolute(Path::new(path)),
-            _ => make_paths_absolute(inner, absolute),
+            Value::String(path) if key == "path" => {
+                // cargo is left to report a crate that is not there.
+                let found = folder.join(&path);
+                let found = copy_for_old_cargo(&found, copies, false).unwrap_or(found);
+                *path = found.to_string_lossy().into_owned();
+            }
+            _ => redirect_paths(inner, folder, copies),
         }
     }
 }

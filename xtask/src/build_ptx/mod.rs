@@ -2,6 +2,8 @@
 
 mod assemble;
 mod compile;
+mod crates_io;
+mod explain;
 #[path = "../../../host/src/crates/finish.rs"]
 mod finish;
 mod header;
@@ -30,6 +32,10 @@ pub struct Args {
     /// The oldest GPU that --crate must run on [default: 75]
     #[arg(long, requires = "own_crate", value_parser = ["75", "80", "86", "89", "90", "90a"])]
     arch: Option<String>,
+    /// Where a first run gets Rust 1.63: `rustup`, `apt`, or the path or URL of Debian 12's rust-src
+    /// package [default: apt on Debian 12, else rustup and then apt]
+    #[arg(long, value_name = "SOURCE")]
+    rust_from: Option<String>,
     /// List each kernel's registers, as ptxas counts them
     #[arg(long, short)]
     verbose: bool,
@@ -47,7 +53,7 @@ fn build_own_crate(path: &Path, out: &Path, args: &Args) -> Result<()> {
     let own = GpuCrate::read(path, path)?;
     let folder = out.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
     ensure!(folder.is_dir() && !out.is_dir(), "cannot write a file at {}", out.display());
-    let toolchain = Toolchain::open()?;
+    let toolchain = Toolchain::open(args.rust_from.as_deref(), check_toolchain)?;
     let arch = args.arch.as_deref().unwrap_or("75");
     let ptx = own.compile(&toolchain, arch, None)?.ptx;
     let report = assemble::assemble(&toolchain, &ptx, arch)?;
@@ -55,13 +61,35 @@ fn build_own_crate(path: &Path, out: &Path, args: &Args) -> Result<()> {
     if args.verbose {
         eprint!("{report}");
     }
+    for warning in explain::stack_frames(&ptx).into_iter().chain(report.spills()) {
+        eprintln!("warning: {warning}");
+    }
     replace(out, folder, &ptx)
 }
 
+fn our_crate() -> Result<GpuCrate> {
+    GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu"))
+}
+
+/// A new toolchain has to make the committed PTX of the teaching kernels, if their source is unchanged.
+fn check_toolchain(toolchain: &Toolchain) -> Result<()> {
+    let committed =
+        fs::read_to_string(crate::root().join("gpu/ptx/teaching.ptx")).unwrap_or_default();
+    if !header::is_fresh(&committed) {
+        eprintln!("    Skipped, since gpu/ptx/teaching.ptx is older than its source.");
+        return Ok(());
+    }
+    let gpu = our_crate()?;
+    let compiled = gpu.compile(toolchain, &gpu.ptx_files["teaching"], Some("teaching"))?;
+    let ptx = header::prepend(&compiled.sources, &compiled.ptx)?;
+    ensure!(ptx == committed, "this toolchain's PTX differs from gpu/ptx/teaching.ptx");
+    Ok(())
+}
+
 fn build_our_kernels(args: &Args) -> Result<()> {
-    let gpu = GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu"))?;
+    let gpu = our_crate()?;
     let folder = crate::root().join("gpu/ptx");
-    let toolchain = Toolchain::open()?;
+    let toolchain = Toolchain::open(args.rust_from.as_deref(), check_toolchain)?;
     let mut problems = Vec::new();
     for (feature, arch) in &gpu.ptx_files {
         let name = format!("{feature}.ptx");
@@ -118,7 +146,7 @@ mod tests {
     use super::*;
 
     fn committed_files() -> Vec<(String, String, String)> {
-        let gpu = GpuCrate::read(&crate::root().join("gpu"), Path::new("gpu")).unwrap();
+        let gpu = our_crate().unwrap();
         assert!(!gpu.ptx_files.is_empty());
         let read = |name: &str| fs::read_to_string(crate::root().join(name)).unwrap();
         (gpu.ptx_files.into_iter())

@@ -7,10 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::compiler::{Compiler, files_ending};
+use super::compiler::{Compiler, Route, files_ending};
 use super::steps::{emptied, is_done, step};
 use crate::hash::files_under;
-use crate::process::{find_program, run_quietly};
+use crate::process::{find_program, run_quietly, run_with_progress};
 
 const PATCHED_CRATES: [&str; 3] = ["rustc_codegen_nvvm", "nvvm", "cuda_std"];
 
@@ -29,14 +29,16 @@ pub fn set_up(cache: &Path, compiler: &Compiler) -> Result<PathBuf> {
         run_quietly(Command::new("cp").arg("-r").arg(ours).arg(emptied(builder.clone())?))?;
         let workspaces = [builder.clone(), compiler.library(), crate::root().join("gpu")];
         // rustup's library comes with the lock file of the whole compiler, which cargo must prune.
-        let locked = compiler.from_source;
+        let locked = compiler.route != Route::Rustup;
         super::vendor(&folder, &workspaces.map(|root| root.join("Cargo.toml")), locked)?;
         patch(&folder.join("vendor"))
     })?;
-    step(&folder, "build", "Building rustc_codegen_nvvm: about 3 minutes on 2 cores", || {
+    step(&folder, "build", "Building rustc_codegen_nvvm", || {
         let mut cargo = compiler.command(compiler.rust().join("bin/cargo"), &folder)?;
-        cargo.args(["build", "--offline", "--release"]).env("CXXFLAGS", "-w");
-        run_quietly(cargo.current_dir(&builder))?;
+        // LLVM 7's headers count on includes that newer C++ libraries no longer make for them.
+        cargo.env("CXXFLAGS", "-w -include cstdint -include limits -include string");
+        cargo.args(["build", "--offline", "--release"]);
+        run_with_progress(cargo.current_dir(&builder))?;
         install(&builder.join("target/release"), &folder.join("bin"))
     })?;
     step(&folder, "tidy", "Removing build files", || emptied(builder).map(drop))?;
@@ -45,7 +47,7 @@ pub fn set_up(cache: &Path, compiler: &Compiler) -> Result<PathBuf> {
 
 pub fn require_programs() -> Result<()> {
     for program in ["g++", "patch"] {
-        find_program(&[program], &format!("on Debian, `apt-get install {program}`"))?;
+        find_program(&[program], "install it with your distribution's package manager")?;
     }
     Ok(())
 }
@@ -59,11 +61,7 @@ fn patch(vendor: &Path) -> Result<()> {
                 fs::write(&path, fs::read_to_string(&path)?.replace("\r\n", "\n"))?;
             }
         }
-        // cargo refuses a vendored file that differs from its checksum, but not one that has none.
-        let checksums = vendor.join(name).join(".cargo-checksum.json");
-        let mut json: serde_json::Value = serde_json::from_slice(&fs::read(&checksums)?)?;
-        json["files"] = serde_json::json!({});
-        fs::write(checksums, json.to_string())?;
+        allow_changes(&vendor.join(name))?;
     }
     for file in files_under("xtask/toolchain/patches")? {
         let mut patch = Command::new("patch");
@@ -71,6 +69,14 @@ fn patch(vendor: &Path) -> Result<()> {
         run_quietly(patch.arg("-i").arg(crate::root().join(file)))?;
     }
     Ok(())
+}
+
+/// cargo refuses a vendored file that differs from its checksum, but not one that has none.
+pub fn allow_changes(vendored: &Path) -> Result<()> {
+    let checksums = vendored.join(".cargo-checksum.json");
+    let mut json: serde_json::Value = serde_json::from_slice(&fs::read(&checksums)?)?;
+    json["files"] = serde_json::json!({});
+    Ok(fs::write(checksums, json.to_string())?)
 }
 
 fn install(built: &Path, bin: &Path) -> Result<()> {

@@ -1,17 +1,18 @@
 //! Rust 1.63 with the compiler's own crates, LLVM 7 and libNVVM: what the backend is built against.
 
-use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::steps::{emptied, is_done, step};
+use super::{debian, front_end};
 use crate::process::{find_program, run_quietly};
 
-const HOST: &str = "x86_64-unknown-linux-gnu";
+pub const HOST: &str = "x86_64-unknown-linux-gnu";
 const RUST: &[&str] = &["--no-deps", "rust=1.63.0", "rust-std-x86_64-unknown-linux-gnu=1.63.0"];
 const LLVM: &[&str] = &["llvmdev=7.0.1"];
 const CUDA: &[&str] = &[
@@ -20,14 +21,6 @@ const CUDA: &[&str] = &[
     "cuda-nvvm-tools=12.4.131",
     "cuda-nvcc-tools=12.4.131",
 ];
-const DEBIAN_SOURCE: &str = "rust-src=1.63.0+dfsg1-2";
-
-const FRONT_END_MANIFEST: &str = "\
-[workspace]
-members = ['compiler/rustc']
-[profile.release]
-opt-level = 1
-";
 
 const LIBRARY_MANIFEST: &str = "\
 [workspace]
@@ -39,39 +32,27 @@ rustc-std-workspace-alloc = { path = 'library/rustc-std-workspace-alloc' }
 rustc-std-workspace-std = { path = 'library/rustc-std-workspace-std' }
 ";
 
-/// The front end claims the stock compiler's version, so that each reads the other's crates.
-const FRONT_END_ENVIRONMENT: [(&str, &str); 8] = [
-    ("CFG_RELEASE", "1.63.0"),
-    ("CFG_RELEASE_CHANNEL", "stable"),
-    ("CFG_VERSION", "1.63.0 (4b91a6ea7 2022-08-08)"),
-    ("CFG_VER_HASH", "4b91a6ea7258a947e59c6522cd5898e7c0a6a88f"),
-    ("CFG_VER_DATE", "2022-08-08"),
-    ("CFG_COMPILER_HOST_TRIPLE", HOST),
-    ("RUSTC_INSTALL_BINDIR", "bin"),
-    (
-        "RUSTFLAGS",
-        "--cap-lints allow -Cprefer-dynamic -Zforce-unstable-if-unmarked \
-         -Clink-args=-Wl,-rpath,$ORIGIN/../lib",
-    ),
-];
+/// Where the compiler's own crates come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Rustup,
+    /// With the path or URL of Debian's package, or None for apt.
+    Source(Option<String>),
+}
 
 pub struct Compiler {
     pub key: String,
-    /// Whether the front end is built from Debian 12's source, as against taken from rustup.
-    pub from_source: bool,
-    folder: PathBuf,
+    pub route: Route,
+    pub folder: PathBuf,
 }
 
 impl Compiler {
-    pub fn set_up(cache: &Path) -> Result<Self> {
-        let from_source = is_debian_12(&fs::read_to_string("/etc/os-release").unwrap_or_default());
-        let versions = format!("{from_source} {RUST:?} {LLVM:?} {CUDA:?} {DEBIAN_SOURCE}");
+    /// Only names its place in the cache.
+    pub fn new(cache: &Path, route: Route) -> Result<Self> {
+        let from_source = route != Route::Rustup;
+        let versions = format!("{from_source} {RUST:?} {LLVM:?} {CUDA:?} {}", debian::PACKAGE);
         let key = crate::hash::of_files(&versions, &["xtask/toolchain/locks"])?;
-        let compiler = Self { folder: cache.join(format!("compiler-{key}")), key, from_source };
-        if !is_done(&compiler.folder, "tidy") {
-            compiler.install()?;
-        }
-        Ok(compiler)
+        Ok(Self { folder: cache.join(format!("compiler-{key}")), key, route })
     }
 
     pub fn rust(&self) -> PathBuf {
@@ -104,109 +85,78 @@ impl Compiler {
         Ok(command)
     }
 
-    fn install(&self) -> Result<()> {
-        // Name a missing program now, not a quarter of an hour in.
+    pub fn install(&self) -> Result<()> {
+        let (folder, scratch) = (&self.folder, self.folder.join("front-end"));
+        if is_done(folder, "tidy") {
+            return Ok(());
+        }
+        // Name a missing program now, not ten minutes in.
         super::backend::require_programs()?;
-        let conda = find_program(
-            &["micromamba", "mamba", "conda"],
-            "micromamba is one file and needs no root; see https://mamba.readthedocs.io",
-        )?;
-        let from_conda = |name: &str, packages: &[&str]| {
-            let mut create = Command::new(&conda);
-            create.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
-            run_quietly(create.arg("-p").arg(emptied(self.folder.join(name))?).args(packages))
-        };
-        let folder = &self.folder;
+        conda()?;
         eprintln!(
             "Setting up rust-cuda in {}.\nThis happens once, takes about {} minutes on 2 cores and \
              up to 5 GB, and resumes if it is interrupted.",
             folder.display(),
-            if self.from_source { 20 } else { 5 }
+            if self.route == Route::Rustup { 5 } else { 12 }
         );
-        step(folder, "llvm", "Downloading LLVM 7", || from_conda("llvm", LLVM).map(drop))?;
-        step(folder, "cuda", "Downloading libNVVM and ptxas", || {
-            from_conda("cuda", CUDA)?;
-            // rust-cuda knows a CUDA folder by this header, and never reads it.
-            fs::create_dir_all(self.cuda().join("include"))?;
-            Ok(fs::write(self.cuda().join("include/cuda.h"), "")?)
-        })?;
-        let front_end = folder.join("front-end");
-        if self.from_source {
-            step(folder, "rust", "Downloading Rust 1.63", || from_conda("rust", RUST).map(drop))?;
-            step(folder, "source", "Downloading its source", || self.fetch_source(&front_end))?;
-            let announcement = "Building the compiler's front end: about 14 minutes on 2 cores";
-            step(folder, "front-end", announcement, || self.build_front_end(&front_end))?;
+        let libraries = || {
+            step(folder, "libraries", "Downloading LLVM 7 and libNVVM", || self.fetch_libraries())
+        };
+        if let Route::Source(package) = &self.route {
+            let fetch = || front_end::fetch(package.as_deref(), &scratch);
+            let rust = || self.ask_conda("rust", RUST);
+            thread::scope(|scope| {
+                let meanwhile = scope.spawn(|| step(folder, "rust", "Downloading Rust 1.63", rust));
+                step(folder, "source", "Downloading the source of Rust 1.63", fetch)?;
+                meanwhile.join().expect("a download does not panic")?;
+                let meanwhile = scope.spawn(libraries);
+                let build = || front_end::build(self, &scratch);
+                step(folder, "front-end", "Building the compiler's front end", build)?;
+                meanwhile.join().expect("a download does not panic")
+            })?;
         } else {
-            step(folder, "rustup", "Downloading Rust 1.63 and rustc-dev", || self.ask_rustup())?;
+            step(folder, "rustup", "Downloading Rust 1.63 and rustc-dev", || {
+                self.ask_rustup(&scratch)
+            })?;
+            libraries()?;
         }
+        fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
         step(folder, "tidy", "Removing build files", || {
-            emptied(front_end).and(emptied(self.rust().join("share"))).map(drop)
+            emptied(scratch).and(emptied(self.rust().join("share"))).map(drop)
         })
     }
 
-    /// Debian's `rust-src` holds the compiler as well as the library, but no workspace or lock file.
-    fn fetch_source(&self, front_end: &Path) -> Result<()> {
-        let apt = emptied(front_end.to_owned())?.join("apt");
-        fs::create_dir_all(apt.join("lists/partial"))?;
-        for request in [&["update"][..], &["download", DEBIAN_SOURCE]] {
-            // With lists and a cache of our own, apt needs no root.
-            let mut apt_get = Command::new("apt-get");
-            apt_get.arg("-o").arg(format!("Dir::State::Lists={}/lists", apt.display()));
-            apt_get.arg("-o").arg(format!("Dir::Cache={}", apt.display()));
-            run_quietly(apt_get.args(request).current_dir(&apt))?;
-        }
-        let package = files_ending(&apt, "deb")?.pop().context("apt-get downloaded nothing")?;
-        run_quietly(Command::new("dpkg-deb").arg("-x").arg(package).arg(&apt))?;
-
-        let source = apt.join("usr/src/rustc-1.63.0");
-        fs::rename(source.join("compiler"), front_end.join("compiler"))?;
-        fs::rename(source.join("library"), emptied(self.library().join("library"))?)?;
-        let locks = crate::root().join("xtask/toolchain/locks");
-        fs::write(front_end.join("Cargo.toml"), FRONT_END_MANIFEST)?;
-        fs::copy(locks.join("front-end.lock"), front_end.join("Cargo.lock"))?;
-        fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
-        fs::copy(locks.join("library.lock"), self.library().join("Cargo.lock"))?;
-        super::vendor(front_end, &[front_end.join("Cargo.toml")], true)
+    fn fetch_libraries(&self) -> Result<()> {
+        self.ask_conda("llvm", LLVM)?;
+        self.ask_conda("cuda", CUDA)?;
+        // rust-cuda knows a CUDA folder by this header, and never reads it.
+        fs::create_dir_all(self.cuda().join("include"))?;
+        Ok(fs::write(self.cuda().join("include/cuda.h"), "")?)
     }
 
-    /// Builds rustc without LLVM, and installs its crates where `rustc-dev` would.
-    fn build_front_end(&self, front_end: &Path) -> Result<()> {
-        let mut cargo = self.command(self.rust().join("bin/cargo"), front_end)?;
-        cargo.args(["build", "--offline", "--release", "--target", HOST, "-p", "rustc-main"]);
-        cargo.args(["--features", "max_level_info"]).envs(FRONT_END_ENVIRONMENT);
-        run_quietly(cargo.current_dir(front_end))?;
-
-        let built = front_end.join("target").join(HOST).join("release");
-        let crates = [
-            files_ending(&built.join("deps"), "rlib")?,
-            files_ending(&built.join("deps"), "so")?,
-            files_ending(&front_end.join("target/release/deps"), "so")?,
-        ];
-        let sysroot = self.rust().join("lib/rustlib").join(HOST).join("lib");
-        run_quietly(Command::new("cp").args(crates.concat()).arg(sysroot))?;
-        let driver = "librustc_driver.so";
-        fs::copy(built.join("deps").join(driver), self.rust().join("lib").join(driver))?;
-        fs::copy(built.join("rustc-main"), self.rust().join("bin/rustc-nvptx"))?;
-        Ok(())
+    fn ask_conda(&self, name: &str, packages: &[&str]) -> Result<()> {
+        let mut create = Command::new(conda()?);
+        create.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
+        run_quietly(create.arg("-p").arg(emptied(self.folder.join(name))?).args(packages)).map(drop)
     }
 
-    /// Takes a copy of rustup's toolchain, which is one compiler for both host and GPU code.
-    fn ask_rustup(&self) -> Result<()> {
-        let rustup = find_program(&["rustup"], "see https://rustup.rs")?;
-        let mut install = Command::new(&rustup);
-        install.args(["toolchain", "install", "1.63.0", "--no-self-update", "--profile=minimal"]);
-        run_quietly(install.args(["-c", "rustc-dev", "-c", "rust-src"]))?;
-        let mut ask = Command::new(&rustup);
-        let sysroot = run_quietly(ask.args(["run", "1.63.0", "rustc", "--print", "sysroot"]))?;
-        run_quietly(Command::new("cp").arg("-r").arg(sysroot.trim()).arg(emptied(self.rust())?))?;
-        fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
+    /// rustup's is one compiler for both host and GPU code. The user's own toolchains are left alone.
+    fn ask_rustup(&self, home: &Path) -> Result<()> {
+        let mut install = Command::new(find_program(&["rustup"], "see https://rustup.rs")?);
+        let toolchain = format!("1.63.0-{HOST}");
+        install.args(["toolchain", "install", &toolchain, "--no-self-update", "--profile=minimal"]);
+        install.args(["-c", "rustc-dev", "-c", "rust-src"]);
+        run_quietly(install.env("RUSTUP_HOME", emptied(home.to_owned())?))?;
+        fs::rename(home.join("toolchains").join(toolchain), emptied(self.rust())?)?;
         Ok(fs::hard_link(self.rust().join("bin/rustc"), self.rust().join("bin/rustc-nvptx"))?)
     }
 }
 
-fn is_debian_12(os_release: &str) -> bool {
-    let has = |wanted| os_release.lines().any(|line| line == wanted);
-    has("ID=debian") && has("VERSION_ID=\"12\"")
+fn conda() -> Result<PathBuf> {
+    find_program(
+        &["micromamba", "mamba", "conda"],
+        "micromamba is one file and needs no root; see https://mamba.readthedocs.io",
+    )
 }
 
 pub fn files_ending(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
@@ -214,14 +164,4 @@ pub fn files_ending(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|found| found == extension));
     Ok(paths)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_debian_12_builds_from_source() {
-        assert!(super::is_debian_12("VERSION_ID=\"12\"\nID=debian\n"));
-        assert!(!super::is_debian_12("VERSION_ID=\"13\"\nID=debian\n"));
-        assert!(!super::is_debian_12("VERSION_ID=\"12\"\nID=other\nID_LIKE=debian\n"));
-    }
 }

@@ -6,6 +6,8 @@
 
 mod backend;
 mod compiler;
+mod debian;
+mod front_end;
 mod steps;
 
 use std::env;
@@ -15,8 +17,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::run_quietly;
-use compiler::Compiler;
+use crate::process::{run_quietly, todays_cargo};
+pub use backend::allow_changes;
+use compiler::{Compiler, Route};
+pub use steps::emptied;
 
 /// Holding one keeps every other `build-ptx` out of the cache.
 pub struct Toolchain {
@@ -25,18 +29,57 @@ pub struct Toolchain {
     _lock: File,
 }
 
+/// The last step of a compiler's set-up.
+const CHECKED: &str = "check";
+
 impl Toolchain {
-    /// Sets up whatever is missing.
-    pub fn open() -> Result<Self> {
+    /// Sets up whatever is missing, by the route that `--rust-from` names. If rustup's compiler
+    /// cannot be had or fails `check`, one is built from source.
+    pub fn open(rust_from: Option<&str>, check: impl Fn(&Self) -> Result<()>) -> Result<Self> {
         ensure!(
             cfg!(all(target_os = "linux", target_arch = "x86_64")),
-            "compiling kernels takes x86-64 Linux; docs/toolchain.md shows how to use a container"
+            "rust-cuda's toolchain takes x86-64 Linux. `warplab build` compiles a crate anywhere, \
+             and docs/toolchain.md shows how to use a container"
         );
         let cache = cache_folder()?;
         let lock = lock(&cache).with_context(|| format!("cannot use {}", cache.display()))?;
-        let compiler = Compiler::set_up(&cache)?;
-        let backend = backend::set_up(&cache, &compiler)?;
-        Ok(Self { compiler, backend, _lock: lock })
+        let complete = |compiler: Compiler| -> Result<Self> {
+            compiler.install()?;
+            let backend = backend::set_up(&cache, &compiler)?;
+            let toolchain = Self { compiler, backend, _lock: lock.try_clone()? };
+            let announcement = "Checking it against a committed PTX file";
+            steps::step(&toolchain.compiler.folder, CHECKED, announcement, || {
+                match check(&toolchain) {
+                    Err(error) if toolchain.compiler.route == Route::Rustup => return Err(error),
+                    Err(error) => eprintln!("warning: {error:#}"),
+                    Ok(()) => {}
+                }
+                Ok(())
+            })?;
+            Ok(toolchain)
+        };
+
+        let os_release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+        let (package, prefers_rustup) = match rust_from {
+            None => (None, !is_debian_12(&os_release)),
+            Some("rustup") => (None, true),
+            Some("apt") => (None, false),
+            Some(place) => (Some(place.to_owned()), false),
+        };
+        let quick = Compiler::new(&cache, Route::Rustup)?;
+        let long = Compiler::new(&cache, Route::Source(package))?;
+        if steps::is_done(&quick.folder, CHECKED) {
+            return complete(quick);
+        }
+        if prefers_rustup && !steps::is_done(&long.folder, "source") {
+            match complete(quick) {
+                Ok(toolchain) => return Ok(toolchain),
+                Err(error) => eprintln!(
+                    "rustup's compiler is of no use here: {error:#}\nBuilding one from source instead."
+                ),
+            }
+        }
+        complete(long)
     }
 
     /// A folder for build output. cargo finds the vendored crates from anywhere inside it.
@@ -47,7 +90,7 @@ impl Toolchain {
     /// `cuda_builder`, set to write each source folder in `labels` under its label in line tables.
     pub fn builder(&self, labels: &[(&Path, &Path)]) -> Result<Command> {
         let bin = self.backend.join("bin");
-        let (vendor, library) = (self.backend.join("vendor"), self.compiler.library());
+        let (vendor, library) = (self.vendored(), self.compiler.library());
         let unlabelled = [&self.work_folder(), &vendor, &library].map(PathBuf::clone);
         let remaps: Vec<String> = (labels.iter().copied())
             .chain(unlabelled.iter().map(|folder| (folder.as_path(), Path::new(""))))
@@ -61,9 +104,24 @@ impl Toolchain {
         Ok(builder)
     }
 
+    pub fn old_cargo(&self) -> Result<Command> {
+        self.compiler.command(self.compiler.rust().join("bin/cargo"), &self.backend)
+    }
+
+    /// The crates that `old_cargo` knows.
+    pub fn vendored(&self) -> PathBuf {
+        self.backend.join("vendor")
+    }
+
     pub fn ptxas(&self) -> Command {
         Command::new(self.compiler.cuda().join("bin/ptxas"))
     }
+}
+
+/// There, apt has the source, and the route from it is the one that every commit is tested on.
+fn is_debian_12(os_release: &str) -> bool {
+    let has = |wanted| os_release.lines().any(|line| line == wanted);
+    has("ID=debian") && has("VERSION_ID=\"12\"")
 }
 
 fn cache_folder() -> Result<PathBuf> {
@@ -92,14 +150,24 @@ fn lock(cache: &Path) -> Result<File> {
 /// Copies the locked dependencies of `manifests` into `folder/vendor`, for builds under `folder`.
 /// Today's cargo does the download, because cargo 1.63 cannot read a sparse registry.
 fn vendor(folder: &Path, manifests: &[PathBuf], locked: bool) -> Result<()> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = todays_cargo();
     cargo.env("RUSTC_BOOTSTRAP", "1").arg("vendor").args(locked.then_some("--locked"));
     for (index, manifest) in manifests.iter().enumerate() {
         cargo.arg(if index == 0 { "--manifest-path" } else { "--sync" }).arg(manifest);
     }
-    run_quietly(cargo.arg(steps::emptied(folder.join("vendor"))?))?;
+    run_quietly(cargo.arg(emptied(folder.join("vendor"))?))?;
     let config =
         "[source.crates-io]\nreplace-with = 'vendor'\n[source.vendor]\ndirectory = 'vendor'\n";
     fs::create_dir_all(folder.join(".cargo"))?;
     Ok(fs::write(folder.join(".cargo/config.toml"), config)?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn debian_12_is_told_from_its_relatives() {
+        assert!(super::is_debian_12("VERSION_ID=\"12\"\nID=debian\n"));
+        assert!(!super::is_debian_12("VERSION_ID=\"13\"\nID=debian\n"));
+        assert!(!super::is_debian_12("VERSION_ID=\"12\"\nID=other\nID_LIKE=debian\n"));
+    }
 }

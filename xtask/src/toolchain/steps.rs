@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -18,10 +17,8 @@ pub fn step(
         return Ok(());
     }
     eprintln!("  {announcement}");
-    let start = Instant::now();
     fs::create_dir_all(folder.join("done"))?;
     work().with_context(|| format!("the step `{name}` failed; the next run resumes there"))?;
-    eprintln!("    done in {} s", start.elapsed().as_secs());
     Ok(fs::write(folder.join("done").join(name), "")?)
 }
 
