@@ -1,5 +1,6 @@
 //! Tests of the `warplab` binary and library, as their users meet them.
 
+mod any_kernel;
 mod architecture;
 mod around_a_kernel;
 mod checker;

@@ -1,6 +1,6 @@
 //! What the GPU and the simulator have in common, and what comes back from either.
 
-use warplab_sim::{Fault, Views};
+use warplab_sim::{Fault, FaultKind, Views};
 
 use crate::bytes::Bytes;
 use crate::error::Result;
@@ -25,15 +25,36 @@ pub struct Outcome {
     /// What the kernels printed.
     pub printed: String,
     pub faults: Vec<Fault>,
+    pub warnings: Vec<Fault>,
     /// Only the simulator fills these in.
     pub views: Views,
 }
 
 impl Outcome {
+    /// Makes a fault of each write to an input, for a kernel whose operation says what its inputs are.
+    pub fn forbid_written_inputs(&mut self) {
+        let written = self.warnings.extract_if(.., |it| it.kind == FaultKind::InputWritten);
+        self.faults.extend(written.map(|mut fault| {
+            fault.cure =
+                Some("leave the inputs as they are: whoever launched it may use them again");
+            fault
+        }));
+    }
+
     /// Whether the kernels ran without a fault, and set any of this zeroed buffer.
     pub fn has_raised(&self, flag: BufferId) -> bool {
         self.faults.is_empty()
             && self.buffers[flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
+    }
+}
+
+/// Adds the warnings that earlier launches or cases have not given already.
+pub fn add_new(known: &mut Vec<Fault>, warnings: Vec<Fault>) {
+    let gist = |it: &Fault| (it.kind, it.location.clone(), it.target.clone().map(|at| at.array));
+    for warning in warnings {
+        if !known.iter().any(|old| gist(old) == gist(&warning)) {
+            known.push(warning);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::backend::{Backend, Outcome};
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
 use crate::plan::{Buffer, DeviceInfo, Plan};
-use crate::simulator::SimBackend;
+use crate::simulator::{SimBackend, rehearsal};
 use crate::validate::{self, ValidPlan};
 use crate::{limits, units};
 
@@ -77,7 +77,11 @@ impl Device {
             .map(|launch| (volume(launch.grid) * volume(launch.block).next_multiple_of(32)) as f64);
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
         self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())?;
-        self.backend.run(&valid)
+        let mut outcome = self.backend.run(&valid)?;
+        if plan.is_foreign && !self.simulated {
+            outcome.warnings.extend(rehearsal::type_warnings(plan));
+        }
+        Ok(outcome)
     }
 
     /// Refuses buffers of this size in all, if they do not fit.

@@ -37,6 +37,7 @@ mod crates;
 mod cuda;
 mod device;
 mod error;
+mod expected;
 #[cfg(feature = "cli")]
 mod files;
 mod limits;
@@ -57,6 +58,7 @@ mod simulator;
 mod tilings;
 mod units;
 mod validate;
+mod variables;
 mod verify;
 #[cfg(feature = "cli")]
 mod views;
@@ -67,8 +69,9 @@ pub use api::{Call, Failure, Parameter, Ptx, Report};
 pub use cli::main as command_line;
 pub use device::Device;
 pub use error::Error;
+pub use expected::Tolerance;
 pub use half::{bf16, f16};
-pub use ndarray;
 pub use scalar::Scalar;
 pub use warplab_ptx::Location;
-pub use warplab_sim::{Fault, FaultKind, Memory, Party, Target, Thread};
+pub use warplab_sim::{Counters, Counts, Fault, FaultKind, Memory, Party, Target, Thread};
+pub use {bytemuck, ndarray};

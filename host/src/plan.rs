@@ -2,12 +2,14 @@
 //!
 //! A [`Plan`] is plain data, so the GPU, the simulator and the benchmark all run the same one.
 
+use std::alloc::Layout;
 use std::sync::Arc;
 
 use warplab_ptx::Module;
 
 use crate::error::Result;
-use crate::scalar::Element;
+use crate::scalar::{Element, Stored};
+use crate::variables::Preset;
 
 /// What choosing a kernel and checking a launch need to know about a device.
 #[derive(Clone, Debug)]
@@ -20,10 +22,19 @@ pub struct DeviceInfo {
     pub memory_bytes: u64,
 }
 
+/// Also gets the address of the map's buffer and the size of its elements.
+pub type EncodeMap = fn(&TensorMap, u64, usize) -> Result<Vec<u8>>;
+
 #[derive(Default)]
 pub struct Plan<'a> {
     pub buffers: Vec<Buffer<'a>>,
     pub launches: Vec<Launch>,
+    /// For the module of the first launch.
+    pub presets: Vec<Preset>,
+    /// Whether the kernels are a user's. The warnings that cost time are looked for only then.
+    pub is_foreign: bool,
+    /// Has the simulator count, whatever its settings.
+    pub is_counted: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -38,22 +49,29 @@ impl<'a> Plan<'a> {
         BufferId(self.buffers.len() - 1)
     }
 
-    /// The bytes of a parameter, given each buffer's address. `encode_map` also gets the address
-    /// of the map's buffer and the size of its elements.
+    /// The bytes of a parameter, given each buffer's address.
     pub fn encode(
         &self,
         arg: &Arg,
-        address: impl Fn(BufferId) -> u64,
-        encode_map: impl Fn(&TensorMap, u64, usize) -> Result<Vec<u8>>,
+        address: &dyn Fn(BufferId) -> u64,
+        encode_map: EncodeMap,
     ) -> Result<Vec<u8>> {
         let element_bytes = |buffer: BufferId| self.buffers[buffer.0].element.bytes();
         Ok(match *arg {
             Arg::U32(value) => value.to_le_bytes().into(),
-            Arg::I32(value) => value.to_le_bytes().into(),
             Arg::U64(value) => value.to_le_bytes().into(),
-            Arg::I64(value) => value.to_le_bytes().into(),
             Arg::F32(value) => value.to_le_bytes().into(),
-            Arg::F64(value) => value.to_le_bytes().into(),
+            Arg::Number(element, bytes) => bytes[..element.bytes()].into(),
+            Arg::Bytes { ref bytes, .. } => bytes.clone(),
+            Arg::Struct(ref fields) => {
+                let mut bytes = Vec::new();
+                for field in fields {
+                    bytes.resize(bytes.len().next_multiple_of(field.layout().align()), 0);
+                    bytes.extend(self.encode(field, address, encode_map)?);
+                }
+                bytes.resize(arg.layout().size(), 0);
+                bytes
+            }
             Arg::Pointer { buffer, offset } => {
                 (address(buffer) + (offset * element_bytes(buffer)) as u64).to_le_bytes().into()
             }
@@ -87,12 +105,20 @@ impl Buffer<'_> {
 pub enum Role<'a> {
     /// Starts as a copy of these bytes.
     Input(&'a [u8]),
+    /// The same, but it may be written, and is read back.
+    Updated(&'a [u8]),
     /// Starts uninitialised (all bits set on a GPU, which is NaN), must be written whole, and is read back.
     Output,
     /// Starts as zeros and is read back.
     Zeroed,
     /// Starts uninitialised, and only passes data between launches.
     Scratch,
+}
+
+impl Role<'_> {
+    pub fn is_read_back(&self) -> bool {
+        matches!(self, Self::Updated(_) | Self::Output | Self::Zeroed)
+    }
 }
 
 #[derive(Clone)]
@@ -110,11 +136,17 @@ pub struct Launch {
 #[derive(Clone, Debug)]
 pub enum Arg {
     U32(u32),
-    I32(i32),
     U64(u64),
-    I64(i64),
     F32(f32),
-    F64(f64),
+    /// Its bytes, and then zeros.
+    Number(Element, [u8; 8]),
+    /// Laid out as `#[repr(C)]` and C lay it out.
+    Struct(Vec<Arg>),
+    /// A struct that Rust has laid out.
+    Bytes {
+        bytes: Vec<u8>,
+        layout: Layout,
+    },
     /// The address of the element at `offset` in a buffer.
     Pointer {
         buffer: BufferId,
@@ -122,6 +154,32 @@ pub enum Arg {
     },
     /// Passed by value, as 128 bytes that each backend encodes in its own way.
     TensorMap(TensorMap),
+}
+
+impl Arg {
+    pub fn of<T: Stored>(number: T) -> Self {
+        let mut bytes = [0; 8];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&number));
+        Self::Number(T::ELEMENT, bytes)
+    }
+
+    pub fn layout(&self) -> Layout {
+        let layout =
+            |size, align| Layout::from_size_align(size, align).expect("a small power of two");
+        match self {
+            Self::U32(_) | Self::F32(_) => layout(4, 4),
+            Self::U64(_) => layout(8, 8),
+            Self::Number(element, _) => layout(element.bytes(), element.bytes()),
+            Self::Struct(fields) => {
+                let add =
+                    |all: Layout, field: &Self| all.extend(field.layout()).expect("it is small").0;
+                fields.iter().fold(layout(0, 1), add).pad_to_align()
+            }
+            Self::Bytes { layout, .. } => *layout,
+            Self::Pointer { .. } => layout(8, 8),
+            Self::TensorMap(_) => layout(128, 64),
+        }
+    }
 }
 
 /// Tells Hopper's copy engine how to move tiles between a matrix and shared memory.

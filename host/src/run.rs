@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Kernel, Overrides, Prepared};
 use crate::ops::operation::Problem;
-use crate::plan::{BufferId, Launch, Plan};
+use crate::plan::{BufferId, Plan};
 use crate::scalar::Element;
 
 /// The user's kernel, standing in for a built-in one with the same parameters.
@@ -35,6 +35,7 @@ pub struct Run<'a> {
     pub printed: String,
     /// A wrong result is among them, unless another fault explains it.
     pub faults: Vec<Fault>,
+    pub warnings: Vec<Fault>,
     /// Completes "the result ...", when that is right.
     pub agreement: Option<String>,
     pub views: Views,
@@ -65,9 +66,10 @@ pub fn run<'a>(
     let Prepared { kernel, mut plan, planned } =
         kernel.prepare(device.info(), problem, overrides)?;
     if let Some(stand_in) = stand_in {
-        stand_in.replace(&mut plan.launches)?;
+        stand_in.replace(&mut plan)?;
     }
     let mut outcome = device.run(&plan)?;
+    outcome.forbid_written_inputs();
 
     if let Some(refusal) = planned.refusal
         && outcome.has_raised(refusal.flag)
@@ -93,9 +95,10 @@ pub fn run<'a>(
             Some(_) => {}
         }
     }
-    let (printed, views) = (outcome.printed, outcome.views);
-    let lets_it_finish =
-        |fault: &Fault| matches!(fault.kind, FaultKind::Race | FaultKind::WrongResult);
+    let (printed, warnings, views) = (outcome.printed, outcome.warnings, outcome.views);
+    let lets_it_finish = |fault: &Fault| {
+        matches!(fault.kind, FaultKind::Race | FaultKind::WrongResult | FaultKind::InputWritten)
+    };
     let is_complete = agreement.is_some() || faults.iter().all(lets_it_finish);
     Ok(Run {
         chosen: kernel,
@@ -105,6 +108,7 @@ pub fn run<'a>(
         is_complete,
         printed,
         faults,
+        warnings,
         agreement,
         views,
     })
@@ -136,9 +140,29 @@ impl StandIn<'_> {
         if named.is_empty() { kernel.types[..1].to_vec() } else { named }
     }
 
-    pub fn replace(self, launches: &mut [Launch]) -> Result<()> {
+    /// The entry that launches it in place of `kernel`, and how. The block is that of `.reqntid`, if
+    /// the user gave none.
+    pub fn fit(
+        self,
+        kernel: &'static Kernel,
+        overrides: Overrides,
+    ) -> (&'static Kernel, Overrides) {
+        let (entries, name) = (&self.module.entries, kernel.name.replace('-', "_"));
+        // Without `--entry`, a built-in kernel's name may stand for one entry for each type or size.
+        let candidates = entries.iter().filter(|entry| match self.entry {
+            Some(chosen) => entry.name == chosen,
+            None => entries.len() == 1 || entry.name.starts_with(&name),
+        });
+        let blocks: Vec<_> = candidates.map(|entry| entry.required_block).collect();
+        let agreed = blocks.first().filter(|&first| blocks.iter().all(|block| block == first));
+        let block = overrides.block.or(agreed.copied().flatten());
+        (kernel.for_stand_in(), Overrides { block, ..overrides })
+    }
+
+    pub fn replace(self, plan: &mut Plan) -> Result<()> {
         let module = self.module;
-        for launch in launches {
+        plan.is_foreign = true;
+        for launch in &mut plan.launches {
             launch.module = module.clone();
             launch.entry = match (self.entry, &module.entries[..]) {
                 (Some(name), _) => name.into(),
@@ -164,7 +188,7 @@ mod tests {
     use crate::ops::kernel::{Job, Method, Planned};
     use crate::ops::operation::{Layout, Operation, Usage, Verdict};
     use crate::ops::random::Values;
-    use crate::plan::{Role, launch, pointer};
+    use crate::plan::{Launch, Role, launch, pointer};
 
     /// Bytes in, and two results of other types out: a byte as a word, and as a float.
     struct Widen;

@@ -1,5 +1,6 @@
 //! The types that an element can have, and how a value moves from one to another.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use half::{bf16, f16};
@@ -100,11 +101,23 @@ macro_rules! floats {
     )*};
 }
 floats!(
-    f16: F16 = f16::from_f64,
-    bf16: Bf16 = bf16::from_f64,
+    f16: F16 = |value| f16::from_f32(rounded_to_odd(value)),
+    bf16: Bf16 = |value| bf16::from_f32(rounded_to_odd(value)),
     f32: F32 = |value| value as f32,
     f64: F64 = std::convert::identity
 );
+
+/// Rounding to the nearest f32 can land on a tie of a narrower type, which then goes the wrong way.
+/// This keeps in the last bit that something was lost, so rounding it again is as good as once.
+fn rounded_to_odd(exact: f64) -> f32 {
+    let near = exact as f32;
+    match exact.partial_cmp(&near.into()) {
+        _ if near.to_bits() % 2 == 1 => near,
+        Some(Ordering::Less) => near.next_down(),
+        Some(Ordering::Greater) => near.next_up(),
+        _ => near,
+    }
+}
 
 /// Evaluates `$body` with `$T` standing for the Rust type of an [`Element`].
 #[rustfmt::skip]
@@ -168,5 +181,31 @@ impl std::str::FromStr for Element {
         found.map(|&(element, _)| element).ok_or_else(|| {
             format!("`{text}` is not one of the types {}", NAMES.map(|(_, name)| name).join(", "))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tries each tie between two neighbours, and the f64 on either side of it.
+    fn rounds_once<T: Stored>(from_bits: fn(u16) -> T, infinity: u16) {
+        let value = |bits| from_bits(bits).to_number().to_f64();
+        for (low, sign) in (0..infinity - 1).flat_map(|low| [(low, 1.0), (low, -1.0)]) {
+            let tie = value(low).midpoint(value(low + 1));
+            for (exact, bits) in
+                [(tie.next_down(), low), (tie, low + low % 2), (tie.next_up(), low + 1)]
+            {
+                let rounded = T::from_number(Number::Real(sign * exact)).unwrap();
+                assert_eq!(rounded.to_number().to_f64().to_bits(), (sign * value(bits)).to_bits());
+            }
+        }
+        assert!(T::from_number(Number::Real(1e300)).is_none());
+    }
+
+    #[test]
+    fn a_16_bit_float_is_rounded_once() {
+        rounds_once(f16::from_bits, f16::INFINITY.to_bits());
+        rounds_once(bf16::from_bits, bf16::INFINITY.to_bits());
     }
 }

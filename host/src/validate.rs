@@ -5,7 +5,8 @@ use warplab_ptx::{Entry, Parameter, Type, ValidLaunch};
 
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::plan::{Arg, DeviceInfo, Launch, Plan, Role};
+use crate::plan::{Arg, BufferId, DeviceInfo, EncodeMap, Launch, Plan};
+use crate::scalar::Element;
 use crate::units::Size;
 
 /// A plan whose launches suit the device, and whose arguments match their kernels' parameters.
@@ -28,7 +29,7 @@ impl<'a> ValidPlan<'a> {
         let mut read_back = 0;
         for buffer in &plan.buffers {
             let bytes = limits::array_bytes(buffer.element, &buffer.shape)?;
-            read_back += if matches!(buffer.role, Role::Output | Role::Zeroed) { bytes } else { 0 };
+            read_back += if buffer.role.is_read_back() { bytes } else { 0 };
         }
         limits::check_memory(read_back)?;
         Ok(Self { plan, launches })
@@ -38,9 +39,24 @@ impl<'a> ValidPlan<'a> {
         self.plan
     }
 
-    /// Each with its arguments.
-    pub fn launches(&self) -> impl Iterator<Item = (&ValidLaunch, &'a [Arg])> {
-        self.launches.iter().zip(self.plan.launches.iter().map(|launch| &launch.args[..]))
+    pub fn launches(&self) -> &[ValidLaunch] {
+        &self.launches
+    }
+
+    /// The bytes of each parameter of a launch. See [`Plan::encode`].
+    pub fn parameters(
+        &self,
+        launch: usize,
+        address: &dyn Fn(BufferId) -> u64,
+        encode_map: EncodeMap,
+    ) -> Result<Vec<Vec<u8>>> {
+        let encode = |(arg, parameter): (&Arg, &Parameter)| {
+            let mut bytes = self.plan.encode(arg, address, encode_map)?;
+            bytes.resize(parameter.bytes, 0);
+            Ok(bytes)
+        };
+        let parameters = &self.launches[launch].entry().parameters;
+        self.plan.launches[launch].args.iter().zip(parameters).map(encode).collect()
     }
 }
 
@@ -70,19 +86,33 @@ fn arguments(args: &[Arg], entry: &Entry) -> Result<()> {
         )));
     }
     for (number, (arg, parameter)) in (1..).zip(args.iter().zip(&entry.parameters)) {
-        let (given, bytes) = match arg {
-            Arg::U32(_) => ("u32", 4),
-            Arg::I32(_) => ("i32", 4),
-            Arg::U64(_) => ("u64", 8),
-            Arg::I64(_) => ("i64", 8),
-            Arg::F32(_) => ("f32", 4),
-            Arg::F64(_) => ("f64", 8),
-            Arg::Pointer { .. } => ("a pointer", 8),
-            Arg::TensorMap(_) => ("a tensor map", 128),
+        let (bytes, ty) = (arg.layout().size(), parameter.ty);
+        let element = match *arg {
+            Arg::U32(_) => Some(Element::U32),
+            Arg::U64(_) => Some(Element::U64),
+            Arg::F32(_) => Some(Element::F32),
+            Arg::Number(element, _) => Some(element),
+            _ => None,
         };
-        let untyped = matches!(parameter.ty, Type::B8 | Type::B16 | Type::B32 | Type::B64);
-        let same_kind = parameter.ty.is_float() == matches!(arg, Arg::F32(_) | Arg::F64(_));
-        if parameter.bytes != bytes || !(untyped || same_kind) {
+        let is_untyped = matches!(ty, Type::B8 | Type::B16 | Type::B32 | Type::B64);
+        let is_same_kind = match element {
+            // Rust's f16 and bf16 are structs around a u16.
+            Some(Element::F16 | Element::Bf16) => true,
+            _ => ty.is_float() == element.is_some_and(|element| !element.is_integer()),
+        };
+        let (given, suits) = match arg {
+            // A struct that asks for more alignment than its fields have is padded up to it.
+            Arg::Struct(_) | Arg::Bytes { .. } => (
+                format!("a struct of {bytes} bytes"),
+                [bytes, bytes.next_multiple_of(parameter.align)].contains(&parameter.bytes),
+            ),
+            Arg::TensorMap(_) => ("a tensor map".to_owned(), bytes == parameter.bytes),
+            _ => (
+                element.map_or("a pointer".to_owned(), |element| element.to_string()),
+                bytes == parameter.bytes && (is_untyped || is_same_kind),
+            ),
+        };
+        if !suits {
             return Err(Error::Invalid(format!(
                 "argument {number} of {} should be {}, and is {given}",
                 signature(),

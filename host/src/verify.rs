@@ -5,6 +5,7 @@ use std::sync::Arc;
 use warplab_ptx::Module;
 use warplab_sim::Fault;
 
+use crate::backend::add_new;
 use crate::device::Device;
 use crate::error::Result;
 use crate::ops::kernel::{Flag, Kernel, Overrides};
@@ -13,9 +14,9 @@ use crate::ops::random::Values;
 use crate::run::{self, StandIn};
 use crate::scalar::Element;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Case {
-    pub shape: &'static [usize],
+    pub shape: Vec<usize>,
     pub element: Element,
     pub values: Values,
     pub overrides: Overrides,
@@ -23,6 +24,9 @@ pub struct Case {
 
 /// Rounding is tried on every shape with this much work or more, and on 1 in 4 of the others.
 const ALWAYS_ROUNDED: usize = 1 << 24;
+
+/// A second or two of the simulator's work. A tile that needs more is no block's.
+const MOST_AROUND_A_TILE: usize = 1 << 25;
 
 /// From the smallest up, so that the first to fail is the one to look at.
 ///
@@ -33,7 +37,11 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
     if on_gpu {
         shapes.extend([lists.on_gpu, lists.extra_on_gpu].concat());
     }
-    let work = |shape: &[usize]| shape.iter().product::<usize>();
+    let work = |shape: &[usize]| shape.iter().fold(1, |all: usize, &side| all.saturating_mul(side));
+    let covered = overrides.tile.or(overrides.block.map(|[x, y, _]| [y, x]));
+    let around = covered.map(|tile| kernel.operation.shapes_around(tile.map(|side| side as usize)));
+    let around = around.iter().flatten().map(Vec::as_slice);
+    shapes.extend(around.filter(|shape| work(shape) <= MOST_AROUND_A_TILE));
     shapes.sort_by_key(|shape| (work(shape), shape.iter().sum::<usize>()));
 
     let mut cases = Vec::new();
@@ -42,7 +50,8 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
         let rounded = has_inputs && (number % 4 == 3 || work(shape) >= ALWAYS_ROUNDED);
         for &element in types {
             let variants = variants(kernel, work(shape), overrides);
-            let case = |values, overrides| Case { shape, element, values, overrides };
+            let case =
+                |values, overrides| Case { shape: shape.to_vec(), element, values, overrides };
             cases.extend(variants.iter().map(|&overrides| case(Values::Whole, overrides)));
             cases.extend(rounded.then(|| case(Values::Normal, variants[0])));
         }
@@ -60,32 +69,38 @@ fn variants(kernel: &Kernel, work: usize, overrides: Overrides) -> Vec<Overrides
         28..=1000 => &[2, 3, 4, 16],
         _ => &[16, 5, 33, 64],
     };
-    tiles.iter().map(|&tile| Overrides { tile: Some(tile), ..overrides }).collect()
+    tiles.iter().map(|&tile| Overrides { tile: Some([tile; 2]), ..overrides }).collect()
 }
 
-pub struct FailedCase {
-    pub case: Case,
+/// What came of a kernel's cases, up to the first that failed.
+#[derive(Default)]
+pub struct Trial {
+    pub failed: Option<Case>,
     pub faults: Vec<Fault>,
-    /// What the faults' locations refer to, where they have no source file.
+    pub warnings: Vec<Fault>,
+    /// What their locations refer to, where they have no source file.
     pub module: Option<Arc<Module>>,
 }
 
 /// Tells `progress` how many cases have passed so far.
-pub fn first_failure(
+pub fn try_cases(
     kernel: &'static Kernel,
     device: &Device,
     cases: &[Case],
     stand_in: Option<StandIn>,
+    denies_warnings: bool,
     progress: impl Fn(usize),
-) -> Result<Option<FailedCase>> {
-    for (passed, &case) in cases.iter().enumerate() {
+) -> Result<Trial> {
+    let mut trial = Trial::default();
+    for (passed, case) in cases.iter().enumerate() {
         progress(passed);
-        let problem = Problem::random(kernel.operation, case.element, case.shape, case.values, 0)?;
+        let problem = Problem::random(kernel.operation, case.element, &case.shape, case.values, 0)?;
         let run = run::run(kernel, device, &problem, case.overrides, stand_in)?;
-        if !run.faults.is_empty() {
-            let module = run.plan.launches.first().map(|launch| launch.module.clone());
-            return Ok(Some(FailedCase { case, faults: run.faults, module }));
+        trial.module = run.plan.launches.first().map(|it| it.module.clone()).or(trial.module);
+        add_new(&mut trial.warnings, run.warnings);
+        if !run.faults.is_empty() || denies_warnings && !trial.warnings.is_empty() {
+            return Ok(Trial { failed: Some(case.clone()), faults: run.faults, ..trial });
         }
     }
-    Ok(None)
+    Ok(trial)
 }

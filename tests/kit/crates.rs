@@ -16,6 +16,14 @@ impl Mine {
         Self(folder)
     }
 
+    pub fn with_glam() -> Self {
+        let mine = Self::new();
+        assert!(mine.cargo("add bytemuck --features derive").0);
+        assert!(mine.cargo("add glam@0.30 --no-default-features --features libm,bytemuck").0);
+        mine.0.write("mine/src/lib.rs", WITH_GLAM);
+        mine
+    }
+
     pub fn edit(&self, file: &str, from: &str, to: &str) {
         let (path, text) = (format!("mine/{file}"), self.0.read(&format!("mine/{file}")));
         assert!(text.contains(from), "{file} has no `{from}`");
@@ -128,7 +136,7 @@ fn with_the_stock_rustc_a_missing_rust_src_gets_the_command_that_installs_it() {
     assert!(wrong["message"].as_str().unwrap().contains("`library` folder"));
 }
 
-pub const WITH_GLAM: &str = "#![no_std]
+const WITH_GLAM: &str = "#![no_std]
 use bytemuck::{Pod, Zeroable};
 use glam::Vec3;
 use kit::prelude::*;
@@ -158,9 +166,5 @@ pub fn check_lengths(mine: &Mine, ptx: &str) {
 #[test]
 #[ignore = "needs rust-src"]
 fn with_the_stock_rustc_crates_come_from_crates_io() {
-    let mine = Mine::new();
-    assert!(mine.cargo("add bytemuck --features derive").0);
-    assert!(mine.cargo("add glam@0.30 --no-default-features --features libm,bytemuck").0);
-    mine.0.write("mine/src/lib.rs", WITH_GLAM);
-    check_lengths(&mine, "--crate mine");
+    check_lengths(&Mine::with_glam(), "--crate mine");
 }

@@ -4,12 +4,12 @@ mod barriers;
 mod crates;
 mod integers;
 mod refusals;
+mod rust_cuda;
 
 use serde_json::json;
 use warplab::ndarray::{Array1, Array2, Array3, array};
 use warplab::{Call, Device, FaultKind, Ptx, Scalar};
 
-use crate::support::checkout;
 use crates::Mine;
 
 const PROBES: &str = include_str!("probes.rs");
@@ -23,14 +23,7 @@ fn with_the_stock_rustc_the_kit_works() {
 #[test]
 #[ignore = "needs the GPU toolchain"]
 fn a_students_kernel_may_use_the_kit() {
-    check_all(|mine| {
-        let mut build = mine.0.command(env!("CARGO"));
-        build
-            .current_dir(checkout())
-            .args(["xtask", "build-ptx", "--crate"])
-            .arg(mine.0.path("mine"));
-        build.arg("--out").arg(mine.0.path("mine.ptx")).assert().success();
-    });
+    check_all(|mine| assert_eq!(rust_cuda::build(mine).err(), None));
 }
 
 /// `build` leaves the crate's PTX in mine.ptx.
@@ -69,6 +62,7 @@ fn check_results(ptx: &Ptx, device: &Device) {
     probe.blocks();
     probe.atomics();
     probe.owners();
+    probe.values();
     probe.maths();
     probe.printing();
 }
@@ -219,6 +213,20 @@ impl Probe<'_> {
                 );
             }
         }
+    }
+
+    fn values(&self) {
+        let text = array![1_u8, 2, 0];
+        let call = |ptx| {
+            Ptx::kernel(ptx, "values")
+                .structure(&[7_u32, 1 << 31])
+                .value(-3_i8)
+                .value(true)
+                .slice("text", &text)
+        };
+        let mut out = Array2::<i64>::zeros((1, 5));
+        self.launch(call(self.ptx).output("out", &mut out).value(5_usize), [1; 3], [2, 1, 1]);
+        assert_eq!(out, array![[7, 1 << 31, -3, 1, 1]]);
     }
 
     fn maths(&self) {

@@ -29,6 +29,7 @@ pub struct Parameter {
     /// `B8` for a struct passed by value.
     pub ty: Type,
     pub bytes: usize,
+    pub align: usize,
 }
 
 impl Parameter {

@@ -102,8 +102,12 @@ impl Module {
 
     /// An entry, and all that it names, directly or through others.
     pub fn reachable(&self, entry: &str) -> BTreeSet<Symbol> {
+        self.reachable_from(self.symbols[entry])
+    }
+
+    pub fn reachable_from(&self, symbol: Symbol) -> BTreeSet<Symbol> {
         let mut found = BTreeSet::new();
-        let mut pending = vec![self.symbols[entry]];
+        let mut pending = vec![symbol];
         while let Some(symbol) = pending.pop() {
             match symbol {
                 _ if !found.insert(symbol) => {}

@@ -3,6 +3,11 @@
 /// The last part of a Rust or C++ symbol: `TILE` for `_ZN3gpu5tiled4TILE17h0123456789abcdefE`,
 /// and `tile` for `_ZZ6matmulPfE4tile`.
 pub fn source_name(symbol: &str) -> String {
+    source_path(symbol).rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+/// The whole of it, such as `gpu::tiled::TILE`.
+pub fn source_path(symbol: &str) -> String {
     let (mangled, line) =
         symbol.split_at(symbol.rfind("E_line_").map_or(symbol.len(), |end| end + 1));
     // Compilers put prefixes of their own before some symbols.
@@ -11,7 +16,7 @@ pub fn source_name(symbol: &str) -> String {
     let cpp = || cpp_demangle::Symbol::new(mangled).ok()?.demangle().ok();
     // C++ would read a plain name such as `f` as a type.
     match rust.or_else(|| mangled.starts_with("_Z").then(cpp)?) {
-        Some(path) => format!("{}{line}", path.rsplit("::").next().unwrap_or_default()),
+        Some(path) => format!("{path}{line}"),
         None => symbol.to_owned(),
     }
 }

@@ -111,8 +111,12 @@ impl Parser<'_> {
         let results = declaration::parameters(&mut self.tokens)?;
         let name = self.tokens.word()?.to_owned();
         let parameters = declaration::parameters(&mut self.tokens)?;
-        let describe =
-            |p: &Variable| Parameter { name: p.name.clone(), ty: p.ty, bytes: p.bytes as usize };
+        let describe = |p: &Variable| Parameter {
+            name: p.name.clone(),
+            ty: p.ty,
+            bytes: p.bytes as usize,
+            align: p.align as usize,
+        };
         let mut entry = Entry {
             name: name.clone(),
             parameters: parameters.iter().map(describe).collect(),

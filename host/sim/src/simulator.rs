@@ -23,6 +23,8 @@ pub struct Settings {
     pub budget: u64,
     /// Shuffles the order in which blocks start and warps run. Without one, they go in order.
     pub seed: Option<u64>,
+    /// Warns of a buffer whose type is not the one that the kernel takes it for.
+    pub checks_types: bool,
     pub watch: Watch,
     /// For the names of arrays that `shared_array!` made, which only the source knows.
     pub read_source: Option<ReadSource>,
@@ -31,8 +33,8 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (seed, watch, read_source, show_progress) = Default::default();
-        Self { budget: DEFAULT_BUDGET, seed, watch, read_source, show_progress }
+        let (seed, checks_types, watch, read_source, show_progress) = Default::default();
+        Self { budget: DEFAULT_BUDGET, seed, checks_types, watch, read_source, show_progress }
     }
 }
 
@@ -47,6 +49,8 @@ pub struct Buffer<'a> {
 #[derive(Clone, Copy)]
 pub enum Contents<'a> {
     Bytes(&'a [u8]),
+    /// The same, and a kernel that writes to them gets a warning.
+    Input(&'a [u8]),
     Zeros,
     Uninitialised,
 }
@@ -71,12 +75,15 @@ impl Simulator {
     pub fn allocate(&mut self, Buffer { name, element, shape, contents }: Buffer) -> u64 {
         let bytes = element.bytes() * shape.iter().product::<usize>();
         let mut region = match contents {
-            Contents::Bytes(given) => Region::holding(name, Memory::Global, given.to_vec()),
+            Contents::Bytes(given) | Contents::Input(given) => {
+                Region::holding(name, Memory::Global, given.to_vec())
+            }
             Contents::Zeros => Region::holding(name, Memory::Global, vec![0; bytes]),
             Contents::Uninitialised => Region::poisoned(name, Memory::Global, bytes),
         };
-        region.buffer =
-            Some(BufferInfo { number: self.buffers_made, element, shape: shape.into() });
+        let (number, is_input) = (self.buffers_made, matches!(contents, Contents::Input(_)));
+        region.buffer = Some(BufferInfo { number, element, shape: shape.into(), is_input });
+        region.declared = Some(element);
         self.buffers_made += 1;
         self.viewers.each(|viewer| viewer.allocated(&region));
         address::of_region(match contents {
@@ -124,17 +131,29 @@ impl Simulator {
     pub fn launch(&mut self, launch: &ValidLaunch, arguments: &[Vec<u8>]) -> Result<Findings> {
         let Self { settings, global, modules, viewers, .. } = self;
         check_arguments(launch.entry(), arguments)?;
-        let module = modules
-            .entry(Arc::as_ptr(launch.module()).addr())
-            .or_insert_with(|| LoadedModule::new(launch.module().clone()));
+        let module = load(modules, launch.module());
         let kernel =
             module.kernel(launch.entry(), &mut global.regions, settings.read_source.as_ref())?;
         for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
             global.regions[index].bytes.clone_from(bytes);
         }
         let grid = Grid::new(kernel, launch, arguments)?;
-        let Settings { budget, seed, ref show_progress, .. } = *settings;
-        machine::run(&grid, global, viewers, budget, seed, show_progress.as_ref())
+        let Settings { budget, seed, checks_types, ref show_progress, .. } = *settings;
+        machine::run(&grid, global, viewers, budget, seed, checks_types, show_progress.as_ref())
+    }
+
+    /// Fills the start of one of a module's constant or global variables, by its position among them.
+    /// `element` is the type of the values, if they are all of one.
+    pub fn set_variable(
+        &mut self,
+        module: &Arc<Module>,
+        variable: usize,
+        element: Option<Type>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let index = load(&mut self.modules, module).variable(variable, &mut self.global.regions)?;
+        self.global.regions[index].declared = element;
+        self.write(address::of_region(index), bytes)
     }
 
     /// Frees a module's variables, and forgets its decoded kernels.
@@ -153,6 +172,13 @@ impl Simulator {
     pub fn into_views(self) -> Views {
         self.viewers.finish()
     }
+}
+
+fn load<'a>(
+    modules: &'a mut FxHashMap<usize, LoadedModule>,
+    module: &Arc<Module>,
+) -> &'a mut LoadedModule {
+    modules.entry(Arc::as_ptr(module).addr()).or_insert_with(|| LoadedModule::new(module.clone()))
 }
 
 fn check_arguments(entry: &Entry, arguments: &[Vec<u8>]) -> Result<()> {

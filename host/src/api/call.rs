@@ -1,18 +1,21 @@
 //! One launch of a user's kernel, built up an argument at a time.
 
+use std::alloc::Layout;
 use std::sync::Arc;
 
+use half::{bf16, f16};
 use ndarray::{ArrayRef, Dimension};
 use warplab_ptx::Module;
-use warplab_sim::Fault;
+use warplab_sim::{Counters, Fault};
 
 use crate::array::Array;
 use crate::bytes::Bytes;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::plan::{Arg, Launch, Plan, Role, pointer};
-use crate::scalar::Element;
-use crate::scalar::Scalar;
+use crate::expected::{Expected, Tolerance};
+use crate::plan::{Arg, BufferId, Launch, Plan, Role, launch, pointer};
+use crate::scalar::{Element, Scalar};
+use crate::variables::{self, Preset};
 
 /// A launch in the making, from [`Ptx::kernel`](crate::Ptx::kernel). Give the arguments in the
 /// kernel's order. The names of buffers are only for the messages of faults.
@@ -40,24 +43,25 @@ pub struct Call<'a> {
     module: &'a Arc<Module>,
     entry: &'a str,
     dynamic_shared_bytes: u32,
-    arguments: Vec<Argument<'a>>,
+    is_counted: bool,
+    args: Vec<Arg>,
+    buffers: Vec<Buffer<'a>>,
+    presets: Vec<(&'a str, Option<Element>, Vec<u8>)>,
+    expected: Vec<(&'a str, Expected)>,
     /// Kept for `launch`, so that the calls before it can be chained.
     first_error: Option<Error>,
 }
 
-enum Argument<'a> {
-    Number(Arg),
-    In(&'a str, Array),
-    Out(Output<'a>),
+struct Buffer<'a> {
+    name: &'a str,
+    /// It has bytes only if the role takes them.
+    array: Array,
+    role: fn(&[u8]) -> Role,
+    receive: Option<Receive<'a>>,
 }
 
-struct Output<'a> {
-    name: &'a str,
-    element: Element,
-    shape: Vec<usize>,
-    zeroed: bool,
-    receive: Box<dyn FnOnce(&Bytes) + Send + 'a>,
-}
+/// Copies a result into the caller's array.
+type Receive<'a> = Box<dyn FnOnce(&Bytes) + Send + 'a>;
 
 /// What a launch found.
 #[derive(Clone, Debug)]
@@ -66,33 +70,74 @@ struct Output<'a> {
 pub struct Report {
     /// Empty for a kernel in which nothing was found.
     pub faults: Vec<Fault>,
+    /// What is legal on a GPU but usually a mistake, such as a write to an [`input`](Call::input).
+    pub warnings: Vec<Fault>,
     /// What the kernel printed.
     pub printed: String,
+    /// Memory traffic, bank conflicts and idle lanes, if the call was [`counted`](Call::counted).
+    pub counters: Option<Counters>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(module: &'a Arc<Module>, entry: &'a str) -> Self {
-        Self { module, entry, dynamic_shared_bytes: 0, arguments: vec![], first_error: None }
+        let (dynamic_shared_bytes, is_counted, first_error) = Default::default();
+        let (args, buffers, presets, expected) = Default::default();
+        Self {
+            module,
+            entry,
+            dynamic_shared_bytes,
+            is_counted,
+            args,
+            buffers,
+            presets,
+            expected,
+            first_error,
+        }
     }
 
-    /// Passes a number.
+    /// Passes a number or a `bool`.
     pub fn value(mut self, value: impl Parameter) -> Self {
-        self.arguments.push(Argument::Number(value.into_arg()));
+        self.args.push(value.into_arg());
         self
+    }
+
+    /// Passes a `#[repr(C)]` struct by value. One with padding or pointers takes [`fields`](Self::fields).
+    pub fn structure<T: bytemuck::NoUninit>(mut self, value: &T) -> Self {
+        let bytes = bytemuck::bytes_of(value).to_vec();
+        self.args.push(Arg::Bytes { bytes, layout: Layout::new::<T>() });
+        self
+    }
+
+    /// Passes the arguments that `add` gives as one struct, laid out as `#[repr(C)]`:
+    /// `.fields(|it| it.input("a", &a).value(4_u8).value(0.5_f32))`.
+    pub fn fields(mut self, add: impl FnOnce(Self) -> Self) -> Self {
+        let before = std::mem::take(&mut self.args);
+        let mut call = add(self);
+        let fields = std::mem::replace(&mut call.args, before);
+        call.args.push(Arg::Struct(fields));
+        call
     }
 
     /// Passes a `*const T` to a row-major copy of the array.
     pub fn input<T: Scalar, D: Dimension>(mut self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
-        match Array::copy_of(array) {
-            Ok(array) => self.arguments.push(Argument::In(name, array)),
-            Err(error) => self.first_error = self.first_error.or(Some(error)),
-        }
-        self
+        let array = self.copy_of(array);
+        self.buffer(Buffer { name, array, role: |bytes| Role::Input(bytes), receive: None })
     }
 
     /// Passes a Rust `&[T]`, which is a pointer and a length.
     pub fn slice<T: Scalar, D: Dimension>(self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
-        self.input(name, array).value(array.len())
+        self.input(name, array).length()
+    }
+
+    /// Passes the number of elements in the buffer before it, which makes a slice or the kit's
+    /// `Output` of that.
+    pub fn length(mut self) -> Self {
+        let length = self.buffers.last().map(|before| before.array.len());
+        if length.is_none() {
+            self.first_error
+                .get_or_insert(Error::Invalid("`length` has no buffer before it".into()));
+        }
+        self.value(length.unwrap_or(0))
     }
 
     /// Passes a `*mut T` to uninitialised memory, which the kernel has to fill and which is then
@@ -102,7 +147,7 @@ impl<'a> Call<'a> {
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
     ) -> Self {
-        self.result(name, array, false)
+        self.result(name, array, Bytes::default(), |_| Role::Output)
     }
 
     /// Like [`output`](Self::output), but the memory starts as zeros.
@@ -111,27 +156,72 @@ impl<'a> Call<'a> {
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
     ) -> Self {
-        self.result(name, array, true)
+        self.result(name, array, Bytes::default(), |_| Role::Zeroed)
     }
 
-    fn result<T: Scalar, D: Dimension>(
+    /// Like [`output`](Self::output), but the memory starts as a copy of the array.
+    pub fn inout<T: Scalar, D: Dimension>(
         mut self,
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
-        zeroed: bool,
     ) -> Self {
-        let shape = array.shape().to_vec();
+        let bytes = self.copy_of(array).bytes;
+        self.result(name, array, bytes, |bytes| Role::Updated(bytes))
+    }
+
+    fn result<T: Scalar, D: Dimension>(
+        self,
+        name: &'a str,
+        array: &'a mut ArrayRef<T, D>,
+        bytes: Bytes,
+        role: fn(&[u8]) -> Role,
+    ) -> Self {
+        let start = Array { element: T::ELEMENT, shape: array.shape().to_vec(), bytes };
         let places = array.iter_mut();
         let receive = Box::new(|bytes: &Bytes| {
             places.zip(bytes.as_slice()).for_each(|(place, &value)| *place = value)
         });
-        self.arguments.push(Argument::Out(Output {
-            name,
-            element: T::ELEMENT,
-            shape,
-            zeroed,
-            receive,
-        }));
+        self.buffer(Buffer { name, array: start, role, receive: Some(receive) })
+    }
+
+    fn buffer(mut self, buffer: Buffer<'a>) -> Self {
+        self.args.push(pointer(BufferId(self.buffers.len()), 0));
+        self.buffers.push(buffer);
+        self
+    }
+
+    /// An empty array after an error, which `launch` then returns.
+    fn copy_of<T: Scalar, D: Dimension>(&mut self, array: &ArrayRef<T, D>) -> Array {
+        Array::copy_of(array).unwrap_or_else(|error| {
+            self.first_error.get_or_insert(error);
+            Array { element: T::ELEMENT, shape: vec![0], bytes: Bytes::default() }
+        })
+    }
+
+    /// Fills a constant or global variable, or the start of it, for this launch. `name` is its
+    /// symbol, or its name in Rust or C.
+    pub fn set<T: Scalar, D: Dimension>(mut self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
+        let bytes = self.copy_of(array).bytes.as_slice().to_vec();
+        self.presets.push((name, Some(T::ELEMENT), bytes));
+        self
+    }
+
+    /// Like [`set`](Self::set), for a variable that is one number or a `#[repr(C)]` struct.
+    pub fn set_value<T: bytemuck::NoUninit>(mut self, name: &'a str, value: &T) -> Self {
+        self.presets.push((name, None, bytemuck::bytes_of(value).to_vec()));
+        self
+    }
+
+    /// Holds the output of this name against these values, which may be of a wider type. A
+    /// difference is a [`WrongResult`](crate::FaultKind::WrongResult), unless another fault was found.
+    pub fn expect<T: Scalar, D: Dimension>(
+        mut self,
+        name: &'a str,
+        values: &ArrayRef<T, D>,
+        tolerance: Tolerance,
+    ) -> Self {
+        let values = self.copy_of(values);
+        self.expected.push((name, Expected { values, tolerance }));
         self
     }
 
@@ -140,48 +230,57 @@ impl<'a> Call<'a> {
         Self { dynamic_shared_bytes, ..self }
     }
 
+    /// Fills in [`Report::counters`], which takes the simulator and slows it.
+    pub fn counted(self) -> Self {
+        Self { is_counted: true, ..self }
+    }
+
     /// Runs the kernel on `grid` blocks of `block` threads, and waits for it.
     ///
     /// # Errors
     /// [`Error::Invalid`] if the arguments do not suit the kernel or the shape does not suit the
     /// device, and [`Error::Unsupported`] if the device cannot run the PTX. A fault is no error.
     pub fn launch(self, device: &Device, grid: [u32; 3], block: [u32; 3]) -> Result<Report> {
-        let Self { module, entry, dynamic_shared_bytes, arguments, first_error } = self;
-        first_error.map_or(Ok(()), Err)?;
-        let mut plan = Plan::default();
-        let args = arguments.iter().map(|argument| match argument {
-            Argument::Number(number) => number.clone(),
-            Argument::In(name, Array { element, shape, bytes }) => {
-                pointer(plan.add_buffer(name, *element, shape, Role::Input(bytes.as_slice())), 0)
-            }
-            Argument::Out(Output { name, element, shape, zeroed, .. }) => {
-                let role = if *zeroed { Role::Zeroed } else { Role::Output };
-                pointer(plan.add_buffer(name, *element, shape, role), 0)
-            }
-        });
-        let args = args.collect();
-        plan.launches.push(Launch {
-            module: module.clone(),
-            entry: entry.into(),
-            grid,
-            block,
-            dynamic_shared_bytes,
-            args,
-        });
+        let Self { module, entry, dynamic_shared_bytes, is_counted, args, buffers, .. } = self;
+        self.first_error.map_or(Ok(()), Err)?;
+        module.entry(entry)?;
+        if is_counted && !device.is_simulated() {
+            return Err(Error::Unsupported("only the simulator has counters".into()));
+        }
+        let mut plan = Plan { is_foreign: true, is_counted, ..Plan::default() };
+        for Buffer { name, array, role, .. } in &buffers {
+            plan.add_buffer(name, array.element, &array.shape, role(array.bytes.as_slice()));
+        }
+        for (name, element, bytes) in self.presets {
+            let variable = variables::find(module, entry, name)?;
+            plan.presets.push(Preset::new(module, variable, element, bytes)?);
+        }
+        for (name, expected) in &self.expected {
+            let output = buffers.iter().find(|it| it.name == *name && it.receive.is_some());
+            let missing = || Error::Invalid(format!("there is no output named `{name}`"));
+            expected.check(name, &output.ok_or_else(missing)?.array.shape)?;
+        }
+        plan.launches
+            .push(Launch { dynamic_shared_bytes, ..launch(module, entry, grid, block, args) });
         let outcome = device.run(&plan)?;
 
-        let buffers =
-            arguments.into_iter().filter(|argument| !matches!(argument, Argument::Number(_)));
-        for (argument, bytes) in buffers.zip(&outcome.buffers) {
-            if let Argument::Out(output) = argument {
-                (output.receive)(bytes);
-            }
+        let mut faults = outcome.faults;
+        let is_complete = faults.is_empty();
+        for (Buffer { name, array, receive, .. }, bytes) in buffers.into_iter().zip(outcome.buffers)
+        {
+            let Some(receive) = receive else { continue };
+            receive(&bytes);
+            let result = Array { bytes, ..array };
+            let expected = self.expected.iter().filter(|(of, _)| *of == name && is_complete);
+            faults.extend(expected.filter_map(|(_, expected)| expected.compare(name, &result)));
         }
-        Ok(Report { faults: outcome.faults, printed: outcome.printed })
+        let (warnings, printed) = (outcome.warnings, outcome.printed);
+        Ok(Report { faults, warnings, printed, counters: outcome.views.counters })
     }
 }
 
-/// A number that a kernel can take: `u32`, `i32`, `u64`, `i64`, `usize`, `f32` or `f64`.
+/// A number that a kernel can take: an integer of 8 to 64 bits, `usize`, `isize`, `f16`, `bf16`,
+/// `f32` or `f64`. Also `bool`.
 pub trait Parameter: sealed::IntoArg {}
 
 mod sealed {
@@ -191,14 +290,15 @@ mod sealed {
 }
 
 macro_rules! parameters {
-    ($($type:ty: $variant:ident),*) => {$(
+    ($($type:ty $(=> $passed:ty)?),*) => {$(
         impl Parameter for $type {}
 
         impl sealed::IntoArg for $type {
             fn into_arg(self) -> Arg {
-                Arg::$variant(self as _)
+                Arg::of(self $(as $passed)?)
             }
         }
     )*};
 }
-parameters!(u32: U32, i32: I32, u64: U64, i64: I64, usize: U64, f32: F32, f64: F64);
+parameters!(u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
+parameters!(bool => u8, usize => u64, isize => i64);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
 use warplab_ptx::Module;
+use warplab_ptx::launch::check_block;
 use warplab_sim::Fault;
 
 pub use call::{Call, Parameter, Report};
@@ -19,7 +20,7 @@ use crate::ops::kernel::{Flag, Kernel, Overrides};
 use crate::ops::{add, matmul};
 use crate::run::{self, StandIn};
 use crate::scalar::Scalar;
-use crate::verify::{self, FailedCase};
+use crate::verify::{self, Trial};
 use crate::{limits, reading};
 
 impl Device {
@@ -82,6 +83,36 @@ impl Device {
     /// [`Error::Invalid`] if either kernel does not exist or their parameters differ, and
     /// [`Error::Unsupported`] if this device cannot run the PTX.
     pub fn verify(&self, ptx: &Ptx, entry: &str, like: &str) -> Result<Option<Failure>> {
+        self.verify_with(ptx, entry, like, Overrides::default())
+    }
+
+    /// The same for a product with the parameters of `naive`, whose blocks have `block` threads and
+    /// each cover `tile` rows and columns of C. The grid's x runs along the columns.
+    ///
+    /// # Errors
+    /// As for [`verify`](Self::verify).
+    pub fn verify_matmul(
+        &self,
+        ptx: &Ptx,
+        entry: &str,
+        block: [u32; 3],
+        tile: [u32; 2],
+    ) -> Result<Option<Failure>> {
+        check_block(block)?;
+        if tile.contains(&0) {
+            return Err(Error::Invalid("a tile cannot have a side of 0".into()));
+        }
+        let overrides = Overrides { grid: None, block: Some(block), tile: Some(tile) };
+        self.verify_with(ptx, entry, matmul::FASTEST.name, overrides)
+    }
+
+    fn verify_with(
+        &self,
+        ptx: &Ptx,
+        entry: &str,
+        like: &str,
+        overrides: Overrides,
+    ) -> Result<Option<Failure>> {
         let kernel =
             catalogue::find(like).filter(|kernel| kernel.takes(Flag::Ptx)).ok_or_else(|| {
                 let kernels = KERNELS.iter().filter(|kernel| kernel.takes(Flag::Ptx));
@@ -89,12 +120,14 @@ impl Device {
                 Error::Invalid(format!("`{like}` is not one of the kernels {}", names.join(", ")))
             })?;
         let stand_in = StandIn { module: &ptx.module, entry: Some(entry) };
+        let (kernel, overrides) = stand_in.fit(kernel, overrides);
         let types = stand_in.likely_types(kernel);
-        let cases = verify::cases(kernel, &types, !self.is_simulated(), Overrides::default());
-        let failure = verify::first_failure(kernel, self, &cases, Some(stand_in), |_| {})?;
-        Ok(failure.map(|FailedCase { case, faults, .. }| Failure {
-            shape: case.shape.to_vec(),
-            tile: case.overrides.tile,
+        let cases = verify::cases(kernel, &types, !self.is_simulated(), overrides);
+        let Trial { failed, faults, .. } =
+            verify::try_cases(kernel, self, &cases, Some(stand_in), false, |_| {})?;
+        Ok(failed.map(|case| Failure {
+            shape: case.shape,
+            tile: case.overrides.tile.map(|[_, cols]| cols),
             faults,
         }))
     }

@@ -44,8 +44,8 @@ pub fn command(kernel: &Kernel) -> clap::Command {
         (&["b"], inputs > 1),
         (&["element"], kernel.types.len() > 1),
         (&["grid"], kernel.takes(Flag::Grid)),
-        (&["block"], kernel.takes(Flag::Block)),
-        (&["tile"], kernel.takes(Flag::Tile)),
+        (&["block"], kernel.takes(Flag::Block) || kernel.takes_any_tile()),
+        (&["tile"], kernel.takes(Flag::Tile) || kernel.takes_any_tile()),
         (&["crate", "arch", "ptx", "entry", "source"], kernel.takes(Flag::Ptx)),
     ];
     Args::augment_args(clap::Command::new(kernel.name))
@@ -68,10 +68,12 @@ pub fn command(kernel: &Kernel) -> clap::Command {
 
 pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("kernel", kernel.name);
-    reply.set("faults", [(); 0]);
+    reply.found_nothing_yet();
     let overrides = args.shape.overrides(kernel, args.ptx.is_given())?;
     let out = args.out.as_deref().map(ArrayOutput::new).transpose()?;
     let (ptx, sources) = args.ptx.load(reply)?;
+    let stand_in = ptx.as_ref().map(|ptx| ptx.stand_in());
+    let (kernel, overrides) = stand_in.map_or((kernel, overrides), |it| it.fit(kernel, overrides));
     // The built-in kernels always end, however long a block of theirs takes.
     let budget = args.device.budget.or(ptx.is_none().then_some(u64::MAX));
     let session =
@@ -84,12 +86,12 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
         out.check_shape(problem.packaging.as_ref().map_or(plain, |packaging| &packaging.shape))?;
     }
 
-    let stand_in = ptx.as_ref().map(|ptx| ptx.stand_in());
     let run = run::run(kernel, &session.device, &problem, overrides, stand_in)?;
     let ran = Ran {
         plan: &run.plan,
         printed: &run.printed,
         faults: &run.faults,
+        warnings: &run.warnings,
         views: &run.views,
         agreement: run.agreement.as_deref(),
     };
@@ -117,6 +119,6 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     }
     session.print_summary(&ran, reply)?;
     out.map_or(Ok(()), |out| {
-        save(&out, results.first().filter(|_| run.faults.is_empty()), sixteen_bits, reply)
+        save(&out, results.first().filter(|_| session.passes(&ran)), sixteen_bits, reply)
     })
 }

@@ -52,13 +52,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
 
     let plan = mistake.plan();
     let outcome = session.device.run(&plan)?;
-    let ran = Ran {
-        plan: &plan,
-        printed: &outcome.printed,
-        faults: &outcome.faults,
-        views: &outcome.views,
-        agreement: None,
-    };
+    let ran = Ran::of(&plan, &outcome);
     session.print_course(&ran, reply)?;
     ran.print_findings(&session.sources, reply);
     reply.fact("source", mistake.file());

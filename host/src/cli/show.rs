@@ -37,7 +37,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         let example = example.retyped(element.unwrap_or(kernel.types[0]))?;
         let mut prepared = kernel.prepare(Device::simulator().info(), &example, overrides)?;
         if let Some(own) = &own {
-            own.stand_in().replace(&mut prepared.plan.launches)?;
+            own.stand_in().replace(&mut prepared.plan)?;
         }
         reply.paragraph(format!(
             "{BOLD}{}{BOLD:#}: {}",

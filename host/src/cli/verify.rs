@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ops::kernel::Kernel;
 use crate::scalar::Element;
-use crate::verify::{self, Case, FailedCase};
+use crate::verify::{self, Case, Trial};
 use crate::views::faults;
 use crate::views::progress::Progress;
 use crate::views::reply::{BAD, BOLD, DIM, GOOD, Reply, Status, commas, count, dimensions};
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
-    reply.set("faults", [(); 0]);
+    reply.found_nothing_yet();
     if let [only] = args.kernels[..] {
         reply.set("kernel", only.name);
     } else if args.ptx.is_given() {
@@ -54,6 +54,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let total: usize = work.iter().map(|(_, cases)| cases.len()).sum();
     let width = work.iter().map(|(kernel, _)| kernel.name.len()).max().unwrap_or(0);
     let (mut done, mut rows, mut all_faults, mut failed) = (0, Vec::new(), Vec::new(), 0);
+    let mut all_warnings = Vec::new();
     for (kernel, cases) in work {
         let name = kernel.name;
         if cases.is_empty() {
@@ -61,11 +62,20 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
             rows.push(json!({"name": name, "status": Status::Unsupported, "cases": 0}));
             continue;
         }
-        let failure = verify::first_failure(kernel, device, &cases, stand_in, |passed| {
-            progress.update((done + passed) as u64, total as u64);
-        })?;
+        let Trial { failed: failure, faults, warnings, module } = verify::try_cases(
+            kernel,
+            device,
+            &cases,
+            stand_in,
+            session.denies_warnings,
+            |passed| {
+                progress.update((done + passed) as u64, total as u64);
+            },
+        )?;
         done += cases.len();
-        let Some(FailedCase { case, faults, module }) = failure else {
+        all_warnings.extend(faults::json(&warnings, &session.sources));
+        let Some(case) = failure else {
+            faults::print(&warnings, &[], &session.sources, module.as_deref(), reply);
             reply.line(format!(
                 "{name:<width$}  {GOOD}pass{GOOD:#}: {}",
                 count(cases.len(), "case")
@@ -74,16 +84,16 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
             continue;
         };
         let (shape, command) =
-            (shape_text(case.shape), command(kernel, &case, args, backend_name(device)));
+            (shape_text(&case.shape), command(kernel, &case, args, backend_name(device)));
         reply.paragraph(format!(
             "{name:<width$}  {BAD}fail{BAD:#}: the smallest shape that fails is {shape}"
         ));
-        faults::print(&faults, &session.sources, module.as_deref(), reply);
+        faults::print(&warnings, &faults, &session.sources, module.as_deref(), reply);
         reply.line(format!("To see it again:\n  {BOLD}{command}{BOLD:#}"));
         let faults = faults::json(&faults, &session.sources);
         rows.push(json!({"name": name, "status": Status::Fail, "shape": case.shape, "command": command, "faults": faults}));
         if failed == 0 {
-            reply.set("shape", case.shape);
+            reply.set("shape", &case.shape);
             reply.set("command", command);
         }
         all_faults.extend(faults);
@@ -95,10 +105,9 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("faults", all_faults);
     reply.line("");
     session.print_backend(reply);
-    reply.verdict(
-        failed == 0,
-        if failed == 0 { count(total, "case") } else { count(failed, "kernel") },
-    );
+    let verdict = if failed == 0 { count(total, "case") } else { count(failed, "kernel") };
+    reply.verdict(failed == 0, session.with_warnings(verdict, all_warnings.len()));
+    reply.set("warnings", all_warnings);
     Ok(())
 }
 
@@ -112,6 +121,8 @@ fn work(
     let mut work = Vec::new();
     for &kernel in if named { &args.kernels[..] } else { &KERNELS } {
         let overrides = args.shape.overrides(kernel, ptx.is_some())?;
+        let (kernel, overrides) =
+            ptx.map_or((kernel, overrides), |ptx| ptx.stand_in().fit(kernel, overrides));
         let types = match (args.element, ptx) {
             (Some(element), _) if named || kernel.types.contains(&element) => vec![element],
             (Some(_), _) => continue,
@@ -128,15 +139,16 @@ fn work(
 /// The command that runs this case alone, quoted for a shell.
 fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
     let shape = |sides: [u32; 3]| commas(&sides[..dimensions(&sides)]);
+    let tile = |sides: [u32; 2]| shape_text(&sides[usize::from(sides[0] == sides[1])..]);
     let path = |path: &PathBuf| path.display().to_string();
     let flags = [
-        ("--size", Some(shape_text(case.shape))),
+        ("--size", Some(shape_text(&case.shape))),
         (
             "--values",
             (!kernel.operation.usage().inputs.is_empty()).then(|| case.values.name().to_owned()),
         ),
         ("--type", (kernel.types.len() > 1).then(|| case.element.to_string())),
-        ("--tile", case.overrides.tile.map(|tile| tile.to_string())),
+        ("--tile", case.overrides.tile.map(tile)),
         ("--grid", case.overrides.grid.map(shape)),
         ("--block", case.overrides.block.map(shape)),
         ("--crate", args.ptx.folder.as_ref().map(path)),
@@ -152,7 +164,9 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
         let joint = if value.starts_with('-') { '=' } else { ' ' };
         Some(format!(" {flag}{joint}{}", quote(&value)))
     };
-    format!("warplab {}{}", kernel.name, flags.into_iter().filter_map(flag).collect::<String>())
+    let flags: String = flags.into_iter().filter_map(flag).collect();
+    let denial = if args.device.deny_warnings { " --deny-warnings" } else { "" };
+    format!("warplab {}{flags}{denial}", kernel.name)
 }
 
 fn quote(word: &str) -> String {

@@ -161,6 +161,9 @@ forward! {
     );
     cuModuleUnload(module: CUmodule);
     cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuModuleGetGlobal_v2(
+        address: *mut CUdeviceptr, bytes: *mut usize, module: CUmodule, name: *const c_char
+    );
     cuFuncSetAttribute(function: CUfunction, which: CUfunction_attribute, value: c_int);
     cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: CUstream);

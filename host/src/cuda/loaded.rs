@@ -8,19 +8,21 @@ use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
-use warplab_sim::{Fault, FaultKind};
+use warplab_sim::{Fault, FaultKind, Memory, Target};
 
 use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
 use super::tensor_map::{self, Parameter};
-use super::{Gpu, printing};
+use super::{Gpu, presets, printing};
 use crate::backend::Outcome;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::plan::{Arg, BufferId, Launch, Plan, Role};
+use crate::plan::{Buffer, BufferId, Launch, Plan, Role};
 use crate::validate::ValidPlan;
 
 /// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
 const POISON: u8 = 0xff;
+
+const SIMULATE_IT: &str = "run it with --backend sim, which names the line and the thread";
 
 /// Work that can be put on a stream again and again.
 pub trait Work {
@@ -37,30 +39,33 @@ pub struct LoadedPlan<'a> {
 
 struct LoadedLaunch {
     module: Arc<Module>,
-    parameters: Vec<Parameter>,
+    /// A large struct takes several pieces, one after the other.
+    parameters: Vec<Vec<Parameter>>,
     /// The kernel waits for the one before it by itself, so it may be started while that one runs.
     starts_early: bool,
     may_print: bool,
 }
 
 impl Gpu {
-    pub(super) fn load<'a>(&'a self, plan: &ValidPlan<'a>) -> Result<LoadedPlan<'a>> {
-        let plan = plan.plan();
+    pub(super) fn load<'a>(&'a self, valid: &ValidPlan<'a>) -> Result<LoadedPlan<'a>> {
+        let plan = valid.plan();
         self.enter()?;
         let stream = Stream::new(StreamFlags::NON_BLOCKING, None).or_report("create a stream")?;
         let mut loaded = LoadedPlan { gpu: self, stream, plan, buffers: vec![], launches: vec![] };
         for buffer in &plan.buffers {
             let mut memory = allocate(buffer.bytes(), &buffer.name)?;
             match buffer.role {
-                // SAFETY: the plan, and with it these bytes, outlives the stream's work.
-                Role::Input(bytes) => unsafe { memory.async_copy_from(bytes, &loaded.stream) }
-                    .or_report("copy an input to the GPU")?,
+                Role::Input(bytes) | Role::Updated(bytes) => {
+                    // SAFETY: the plan, and with it these bytes, outlives the stream's work.
+                    unsafe { memory.async_copy_from(bytes, &loaded.stream) }
+                        .or_report("copy an input to the GPU")?
+                }
                 _ => fill(&memory, POISON, &loaded.stream)?,
             }
             loaded.buffers.push(memory);
         }
-        loaded.launches =
-            plan.launches.iter().map(|launch| loaded.load_launch(launch)).collect::<Result<_>>()?;
+        let launches = (0..plan.launches.len()).map(|index| loaded.load_launch(valid, index));
+        loaded.launches = launches.collect::<Result<_>>()?;
         loaded.wait()?;
         Ok(loaded)
     }
@@ -73,7 +78,10 @@ impl LoadedPlan<'_> {
             self.catch_printing(|| self.enqueue(&self.stream).and_then(|()| self.wait()))?;
         let mut outcome = Outcome { printed, ..Outcome::default() };
         match result {
-            Ok(()) => outcome.buffers = self.read_back()?,
+            Ok(()) => {
+                outcome.buffers = self.read_back()?;
+                outcome.warnings = self.changed_inputs()?;
+            }
             Err(error) => {
                 outcome.faults.push(fault_in_kernel(driver::last_failure()).ok_or(error)?)
             }
@@ -97,15 +105,34 @@ impl LoadedPlan<'_> {
     fn read_back(&self) -> Result<Vec<Bytes>> {
         let buffers = self.plan.buffers.iter().zip(&self.buffers);
         buffers
-            .map(|(buffer, memory)| match buffer.role {
-                Role::Output | Role::Zeroed => read(memory),
-                Role::Input(_) | Role::Scratch => Ok(Bytes::default()),
+            .map(|(buffer, memory)| match buffer.role.is_read_back() {
+                true => read(memory),
+                false => Ok(Bytes::default()),
             })
             .collect()
     }
 
-    fn load_launch(&self, launch: &Launch) -> Result<LoadedLaunch> {
-        let module = self.gpu.module(&launch.module.text)?;
+    /// A GPU shows a write to an input only if that changed it.
+    fn changed_inputs(&self) -> Result<Vec<Fault>> {
+        let mut warnings = Vec::new();
+        for (buffer, memory) in self.plan.buffers.iter().zip(&self.buffers) {
+            if let (Role::Input(before), true) = (&buffer.role, self.plan.is_foreign) {
+                warnings.extend(change(buffer, before, read(memory)?.as_slice()));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn load_launch(&self, valid: &ValidPlan, index: usize) -> Result<LoadedLaunch> {
+        let launch = &self.plan.launches[index];
+        // A module is kept for later plans, which must not find this one's values in it.
+        let module = match self.plan.presets.is_empty() {
+            true => self.gpu.module(&launch.module.text)?,
+            false => self.gpu.compile(&launch.module.text)?,
+        };
+        for preset in &self.plan.presets {
+            presets::fill(&module, launch, preset, &self.stream)?;
+        }
         let function = module.get_function(&launch.entry).or_report("find the kernel");
         let function = function.map_err(|error| match driver::last_failure() {
             Status::NOT_FOUND => Error::Invalid(format!("the PTX has no kernel {}", launch.entry)),
@@ -117,18 +144,12 @@ impl LoadedPlan<'_> {
             unsafe { driver::cuFuncSetAttribute(function.to_raw(), MAX_SHARED, bytes) }
                 .or_report("grant a kernel its shared memory")?;
         }
-        let parameters = launch.args.iter().map(|arg| self.encode(arg)).collect::<Result<_>>()?;
+        let address = |buffer| self.memory(buffer).as_device_ptr().as_raw();
+        let parameters = valid.parameters(index, &address, tensor_map::encode)?;
+        let parameters = parameters.iter().map(|bytes| Parameter::pieces(bytes)).collect();
         let (starts_early, calls) = (uses(launch, "griddepcontrol.wait"), uses(launch, "call"));
         let may_print = calls && launch.module.text.contains("vprintf");
         Ok(LoadedLaunch { module, parameters, starts_early, may_print })
-    }
-
-    fn encode(&self, arg: &Arg) -> Result<Parameter> {
-        let address = |buffer| self.memory(buffer).as_device_ptr().as_raw();
-        let bytes = self.plan.encode(arg, address, tensor_map::encode)?;
-        let mut parameter = Parameter([0; 128]);
-        parameter.0[..bytes.len()].copy_from_slice(&bytes);
-        Ok(parameter)
     }
 }
 
@@ -151,7 +172,7 @@ impl LoadedLaunch {
     fn enqueue(&self, launch: &Launch, stream: &Stream) -> Result<()> {
         let function = self.module.get_function(&launch.entry).or_report("find the kernel")?;
         let mut args: Vec<*mut c_void> =
-            self.parameters.iter().map(|bytes| ptr::from_ref(bytes).cast_mut().cast()).collect();
+            self.parameters.iter().map(|pieces| pieces.as_ptr().cast_mut().cast()).collect();
         let Launch { grid, block, dynamic_shared_bytes: shared_bytes, .. } = *launch;
         let launched = if self.starts_early {
             let attributes = [LaunchAttribute::START_EARLY];
@@ -215,6 +236,20 @@ pub(super) fn read(memory: &DeviceBuffer<u8>) -> Result<Bytes> {
     Ok(bytes)
 }
 
+fn change(input: &Buffer, before: &[u8], after: &[u8]) -> Option<Fault> {
+    // Comparing the whole is far quicker than searching.
+    if before == after {
+        return None;
+    }
+    let byte = before.iter().zip(after).position(|(before, after)| before != after)?;
+    let (name, index) = (&input.name, (byte / input.element.bytes()) as i64);
+    let target = Target { memory: Memory::Global, array: name.clone(), index };
+    let message = format!("the kernel changed {target}, but `{name}` is an input");
+    let mut warning = Fault::new(FaultKind::InputWritten, message);
+    (warning.target, warning.cure) = (Some(target), Some(SIMULATE_IT));
+    Some(warning)
+}
+
 /// Tells the failures that are the kernel's doing from those that are not.
 fn fault_in_kernel(status: Status) -> Option<Fault> {
     let kind = match status {
@@ -228,6 +263,6 @@ fn fault_in_kernel(status: Status) -> Option<Fault> {
         _ => return None,
     };
     let mut fault = Fault::new(kind, format!("the GPU stopped the kernel: {status}"));
-    fault.cure = Some("run it with --backend sim, which names the line and the thread");
+    fault.cure = Some(SIMULATE_IT);
     Some(fault)
 }

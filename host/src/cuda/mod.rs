@@ -6,6 +6,7 @@
 mod cublas;
 mod driver;
 mod loaded;
+mod presets;
 mod printing;
 mod tensor_map;
 mod timing;
@@ -85,6 +86,12 @@ impl Gpu {
         if let Some(module) = modules.get(ptx) {
             return Ok(Arc::clone(module));
         }
+        let module = self.compile(ptx)?;
+        Ok(Arc::clone(modules.entry(ptx.to_owned()).or_insert(module)))
+    }
+
+    /// A module of its own, whose variables are as the PTX gives them.
+    fn compile(&self, ptx: &str) -> Result<Arc<Module>> {
         let text =
             CString::new(ptx).map_err(|_| Error::Invalid("the PTX holds a zero byte".into()))?;
         let limit = ResourceLimit::PrintfFifoSize;
@@ -97,7 +104,7 @@ impl Gpu {
                 .or_report("enlarge its print buffer")?;
         }
         let module = Module::from_ptx_cstr(&text, &[]).map_err(|_| self.explain_refusal(&text))?;
-        Ok(Arc::clone(modules.entry(ptx.to_owned()).or_insert(Arc::new(module))))
+        Ok(Arc::new(module))
     }
 
     /// `cust` drops the compiler's log, so compile the refused text once more to get it.

@@ -4,10 +4,17 @@ use super::driver::{self, Checked};
 use crate::error::{Error, Result};
 use crate::plan::TensorMap;
 
-/// The bytes of one kernel parameter. The largest and most aligned is a tensor map.
+/// Bytes of a kernel parameter, with the size and alignment of a tensor map.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub struct Parameter(pub [u8; 128]);
+
+impl Parameter {
+    pub fn pieces(bytes: &[u8]) -> Vec<Self> {
+        let piece = |chunk: &[u8]| Self(std::array::from_fn(|at| *chunk.get(at).unwrap_or(&0)));
+        bytes.chunks(size_of::<Self>()).map(piece).collect()
+    }
+}
 
 // Values of the driver's `CUtensorMap*` enums.
 const UINT16: u32 = 1;

@@ -162,6 +162,19 @@ impl Kernel {
         Ok(Prepared { kernel, plan, planned })
     }
 
+    /// The entry whose launches a user's kernel gets, when it stands in for this one.
+    pub fn for_stand_in(&'static self) -> &'static Kernel {
+        match self.method {
+            Method::Choose(_) => self.operation.own_kernel().unwrap_or(self),
+            Method::Plan(_) => self,
+        }
+    }
+
+    /// Whether a user's kernel that stands in may have a `--tile` of its own.
+    pub fn takes_any_tile(&self) -> bool {
+        self.takes(Flag::Ptx) && self.operation.own_kernel().is_some()
+    }
+
     pub fn takes(&self, flag: Flag) -> bool {
         self.flags.contains(&flag)
     }
@@ -205,7 +218,8 @@ impl Kernel {
 pub struct Overrides {
     pub grid: Option<[u32; 3]>,
     pub block: Option<[u32; 3]>,
-    pub tile: Option<u32>,
+    /// The rows and columns of the result that a block covers.
+    pub tile: Option<[u32; 2]>,
 }
 
 /// What a kernel's plan function works from.

@@ -1,5 +1,6 @@
 //! What is computed, as opposed to how.
 
+use super::kernel::Kernel;
 use super::random::{self, Values};
 use super::shown::Shown;
 use crate::array::{Array, Rank, subscripts};
@@ -41,6 +42,17 @@ pub trait Operation: Sync {
     /// holds an operation that has none against a device copy.
     fn as_product(&self, _shape: &[usize]) -> Option<[usize; 3]> {
         None
+    }
+
+    /// Where the blocks of a user's kernel may each cover a tile of any size: how it is launched in
+    /// place of the entry that chooses.
+    fn own_kernel(&self) -> Option<&'static Kernel> {
+        None
+    }
+
+    /// More shapes for `verify`, which fill a tile of these rows and columns and spill out of it.
+    fn shapes_around(&self, _tile: [usize; 2]) -> Vec<Vec<usize>> {
+        Vec::new()
     }
 }
 

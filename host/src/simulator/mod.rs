@@ -4,16 +4,18 @@
 mod h100;
 #[cfg(test)]
 mod mutations;
+pub mod rehearsal;
 
 use warplab_ptx::Type;
 use warplab_sim::{self as sim, Contents, Settings, Simulator, h100 as hardware};
 
-use crate::backend::{Backend, Outcome};
+use crate::backend::{Backend, Outcome, add_new};
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::plan::{Buffer, DeviceInfo, Role, TensorMap};
 use crate::scalar::Element;
 use crate::validate::ValidPlan;
+use crate::variables::Preset;
 
 /// The most that a plan's buffers may hold. The checks need several times as much again.
 const MEMORY_BYTES: u64 = 1 << 30;
@@ -43,15 +45,22 @@ impl Backend for SimBackend {
     }
 
     fn run(&self, valid: &ValidPlan) -> Result<Outcome> {
-        let (plan, mut simulator) = (valid.plan(), Simulator::new(self.settings.clone()));
+        let (plan, mut settings) = (valid.plan(), self.settings.clone());
+        settings.checks_types |= plan.is_foreign;
+        settings.watch.counters |= plan.is_counted;
+        let mut simulator = Simulator::new(settings);
         let addresses: Vec<u64> =
             plan.buffers.iter().map(|buffer| simulator.allocate(describe(buffer))).collect();
+        for Preset { variable, element, bytes } in &plan.presets {
+            let module = &plan.launches[0].module;
+            simulator.set_variable(module, *variable, element.map(ptx_type), bytes)?;
+        }
         let mut outcome = Outcome::default();
-        for (launch, args) in valid.launches() {
-            let encode = |arg| plan.encode(arg, |buffer| addresses[buffer.0], encode_map);
-            let findings =
-                simulator.launch(launch, &args.iter().map(encode).collect::<Result<Vec<_>>>()?)?;
+        for (number, launch) in valid.launches().iter().enumerate() {
+            let parameters = valid.parameters(number, &|buffer| addresses[buffer.0], encode_map)?;
+            let findings = simulator.launch(launch, &parameters)?;
             outcome.printed += &findings.printed;
+            add_new(&mut outcome.warnings, findings.warnings);
             outcome.faults = findings.faults;
             if !outcome.faults.is_empty() {
                 break;
@@ -62,7 +71,7 @@ impl Backend for SimBackend {
         let is_clean = outcome.faults.is_empty();
         for (buffer, address) in plan.buffers.iter().zip(addresses) {
             let mut bytes = Bytes::default();
-            if let Role::Output | Role::Zeroed = buffer.role {
+            if buffer.role.is_read_back() {
                 bytes = Bytes::zeroed(buffer.bytes());
                 bytes.as_mut_bytes().copy_from_slice(simulator.read(address, buffer.bytes())?);
                 outcome.faults.extend(is_clean.then(|| simulator.unwritten(address)).flatten());
@@ -73,8 +82,8 @@ impl Backend for SimBackend {
     }
 }
 
-fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
-    let element = match buffer.element {
+fn ptx_type(element: Element) -> Type {
+    match element {
         Element::U8 => Type::U8,
         Element::I8 => Type::S8,
         Element::U16 => Type::U16,
@@ -87,9 +96,14 @@ fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
         Element::Bf16 => Type::Bf16,
         Element::F32 => Type::F32,
         Element::F64 => Type::F64,
-    };
+    }
+}
+
+fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
+    let element = ptx_type(buffer.element);
     let contents = match buffer.role {
-        Role::Input(bytes) => Contents::Bytes(bytes),
+        Role::Input(bytes) => Contents::Input(bytes),
+        Role::Updated(bytes) => Contents::Bytes(bytes),
         Role::Zeroed => Contents::Zeros,
         Role::Output | Role::Scratch => Contents::Uninitialised,
     };

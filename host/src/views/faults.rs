@@ -1,4 +1,4 @@
-//! Prints a fault as a compiler prints an error: what happened, the lines, and the usual cure.
+//! Prints a fault or a warning as a compiler does: what happened, the lines, and the usual cure.
 
 use std::ops::Range;
 
@@ -15,9 +15,17 @@ use super::sources::Sources;
 const WIDTH: usize = 200;
 
 /// `module` is the one that locations without a file are in.
-pub fn print(faults: &[Fault], sources: &Sources, module: Option<&Module>, reply: &mut Reply) {
+pub fn print(
+    warnings: &[Fault],
+    faults: &[Fault],
+    sources: &Sources,
+    module: Option<&Module>,
+    reply: &mut Reply,
+) {
     let ptx = module.map_or("", |module| &module.text);
-    faults.iter().for_each(|fault| reply.paragraph(render(fault, sources, ptx)));
+    for (level, list) in [(Level::WARNING, warnings), (Level::ERROR, faults)] {
+        list.iter().for_each(|it| reply.paragraph(render(level.clone(), it, sources, ptx)));
+    }
 }
 
 pub fn json(faults: &[Fault], sources: &Sources) -> Vec<Value> {
@@ -44,9 +52,9 @@ pub fn json(faults: &[Fault], sources: &Sources) -> Vec<Value> {
     faults.iter().map(fault_json).collect()
 }
 
-fn render(fault: &Fault, sources: &Sources, ptx: &str) -> String {
+fn render(level: Level, fault: &Fault, sources: &Sources, ptx: &str) -> String {
     let mut group =
-        Level::ERROR.primary_title(&fault.message).id(fault.kind.name()).elements(None::<Origin>);
+        level.primary_title(&fault.message).id(fault.kind.name()).elements(None::<Origin>);
 
     // The file with the fault's own line comes first.
     let mut parties: Vec<&Party> = fault.parties.iter().collect();

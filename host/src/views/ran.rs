@@ -7,6 +7,7 @@ use warplab_sim::{Fault, Views};
 use super::reply::{Reply, count, short_shape};
 use super::sources::Sources;
 use super::{counters, faults, table, trace};
+use crate::backend::Outcome;
 use crate::plan::{Launch, Plan};
 
 const PRINTED_LINES: usize = 1024;
@@ -15,12 +16,18 @@ pub struct Ran<'a> {
     pub plan: &'a Plan<'a>,
     pub printed: &'a str,
     pub faults: &'a [Fault],
+    pub warnings: &'a [Fault],
     pub views: &'a Views,
     /// Completes "the result ...", if it was checked and is right.
     pub agreement: Option<&'a str>,
 }
 
-impl Ran<'_> {
+impl<'a> Ran<'a> {
+    pub fn of(plan: &'a Plan<'a>, outcome: &'a Outcome) -> Self {
+        let Outcome { printed, faults, warnings, views, .. } = outcome;
+        Self { plan, printed, faults, warnings, views, agreement: None }
+    }
+
     /// What the kernel printed, and its trace. These come before the result.
     pub fn print_course(&self, one_block: bool, reply: &mut Reply) {
         reply.set("printed", self.printed);
@@ -37,14 +44,15 @@ impl Ran<'_> {
         }
     }
 
-    /// The counters and the faults. These come after the result.
+    /// The counters, the warnings and the faults. These come after the result.
     pub fn print_findings(&self, sources: &Sources, reply: &mut Reply) {
         if let Some(counters) = &self.views.counters {
             counters::print(counters, sources, reply);
         }
         let module = self.plan.launches.first().map(|launch| &*launch.module);
-        faults::print(self.faults, sources, module, reply);
+        faults::print(self.warnings, self.faults, sources, module, reply);
         reply.set("faults", faults::json(self.faults, sources));
+        reply.set("warnings", faults::json(self.warnings, sources));
     }
 
     pub fn print_launches(&self, reply: &mut Reply) {

@@ -79,6 +79,12 @@ impl Reply {
         self.fields.insert(field.to_owned(), value);
     }
 
+    /// So that these fields are there even if the command ends in an error.
+    pub fn found_nothing_yet(&mut self) {
+        self.set("faults", [(); 0]);
+        self.set("warnings", [(); 0]);
+    }
+
     /// Tells the user on stderr at once, and only once.
     pub fn note(&mut self, note: impl Display) {
         let note = note.to_string();

@@ -74,8 +74,9 @@ impl FaultLog {
         (first..self.len()).map(|number| (self.found[number].lane, number)).collect()
     }
 
-    /// The reports, and for each finding the report that it begins, if it begins one.
-    pub fn conclude(self) -> (Vec<Fault>, Vec<Option<usize>>) {
+    /// The reports of the warnings or of the faults, and for each finding the report that it
+    /// begins, if it begins one.
+    pub fn conclude(&self, warnings: bool) -> (Vec<Fault>, Vec<Option<usize>>) {
         // A value made of several loads remembers only one, so that one vouches for its whole line.
         let vouches = |other: &Finding, fault: &Fault| {
             !other.is_harmless_so_far
@@ -86,7 +87,8 @@ impl FaultLog {
             !finding.is_harmless_so_far
                 || self.found.iter().any(|other| vouches(other, &finding.fault))
         });
-        let found: Vec<_> = found.map(|(number, finding)| (number, &finding.fault)).collect();
+        let found = found.map(|(number, finding)| (number, &finding.fault));
+        let found: Vec<_> = found.filter(|(_, it)| it.kind.is_warning() == warnings).collect();
         // Each report, with the findings that it stands for.
         let mut reports: Vec<(Fault, Vec<&Fault>)> = Vec::new();
         let mut begins = vec![None; self.found.len()];
@@ -132,6 +134,9 @@ fn share_a_line(a: &Fault, b: &Fault) -> bool {
 fn same_mistake(a: &Fault, b: &Fault) -> bool {
     let memory = |fault: &Fault| fault.target.as_ref().map(|target| target.memory);
     let thread = |fault: &Fault| fault.parties.first().map(|party| party.thread);
+    if a.kind == FaultKind::InputWritten {
+        return b.kind == a.kind && same_array(a, b);
+    }
     // A missing guard lets one thread through to several lines, and a short array fails on all.
     let same_culprit = a.kind != FaultKind::Race && (thread(a) == thread(b) || same_array(a, b));
     a.kind == b.kind && memory(a) == memory(b) && (share_a_line(a, b) || same_culprit)

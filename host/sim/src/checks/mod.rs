@@ -43,11 +43,14 @@
 //! of each conflicting stamp in the history: does this thread's clock cover it?
 //!
 //! The other checks are [`bounds`], [`uninitialised`], [`suspects`] and [`hangs`].
+//! [`inputs`] and [`types`] give warnings: a check warns by reporting a kind that
+//! [is one](crate::FaultKind::is_warning).
 
 pub mod bounds;
 mod clock;
 pub mod hangs;
 mod history;
+pub mod inputs;
 mod log;
 mod ordering;
 pub mod races;
@@ -55,6 +58,7 @@ mod reporter;
 mod shadow;
 mod stamp;
 pub mod suspects;
+pub mod types;
 pub mod uninitialised;
 
 pub use clock::{Clock, Steps};

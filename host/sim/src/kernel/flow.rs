@@ -37,7 +37,7 @@ pub fn analyse(code: &mut [Instruction], start: Pc) {
     adopt_lines(code);
 }
 
-fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
+pub fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
     let (targets, falls_through) = match &code[at].op {
         Op::Branch(target) => (std::slice::from_ref(target), false),
         Op::Switch(targets) => (&targets[..], false),

@@ -71,6 +71,13 @@ impl LoadedModule {
         Ok(&self.kernels[&entry.name])
     }
 
+    /// The region of a constant or global variable.
+    pub fn variable(&mut self, index: usize, memory: &mut Regions) -> Result<usize> {
+        self.place_variables(&self.module.reachable_from(Symbol::Variable(index)), memory)?;
+        self.variables[index]
+            .ok_or_else(|| Error::Invalid("only a kernel can fill shared memory".into()))
+    }
+
     fn link(
         &mut self,
         entry: &Entry,

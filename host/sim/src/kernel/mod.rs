@@ -4,6 +4,8 @@ mod decode;
 mod flow;
 pub mod instruction;
 mod link;
+mod readers;
 
 pub use decode::MAX_LOCAL_BYTES;
 pub use link::{Kernel, LoadedModule, ReadSource};
+pub use readers::Readers;

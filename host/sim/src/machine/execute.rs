@@ -332,11 +332,12 @@ impl Core<'_, '_> {
     ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
         let Warp { seat, paths, registers, stacks, suspects, knowledge, .. } = &mut *self.warp;
         let Cluster { shared, alive, timeline, mbarriers, .. } = &mut *self.cluster;
-        let Common { global, viewers, log, .. } = &mut *self.common;
+        let Common { global, viewers, log, routes, .. } = &mut *self.common;
         let at = At { grid: self.grid, seat, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
-        let port = Port { reporter, order, viewers, global, shared, alive, stacks, suspects };
+        let port =
+            Port { reporter, order, viewers, global, shared, alive, stacks, suspects, routes };
         (port, Operands { instruction, registers, base, constants }, mbarriers)
     }
 

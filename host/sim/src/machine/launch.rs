@@ -6,6 +6,7 @@ use super::execute::Core;
 use super::state::{Common, Room};
 use super::turn;
 use crate::checks::hangs::{self, Watchdog};
+use crate::checks::types::{self, Routes};
 use crate::checks::{StampFormat, Storage};
 use crate::error::{Error, Result, Step, Stop};
 use crate::report::Findings;
@@ -25,21 +26,25 @@ pub fn run(
     viewers: &mut Viewers,
     budget: u64,
     seed: Option<u64>,
+    checks_types: bool,
     show_progress: Option<&ShowProgress>,
 ) -> Result<Findings> {
     let stamps = StampFormat::new(grid)?;
     viewers.each(|viewer| viewer.launching(&grid.shape));
     let (watchdog, (log, printed, activity)) = (Watchdog::new(budget), Default::default());
-    let mut common = Common { global, viewers, log, printed, watchdog, activity };
+    let routes = Routes::for_instructions(if checks_types { grid.program.code.len() } else { 0 });
+    let mut common = Common { global, viewers, log, routes, printed, watchdog, activity };
     let scheduler = Scheduler::new(seed, grid.shape.clusters, grid.resident_clusters());
     let ending = all_clusters(grid, &mut common, scheduler, stamps, show_progress);
 
     common.global.forget_accesses();
-    let (faults, reports) = common.log.conclude();
+    let (faults, reports) = common.log.conclude(false);
+    let mut warnings = types::mismatches(grid.program, &common.routes, &common.global.regions);
+    warnings.extend(common.log.conclude(true).0);
     common.viewers.each(|viewer| viewer.launched(&reports));
     match ending {
         Err(Stop::Error(error)) => Err(error),
-        Ok(()) | Err(Stop::Fault) => Ok(Findings { printed: common.printed, faults }),
+        Ok(()) | Err(Stop::Fault) => Ok(Findings { printed: common.printed, faults, warnings }),
     }
 }
 

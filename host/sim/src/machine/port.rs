@@ -6,7 +6,9 @@ use warplab_ptx::RESERVED_SHARED;
 
 use super::local;
 use crate::alu::Row;
-use crate::checks::{Order, Reporter, Shadow, Storage, Suspects, bounds, races, uninitialised};
+use crate::checks::types::Routes;
+use crate::checks::{Order, Reporter, Shadow, Storage, Suspects};
+use crate::checks::{bounds, inputs, races, uninitialised};
 use crate::kernel::instruction::{MemoryOp, Op, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{
@@ -23,6 +25,7 @@ pub struct Port<'a> {
     pub alive: &'a Alive,
     pub order: Order<'a>,
     pub suspects: &'a mut Suspects,
+    pub routes: &'a mut Routes,
     pub reporter: Reporter<'a>,
     pub viewers: &'a mut Viewers,
 }
@@ -132,14 +135,11 @@ impl Port<'_> {
             let part = request.of(lanes);
             match place {
                 Place::Region(id, start) => done |= self.transfer_in(id, start, &part, rows),
-                Place::Local if request.mover == Mover::Threads => local::transfer(
-                    &mut self.reporter,
-                    self.stacks,
-                    self.suspects,
-                    self.viewers,
-                    &part,
-                    rows,
-                ),
+                Place::Local if request.mover == Mover::Threads => {
+                    let Self { reporter, stacks, suspects, viewers, routes, .. } = self;
+                    routes.note_local(reporter.at, &part);
+                    local::transfer(reporter, stacks, suspects, viewers, &part, rows)
+                }
                 _ => bounds::report_wild(&mut self.reporter, &part),
             }
         }
@@ -159,6 +159,9 @@ impl Port<'_> {
         let (reporter, size) = (&mut self.reporter, request.bytes());
         let (at, findings_before) = (reporter.at, reporter.log.len());
         let admitted = &request.of(bounds::admit(reporter, region, offsets, request, self.alive));
+        if self.routes.is_new(at, id, request.action) {
+            self.routes.note(at, id, region, request);
+        }
 
         // What an allocation lacks is a fault only once it is used. See `suspects`.
         let defers = region.is_allocation
@@ -185,7 +188,12 @@ impl Port<'_> {
             _ => move_bytes::<8>(&mut region.bytes, offsets, admitted, rows),
         }
         if request.action != Action::Read {
-            uninitialised::note_write(at, region, shadow, offsets, admitted);
+            // With no first write noted, an input never takes the shortcut, so each is counted.
+            if !region.buffer.as_ref().is_some_and(|buffer| buffer.is_input) {
+                uninitialised::note_write(at, region, shadow, offsets, admitted);
+            } else if admitted.lanes.any() {
+                inputs::report_write(reporter, region, offsets, admitted);
+            }
             if shadow.unset.is_possible() {
                 admitted
                     .lanes

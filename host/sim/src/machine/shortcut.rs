@@ -2,7 +2,8 @@
 //! on one. Such an access is one range of bytes, so it is checked and moved as one.
 //!
 //! The shortcut finds no faults. At the least doubt it changes nothing and leaves the access to
-//! [`Port::transfer`], which is also the only way that the views hear of one.
+//! [`Port::transfer`], which is also the only way that the views and the check of types
+//! hear of one.
 
 use super::port::{self, Port};
 use crate::checks::Stretch;
@@ -55,6 +56,7 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
         && address.is_multiple_of(WORD as u64)
         && bytes.end <= region.bytes.len()
         && !shadow.unset.any_in_range(bytes.clone())
+        && !port.routes.is_new(order.at, id, op.action)
         && shadow.history.try_visit(&stretch, order.before_barrier(first));
     if !is_sound {
         return false;

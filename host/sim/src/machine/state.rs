@@ -4,6 +4,7 @@ use super::barrier::Barriers;
 use super::mbarrier::Mbarriers;
 use crate::alu::Row;
 use crate::checks::hangs::Watchdog;
+use crate::checks::types::Routes;
 use crate::checks::{FaultLog, Knowledge, StampFormat, Storage, Suspects, Timeline};
 use crate::lanes::Lanes;
 use crate::memory::Region;
@@ -17,6 +18,7 @@ pub struct Common<'a> {
     pub global: &'a mut Storage,
     pub viewers: &'a mut Viewers,
     pub log: FaultLog,
+    pub routes: Routes,
     pub printed: String,
     pub watchdog: Watchdog,
     pub activity: Activity,

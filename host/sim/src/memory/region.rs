@@ -19,6 +19,8 @@ pub struct Region {
     /// Where it would start in a GPU's shared memory, which decides banks and alignment.
     pub start: u32,
     pub buffer: Option<BufferInfo>,
+    /// The type of its elements, where the host has said.
+    pub declared: Option<Type>,
     /// Whether a kernel's `malloc` made it.
     pub is_allocation: bool,
 }
@@ -29,11 +31,13 @@ pub struct BufferInfo {
     pub number: usize,
     pub element: Type,
     pub shape: Vec<usize>,
+    pub is_input: bool,
 }
 
 impl Region {
     pub fn holding(name: &str, memory: Memory, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), memory, bytes, start: 0, buffer: None, is_allocation: false }
+        let (name, buffer, declared) = (name.to_owned(), None, None);
+        Self { name, memory, bytes, start: 0, buffer, declared, is_allocation: false }
     }
 
     /// All bits set is NaN, so what was never written looks it.
@@ -43,7 +47,7 @@ impl Region {
 
     /// The size of its elements. PTX does not say, so failing the host's word it is the access's.
     pub fn element_bytes(&self, accessed_as: Type) -> usize {
-        self.buffer.as_ref().map_or(accessed_as, |buffer| buffer.element).bytes()
+        self.declared.unwrap_or(accessed_as).bytes()
     }
 
     /// The element at an offset, in bounds or not.

@@ -2,7 +2,9 @@
 
 use warplab_ptx::Location;
 
+/// What the simulator counted, in all and for each source line.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Counters {
     pub total: Counts,
     /// In order of file and line.
@@ -12,6 +14,7 @@ pub struct Counters {
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
         pub struct Counts {
             $($(#[$doc])* pub $name: u64,)*
         }

@@ -59,6 +59,10 @@ pub enum FaultKind {
     Timeout,
     /// Never found by the simulator, which does not know the right result.
     WrongResult,
+    /// A warning: a write to a buffer that was passed only to be read.
+    InputWritten,
+    /// A warning: a buffer holds another type than the kernel takes it for.
+    TypeMismatch,
 }
 
 impl FaultKind {
@@ -74,7 +78,14 @@ impl FaultKind {
             Self::Trap => "trap",
             Self::Timeout => "timeout",
             Self::WrongResult => "wrong-result",
+            Self::InputWritten => "input-written",
+            Self::TypeMismatch => "type-mismatch",
         }
+    }
+
+    /// Whether the simulator counts it as legal on a GPU, though usually a mistake.
+    pub(crate) fn is_warning(self) -> bool {
+        matches!(self, Self::InputWritten | Self::TypeMismatch)
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Findings {
     /// What the kernel printed.
     pub printed: String,
     pub faults: Vec<Fault>,
+    /// What is legal or harmless on a GPU, but is usually a mistake.
+    pub warnings: Vec<Fault>,
 }
 
 /// Each is present when [`Watch`](crate::Watch) asked for it.

@@ -13,7 +13,7 @@ use crate::files::{ArrayOutput, Output};
 use crate::views::page;
 use crate::views::progress::Progress;
 use crate::views::ran::Ran;
-use crate::views::reply::{Reply, commas, short_shape};
+use crate::views::reply::{Reply, commas, count, short_shape};
 use crate::views::sources::Sources;
 
 const TRACE_ROWS: usize = 512;
@@ -55,6 +55,9 @@ pub struct DeviceArgs {
     /// Simulate a job however long it takes
     #[arg(long)]
     pub force: bool,
+    /// Fail on a warning too
+    #[arg(long)]
+    pub deny_warnings: bool,
 }
 
 #[derive(clap::Args, Default)]
@@ -79,6 +82,7 @@ pub struct Session {
     pub sources: Sources,
     /// Counts the blocks of a simulated launch.
     pub progress: Progress,
+    pub denies_warnings: bool,
     page: Option<Output>,
     only_block: Option<[u32; 3]>,
 }
@@ -106,6 +110,7 @@ impl Session {
         let settings = Settings {
             budget: args.budget.unwrap_or(DEFAULT_BUDGET),
             seed: None,
+            checks_types: args.deny_warnings,
             watch: Watch {
                 counters: views.counters,
                 trace: views.trace.then_some(trace_rows),
@@ -121,7 +126,21 @@ impl Session {
         }
         reply.set("backend", backend_name(&device));
         reply.set("device", device.name());
-        Ok(Self { device, sources, progress, page, only_block: views.only_block })
+        let (denies_warnings, only_block) = (args.deny_warnings, views.only_block);
+        Ok(Self { device, sources, progress, denies_warnings, page, only_block })
+    }
+
+    pub fn passes(&self, ran: &Ran) -> bool {
+        ran.faults.is_empty() && (ran.warnings.is_empty() || !self.denies_warnings)
+    }
+
+    /// A verdict, and the number of warnings if there are any.
+    pub fn with_warnings(&self, verdict: String, warnings: usize) -> String {
+        match (warnings, self.denies_warnings) {
+            (0, _) => verdict,
+            (_, false) => format!("{verdict}; {}", count(warnings, "warning")),
+            (_, true) => format!("{} under --deny-warnings; {verdict}", count(warnings, "warning")),
+        }
     }
 
     /// Refuses a result that would be saved over the page.
@@ -158,8 +177,9 @@ impl Session {
     pub fn print_summary(&self, ran: &Ran, reply: &mut Reply) -> Result<()> {
         ran.print_launches(reply);
         self.print_backend(reply);
-        let verdict = ran.verdict(self.device.is_simulated());
-        reply.verdict(ran.faults.is_empty(), &verdict);
+        let verdict =
+            self.with_warnings(ran.verdict(self.device.is_simulated()), ran.warnings.len());
+        reply.verdict(self.passes(ran), &verdict);
         if let Some(file) = &self.page {
             let html = page::render(ran, &self.sources, verdict);
             file.write(|writer| writer.write_all(html.as_bytes()))?;

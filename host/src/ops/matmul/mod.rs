@@ -8,7 +8,7 @@ mod tuned;
 
 use operation::{CUBE_4096, CUBE_8192, kernel};
 
-use super::kernel::{Benchmark, Kernel, Method};
+use super::kernel::{Benchmark, Flag, Kernel, Method};
 use super::random::Values;
 use crate::scalar::Element;
 
@@ -47,6 +47,7 @@ pub static FASTEST: Kernel = Kernel {
         Benchmark { values: Values::Uniform, ..CUBE_8192 },
         Benchmark { element: Some(Element::Bf16), ..CUBE_8192 },
     ],
+    flags: &[Flag::Ptx],
     ..kernel(
         "matmul",
         "Multiplies two matrices with the fastest kernel for this device, type and shape",

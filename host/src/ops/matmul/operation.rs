@@ -74,6 +74,23 @@ impl Operation for Matmul {
         reference::relative_error(&problem.inputs[0], &problem.inputs[1], &results[0])
     }
 
+    fn own_kernel(&self) -> Option<&'static Kernel> {
+        Some(&super::teaching::OWN)
+    }
+
+    fn shapes_around(&self, [rows, cols]: [usize; 2]) -> Vec<Vec<usize>> {
+        // The usual shapes have room for several tiles up to this size.
+        if rows.max(cols) <= 32 {
+            return Vec::new();
+        }
+        vec![
+            vec![rows, 64, cols],
+            vec![rows + 1, 37, cols + 1],
+            vec![2 * rows + 3, 9, cols.div_ceil(2)],
+            vec![rows.div_ceil(2), 72, 2 * cols + 4],
+        ]
+    }
+
     fn as_product(&self, shape: &[usize]) -> Option<[usize; 3]> {
         shape.try_into().ok()
     }

@@ -78,6 +78,14 @@ pub static SAFE_TILED: Kernel = Kernel {
     )
 };
 
+/// What a user's kernel is launched as when it stands in for `matmul`. It is in no list.
+pub static OWN: Kernel = Kernel {
+    flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
+    benchmarks: &[Benchmark::at(&[1024; 3]), CUBE_2048, CUBE_4096],
+    simulated_rate: 2.8e7,
+    ..plain("matmul", "", Method::Plan(|job, plan| one_each(job, plan, (&ptx::TEACHING, "matmul"))))
+};
+
 const fn plain(name: &'static str, summary: &'static str, method: Method) -> Kernel {
     Kernel { is_tuned: false, shapes: SHAPES, ..kernel(name, summary, method) }
 }
@@ -89,7 +97,7 @@ fn in_one_block(block: [u32; 3], overrides: Overrides) -> Result<(Problem, Overr
 const CUBE_2048: Benchmark = Benchmark::at(&[2048; 3]);
 /// `tiled` is fastest when a block is exactly one warp.
 const ONE_WARP: Benchmark =
-    Benchmark { overrides: Overrides { tile: Some(32), ..CUBE_4096.overrides }, ..CUBE_4096 };
+    Benchmark { overrides: Overrides { tile: Some([32; 2]), ..CUBE_4096.overrides }, ..CUBE_4096 };
 
 #[rustfmt::skip]
 const SHAPES: Shapes = Shapes {
@@ -112,16 +120,19 @@ type Entry = (&'static ptx::BuiltIn, &'static str);
 /// A thread for each element of C.
 fn one_each(job: &Job, plan: &mut Plan, entry: Entry) -> Result<Planned> {
     let block = job.overrides.block.unwrap_or([16, 16, 1]);
-    cover_c(job, plan, entry, block, [block[0], block[1]])
+    cover_c(job, plan, entry, block, [block[1], block[0]])
 }
 
 fn tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let default = if is_small(job) { 2 } else { 16 };
-    let k = job.overrides.tile.or(job.overrides.block.map(|block| block[0])).unwrap_or(default);
-    if k as usize > MAX_TILE {
-        return Err(Error::Invalid(format!("a tile of {k} is too large: the limit is {MAX_TILE}")));
+    let Overrides { tile, block, .. } = job.overrides;
+    let k = tile.map(|[_, cols]| cols).or(block.map(|block| block[0])).unwrap_or(default);
+    if tile.is_none() && k as usize > MAX_TILE {
+        return Err(Error::Invalid(format!(
+            "a tile of {k} is too large: the limit is {MAX_TILE}; say with --tile what a block covers"
+        )));
     }
-    cover_c(job, plan, (&ptx::TEACHING, "tiled"), job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
+    cover_c(job, plan, (&ptx::TEACHING, "tiled"), block.unwrap_or([k, 1, 1]), [k, k])
 }
 
 fn safe_tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
@@ -138,15 +149,15 @@ fn is_small(job: &Job) -> bool {
     rows.max(cols) <= 8
 }
 
-/// Gives each `[width, height]` piece of C to one block.
+/// Gives each `[height, width]` piece of C to one block, unless the user says what a block covers.
 fn cover_c(
     job: &Job,
     plan: &mut Plan,
     (module, entry): Entry,
     block: [u32; 3],
-    [width, height]: [u32; 2],
+    piece: [u32; 2],
 ) -> Result<Planned> {
-    let [rows, _, cols] = job.sides();
+    let ([rows, _, cols], [height, width]) = (job.sides(), job.overrides.tile.unwrap_or(piece));
     let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Output);
     for slab in job.slabs(rows, height) {
         let grid =
@@ -162,7 +173,8 @@ fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Zeroed);
     let [x, y, z] = job.overrides.block.unwrap_or([8, 8, 4]);
     let one_grid_is_enough = job.overrides.grid.is_some() || blocks(inner, z) <= MAX_GRID[2];
-    for slab in job.slabs(rows, y) {
+    let [height, width] = job.overrides.tile.unwrap_or([y, x]);
+    for slab in job.slabs(rows, height) {
         let mut r = 0;
         while r < inner {
             // The kernel's guard knows only the whole inner size, so a slab of it has to be
@@ -172,8 +184,11 @@ fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
                 true => blocks(inner, z),
                 false => ((inner - r) / z as usize).min(MAX_GRID[2] as usize) as u32,
             };
-            let grid =
-                job.overrides.grid.unwrap_or([blocks(cols, x), blocks(slab.len(), y), layers]);
+            let grid = job.overrides.grid.unwrap_or([
+                blocks(cols, width),
+                blocks(slab.len(), height),
+                layers,
+            ]);
             let args = arguments(job, plan, c, slab.clone(), r);
             plan.launches.push(launch(&ptx::TEACHING, "atomic", grid, [x, y, z], args));
             r += layers as usize * z as usize;

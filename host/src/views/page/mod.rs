@@ -46,7 +46,7 @@ pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
             "shape": array.shape,
             "values": buffer.and_then(first_values),
             "starts": match buffer.map(|buffer| &buffer.role) {
-                Some(Role::Input(_)) => "input",
+                Some(Role::Input(_) | Role::Updated(_)) => "input",
                 Some(Role::Zeroed) => "zeroed",
                 _ => "uninitialised",
             },
@@ -89,7 +89,7 @@ pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
 }
 
 fn first_values(buffer: &Buffer) -> Option<Vec<Value>> {
-    let Role::Input(bytes) = buffer.role else { return None };
+    let (Role::Input(bytes) | Role::Updated(bytes)) = buffer.role else { return None };
     (bytes.len() / buffer.element.bytes() <= WHOLE_INPUT).then(|| {
         with_type!(buffer.element, T => {
             let values = bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>);

@@ -1,0 +1,86 @@
+//! Which arrays each instruction has touched. This is all that the check keeps while a kernel runs.
+
+use std::collections::BTreeMap;
+
+use warplab_ptx::Type;
+
+use crate::kernel::instruction::Pc;
+use crate::memory::{Region, RegionId, Request};
+use crate::report::{Action, Party};
+use crate::threads::At;
+
+/// Somewhere that values can be kept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    Global(usize),
+    /// An array of the kernel's, whichever block's copy it is.
+    Shared(usize),
+    /// All variables and call parameters of all threads.
+    Local,
+}
+
+/// Between one instruction and one array.
+pub struct Route {
+    pub action: Action,
+    pub ty: Type,
+    /// Whether an access has started where one of the array's elements does, and whether inside one.
+    pub at_start: bool,
+    pub inside: bool,
+    /// The first thread that took it, and where in the array.
+    pub party: Party,
+    pub address: u64,
+}
+
+#[derive(Default)]
+pub struct Routes {
+    /// For each instruction, the array that it last read and the one that it last wrote, once there
+    /// is nothing more to learn about them. Empty while the check is off.
+    settled: Vec<[Option<RegionId>; 2]>,
+    pub all: BTreeMap<(Holder, Pc), Route>,
+}
+
+impl Routes {
+    pub fn for_instructions(count: usize) -> Self {
+        Self { settled: vec![[None; 2]; count], all: BTreeMap::new() }
+    }
+
+    /// Whether `note` may have something to learn from this access.
+    #[inline(always)]
+    pub fn is_new(&self, at: At, id: RegionId, action: Action) -> bool {
+        let settled = self.settled.get(at.path.pc as usize);
+        settled.is_some_and(|settled| settled[usize::from(action == Action::Read)] != Some(id))
+    }
+
+    #[cold]
+    pub fn note(&mut self, at: At, id: RegionId, region: &Region, request: &Request) {
+        let holder = match id {
+            RegionId::Global(index) => Holder::Global(index),
+            RegionId::Shared(index) => Holder::Shared(index % at.grid.kernel.shared.len()),
+        };
+        let route = self.route(at, holder, request);
+        let element = region.declared.map_or(1, Type::bytes);
+        for lane in request.lanes.iter() {
+            let is_inside = !request.addresses[lane].is_multiple_of(element as u64);
+            *(if is_inside { &mut route.inside } else { &mut route.at_start }) = true;
+        }
+        if request.bytes() >= element || route.at_start && route.inside {
+            self.settled[at.path.pc as usize][usize::from(request.action == Action::Read)] =
+                Some(id);
+        }
+    }
+
+    pub fn note_local(&mut self, at: At, request: &Request) {
+        if !self.settled.is_empty() {
+            self.route(at, Holder::Local, request);
+        }
+    }
+
+    fn route(&mut self, at: At, holder: Holder, request: &Request) -> &mut Route {
+        let (&Request { action, ty, .. }, lane) = (request, request.lanes.first());
+        self.all.entry((holder, at.path.pc)).or_insert_with(|| {
+            let party = at.party(request.issuer(lane), at.site(), action.verb());
+            let address = request.addresses[lane];
+            Route { action, ty, at_start: false, inside: false, party, address }
+        })
+    }
+}
