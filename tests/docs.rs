@@ -2,7 +2,8 @@
 //!
 //! In a `console` block, `$ ` starts a command, and the lines under it are its stdout and stderr.
 //! A line of `...` stands for any lines. The commands of a page run in order, in an empty folder
-//! with a link to `gpu/`, on the simulator. A `console toolchain` block needs the GPU toolchain.
+//! with a link to `gpu/`, on the simulator. A `console stock` block needs `rust-src`, and a
+//! `console toolchain` block the GPU toolchain. A `rust PATH` block is written to that file.
 //!
 //! `UPDATE_DOCS=1 cargo test docs` rewrites every output that does not match.
 
@@ -45,17 +46,29 @@ fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
         shlex::try_quote(&manifest).unwrap()
     );
 
+    // Kernel crates share this folder, so that `core` is compiled once.
+    let shared = shlex::try_quote(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let setting = if fence.ends_with("stock") {
+        format!("export CARGO_TARGET_DIR={shared}")
+    } else {
+        ":".into()
+    };
+
     let text = fs::read_to_string(page).unwrap();
     let (mut lines, mut updated, mut in_block, mut ran) =
         (text.lines().peekable(), String::new(), false, 0);
     while let Some(line) = lines.next() {
         updated += &format!("{line}\n");
+        if let Some(path) = line.strip_prefix("```rust ").filter(|_| ran > 0) {
+            let code: Vec<&str> = lines.clone().take_while(|line| *line != "```").collect();
+            folder.write(path, code.join("\n"));
+        }
         in_block = line == fence || (in_block && line != "```");
         let Some(command) = line.strip_prefix("$ ").filter(|_| in_block) else { continue };
         let is_output = |line: &&str| !line.starts_with("$ ") && *line != "```";
         let expected: Vec<&str> = std::iter::from_fn(|| lines.next_if(is_output)).collect();
-        let output =
-            folder.shell(&format!("exec 2>&1; {}", command.replace("cargo xtask", &xtask)));
+        let output = folder
+            .shell(&format!("{setting}; exec 2>&1; {}", command.replace("cargo xtask", &xtask)));
         let output = String::from_utf8(output.stdout).unwrap();
         let actual: Vec<&str> = output.trim_end().lines().map(str::trim_end).collect();
         let is_right = matches(&expected, &actual);
@@ -83,6 +96,12 @@ fn run_all(fence: &str) {
 #[cfg_attr(windows, ignore = "the docs' commands are for bash")]
 fn commands_print_what_the_docs_say() {
     run_all("```console");
+}
+
+#[test]
+#[ignore = "needs rust-src"]
+fn with_the_stock_rustc_commands_print_what_the_docs_say() {
+    run_all("```console stock");
 }
 
 #[test]
