@@ -85,7 +85,7 @@ impl GpuCrate {
         let out = work.join("out.ptx");
         let mut builder = toolchain.builder(&[(&self.folder, &self.label)])?;
         builder.arg(&work).arg(&out).args([arch, "--offline", "--quiet", "-p", &self.package]);
-        builder.args(keeps_messages.then_some("-Zbuild-std-features="));
+        builder.envs(keeps_messages.then_some(("KEEP_PANIC_MESSAGES", "1")));
         builder.env("ATTRIBUTES", manifest::attributes());
         builder.args(["--ignore-rust-version", "--target-dir"]).arg(target);
         let output =

@@ -32,6 +32,14 @@ rustc-std-workspace-alloc = { path = 'library/rustc-std-workspace-alloc' }
 rustc-std-workspace-std = { path = 'library/rustc-std-workspace-std' }
 ";
 
+/// All that glam needs of a newer `core`.
+const ADDED_TO_CORE: &str = "
+#[stable(feature = \"float_from_bool\", since = \"1.63.0\")]
+impl From<bool> for f32 { #[inline] fn from(flag: bool) -> Self { flag as u8 as Self } }
+#[stable(feature = \"float_from_bool\", since = \"1.63.0\")]
+impl From<bool> for f64 { #[inline] fn from(flag: bool) -> Self { flag as u8 as Self } }
+";
+
 /// Where the compiler's own crates come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
@@ -121,6 +129,9 @@ impl Compiler {
             libraries()?;
         }
         fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
+        let conversions = self.library().join("library/core/src/convert/num.rs");
+        let text = fs::read_to_string(&conversions)?;
+        fs::write(conversions, text.trim_end_matches(ADDED_TO_CORE).to_owned() + ADDED_TO_CORE)?;
         step(folder, "tidy", "Removing build files", || {
             emptied(scratch).and(emptied(self.rust().join("share"))).map(drop)
         })

@@ -5,9 +5,14 @@
 use std::{env, fs, io, os::unix::process::CommandExt, process::Command};
 
 fn main() -> io::Result<()> {
-    let args: Vec<String> = env::args().skip(1).collect();
+    let mut args: Vec<String> = env::args().skip(1).collect();
     if !args.iter().any(|arg| arg == "nvptx64-nvidia-cuda") {
         return Err(Command::new("rustc").args(args).exec());
+    }
+    // cuda_builder always turns this feature of `core` on, and it makes every panic a bare trap.
+    let aborts = args.iter().position(|arg| arg == "feature=\"panic_immediate_abort\"");
+    if let (Some(value), Some(_)) = (aborts, env::var_os("KEEP_PANIC_MESSAGES")) {
+        args.drain(value - 1..=value);
     }
     let mut rustc = Command::new("rustc-nvptx");
     // cargo hashes absolute paths into `-C metadata`, and from there they reach every symbol name.
