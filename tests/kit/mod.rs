@@ -13,6 +13,14 @@ use warplab::{Call, Device, FaultKind, Ptx, Scalar};
 use crates::Mine;
 
 const PROBES: &str = include_str!("probes.rs");
+/// Apart from those, because ptxas compiles the formatting of floats again for each kernel beside it.
+const PRINTING: &str = r#"#![no_std]
+    extern crate alloc;
+    use kit::prelude::*;
+    #[kernel]
+    pub fn printing(x: f32) {
+        println!("thread {:>2} has {:?} and {}", thread_idx().x, Some(x), "é".repeat(200));
+    }"#;
 
 #[test]
 #[ignore = "needs rust-src"]
@@ -35,6 +43,10 @@ fn check_all(build: impl Fn(&Mine)) {
     mine.0.write("mine/src/lib.rs", barriers::source());
     build(&mine);
     barriers::check(&Ptx::load(mine.0.path("mine.ptx")).unwrap());
+
+    mine.0.write("mine/src/lib.rs", PRINTING);
+    build(&mine);
+    printing(&Ptx::load(mine.0.path("mine.ptx")).unwrap(), &Device::simulator());
 
     mine.0
         .write("mine/src/lib.rs", PROBES)
@@ -64,7 +76,6 @@ fn check_results(ptx: &Ptx, device: &Device) {
     probe.owners();
     probe.values();
     probe.maths();
-    probe.printing();
 }
 
 struct Probe<'a> {
@@ -256,11 +267,12 @@ impl Probe<'_> {
             assert!(found.iter().zip(expected).all(is_close), "{found} for {x}");
         }
     }
+}
 
-    fn printing(&self) {
-        let printed = self.launch(self.ptx.kernel("printing").value(0.1_f32), [1; 3], [1; 3]);
-        assert_eq!(printed, format!("thread  0 has Some(0.1) and {}\n", "é".repeat(200)));
-    }
+fn printing(ptx: &Ptx, device: &Device) {
+    let printed =
+        Probe { ptx, device }.launch(ptx.kernel("printing").value(0.1_f32), [1; 3], [1; 3]);
+    assert_eq!(printed, format!("thread  0 has Some(0.1) and {}\n", "é".repeat(200)));
 }
 
 fn panics(ptx: &Ptx) {

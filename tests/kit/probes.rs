@@ -181,11 +181,6 @@ pub fn maths(x: &[f32], mut out: Output<[f32; 14]>) {
     });
 }
 
-#[kernel]
-pub fn printing(x: f32) {
-    println!("thread {:>2} has {:?} and {}", thread_idx().x, Some(x), "é".repeat(200));
-}
-
 #[kernel(block = 4)]
 pub fn panics(
     which: u32,

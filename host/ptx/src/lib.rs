@@ -19,7 +19,7 @@ mod types;
 pub use entry::{Entry, Parameter, SharedArray};
 pub use error::Invalid;
 pub use launch::ValidLaunch;
-pub use lines::Location;
+pub use lines::{Location, is_library};
 pub use module::{Module, Symbol};
 pub use parser::RESERVED_SHARED;
 pub use types::Type;

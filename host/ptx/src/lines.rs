@@ -97,13 +97,16 @@ impl LineTable {
     }
 }
 
-fn is_library(path: &str) -> bool {
+/// Whether a source file is a compiler's or a package's, and so not the author's own.
+pub fn is_library(path: &str) -> bool {
     const FOLDERS: &[&str] = &[
         "/compiler_builtins/",
         "/library/core/",
         "/library/alloc/",
         "/rustc/",
         "/registry/src/",
+        "/site-packages/",
+        "/dist-packages/",
         "/gpu/kit/",
         "/warplab-kit/",
         "/cuda_std/",

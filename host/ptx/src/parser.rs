@@ -284,7 +284,17 @@ fn operand(tokens: &mut Tokens, depth: u32) -> Result<Operand> {
             tokens.advance()?;
             Operand::Not(tokens.word()?.to_owned())
         }
-        Token::Word(_) => Operand::Name(tokens.word()?.to_owned(), tokens.offset()?),
+        Token::Word(_) => {
+            let name = tokens.word()?.to_owned();
+            // tinygrad takes an array's address as `array[0]`.
+            if tokens.eat('[')? {
+                if tokens.count()? != 0 {
+                    return tokens.expected("an offset in bytes, as in `array+8`");
+                }
+                tokens.expect(']')?;
+            }
+            Operand::Name(name, tokens.offset()?)
+        }
         Token::Number(_) | Token::Mark('-') => Operand::Number(tokens.literal()?),
         _ => return tokens.expected("an operand"),
     };

@@ -34,6 +34,7 @@ mod views;
 pub use error::Error;
 pub use kernel::ReadSource;
 pub use machine::{ShowProgress, TensorMap};
+pub use memory::address::ALIAS_SLOT;
 pub use report::*;
 pub use simulator::{Buffer, Contents, DEFAULT_BUDGET, Settings, Simulator};
 pub use views::Watch;

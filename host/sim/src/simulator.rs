@@ -1,5 +1,6 @@
 //! The simulated GPU as its caller sees it: memory that lasts, and launches over it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{LoadedModule, ReadSource};
 use crate::machine::{self, ShowProgress};
 use crate::memory::{BufferInfo, Region, address};
-use crate::report::{Fault, Findings, Memory, Views};
+use crate::report::{Fault, Findings, Footprint, Memory, Views};
 use crate::threads::Grid;
 use crate::views::{Viewers, Watch};
 
@@ -92,6 +93,22 @@ impl Simulator {
         })
     }
 
+    /// The same for uninitialised memory whose type nobody has said.
+    pub fn allocate_bytes(&mut self, name: &str, bytes: usize) -> u64 {
+        let (number, shape) = (usize::MAX, vec![bytes]);
+        let buffer = Some(BufferInfo { number, element: Type::U8, shape, is_input: false });
+        let region = Region { buffer, ..Region::poisoned(name, Memory::Global, bytes) };
+        address::of_region(self.global.add_unwritten(region))
+    }
+
+    /// Lets kernels reach a buffer or a variable at an address of the host's too, until it is freed.
+    /// No two may share an [`ALIAS_SLOT`](crate::ALIAS_SLOT).
+    pub fn alias(&mut self, address: u64, on_host: u64) {
+        if let Ok((index, 0)) = self.find(address, 0) {
+            self.global.regions.alias(index, on_host);
+        }
+    }
+
     /// Takes back a buffer, by the address that `allocate` gave.
     pub fn free(&mut self, address: u64) -> Result<()> {
         match self.find(address, 0)? {
@@ -112,6 +129,40 @@ impl Simulator {
         region.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
         shadow.unset.clear_range(offset..offset + bytes.len());
         Ok(())
+    }
+
+    /// The parts of these bytes that have never been written, counted from `address`.
+    pub fn gaps(&mut self, address: u64, length: usize) -> Vec<Range<usize>> {
+        let Ok((index, offset)) = self.find(address, length) else { return Vec::new() };
+        let (unset, mut gaps) = (&self.global.get(index).1.unset, Vec::<Range<usize>>::new());
+        if unset.any_in_range(offset..offset + length) {
+            for byte in (0..length).filter(|byte| unset.any_of(offset + byte, 1)) {
+                match gaps.last_mut() {
+                    Some(gap) if gap.end == byte => gap.end += 1,
+                    _ => gaps.push(byte..byte + 1),
+                }
+            }
+        }
+        gaps
+    }
+
+    /// Makes such a gap, in a buffer that began uninitialised.
+    pub fn mark_unwritten(&mut self, address: u64, length: usize) {
+        let Ok((index, offset)) = self.find(address, length) else { return };
+        let unset = &mut self.global.get(index).1.unset;
+        if unset.is_possible() {
+            (offset..offset + length).for_each(|byte| unset.set(byte, 1));
+        }
+    }
+
+    /// From now on, each launch leaves its footprints to be taken.
+    pub fn with_footprints(mut self) -> Self {
+        self.global.footprints = Some(Vec::new());
+        self
+    }
+
+    pub fn take_footprints(&mut self) -> Vec<Footprint> {
+        self.global.footprints.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// The region that holds all of these bytes, and their offset in it.
@@ -154,6 +205,12 @@ impl Simulator {
         let index = load(&mut self.modules, module).variable(variable, &mut self.global.regions)?;
         self.global.regions[index].declared = element;
         self.write(address::of_region(index), bytes)
+    }
+
+    /// The address of one of a module's constant or global variables, by its position among them.
+    pub fn variable(&mut self, module: &Arc<Module>, variable: usize) -> Result<u64> {
+        let index = load(&mut self.modules, module).variable(variable, &mut self.global.regions)?;
+        Ok(address::of_region(index))
     }
 
     /// Frees a module's variables, and forgets its decoded kernels.

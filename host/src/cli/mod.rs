@@ -5,6 +5,7 @@ mod args;
 mod bench;
 mod build;
 mod doctor;
+mod exec;
 mod kernel;
 mod list;
 mod mistakes;
@@ -54,6 +55,9 @@ enum Command {
     /// Runs any PTX kernel
     #[command(after_help = run::HELP)]
     Run(run::Args),
+    /// Runs your own CUDA program, with the simulator as its GPU
+    #[command(after_help = exec::HELP)]
+    Exec(exec::Args),
     /// Prints a script that completes commands and flags in your shell
     #[command(after_help = "Example:\n  source <(warplab completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -66,6 +70,7 @@ Examples:
   warplab matmul --a a.npy --b b.npy --out c.npy
   warplab new mine                             a kernel of your own
   warplab verify tiled --crate mine            is my kernel right?
+  warplab exec -- cargo run                    my own host program, with no GPU
 
 Exit codes: 0 pass, 1 a wrong result or a fault, 2 bad usage or input, 3 cannot run here.";
 
@@ -85,7 +90,8 @@ fn command() -> clap::Command {
 /// Runs `warplab` with the arguments of this process.
 pub fn main() -> ExitCode {
     // Looked for by hand, because a usage error is reported as JSON too.
-    let mut reply = Reply::new(std::env::args_os().any(|argument| argument == "--json"));
+    let mut ours = std::env::args_os().take_while(|argument| argument != "--");
+    let mut reply = Reply::new(ours.any(|argument| argument == "--json"));
     match command().try_get_matches() {
         Ok(matches) => {
             let outcome = dispatch(&matches, &mut reply);
@@ -115,6 +121,7 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
         Command::Mistakes(args) => mistakes::run(&args, reply),
         Command::Show(args) => show::run(&args, reply),
         Command::Run(args) => run::run(&args, reply),
+        Command::Exec(args) => exec::run(&args, reply),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command(), "warplab", &mut script);

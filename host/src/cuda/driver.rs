@@ -25,7 +25,14 @@ static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| {
 
 pub fn load() -> Result<()> {
     let missing = "no NVIDIA driver is installed (libcuda.so.1 does not load)";
-    DRIVER.as_ref().map(drop).ok_or_else(|| Error::Unsupported(missing.into()))
+    let driver = DRIVER.as_ref().ok_or_else(|| Error::Unsupported(missing.into()))?;
+    // SAFETY: the symbol is only looked for.
+    match unsafe { driver.get::<*const c_void>("cuIsWarplab") } {
+        Ok(_) => Err(Error::Unsupported(
+            "under `warplab exec`, libcuda.so.1 is the simulator and no GPU".into(),
+        )),
+        Err(_) => Ok(()),
+    }
 }
 
 /// A `CUresult`.

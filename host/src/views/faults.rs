@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Fault, FaultKind, Party};
+use warplab_sim::{Fault, FaultKind};
 
 use super::reply::Reply;
 use super::sources::Sources;
@@ -24,7 +24,8 @@ pub fn print(
 ) {
     let ptx = module.map_or("", |module| &module.text);
     for (level, list) in [(Level::WARNING, warnings), (Level::ERROR, faults)] {
-        list.iter().for_each(|it| reply.paragraph(render(level.clone(), it, sources, ptx)));
+        list.iter()
+            .for_each(|it| reply.paragraph(render(level.clone(), it, vec![], None, sources, ptx)));
     }
 }
 
@@ -52,12 +53,28 @@ pub fn json(faults: &[Fault], sources: &Sources) -> Vec<Value> {
     faults.iter().map(fault_json).collect()
 }
 
-fn render(level: Level, fault: &Fault, sources: &Sources, ptx: &str) -> String {
+/// A line of source, and the words to put under it.
+pub struct Mark<'a> {
+    pub location: &'a Location,
+    pub label: &'a str,
+}
+
+/// Marks each thread's line, and any `others`.
+pub fn render(
+    level: Level,
+    fault: &Fault,
+    others: Vec<Mark>,
+    note: Option<String>,
+    sources: &Sources,
+    ptx: &str,
+) -> String {
     let mut group =
         level.primary_title(&fault.message).id(fault.kind.name()).elements(None::<Origin>);
 
     // The file with the fault's own line comes first.
-    let mut parties: Vec<&Party> = fault.parties.iter().collect();
+    let of_threads =
+        fault.parties.iter().map(|it| Mark { location: &it.location, label: &it.label });
+    let mut parties: Vec<Mark> = of_threads.chain(others).collect();
     let home = fault.location.as_ref().map(|location| &location.file);
     parties.sort_by_key(|party| (Some(&party.location.file) != home, &party.location.file));
     for in_file in parties.chunk_by(|a, b| a.location.file == b.location.file) {
@@ -65,11 +82,11 @@ fn render(level: Level, fault: &Fault, sources: &Sources, ptx: &str) -> String {
         let text = file.map_or(Some(ptx.to_owned()), |file| sources.read(file)).unwrap_or_default();
         let path = file.unwrap_or(sources.ptx_name());
         let spans: Option<Vec<_>> =
-            in_file.iter().map(|party| span(&text, &party.location)).collect();
+            in_file.iter().map(|party| span(&text, party.location)).collect();
         let Some(spans) = spans else {
             for party in in_file {
                 group = group.element(Origin::path(path).line(party.location.line as usize));
-                group = group.element(Level::NOTE.message(&party.label));
+                group = group.element(Level::NOTE.message(party.label));
             }
             group = group.element(
                 Level::NOTE.message("to see the source here, give its folder with --source"),
@@ -77,9 +94,9 @@ fn render(level: Level, fault: &Fault, sources: &Sources, ptx: &str) -> String {
             continue;
         };
         let annotations = in_file.iter().zip(spans).map(|(party, span)| {
-            let is_home = Some(&party.location) == fault.location.as_ref();
+            let is_home = Some(party.location) == fault.location.as_ref();
             let kind = if is_home { AnnotationKind::Primary } else { AnnotationKind::Context };
-            kind.span(span).label(&party.label)
+            kind.span(span).label(party.label)
         });
         group = group.element(Snippet::source(text).path(path).annotations(annotations));
     }
@@ -96,6 +113,7 @@ fn render(level: Level, fault: &Fault, sources: &Sources, ptx: &str) -> String {
             .map(|at| at.map_or("...", |at| &places[at]));
         notes.push(format!("also at {}", shown.collect::<Vec<_>>().join(", ")));
     }
+    notes.extend(note);
     if !notes.is_empty() {
         group = group.element(Level::NOTE.message(notes.join(", ")));
     }

@@ -5,6 +5,7 @@ pub mod faults;
 pub mod index;
 pub mod listing;
 pub mod page;
+pub mod program;
 pub mod progress;
 pub mod ran;
 pub mod reply;

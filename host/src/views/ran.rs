@@ -91,9 +91,13 @@ fn launch_json(launch: &Launch) -> Value {
 
 /// Such as `4 blocks (2x2) of 2 threads`.
 pub fn describe(launch: &Launch) -> String {
+    describe_shape(launch.grid, launch.block)
+}
+
+pub fn describe_shape(grid: [u32; 3], block: [u32; 3]) -> String {
     let amount = |sides: [u32; 3], noun: &str| match sides {
         [_, 1, 1] => count(sides[0], noun),
         _ => format!("{} ({})", count(volume(sides), noun), short_shape(sides)),
     };
-    format!("{} of {}", amount(launch.grid, "block"), amount(launch.block, "thread"))
+    format!("{} of {}", amount(grid, "block"), amount(block, "thread"))
 }

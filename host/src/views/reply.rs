@@ -30,7 +30,10 @@ pub enum Status {
 /// it is taken out where the terminal or `NO_COLOR` says so.
 pub struct Reply {
     pub status: Status,
+    /// In place of the status's own.
+    pub exit_code: Option<u8>,
     as_json: bool,
+    has_stdout: bool,
     text: String,
     fields: Map<String, Value>,
     notes: Vec<String>,
@@ -40,7 +43,9 @@ impl Reply {
     pub fn new(as_json: bool) -> Self {
         Self {
             status: Status::Pass,
+            exit_code: None,
             as_json,
+            has_stdout: true,
             text: String::new(),
             fields: Map::new(),
             notes: vec![],
@@ -49,6 +54,11 @@ impl Reply {
 
     pub fn is_json(&self) -> bool {
         self.as_json
+    }
+
+    /// The text will go to stderr, because stdout is another program's.
+    pub fn step_aside(&mut self) {
+        self.has_stdout = false;
     }
 
     pub fn line(&mut self, line: impl Display) {
@@ -89,13 +99,14 @@ impl Reply {
     pub fn note(&mut self, note: impl Display) {
         let note = note.to_string();
         if !self.notes.contains(&note) {
-            let _ = writeln!(anstream::stderr(), "{BOLD}note:{BOLD:#} {note}");
+            say_now(format_args!("{BOLD}note:{BOLD:#} {note}"));
             self.notes.push(note);
         }
     }
 
     pub fn finish(mut self, outcome: Result<()>) -> ExitCode {
         let Err(error) = outcome else { return self.print("") };
+        self.exit_code = None;
         self.status =
             if matches!(error, Error::Invalid(_)) { Status::Invalid } else { Status::Unsupported };
         self.set("message", error.to_string());
@@ -117,15 +128,22 @@ impl Reply {
         self.print(&styled)
     }
 
+    /// The object, as one line. It takes the fields with it.
+    pub fn json(&mut self) -> String {
+        self.set("status", self.status);
+        if !self.notes.is_empty() {
+            self.set("notes", self.notes.clone());
+        }
+        format!("{}\n", Value::Object(std::mem::take(&mut self.fields)))
+    }
+
     fn print(mut self, complaint: &str) -> ExitCode {
         let written = if self.as_json {
-            self.set("status", self.status);
-            if !self.notes.is_empty() {
-                self.set("notes", self.notes.clone());
-            }
-            io::stdout().write_all(format!("{}\n", Value::Object(self.fields)).as_bytes())
-        } else {
+            io::stdout().write_all(self.json().as_bytes())
+        } else if self.has_stdout {
             anstream::stdout().write_all(self.text.as_bytes())
+        } else {
+            anstream::stderr().write_all(self.text.as_bytes())
         };
         let mut stderr = anstream::stderr();
         let _ = write!(stderr, "{complaint}");
@@ -135,9 +153,14 @@ impl Reply {
                 let _ = writeln!(stderr, "{BAD}error:{BAD:#} cannot write the output: {error}");
                 ExitCode::from(Status::Invalid as u8)
             }
-            _ => ExitCode::from(self.status as u8),
+            _ => ExitCode::from(self.exit_code.unwrap_or(self.status as u8)),
         }
     }
+}
+
+/// A line on stderr.
+pub fn say_now(line: impl Display) {
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// JSON has no NaN or infinity, so those are strings.

@@ -105,7 +105,7 @@ impl Compiler {
             "Setting up rust-cuda in {}.\nThis happens once, takes about {} minutes on 2 cores and \
              up to 5 GB, and resumes if it is interrupted.",
             folder.display(),
-            if self.route == Route::Rustup { 5 } else { 12 }
+            if self.route == Route::Rustup { 5 } else { 14 }
         );
         let libraries = || {
             step(folder, "libraries", "Downloading LLVM 7 and libNVVM", || self.fetch_libraries())

@@ -1,9 +1,5 @@
-//! Runs `tiled` on a GPU. It needs the CUDA toolkit, and the PTX from `warplab build`:
-//!
-//! ```text
-//! warplab build
-//! cargo run --manifest-path host/Cargo.toml
-//! ```
+//! Squares a matrix with `tiled`. In the kernel's folder, after `warplab build`:
+//! `warplab exec -- cargo run --manifest-path host/Cargo.toml`, which needs no GPU.
 
 use cust::prelude::*;
 
@@ -17,6 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let values: Vec<f32> = (1..=side * side).map(|value| value as f32).collect();
     let a = DeviceBuffer::from_slice(&values)?;
     let c = DeviceBuffer::from_slice(&vec![0.0_f32; side * side])?;
+
     let blocks = (side as u32).div_ceil(tile);
     // SAFETY: the arguments are the kernel's parameters, and each buffer has `side * side` elements.
     unsafe {

@@ -225,6 +225,23 @@ impl History {
         })
     }
 
+    /// The bytes that have been accessed in this way, in order.
+    pub fn touched(&self, class: Class) -> Vec<std::ops::Range<usize>> {
+        let (stamps, step) = match self.groups.get(class as usize) {
+            Some(group) => (group.ends.as_flattened(), 2),
+            None => (&self.writes[..], 1),
+        };
+        let (shift, mut start) = (self.shift.unwrap_or(0), 0);
+        let mut cells = stamps.iter().step_by(step).chain([&0]);
+        let next_run = || {
+            let first = start + cells.position(|&stamp| stamp != 0)?;
+            let end = first + 1 + cells.position(|&stamp| stamp == 0)?;
+            start = end + 1;
+            Some(first << shift..end << shift)
+        };
+        std::iter::from_fn(next_run).collect()
+    }
+
     /// Splits the cells if they are wider than an access, and returns their shift.
     #[inline]
     fn fit(&mut self, access: u32) -> u32 {

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::clock::Tree;
 use super::history::History;
-use crate::memory::{Region, Regions};
-use crate::report::Party;
+use crate::memory::{Class, Region, Regions, address};
+use crate::report::{Action, Footprint, Party};
 
 #[derive(Default)]
 pub struct Shadow {
@@ -28,6 +28,8 @@ pub struct Storage {
     shadows: Vec<Shadow>,
     /// Those that have been handed out since `forget_accesses`, so that it need not visit the rest.
     touched: Vec<usize>,
+    /// What is left of the accesses that have been forgotten, if anyone wants it.
+    pub footprints: Option<Vec<Footprint>>,
 }
 
 impl Storage {
@@ -65,7 +67,23 @@ impl Storage {
 
     pub fn forget_accesses(&mut self) {
         for index in self.touched.drain(..) {
-            let shadow = &mut self.shadows[index];
+            let (region, shadow) = (&self.regions[index], &mut self.shadows[index]);
+            if let Some(footprints) = self.footprints.as_mut().filter(|_| !region.is_allocation) {
+                let ways = [
+                    (Action::Read, Class::Read),
+                    (Action::Write, Class::Write),
+                    (Action::Atomic, Class::AtomicWrite),
+                ];
+                footprints.extend(ways.into_iter().filter_map(|(action, class)| {
+                    let ranges = Some(shadow.history.touched(class)).filter(|it| !it.is_empty())?;
+                    Some(Footprint {
+                        address: address::of_region(index),
+                        name: region.name.clone(),
+                        action,
+                        ranges,
+                    })
+                }));
+            }
             (shadow.history, shadow.released, shadow.is_touched) = Default::default();
         }
     }

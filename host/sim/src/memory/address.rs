@@ -16,8 +16,13 @@ pub const WINDOW_BITS: u32 = 40;
 pub const SHARED_WINDOW: u64 = 1;
 pub const LOCAL_WINDOW: u64 = 2;
 pub const FUNCTION_WINDOW: u64 = 3;
-/// The windows from here on are regions of memory, in order.
+/// The windows from here on are global memory.
 pub const FIRST_REGION_WINDOW: u64 = 4;
+/// Those below this are a host's own addresses, which lead nowhere unless they are made an alias.
+/// From it on they are the regions, in order.
+pub const HOST_WINDOWS: u64 = 128;
+/// Aliases take narrower windows, as many as they need, so that there is room for many.
+pub const ALIAS_SLOT: u64 = 1 << 28;
 
 /// Where the block's rank in its cluster stands, plus one. Zero means the thread's own block.
 pub const RANK_SHIFT: u32 = 28;
@@ -36,7 +41,13 @@ pub const fn start_of(window: u64) -> u64 {
 }
 
 pub const fn of_region(region: usize) -> u64 {
-    start_of(FIRST_REGION_WINDOW + region as u64)
+    start_of(HOST_WINDOWS + region as u64)
+}
+
+/// The width of the window that an address of global memory shares with its like.
+#[inline]
+pub const fn window_bits(address: u64) -> u32 {
+    if address >> WINDOW_BITS < HOST_WINDOWS { ALIAS_SLOT.ilog2() } else { WINDOW_BITS }
 }
 
 /// The window that 32-bit addresses of this space belong in. Other spaces use generic addresses.

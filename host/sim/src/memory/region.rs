@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
+use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
 
 use super::address;
-use crate::report::{Memory, Target};
+use crate::report::{FREED, Memory, Target};
 
 /// A freed address rests until this many more have been freed, so that a late use of it is caught.
 const RESTING: usize = 1024;
@@ -63,6 +64,8 @@ pub struct Regions {
     regions: Vec<Region>,
     freed: VecDeque<usize>,
     heap_bytes: usize,
+    /// For each slot of a host's addresses that leads to a region, that region and its start there.
+    aliases: FxHashMap<u64, (usize, u64)>,
 }
 
 impl Regions {
@@ -80,10 +83,17 @@ impl Regions {
     }
 
     pub fn remove(&mut self, index: usize) {
-        let empty = Region::holding("freed allocation", Memory::Global, Vec::new());
+        let empty = Region::holding(FREED, Memory::Global, Vec::new());
         let region = std::mem::replace(&mut self.regions[index], empty);
         self.heap_bytes -= if region.is_allocation { region.bytes.len() } else { 0 };
         self.freed.push_back(index);
+        self.aliases.retain(|_, (aliased, _)| *aliased != index);
+    }
+
+    pub fn alias(&mut self, index: usize, start: u64) {
+        let end = start + self[index].bytes.len() as u64;
+        let slots = start / address::ALIAS_SLOT..=end / address::ALIAS_SLOT;
+        self.aliases.extend(slots.map(|slot| (slot, (index, start))));
     }
 
     /// Counts the freed ones too.
@@ -100,7 +110,10 @@ impl Regions {
     #[inline]
     pub fn locate(&self, address: u64) -> Option<(usize, i64)> {
         let window = address >> address::WINDOW_BITS;
-        let index = window.checked_sub(address::FIRST_REGION_WINDOW)? as usize;
+        let Some(index) = (window as usize).checked_sub(address::HOST_WINDOWS as usize) else {
+            let &(index, start) = self.aliases.get(&(address / address::ALIAS_SLOT))?;
+            return Some((index, address.wrapping_sub(start) as i64));
+        };
         (index < self.len())
             .then(|| (index, address.wrapping_sub(address::of_region(index)) as i64))
     }

@@ -3,6 +3,9 @@
 use super::place::{Memory, Thread};
 use warplab_ptx::Location;
 
+/// The name of every array that has been freed.
+pub(crate) const FREED: &str = "freed allocation";
+
 /// One mistake, however many times it happened. The details are those of the first time.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -35,6 +38,18 @@ impl Fault {
             cure: None,
         }
     }
+
+    /// For an access that is in no array, its address.
+    #[doc(hidden)]
+    pub fn wild_address(&self) -> Option<u64> {
+        let label = &self.parties.first().filter(|_| self.kind == FaultKind::OutOfBounds)?.label;
+        u64::from_str_radix(label.split_once(" address 0x")?.1, 16).ok()
+    }
+
+    #[doc(hidden)]
+    pub fn is_in_freed_memory(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.array == FREED)
+    }
 }
 
 impl std::fmt::Display for Fault {
@@ -63,6 +78,16 @@ pub enum FaultKind {
     InputWritten,
     /// A warning: a buffer holds another type than the kernel takes it for.
     TypeMismatch,
+    // The rest are a host program's mistakes, which `warplab exec` finds.
+    UseAfterFree,
+    DoubleFree,
+    HostPointer,
+    DevicePointer,
+    WrongArguments,
+    InvalidCall,
+    StreamRace,
+    Unsynchronised,
+    Leak,
 }
 
 impl FaultKind {
@@ -80,6 +105,15 @@ impl FaultKind {
             Self::WrongResult => "wrong-result",
             Self::InputWritten => "input-written",
             Self::TypeMismatch => "type-mismatch",
+            Self::UseAfterFree => "use-after-free",
+            Self::DoubleFree => "double-free",
+            Self::HostPointer => "host-pointer",
+            Self::DevicePointer => "device-pointer",
+            Self::WrongArguments => "wrong-arguments",
+            Self::InvalidCall => "invalid-call",
+            Self::StreamRace => "stream-race",
+            Self::Unsynchronised => "unsynchronised",
+            Self::Leak => "leak",
         }
     }
 
@@ -122,7 +156,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub(crate) fn verb(self) -> &'static str {
+    pub fn verb(self) -> &'static str {
         match self {
             Self::Read => "reads",
             Self::Write => "writes",

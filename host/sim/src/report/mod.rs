@@ -2,12 +2,15 @@
 
 mod counters;
 mod fault;
+mod footprint;
 mod place;
 mod recording;
 mod trace;
 
 pub use counters::{Counters, Counts};
+pub(crate) use fault::FREED;
 pub use fault::{Action, Fault, FaultKind, Party, Target};
+pub use footprint::Footprint;
 pub(crate) use place::Position;
 pub use place::{Memory, Thread};
 pub use recording::{BlockRecord, Interval, RecordedArray, Recording, Touch, WarpAccess};

@@ -107,10 +107,10 @@ impl<'a> At<'a> {
             }
             address::LOCAL_WINDOW => (Place::Local, address::LOCAL_AREA_BITS),
             _ => {
-                let place = global.locate(address).map_or(Place::Nowhere, |(index, _)| {
-                    Place::Region(RegionId::Global(index), address::of_region(index))
+                let place = global.locate(address).map_or(Place::Nowhere, |(index, offset)| {
+                    Place::Region(RegionId::Global(index), address.wrapping_sub(offset as u64))
                 });
-                (place, address::WINDOW_BITS)
+                (place, address::window_bits(address))
             }
         }
     }

@@ -42,7 +42,7 @@ impl Recorder {
     /// The array's number, and the type of its elements.
     fn array(&mut self, access: &Access) -> (usize, Type) {
         let region = access.region;
-        if let Some(buffer) = &region.buffer {
+        if let (Some(buffer), Some(_)) = (&region.buffer, region.declared) {
             return (buffer.number, buffer.element);
         }
         let is_it = |(array, ty): &(RecordedArray, Type)| {

@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use warplab_driver::Report;
 use warplab_ptx::Location;
-use warplab_sim::{Action, BlockRecord, Fault, Recording, WarpAccess};
+use warplab_sim::{Action, BlockRecord, Fault, Memory, Recording, WarpAccess};
 
 use super::ran::{Ran, describe};
 use super::reply::json_number;
@@ -20,26 +21,67 @@ pub const TOUCHES: usize = 100_000;
 /// A larger input shows only the values that were read.
 const WHOLE_INPUT: usize = 1 << 14;
 
+struct Page<'a> {
+    recording: Option<&'a Recording>,
+    /// Each one's kernel and grid.
+    launches: Vec<(&'a str, [u32; 3])>,
+    /// The text that locations without a file are in.
+    ptx: Option<&'a str>,
+    /// The first of the recording's arrays, where the host knows what they held.
+    buffers: &'a [Buffer<'a>],
+    faults: Vec<&'a Fault>,
+    facts: Vec<String>,
+}
+
 pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
-    let (launches, empty) = (&ran.plan.launches, Recording::default());
-    let recording = ran.views.recording.as_ref().unwrap_or(&empty);
-    let facts: Vec<String> = launches.first().map(describe).into_iter().chain([verdict]).collect();
+    let launches = &ran.plan.launches;
+    let page = Page {
+        recording: ran.views.recording.as_ref(),
+        launches: launches.iter().map(|launch| (&*launch.entry, launch.grid)).collect(),
+        ptx: launches.first().map(|launch| &*launch.module.text),
+        buffers: &ran.plan.buffers,
+        faults: ran.faults.iter().collect(),
+        facts: launches.first().map(describe).into_iter().chain([verdict]).collect(),
+    };
+    html(page, sources)
+}
+
+/// The same for a program under `exec`.
+pub fn render_program(report: &Report, sources: &Sources, verdict: String) -> String {
+    let launches = report.recording.as_ref().map_or(&[][..], |(_, launches)| launches);
+    let page = Page {
+        recording: report.recording.as_ref().map(|(recording, _)| recording),
+        launches: launches.iter().map(|launch| (&*launch.kernel, launch.grid)).collect(),
+        ptx: launches.first().map(|launch| &*launch.module.text),
+        buffers: &[],
+        faults: report.findings.iter().filter(|it| !it.is_warning).map(|it| &it.fault).collect(),
+        facts: vec![verdict],
+    };
+    html(page, sources)
+}
+
+fn html(
+    Page { recording, launches, ptx, buffers, faults, facts }: Page,
+    sources: &Sources,
+) -> String {
+    let empty = Recording::default();
+    let recording = recording.unwrap_or(&empty);
     let place = |location: &Location| {
         let file = location.file.as_deref().unwrap_or(sources.ptx_name());
         json!({"file": file, "line": location.line, "isPtx": location.file.is_none()})
     };
-    let of_faults = ran.faults.iter().flat_map(|fault| {
+    let of_faults = faults.iter().flat_map(|fault| {
         fault.location.iter().chain(fault.parties.iter().map(|party| &party.location))
     });
     let mut texts = BTreeMap::new();
     for Location { file, .. } in recording.locations.iter().chain(of_faults) {
         texts.entry(file.as_deref().unwrap_or(sources.ptx_name())).or_insert_with(|| match file {
             Some(file) => sources.read(file),
-            None => launches.first().map(|launch| launch.module.text.clone()),
+            None => ptx.map(str::to_owned),
         });
     }
     let arrays = recording.arrays.iter().enumerate().map(|(number, array)| {
-        let buffer = ran.plan.buffers.get(number);
+        let buffer = buffers.get(number);
         json!({
             "name": array.name,
             "memory": array.memory.name(),
@@ -48,6 +90,8 @@ pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
             "starts": match buffer.map(|buffer| &buffer.role) {
                 Some(Role::Input(_) | Role::Updated(_)) => "input",
                 Some(Role::Zeroed) => "zeroed",
+                // A program's buffers were filled by copies, which are not recorded.
+                None if buffers.is_empty() && array.memory == Memory::Global => "input",
                 _ => "uninitialised",
             },
         })
@@ -70,8 +114,8 @@ pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
         })
     };
     let run = json!({
-        "entries": launches.iter().map(|launch| &launch.entry).collect::<Vec<_>>(),
-        "grids": launches.iter().map(|launch| launch.grid).collect::<Vec<_>>(),
+        "entries": launches.iter().map(|launch| launch.0).collect::<Vec<_>>(),
+        "grids": launches.iter().map(|launch| launch.1).collect::<Vec<_>>(),
         "facts": facts,
         "arrays": arrays.collect::<Vec<_>>(),
         "places": recording.locations.iter().map(place).collect::<Vec<_>>(),
@@ -79,7 +123,7 @@ pub fn render(ran: &Ran, sources: &Sources, verdict: String) -> String {
         "blocks": recording.blocks.iter().map(block).collect::<Vec<_>>(),
         "totalBlocks": recording.total_blocks,
         "cut": recording.cut,
-        "faults": ran.faults.iter().map(fault).collect::<Vec<_>>(),
+        "faults": faults.into_iter().map(fault).collect::<Vec<_>>(),
     });
     // Only `<` can end a script element, and JSON can spell it another way.
     let run = run.to_string().replace('<', "\\u003c");

@@ -1,0 +1,85 @@
+//! Tells the server when the program touches memory that is the GPU's, for now or for good.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{connection, wire};
+
+const SEGMENTATION_FAULT: c_int = 11;
+
+type Handler = extern "C" fn(c_int, &Cause, &Context);
+
+/// `struct sigaction`
+#[repr(C)]
+#[derive(Default)]
+struct Action {
+    /// 0 and 1 stand for the default and for ignoring it.
+    handler: usize,
+    blocked: [u64; 16],
+    flags: c_int,
+    restorer: usize,
+}
+
+/// The start of `siginfo_t`.
+#[repr(C)]
+struct Cause {
+    numbers: [c_int; 4],
+    address: u64,
+}
+
+/// The start of `ucontext_t`.
+#[repr(C)]
+struct Context {
+    header: [u64; 5],
+    registers: [u64; 16],
+    /// The address of the instruction that failed. The unwinder reads it behind the compiler's back.
+    instruction: AtomicU64,
+}
+
+unsafe extern "C" {
+    fn sigaction(signal: c_int, new: &Action, old: Option<&mut Action>) -> c_int;
+    safe fn raise(signal: c_int) -> c_int;
+}
+
+static PREVIOUS: OnceLock<Action> = OnceLock::new();
+
+pub fn install() {
+    const WITH_DETAILS: c_int = 4;
+    let handler = handle as Handler as usize;
+    let (ours, mut previous) =
+        (Action { handler, flags: WITH_DETAILS, ..Action::default() }, Action::default());
+    // SAFETY: both actions are laid out as glibc's, and the handler takes what that flag gives it.
+    unsafe { sigaction(SEGMENTATION_FAULT, &ours, Some(&mut previous)) };
+    let _ = PREVIOUS.set(previous);
+}
+
+/// It allocates and locks, which a handler may not do in general. But it does so only for the GPU's
+/// addresses, which neither the allocator nor this library touches.
+extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
+    let is_device = |address: &u64| wire::DEVICE_ADDRESSES.contains(address);
+    // For an address that no process can have, the processor does not say which it was.
+    let is_in_a_register = cause.address == 0 && context.registers.iter().any(is_device);
+    if is_in_a_register
+        || is_device(&cause.address)
+        || wire::MAPPED_ADDRESSES.contains(&cause.address)
+    {
+        let suspects = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
+        // A backtrace takes each address for one just after a call, and looks a byte before it.
+        context.instruction.fetch_add(1, Ordering::SeqCst);
+        let may_go_on = connection::exchange(wire::TOUCHED, "the host", suspects) == Some(1);
+        context.instruction.fetch_sub(1, Ordering::SeqCst);
+        if may_go_on {
+            return;
+        }
+    }
+    match PREVIOUS.get().map_or(0, |previous| previous.handler) {
+        0 | 1 => {
+            // SAFETY: this puts the default action back.
+            unsafe { sigaction(signal, &Action::default(), None) };
+            raise(signal);
+        }
+        // SAFETY: it was installed as this signal's handler, so it takes these or just the first.
+        other => unsafe { std::mem::transmute::<usize, Handler>(other)(signal, cause, context) },
+    }
+}

@@ -1,0 +1,105 @@
+//! CUDA's functions. Each file is a table from names to what they do.
+//!
+//! A row lists the driver's and the runtime's functions that take the same arguments, without their
+//! `_v2` and `_ptsz` endings. Every argument arrives as 64 bits, and the upper half of an `int` is
+//! noise. A function that is in no table is not supported, and is reported.
+
+mod attributes;
+mod contexts;
+mod copies;
+mod devices;
+mod kernels;
+mod library;
+mod memory;
+mod modules;
+mod streams;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use crate::state::Process;
+use crate::status::{Result, Status};
+use crate::wire;
+
+type Arguments = [u64; wire::ARGUMENTS];
+type Function = fn(&mut Process, Arguments) -> Result;
+type Table = &'static [(&'static str, Function)];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Nothing,
+    Initialisation,
+    /// A context in which no kernel has died. The runtime makes one if there is none.
+    Health,
+}
+
+const TABLES: &[(Needs, Table)] = &[
+    (Needs::Nothing, library::FUNCTIONS),
+    (Needs::Nothing, modules::REGISTRATION),
+    (Needs::Nothing, kernels::CONFIGURATION),
+    (Needs::Initialisation, devices::FUNCTIONS),
+    (Needs::Initialisation, contexts::FUNCTIONS),
+    (Needs::Health, contexts::SETTINGS),
+    (Needs::Health, memory::FUNCTIONS),
+    (Needs::Health, copies::FUNCTIONS),
+    (Needs::Health, streams::FUNCTIONS),
+    (Needs::Health, modules::FUNCTIONS),
+    (Needs::Health, kernels::FUNCTIONS),
+];
+
+static BY_NAME: LazyLock<HashMap<&str, (Needs, Function)>> = LazyLock::new(|| {
+    let rows = TABLES.iter().flat_map(|&(needs, table)| table.iter().map(move |row| (needs, row)));
+    rows.flat_map(|(needs, &(names, function))| {
+        names.split(' ').map(move |name| (name, (needs, function)))
+    })
+    .collect()
+});
+
+/// Returns what the function does.
+pub fn call(p: &mut Process, name: &str, arguments: Arguments) -> u64 {
+    let outcome = match BY_NAME.get(name) {
+        Some(&(needs, function)) => prepare(p, needs).and_then(|()| function(p, arguments)),
+        None => Err(p
+            .reporter
+            .unsupported(format!("the program calls {name}, which the simulated GPU lacks"))),
+    };
+    if let Some(status) = outcome.err().filter(|_| p.call.is_runtime) {
+        p.runtime_thread().last_error = Some(status);
+    }
+    p.call.value.unwrap_or(outcome.err().map_or(0, |status| status.0.into()))
+}
+
+fn prepare(p: &mut Process, needs: Needs) -> Result {
+    p.contexts.is_initialised |= p.call.is_runtime && needs != Needs::Nothing;
+    match needs {
+        Needs::Nothing => Ok(()),
+        _ if !p.contexts.is_initialised => Err(Status::NOT_INITIALIZED),
+        Needs::Initialisation => Ok(()),
+        Needs::Health => {
+            if p.call.is_runtime {
+                p.contexts.bind_for_runtime(p.call.thread);
+            }
+            p.contexts.known_failure(p.call.thread).map_or(Ok(()), Err)
+        }
+    }
+}
+
+/// There is one, and its number is 0.
+fn check_device(device: u64) -> Result {
+    if device as u32 == 0 { Ok(()) } else { Err(Status::INVALID_DEVICE) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_function_is_in_one_row_and_is_exported() {
+        let exported: Vec<_> =
+            include_str!("../../shim/src/names.txt").split([' ', ',', '\n']).collect();
+        let rows = TABLES.iter().flat_map(|(_, table)| *table);
+        let names: Vec<_> = rows.flat_map(|(names, _)| names.split(' ')).collect();
+        assert_eq!(names.len(), BY_NAME.len());
+        assert_eq!(names.iter().find(|name| !exported.contains(name)), None);
+    }
+}

@@ -1,0 +1,67 @@
+//! A fatbin is a list of PTX texts and cubins, each for one architecture and perhaps compressed.
+//! NVIDIA does not document it. These fields are as nvcc 12 and 13 write them.
+
+use std::io::Read;
+
+use warplab_sim::h100;
+
+use super::{cubin, field, text};
+
+pub const MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
+pub const HEADER_BYTES: usize = 16;
+
+const PTX: usize = 1;
+const LZ4: usize = 0x2000;
+const ZSTD: usize = 0x8000;
+const MAX_UNPACKED_BYTES: usize = 256 << 20;
+
+pub fn size(header: &[u8]) -> Option<usize> {
+    field(header, 6, 2)?.checked_add(field(header, 8, 8)?)
+}
+
+struct Entry<'a> {
+    header: &'a [u8],
+    payload: &'a [u8],
+}
+
+/// Real PTX is better than a cubin's copy, and the newest that an H100 runs is best.
+pub fn ptx(fatbin: &[u8]) -> Option<String> {
+    let mut rest = fatbin.get(field(fatbin, 6, 2)?..size(fatbin)?)?;
+    let mut entries: Vec<Entry> = std::iter::from_fn(|| {
+        let (header, after) =
+            rest.split_at_checked(field(rest, 4, 4).filter(|&size| size >= 64)?)?;
+        let payload;
+        (payload, rest) = after.split_at_checked(field(header, 8, 8)?)?;
+        Some(Entry { header, payload })
+    })
+    .collect();
+    entries.sort_by_key(|entry| {
+        let sm = field(entry.header, 28, 4).unwrap_or(0);
+        (sm > h100::SM as usize, !entry.is_ptx(), std::cmp::Reverse(sm))
+    });
+    entries.iter().find_map(|entry| {
+        let bytes = entry.unpacked()?;
+        if entry.is_ptx() { Some(text(&bytes)) } else { cubin::ptx(&bytes) }
+    })
+}
+
+impl Entry<'_> {
+    fn is_ptx(&self) -> bool {
+        field(self.header, 0, 2) == Some(PTX)
+    }
+
+    fn unpacked(&self) -> Option<Vec<u8>> {
+        let flags = field(self.header, 40, 8)?;
+        if flags & (LZ4 | ZSTD) == 0 {
+            return Some(self.payload.to_vec());
+        }
+        let packed = self.payload.get(..field(self.header, 16, 4)?)?;
+        let mut bytes = vec![0; field(self.header, 56, 8).filter(|&n| n <= MAX_UNPACKED_BYTES)?];
+        if flags & LZ4 != 0 {
+            lz4_flex::block::decompress_into(packed, &mut bytes).ok()?;
+        } else {
+            ruzstd::decoding::StreamingDecoder::new(packed).ok()?.read_exact(&mut bytes).ok()?;
+        }
+        Some(bytes)
+    }
+}

@@ -1,0 +1,158 @@
+//! What is found in a program, over all its processes and launches.
+
+use std::sync::Arc;
+
+use warplab_ptx::{Location, Module};
+use warplab_sim::{Counters, Fault, Recording, Views};
+
+/// One mistake, however often it was made. The details are those of the first time.
+#[derive(Clone)]
+pub struct Finding {
+    pub fault: Fault,
+    pub is_warning: bool,
+    /// The host's calls that had a part in it. The first is the one that showed it.
+    pub calls: Vec<Mention>,
+    /// For a fault inside a kernel, its name and its module.
+    pub kernel: Option<(String, Arc<Module>)>,
+    /// In how many calls or launches it showed.
+    pub times: u64,
+}
+
+#[derive(Clone)]
+pub struct Mention {
+    pub function: String,
+    /// The program's own lines that led to the call, innermost first. None without debug information.
+    pub frames: Vec<Location>,
+    /// Words to put under the line.
+    pub label: String,
+}
+
+impl Finding {
+    fn is_same_mistake(&self, other: &Self) -> bool {
+        let lines = |it: &Self| -> Vec<Location> {
+            it.fault.parties.iter().map(|party| party.location.clone()).collect()
+        };
+        let array = |it: &Self| it.fault.target.as_ref().map(|target| target.array.clone());
+        let is_same_place = match (&self.kernel, &other.kernel) {
+            // A line of PTX means nothing outside its own kernel.
+            (Some((ours, _)), Some((theirs, _))) => lines(self).iter().any(|line| {
+                (line.file.is_some() || ours == theirs)
+                    && lines(other).iter().any(|other| line.same_line(other))
+            }),
+            (None, None) => {
+                let (ours, theirs) = (&self.calls[0], &other.calls[0]);
+                (&ours.function, &ours.frames) == (&theirs.function, &theirs.frames)
+                    && (!ours.frames.is_empty() || array(self) == array(other))
+            }
+            _ => false,
+        };
+        let is_same_words = || self.fault.message == other.fault.message && lines(self).is_empty();
+        (self.fault.kind, self.is_warning) == (other.fault.kind, other.is_warning)
+            && (is_same_place || self.fault.location == other.fault.location && is_same_words())
+    }
+}
+
+/// The launches of one kernel, in one shape.
+pub struct Launches {
+    pub kernel: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub count: u64,
+}
+
+/// Something that has not been seen before.
+pub enum News<'a> {
+    Found(&'a Finding),
+    Unsupported(&'a str),
+}
+
+/// Told at once, while the program is still in the call.
+pub type Listener = Box<dyn Fn(News) + Send>;
+
+#[derive(Default)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    /// What the program asked for and the simulator lacks, each as a sentence.
+    pub unsupported: Vec<String>,
+    pub launches: Vec<Launches>,
+    /// Whether any process called CUDA at all.
+    pub was_called: bool,
+    pub counters: Option<Counters>,
+    /// Of the first process that launched a kernel. Its faults are numbered without the warnings.
+    pub recording: Option<(Recording, Vec<Launched>)>,
+}
+
+/// One of the launches in a recording.
+pub struct Launched {
+    pub kernel: String,
+    pub module: Arc<Module>,
+    pub grid: [u32; 3],
+    /// The number of each of its faults in the report.
+    pub findings: Vec<Option<usize>>,
+}
+
+/// The report while it is being written.
+pub struct Log {
+    pub report: Report,
+    pub listener: Listener,
+}
+
+impl Log {
+    /// Returns how many faults were found before it.
+    pub fn add(&mut self, finding: Finding) -> usize {
+        let findings = &mut self.report.findings;
+        let known = findings.iter().position(|known| known.is_same_mistake(&finding));
+        let before = &findings[..known.unwrap_or(findings.len())];
+        let number = before.iter().filter(|it| !it.is_warning).count();
+        if let Some(known) = known {
+            findings[known].times += 1;
+            findings[known].fault.count += finding.fault.count;
+        } else {
+            (self.listener)(News::Found(&finding));
+            findings.push(finding);
+        }
+        number
+    }
+
+    pub fn unsupported(&mut self, what: String) {
+        if !self.report.unsupported.contains(&what) {
+            (self.listener)(News::Unsupported(&what));
+            self.report.unsupported.push(what);
+        }
+    }
+
+    pub fn launched(&mut self, kernel: &str, grid: [u32; 3], block: [u32; 3]) {
+        // A loop goes round a few kernels, so only the latest are searched.
+        let mut latest = self.report.launches.iter_mut().rev().take(64);
+        match latest.find(|it| (&*it.kernel, it.grid, it.block) == (kernel, grid, block)) {
+            Some(known) => known.count += 1,
+            None => {
+                self.report.launches.push(Launches { kernel: kernel.into(), grid, block, count: 1 })
+            }
+        }
+    }
+
+    /// Takes what the views saw of a process that has ended.
+    pub fn add_views(&mut self, views: Views, launches: Vec<Launched>) {
+        if let Some(more) = views.counters {
+            let counters = self.report.counters.get_or_insert_default();
+            counters.total += more.total;
+            for (line, counts) in more.lines {
+                match counters.lines.binary_search_by_key(&&line, |(line, _)| line) {
+                    Ok(known) => counters.lines[known].1 += counts,
+                    Err(place) => counters.lines.insert(place, (line, counts)),
+                }
+            }
+        }
+        if let Some(mut recording) = views.recording.filter(|it| !it.blocks.is_empty()) {
+            for block in &mut recording.blocks {
+                let findings = &launches[block.launch].findings;
+                let requests = block.intervals.iter_mut().flat_map(|it| &mut it.requests);
+                for touch in requests.flat_map(|request| &mut request.touches) {
+                    touch.fault = touch.fault.and_then(|fault| *findings.get(fault)?);
+                }
+            }
+            self.report.recording.get_or_insert((recording, launches));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! All that the driver knows of one process.
+
+pub mod allocations;
+pub mod contexts;
+pub mod modules;
+pub mod pending;
+pub mod reporter;
+pub mod streams;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use warplab_sim::{Settings, Simulator};
+
+use crate::program::Program;
+use crate::report::{Launched, Log};
+use crate::source::Source;
+use crate::status::{Result, Status};
+
+/// Stands for a context, a stream, an event, a module or a function. None is given out twice, so
+/// a late use is always caught.
+pub type Handle = u64;
+
+/// The call in hand.
+#[derive(Default)]
+pub struct Call {
+    pub thread: u64,
+    /// Whether it is libcudart's.
+    pub is_runtime: bool,
+    /// 3 for `cuCtxCreate_v3`.
+    pub revision: u8,
+    /// Whether the null stream means the thread's own.
+    pub has_thread_stream: bool,
+    /// What it returns, if that is not a status.
+    pub value: Option<u64>,
+    /// A function of the program's, and three arguments, to call before it returns.
+    pub callback: Option<[u64; 4]>,
+}
+
+/// What the runtime keeps for each thread.
+#[derive(Default)]
+pub struct RuntimeThread {
+    pub last_error: Option<Status>,
+    /// The words between `<<<` and `>>>`, and where they were written.
+    pub configurations: Vec<([u64; 6], Arc<reporter::Site>)>,
+    /// The same for the launch that is under way.
+    pub launch_site: Option<Arc<reporter::Site>>,
+}
+
+pub struct Process {
+    pub program: Program,
+    pub simulator: Simulator,
+    pub source: Source,
+    pub reporter: reporter::Reporter,
+    pub call: Call,
+    pub contexts: contexts::Contexts,
+    pub streams: streams::Streams,
+    pub pending: pending::Pending,
+    pub allocations: allocations::Allocations,
+    pub modules: modules::Modules,
+    pub runtime: HashMap<u64, RuntimeThread>,
+    /// What kernels have printed since the host last waited, and the launch that began it.
+    pub printed: Option<(String, Arc<reporter::Site>)>,
+    /// Kept only for a recording.
+    pub launches: Option<Vec<Launched>>,
+    pub is_exiting: bool,
+    handles: Handle,
+}
+
+impl Process {
+    pub fn new(program: Program, settings: Settings, log: Arc<Mutex<Log>>) -> Self {
+        Self {
+            program,
+            source: Source::new(settings.read_source.clone()),
+            launches: settings.watch.record.map(|_| Vec::new()),
+            simulator: Simulator::new(settings).with_footprints(),
+            reporter: reporter::Reporter::new(log),
+            call: Default::default(),
+            contexts: Default::default(),
+            streams: Default::default(),
+            pending: Default::default(),
+            allocations: Default::default(),
+            modules: Default::default(),
+            runtime: Default::default(),
+            printed: None,
+            is_exiting: false,
+            // No address of the program's is here, so its own can serve as handles too.
+            handles: 0x0c0d_a000_0000,
+        }
+    }
+
+    pub fn new_handle(&mut self) -> Handle {
+        self.handles += 16;
+        self.handles
+    }
+
+    /// The calling thread's.
+    pub fn context(&self) -> Result<Handle> {
+        self.contexts.current(self.call.thread)
+    }
+
+    pub fn runtime_thread(&mut self) -> &mut RuntimeThread {
+        self.runtime.entry(self.call.thread).or_default()
+    }
+}

@@ -1,0 +1,179 @@
+//! Loads modules, and finds their kernels and variables.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use warplab_ptx::syntax::Space;
+use warplab_ptx::{Entry, Module, Symbol, names};
+use warplab_sim::FaultKind;
+
+use super::{memory, order};
+use crate::images;
+use crate::state::allocations::Kind;
+use crate::state::modules::{Code, Function, Loaded};
+use crate::state::{Handle, Process};
+use crate::status::{Result, Status, require};
+
+pub const MAX_IMAGE_BYTES: usize = 1 << 30;
+
+const NO_PTX: &str = "a module has machine code and no PTX, which is what the simulator runs. \
+    With nvcc, use -arch=sm_90, or add -gencode arch=compute_90,code=compute_90. \
+    With NVRTC, ask for PTX or pass -lineinfo. With Numba, use lineinfo=True. \
+    With Triton, unset TRITON_DISABLE_LINE_INFO";
+
+/// The bytes of PTX, a cubin or a fatbin in the program's memory.
+pub fn image_at(p: &mut Process, address: u64) -> Result<Vec<u8>> {
+    let address = match p.program.read(address, 4)? == images::WRAPPER {
+        true => p.program.words::<2>(address)?[1],
+        false => address,
+    };
+    match images::size(|length| p.program.read(address, length))? {
+        Some(size) if size > MAX_IMAGE_BYTES => Err(Status::INVALID_IMAGE),
+        Some(size) => p.program.read(address, size),
+        None => p.program.text(address).map(String::into_bytes),
+    }
+}
+
+/// The same from a file, whose path is relative to the program's own folder.
+pub fn image_in_file(p: &mut Process, path: u64) -> Result<Vec<u8>> {
+    let folder = std::path::PathBuf::from(format!("/proc/{}/cwd", p.call.thread));
+    let path = folder.join(p.program.text(path)?);
+    let is_plausible =
+        path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_IMAGE_BYTES as u64);
+    is_plausible.then(|| std::fs::read(path).ok()).flatten().ok_or(Status::FILE_NOT_FOUND)
+}
+
+pub fn ptx_of(p: &mut Process, image: &[u8]) -> Result<String> {
+    let Some(text) = images::ptx(image) else {
+        p.reporter.unsupported(NO_PTX);
+        return Err(Status::NO_BINARY_FOR_GPU);
+    };
+    // The kernel's files are then named as the host's are.
+    let here = std::env::current_dir().unwrap_or_default();
+    Ok(text.replace(&format!("\"{}/", here.display()), "\""))
+}
+
+/// `log` is where the program wants to be told what is wrong, and how much room there is.
+pub fn parse(p: &mut Process, image: &[u8], log: Option<(u64, u32)>) -> Result<Arc<Module>> {
+    let text = ptx_of(p, image)?;
+    let status =
+        if text.contains(".version") { Status::INVALID_PTX } else { Status::INVALID_IMAGE };
+    Module::parse(text).map_err(|cause| {
+        if let Some((address, room)) = log {
+            let _ = p.program.put_text(address, room, &cause.0);
+        }
+        let cure = "check that it is the whole of a PTX file, and ends with a NUL";
+        let mistake = p.reporter.mistake(
+            FaultKind::InvalidCall,
+            "cannot read its module",
+            &format!(": {cause}"),
+            cure,
+        );
+        p.reporter.warn(mistake);
+        status
+    })
+}
+
+pub fn add(p: &mut Process, code: Code, context: Option<Handle>) -> Handle {
+    let handle = p.new_handle();
+    p.modules.loaded.insert(
+        handle,
+        Loaded { context, code, functions: HashMap::new(), variables: vec![], managed: vec![] },
+    );
+    handle
+}
+
+pub fn module(p: &mut Process, handle: Handle) -> Result<Arc<Module>> {
+    let address = match &p.modules.loaded.get(&handle).ok_or(Status::INVALID_HANDLE)?.code {
+        Code::Read(module) => return Ok(module.clone()),
+        Code::Unread(address) => *address,
+    };
+    let image = image_at(p, address)?;
+    // nvcc wrote this, so it is sound.
+    let module =
+        Module::parse(ptx_of(p, &image)?).map_err(|cause| p.reporter.unsupported(cause.0))?;
+    p.modules.loaded.entry(handle).and_modify(|loaded| loaded.code = Code::Read(module.clone()));
+    Ok(module)
+}
+
+pub fn unload(p: &mut Process, handle: Handle) -> Result {
+    reset(p, handle)?;
+    let functions =
+        p.modules.loaded.remove(&handle).into_iter().flat_map(|it| it.functions.into_values());
+    functions.for_each(|function| _ = p.modules.functions.remove(&function));
+    Ok(())
+}
+
+/// Gives a module's variables their first values again, at new addresses.
+pub fn reset(p: &mut Process, handle: Handle) -> Result {
+    let loaded = p.modules.loaded.get_mut(&handle).ok_or(Status::INVALID_HANDLE)?;
+    if let Code::Read(module) = &loaded.code {
+        p.simulator.unload(module);
+    }
+    let managed = loaded.managed.clone();
+    std::mem::take(&mut loaded.variables).into_iter().for_each(|start| memory::release(p, start));
+    managed.iter().try_for_each(|(name, start)| mirror(p, handle, name, *start))
+}
+
+pub fn add_function(p: &mut Process, module: Handle, name: String, handle: Handle) {
+    p.modules.loaded.entry(module).and_modify(|it| _ = it.functions.insert(name.clone(), handle));
+    p.modules.functions.insert(handle, Function { module, name, attributes: HashMap::new() });
+}
+
+pub fn function(p: &mut Process, module: Handle, name: String) -> Result<Handle> {
+    self::module(p, module)?.entry(&name).map_err(|_| Status::NOT_FOUND)?;
+    if let Some(&known) = p.modules.loaded[&module].functions.get(&name) {
+        return Ok(known);
+    }
+    let handle = p.new_handle();
+    add_function(p, module, name, handle);
+    Ok(handle)
+}
+
+pub fn kernel(p: &mut Process, function: Handle) -> Result<(Arc<Module>, Entry)> {
+    let Some(Function { module, name, .. }) = p.modules.functions.get(&function) else {
+        return Err(order::dead_handle(p, "kernel"));
+    };
+    let (module, name) = (*module, name.clone());
+    let module = self::module(p, module)?;
+    let entry = module.entry(&name).map_err(|_| Status::INVALID_FUNCTION)?.clone();
+    Ok((module, entry))
+}
+
+/// The address and the size of a constant or global variable.
+pub fn variable(p: &mut Process, handle: Handle, name: &str) -> Result<(u64, u64)> {
+    let module = module(p, handle)?;
+    let Some(&Symbol::Variable(index)) = module.symbols.get(name) else {
+        return Err(Status::NOT_FOUND);
+    };
+    let (bytes, space) = (module.variables[index].bytes, module.variables[index].space);
+    require(space != Space::Shared)?;
+    let start = p
+        .simulator
+        .variable(&module, index)
+        .map_err(|cause| p.reporter.unsupported(cause.to_string()))?;
+    if !p.modules.loaded[&handle].variables.contains(&start) {
+        let allocation =
+            memory::describe(p, start, bytes, Kind::Variable, names::source_name(name));
+        p.allocations.all.insert(start, allocation);
+        p.modules.loaded.entry(handle).and_modify(|loaded| loaded.variables.push(start));
+    }
+    Ok((start, bytes))
+}
+
+/// Gives a `__managed__` variable a place on the host too, and returns its address there.
+pub fn manage(p: &mut Process, module: Handle, name: &str) -> Result<u64> {
+    let (_, bytes) = variable(p, module, name)?;
+    let start = memory::map(p, bytes)?;
+    let allocation = memory::describe(p, start, bytes, Kind::Managed, names::source_name(name));
+    p.allocations.all.insert(start, allocation);
+    p.modules.loaded.entry(module).and_modify(|loaded| loaded.managed.push((name.into(), start)));
+    mirror(p, module, name, start).map(|()| start)
+}
+
+fn mirror(p: &mut Process, module: Handle, name: &str, on_host: u64) -> Result {
+    let (mirror, bytes) = variable(p, module, name)?;
+    p.simulator.alias(mirror, on_host);
+    p.allocations.mirrors.insert(on_host, mirror);
+    p.program.write(on_host, p.simulator.read(mirror, bytes as usize).map_err(|_| Status::UNKNOWN)?)
+}

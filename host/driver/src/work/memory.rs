@@ -1,0 +1,209 @@
+//! Allocating and freeing, and the simulator's copies of the memory that lives on the host.
+
+use warplab_sim::{Action, FaultKind};
+
+use super::order::{self, Use};
+use crate::state::Process;
+use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
+use crate::status::{Result, Status, require};
+use crate::wire;
+
+const H100_MEMORY_BYTES: u64 = 80 << 30;
+
+/// Allocates device, pinned or managed memory, and stores its address at `out`.
+pub fn allocate(p: &mut Process, out: u64, kind: Kind, bytes: u64, flags: u32) -> Result {
+    let context = p.context()?;
+    p.program.put(out, 0)?;
+    // The runtime gives null for nothing, and so does the driver for pinned or stream-ordered memory.
+    if bytes == 0 {
+        return require(!["cuMemAlloc", "cuMemAllocManaged"].contains(&&*p.reporter.site.function));
+    }
+    let in_use = if kind == Kind::Pinned { 0 } else { p.allocations.bytes_in_use };
+    if bytes > MEMORY_BYTES - in_use {
+        if bytes < H100_MEMORY_BYTES - in_use {
+            let limit = MEMORY_BYTES >> 30;
+            p.reporter.unsupported(format!(
+                "the program wants more than the simulator's {limit} GiB of memory"
+            ));
+        }
+        return Err(Status::OUT_OF_MEMORY);
+    }
+    let name = new_name(p);
+    let start = match kind {
+        Kind::Device => p.simulator.allocate_bytes(&name, bytes as usize),
+        _ => map(p, bytes)?,
+    };
+    p.allocations.bytes_in_use += if kind == Kind::Pinned { 0 } else { bytes };
+    let allocation =
+        Allocation { flags, context: Some(context), ..describe(p, start, bytes, kind, name) };
+    p.allocations.all.insert(start, allocation);
+    if kind == Kind::Managed {
+        expose(p, start);
+    }
+    p.program.put(out, start)
+}
+
+pub fn map(p: &mut Process, bytes: u64) -> Result<u64> {
+    let start = p.allocations.place_mapping(bytes).ok_or(Status::OUT_OF_MEMORY)?;
+    p.program.map(start, bytes).map(|()| start)
+}
+
+fn new_name(p: &mut Process) -> String {
+    let named = p.source.buffer_name(&p.reporter.site.frames, p.reporter.site.is_python);
+    named.unwrap_or(format!("buffer{}", p.allocations.made + 1))
+}
+
+/// An allocation that the call in hand has made.
+pub fn describe(p: &mut Process, start: u64, bytes: u64, kind: Kind, name: String) -> Allocation {
+    p.allocations.made += 1;
+    let (number, made_by) = (p.allocations.made, p.reporter.site.clone());
+    Allocation {
+        start,
+        bytes,
+        kind,
+        flags: 0,
+        name,
+        number,
+        context: None,
+        made_by,
+        freed_by: None,
+    }
+}
+
+pub fn register(p: &mut Process, start: u64, bytes: u64, flags: u32) -> Result {
+    let (context, last) = (p.context()?, start.wrapping_add(bytes).wrapping_sub(1));
+    require((1..=MEMORY_BYTES).contains(&bytes) && start <= last)?;
+    if let Some(other) =
+        p.allocations.holding(start).or(p.allocations.all.range(start..=last).next().map(|it| it.1))
+    {
+        require(other.kind == Kind::Registered)?;
+        return Err(Status::HOST_MEMORY_ALREADY_REGISTERED);
+    }
+    p.program.read(start, 1).and(p.program.read(last, 1))?;
+    let name = format!("registered{}", p.allocations.made + 1);
+    let allocation = Allocation {
+        flags,
+        context: Some(context),
+        ..describe(p, start, bytes, Kind::Registered, name)
+    };
+    p.allocations.all.insert(start, allocation);
+    Ok(())
+}
+
+/// Lets kernels reach the host memory that an address points into, from now on. Most pinned memory
+/// is only ever copied, so this waits until its address is seen on the way to the device.
+pub fn expose(p: &mut Process, address: u64) {
+    let Some(allocation) = p.allocations.holding(address).filter(|it| it.kind.is_on_host()) else {
+        return;
+    };
+    let start = allocation.start;
+    if !p.allocations.mirrors.contains_key(&start) {
+        let mirror = p.simulator.allocate_bytes(&allocation.name, allocation.bytes as usize);
+        if allocation.kind.is_mapped() {
+            p.simulator.alias(mirror, start);
+        }
+        p.allocations.mirrors.insert(start, mirror);
+    }
+}
+
+/// Exposes the pinned memory that these bytes, which the device is about to get, seem to point to.
+pub fn expose_pointers(p: &mut Process, bytes: &[u8]) {
+    const SEARCHED_BYTES: usize = 4096;
+    let words = wire::words(&bytes[..bytes.len().min(SEARCHED_BYTES)]);
+    words
+        .into_iter()
+        .filter(|word| wire::MAPPED_ADDRESSES.contains(word))
+        .for_each(|word| expose(p, word));
+}
+
+/// Frees memory of one of these kinds. Without a stream, that waits for all work first.
+pub fn free(p: &mut Process, address: u64, kinds: &[Kind], stream: Option<u64>) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = freeable(p, address, kinds)?;
+    if let Some(stream) = stream {
+        let stream = order::stream(p, stream)?;
+        let work = order::enqueue(p, stream, &p.reporter.site.function.clone());
+        let ranges = std::iter::once(0..allocation.bytes as usize).collect();
+        order::check(
+            p,
+            &work,
+            &Use { start: address, name: &allocation.name, action: Action::Write, ranges },
+            false,
+        );
+    } else if let Some(context) = allocation.context {
+        order::wait_for_all(p, context)?;
+    }
+    release(p, address);
+    Ok(())
+}
+
+fn freeable(p: &mut Process, address: u64, kinds: &[Kind]) -> Result<Allocation> {
+    let invalid =
+        |deed: &str, why: &str, cure| p.reporter.mistake(FaultKind::InvalidCall, deed, why, cure);
+    let mistake = match p.allocations.near(address) {
+        None => {
+            let cure = "free each pointer with the counterpart of the function that allocated it";
+            invalid(&format!("frees {address:#x}"), ", which CUDA did not allocate", cure)
+        }
+        Some(allocation @ Allocation { name, start, .. }) => {
+            let mistake = match &allocation.freed_by {
+                // Destructors do run in this order, and the memory is gone either way.
+                Some(site) if !site.function.contains("Free") => return Err(Status::INVALID_VALUE),
+                Some(site) => {
+                    let (deed, cure) = (
+                        format!("frees `{name}`"),
+                        "free it once; two pointers or owners may be sharing it",
+                    );
+                    p.reporter
+                        .mistake(
+                            FaultKind::DoubleFree,
+                            &deed,
+                            ", which has been freed already",
+                            cure,
+                        )
+                        .and(site, "first freed here")
+                }
+                None if address != *start => {
+                    let deed = format!("frees byte {} of `{name}`", address - start);
+                    invalid(
+                        &deed,
+                        ", which is not its start",
+                        "free the pointer that the allocation gave",
+                    )
+                }
+                None if !kinds.contains(&allocation.kind) || allocation.context.is_none() => {
+                    let why = format!(", which came from {}", allocation.made_by.function);
+                    invalid(
+                        &format!("frees `{name}`"),
+                        &why,
+                        "free each pointer with the counterpart of the function that allocated it",
+                    )
+                }
+                None => return Ok(allocation.clone()),
+            };
+            mistake.about(name, 0).and(&allocation.made_by, "allocated here")
+        }
+    };
+    p.reporter.fault(mistake);
+    Err(Status::INVALID_VALUE)
+}
+
+/// Takes a live allocation away, in the name of the call in hand.
+pub fn release(p: &mut Process, start: u64) {
+    let Some(allocation) = p.allocations.all.get_mut(&start) else { return };
+    allocation.freed_by = Some(p.reporter.site.clone());
+    let Allocation { kind, bytes, .. } = *allocation;
+    let mirror = p.allocations.mirrors.remove(&start);
+    if let Some(region) = mirror.or((kind == Kind::Device).then_some(start)) {
+        let _ = p.simulator.free(region);
+    }
+    match kind {
+        Kind::Device | Kind::Managed => p.allocations.bytes_in_use -= bytes,
+        Kind::Registered => _ = p.allocations.all.remove(&start),
+        Kind::Pinned | Kind::Variable => {}
+    }
+    p.program.unmap(start);
+    p.pending.forget(start);
+}

@@ -1,0 +1,147 @@
+//! What a kernel's faults mean to the program: whose mistake each is, and whether a GPU would notice.
+
+use std::sync::Arc;
+
+use warplab_ptx::Module;
+use warplab_sim::{Fault, FaultKind, Memory};
+
+use crate::report::{Finding, Mention};
+use crate::state::Process;
+use crate::status::Status;
+use crate::wire;
+
+/// A GPU maps memory in pages of 2 MiB, and notices only an access that leaves them.
+const UNNOTICED_ELEMENTS: u64 = 2 << 20;
+
+pub struct Kernel<'a> {
+    pub name: &'a str,
+    pub module: &'a Arc<Module>,
+    pub arguments: &'a [Vec<u8>],
+}
+
+/// Reports them. Returns their positions in the report, and the error that ruins the context.
+pub fn judge(
+    p: &mut Process,
+    kernel: &Kernel,
+    faults: &[Fault],
+) -> (Vec<Option<usize>>, Option<Status>) {
+    let (mut positions, mut failure) = (Vec::new(), None);
+    for mut fault in faults.iter().cloned() {
+        if is_tritons_own(&fault) {
+            positions.push(None);
+            continue;
+        }
+        p.reporter.has_lost_work = true;
+        let calls = blame_host(p, kernel, &mut fault);
+        failure = failure.or(status_on_a_gpu(p, kernel, &fault));
+        positions.push(Some(add(p, kernel, fault, calls, false)));
+    }
+    (positions, failure)
+}
+
+/// Triton alone decides how its shared memory is used, and has many threads store one value there.
+fn is_tritons_own(fault: &Fault) -> bool {
+    let is_its_array = fault
+        .target
+        .as_ref()
+        .is_some_and(|it| it.memory == Memory::Shared && it.array == "global_smem");
+    fault.kind == FaultKind::Race && is_its_array
+}
+
+pub fn add(
+    p: &mut Process,
+    kernel: &Kernel,
+    fault: Fault,
+    mut calls: Vec<Mention>,
+    is_warning: bool,
+) -> usize {
+    calls.insert(0, p.reporter.site.mention(format!("`{}` is launched here", kernel.name)));
+    let kernel = Some((kernel.name.to_owned(), kernel.module.clone()));
+    p.reporter.log().add(Finding { fault, is_warning, calls, kernel, times: 1 })
+}
+
+/// Each word of the arguments that could be a pointer, with the number of its argument.
+fn words(kernel: &Kernel) -> impl Iterator<Item = (usize, u64)> {
+    (1..)
+        .zip(kernel.arguments)
+        .flat_map(|(number, bytes)| wire::words(bytes).into_iter().map(move |word| (number, word)))
+}
+
+/// Rewords an access that went astray because of the pointer that the host gave. To pass such a
+/// pointer is no mistake in itself: a struct's padding may hold anything.
+fn blame_host(p: &mut Process, kernel: &Kernel, fault: &mut Fault) -> Vec<Mention> {
+    let (wild, name) = (fault.wild_address(), kernel.name);
+    let freed = match wild {
+        Some(address) => p.allocations.near(address).filter(|it| it.freed_by.is_some()),
+        None if fault.is_in_freed_memory() => words(kernel)
+            .find_map(|(_, word)| p.allocations.near(word).filter(|it| it.freed_by.is_some())),
+        None => return Vec::new(),
+    };
+    if wild.is_none() || freed.is_some() {
+        let array = freed.map_or("memory".to_owned(), |it| format!("`{}`", it.name));
+        (fault.kind, fault.cure) = (FaultKind::UseAfterFree, Some("free it after its last use"));
+        fault.message = format!("`{name}` uses {array}, which has been freed");
+        fault
+            .parties
+            .iter_mut()
+            .for_each(|party| party.label = format!("{} uses it", party.thread));
+        fault
+            .target
+            .iter_mut()
+            .zip(freed)
+            .for_each(|(target, it)| target.array.clone_from(&it.name));
+        let sites = freed.and_then(|it| {
+            Some([(it.freed_by.as_ref()?, "freed here"), (&it.made_by, "allocated here")])
+        });
+        return sites.into_iter().flatten().map(|(site, label)| site.mention(label)).collect();
+    }
+    if let Some(address) = wild.filter(|&address| p.program.read(address, 1).is_ok()) {
+        let given =
+            words(kernel).filter(|&(_, word)| address.wrapping_sub(word) < 1 << 32 && word >= 4096);
+        let given: Vec<_> = given.filter(|&(_, word)| p.program.read(word, 1).is_ok()).collect();
+        fault.message = match given.iter().max_by_key(|(_, word)| word) {
+            Some((number, _)) => {
+                format!("`{name}` is given a pointer to host memory in argument {number}")
+            }
+            None => format!(
+                "`{name}` follows a pointer to host memory, which it finds in device memory"
+            ),
+        };
+        fault
+            .parties
+            .iter_mut()
+            .for_each(|party| party.label = format!("{} uses it", party.thread));
+        fault.kind = FaultKind::HostPointer;
+        fault.cure = Some(
+            "copy the data to a device buffer and pass that, or allocate it as managed memory",
+        );
+    }
+    Vec::new()
+}
+
+/// A GPU runs on through a race, a stale value or a short overrun, so here the program does too.
+fn status_on_a_gpu(p: &Process, kernel: &Kernel, fault: &Fault) -> Option<Status> {
+    match fault.kind {
+        FaultKind::HostPointer => Some(Status::ILLEGAL_ADDRESS),
+        FaultKind::OutOfBounds => {
+            let is_near = fault.target.as_ref().is_some_and(|target| {
+                let given = words(kernel).filter_map(|(_, word)| p.allocations.near(word));
+                let size = given.filter(|it| it.name == target.array).map(|it| it.bytes).max();
+                let reach =
+                    if target.memory == Memory::Shared { 1 << 16 } else { UNNOTICED_ELEMENTS };
+                target.index.unsigned_abs() < size.unwrap_or(0) + reach
+            });
+            (!is_near).then_some(Status::ILLEGAL_ADDRESS)
+        }
+        FaultKind::Misaligned => Some(Status::MISALIGNED_ADDRESS),
+        FaultKind::Trap
+            if fault.message.contains(" the assertion `")
+                || fault.message.contains(" panicked: ") =>
+        {
+            Some(Status::ASSERT)
+        }
+        FaultKind::Trap => Some(Status::LAUNCH_FAILED),
+        FaultKind::Timeout => Some(Status::LAUNCH_TIMEOUT),
+        _ => None,
+    }
+}
