@@ -1,9 +1,11 @@
 //! The cases that `verify` puts a kernel through.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use warplab_ptx::Module;
-use warplab_sim::Fault;
+use warplab_sim::{Fault, Settings};
 
 use crate::backend::add_new;
 use crate::device::Device;
@@ -11,7 +13,7 @@ use crate::error::Result;
 use crate::ops::kernel::{Flag, Kernel, Overrides};
 use crate::ops::operation::Problem;
 use crate::ops::random::Values;
-use crate::run::{self, StandIn};
+use crate::run::{self, Run, StandIn};
 use crate::scalar::Element;
 
 #[derive(Clone)]
@@ -91,16 +93,66 @@ pub fn try_cases(
     denies_warnings: bool,
     progress: impl Fn(usize),
 ) -> Result<Trial> {
-    let mut trial = Trial::default();
-    for (passed, case) in cases.iter().enumerate() {
-        progress(passed);
+    let try_case = |case: &Case| -> Result<Trial> {
         let problem = Problem::random(kernel.operation, case.element, &case.shape, case.values, 0)?;
-        let run = run::run(kernel, device, &problem, case.overrides, stand_in)?;
-        trial.module = run.plan.launches.first().map(|it| it.module.clone()).or(trial.module);
-        add_new(&mut trial.warnings, run.warnings);
-        if !run.faults.is_empty() || denies_warnings && !trial.warnings.is_empty() {
-            return Ok(Trial { failed: Some(case.clone()), faults: run.faults, ..trial });
+        let Run { plan, faults, warnings, .. } =
+            run::run(kernel, device, &problem, case.overrides, stand_in)?;
+        let has_failed = !faults.is_empty() || denies_warnings && !warnings.is_empty();
+        let module = plan.launches.first().map(|launch| launch.module.clone());
+        Ok(Trial { failed: has_failed.then(|| case.clone()), faults, warnings, module })
+    };
+    let is_last = |tried: &Result<Trial>| !tried.as_ref().is_ok_and(|it| it.failed.is_none());
+    let workers = if device.is_simulated() { Settings::default().cores } else { 1 };
+
+    let mut all = Trial::default();
+    for tried in side_by_side(cases, workers, try_case, is_last, progress) {
+        let Trial { failed, faults, warnings, module } = tried?;
+        add_new(&mut all.warnings, warnings);
+        all = Trial { failed, faults, module: module.or(all.module), ..all };
+    }
+    Ok(all)
+}
+
+/// What `work` gives for each job in order, up to the first result that `is_last`.
+fn side_by_side<Job: Sync, Done: Send>(
+    jobs: &[Job],
+    workers: usize,
+    work: impl Fn(&Job) -> Done + Sync,
+    is_last: impl Fn(&Done) -> bool + Sync,
+    progress: impl Fn(usize),
+) -> Vec<Done> {
+    let (next, end) = (AtomicUsize::new(0), AtomicUsize::new(jobs.len()));
+    let take_job = || Some(next.fetch_add(1, Relaxed)).filter(|&job| job < end.load(Relaxed));
+    let take_jobs = |before_each: &dyn Fn(usize)| {
+        let finish = |job: usize| {
+            before_each(job);
+            let done = work(&jobs[job]);
+            if is_last(&done) {
+                end.fetch_min(job + 1, Relaxed);
+            }
+            (job, done)
+        };
+        std::iter::from_fn(take_job).map(finish).collect::<Vec<_>>()
+    };
+    let mut all = thread::scope(|scope| {
+        let others: Vec<_> = (1..workers).map(|_| scope.spawn(|| take_jobs(&|_| {}))).collect();
+        let mut all = take_jobs(&progress);
+        all.extend(others.into_iter().flat_map(|other| other.join().expect("a case panicked")));
+        all
+    });
+    all.sort_by_key(|&(job, _)| job);
+    all.into_iter().take(end.into_inner()).map(|(_, done)| done).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_number_of_workers_stops_at_the_first_failure() {
+        let jobs: Vec<u32> = (0..1000).collect();
+        for workers in [1, 2, 16] {
+            let done =
+                super::side_by_side(&jobs, workers, |&job| job, |done| done % 50 == 49, |_| {});
+            assert_eq!(done, jobs[..50]);
         }
     }
-    Ok(trial)
 }

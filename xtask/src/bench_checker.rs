@@ -18,39 +18,48 @@ struct Cost {
 }
 
 pub fn run() -> Result<()> {
-    for (program, package) in [("oclgrind-kernel", "oclgrind"), ("time", "time")] {
+    let programs = [("oclgrind-kernel", "oclgrind"), ("time", "time"), ("taskset", "util-linux")];
+    for (program, package) in programs {
         which::which(program)
             .with_context(|| format!("this needs {program}: apt-get install {package}"))?;
     }
     let warplab = build()?;
     eprintln!("Running Oclgrind, which takes a while");
     let oclgrind =
-        measure(&["oclgrind-kernel", "--data-races", "--uninitialized", "tiled.sim"], 1)?;
+        measure(&["oclgrind-kernel", "--data-races", "--uninitialized", "tiled.sim"], 2, 3)?;
 
     println!(
-        "| checker | size | seconds | CPU seconds | CPU ns a warp instruction | peak MiB | allowed MiB |"
+        "| checker | size | cores | seconds | CPU ns a warp instruction | peak MiB | allowed MiB |"
     );
     println!("| --- | --- | --- | --- | --- | --- | --- |");
-    let Cost { seconds, cpu_seconds, peak_mib } = oclgrind;
-    println!("| Oclgrind | 128 | {seconds:.1} | {cpu_seconds:.1} | | {peak_mib:.0} | |");
+    println!("| Oclgrind | 128 | 2 | {:.1} | | {:.0} | |", oclgrind.seconds, oclgrind.peak_mib);
     let mut rows = Vec::new();
-    for size in [128, 512] {
+    for (size, runs) in [(128, 31), (512, 5)] {
         let side = size.to_string();
         let command = [&warplab, "tiled", "--size", &side, "--tile", "32", "--backend", "sim"];
-        let Cost { seconds, cpu_seconds, peak_mib } = measure(&command, 3)?;
-        let pace = 1e9 * cpu_seconds / instructions(&command)?;
+        let instructions = instructions(&command)?;
         let allowed = 10.0 * f64::from(3 * 4 * size * size) / MIB + 64.0;
-        println!(
-            "| warplab | {size} | {seconds:.2} | {cpu_seconds:.2} | {pace:.0} | {peak_mib:.0} | {allowed:.0} |"
-        );
-        ensure!(peak_mib < allowed, "the checker took too much memory");
-        rows.push((seconds, pace));
+        for cores in [1, 2] {
+            let Cost { seconds, cpu_seconds, peak_mib } = measure(&command, cores, runs)?;
+            let pace = 1e9 * cpu_seconds / instructions;
+            println!(
+                "| warplab | {size} | {cores} | {seconds:.3} | {pace:.0} | {peak_mib:.0} | {allowed:.0} |"
+            );
+            ensure!(peak_mib < allowed, "the checker took too much memory");
+            rows.push((seconds, pace));
+        }
     }
-    let ratio = oclgrind.seconds / rows[0].0;
-    println!("\nAt 128, warplab is {ratio:.0} times as fast as Oclgrind.");
-    ensure!(ratio >= 100.0, "the target is 100 times");
+    let ratio = oclgrind.seconds / rows[1].0;
+    let [small, large] = [0, 2].map(|one_core| rows[one_core].0 / rows[one_core + 1].0);
+    println!(
+        "\nAt 128, warplab is {ratio:.0} times as fast as Oclgrind. A second core makes it \
+         {small:.2} times as fast there, and {large:.2} times at 512."
+    );
+    ensure!(ratio >= 250.0, "the target is 250 times Oclgrind");
+    // At 128, starting the process is a large part of the time, and takes one core.
+    ensure!(large >= 1.7, "the target is 1.7 times for a second core");
     // The margin is for noise, and for `time` counting in hundredths of a second.
-    ensure!(rows[1].1 < 1.5 * rows[0].1, "time grew faster than the instructions executed");
+    ensure!(rows[2].1 < 1.5 * rows[0].1, "time grew faster than the instructions executed");
     Ok(())
 }
 
@@ -64,14 +73,14 @@ fn build() -> Result<String> {
     messages.lines().find_map(executable).context("cargo built no binary")
 }
 
-/// The median of some runs of the whole process.
-fn measure(command: &[&str], runs: usize) -> Result<Cost> {
+/// The median of some runs of the whole process, on the first few cores.
+fn measure(command: &[&str], cores: usize, runs: usize) -> Result<Cost> {
     let mut costs = Vec::new();
     for _ in 0..runs {
         let start = Instant::now();
         let printed = run_quietly(
-            Command::new("time")
-                .args(["-f", "%U %S %M"])
+            Command::new("taskset")
+                .args(["--cpu-list", &format!("0-{}", cores - 1), "time", "-f", "%U %S %M"])
                 .args(command)
                 .current_dir(crate::root().join("tests/peers")),
         )?;

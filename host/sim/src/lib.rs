@@ -13,7 +13,7 @@
 //! | `threads` | a launch's geometry, and each warp's registers, stack and place in the code |
 //! | `checks` | always run, and find the faults |
 //! | `views` | only watch: counters, the trace and the recording |
-//! | `scheduler` | which cluster starts, and which warp runs next |
+//! | `settings`, `scheduler` | how to run; which cluster starts, and which warp runs next |
 //! | `machine` | executes instructions |
 #![forbid(unsafe_code)]
 
@@ -27,14 +27,16 @@ mod machine;
 mod memory;
 mod report;
 mod scheduler;
+mod settings;
 mod simulator;
 mod threads;
 mod views;
 
 pub use error::Error;
 pub use kernel::ReadSource;
-pub use machine::{ShowProgress, TensorMap};
+pub use machine::TensorMap;
 pub use memory::address::ALIAS_SLOT;
 pub use report::*;
-pub use simulator::{Buffer, Contents, DEFAULT_BUDGET, Settings, Simulator};
+pub use settings::{DEFAULT_BUDGET, Settings, ShowProgress};
+pub use simulator::{Buffer, Contents, Simulator};
 pub use views::Watch;

@@ -8,36 +8,13 @@ use warplab_ptx::{Entry, Module, Type, ValidLaunch};
 
 use crate::checks::{Storage, uninitialised};
 use crate::error::{Error, Result};
-use crate::kernel::{LoadedModule, ReadSource};
-use crate::machine::{self, ShowProgress};
+use crate::kernel::LoadedModule;
+use crate::machine;
 use crate::memory::{BufferInfo, Region, address};
 use crate::report::{Fault, Findings, Footprint, Memory, Views};
+use crate::settings::Settings;
 use crate::threads::Grid;
-use crate::views::{Viewers, Watch};
-
-/// See [`Settings::budget`].
-pub const DEFAULT_BUDGET: u64 = 100_000_000;
-
-#[derive(Clone)]
-pub struct Settings {
-    /// How many warp instructions may run without a block finishing, before that is a timeout.
-    pub budget: u64,
-    /// Shuffles the order in which blocks start and warps run. Without one, they go in order.
-    pub seed: Option<u64>,
-    /// Warns of a buffer whose type is not the one that the kernel takes it for.
-    pub checks_types: bool,
-    pub watch: Watch,
-    /// For the names of arrays that `shared_array!` made, which only the source knows.
-    pub read_source: Option<ReadSource>,
-    pub show_progress: Option<ShowProgress>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let (seed, checks_types, watch, read_source, show_progress) = Default::default();
-        Self { budget: DEFAULT_BUDGET, seed, checks_types, watch, read_source, show_progress }
-    }
-}
+use crate::views::Viewers;
 
 /// A row-major array in global memory.
 pub struct Buffer<'a> {
@@ -126,7 +103,7 @@ impl Simulator {
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         let (index, offset) = self.find(address, bytes.len())?;
         let (region, shadow) = self.global.get(index);
-        region.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
+        region.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
         shadow.unset.clear_range(offset..offset + bytes.len());
         Ok(())
     }
@@ -150,7 +127,7 @@ impl Simulator {
     pub fn mark_unwritten(&mut self, address: u64, length: usize) {
         let Ok((index, offset)) = self.find(address, length) else { return };
         let unset = &mut self.global.get(index).1.unset;
-        if unset.is_possible() {
+        if unset.has_room() {
             (offset..offset + length).for_each(|byte| unset.set(byte, 1));
         }
     }
@@ -186,11 +163,10 @@ impl Simulator {
         let kernel =
             module.kernel(launch.entry(), &mut global.regions, settings.read_source.as_ref())?;
         for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
-            global.regions[index].bytes.clone_from(bytes);
+            global.regions[index].bytes = bytes.clone().into();
         }
         let grid = Grid::new(kernel, launch, arguments)?;
-        let Settings { budget, seed, checks_types, ref show_progress, .. } = *settings;
-        machine::run(&grid, global, viewers, budget, seed, checks_types, show_progress.as_ref())
+        machine::run(&grid, global, viewers, settings)
     }
 
     /// Fills the start of one of a module's constant or global variables, by its position among them.

@@ -26,14 +26,26 @@ pub fn apply(operation: Operation, operands @ [a, b, c, _]: [u64; 4]) -> u64 {
         Function::Add => a + b,
         Function::Subtract => a - b,
         Function::Multiply => a * b,
-        #[cfg(not(all(windows, target_env = "gnu")))]
-        Function::MultiplyAdd => a.mul_add(b, c),
-        // `mul_add` would call MinGW's `fmaf`, which gets the last bit wrong.
-        #[cfg(all(windows, target_env = "gnu"))]
-        Function::MultiplyAdd => libm::fmaf(a, b, c),
+        Function::MultiplyAdd => multiply_add(a, b, c),
         _ => return general(operation, operands),
     };
     if result.is_nan() { nan(Type::F32) } else { result.to_bits().into() }
+}
+
+/// The product is exact in an f64, and rounding the sum twice does harm only if the first rounding
+/// lands half way between two f32s. Subnormals have that point elsewhere, so they go the long way too.
+#[inline(always)]
+fn multiply_add(a: f32, b: f32, c: f32) -> f32 {
+    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+    let sum = f64::from(a) * f64::from(b) + f64::from(c);
+    let is_half_way = sum.to_bits().trailing_zeros() == DROPPED_BITS - 1;
+    if is_half_way || sum.abs() < f32::MIN_POSITIVE.into() && sum != 0.0 {
+        let operands = [a, b, c, 0.0].map(|value| value.to_bits().into());
+        return f32::from_bits(
+            general(Operation::new(Function::MultiplyAdd, Type::F32), operands) as u32
+        );
+    }
+    sum as f32
 }
 
 /// Every narrower format fits in an f64, so operands are widened and only the result is rounded.
@@ -158,5 +170,30 @@ pub fn finish(Operation { ty, flush: flushes, clamp, .. }: Operation, bits: u64)
         Clamp::Saturate | Clamp::Positive if value <= 0.0 => 0,
         Clamp::Finite if value.is_infinite() => bits - 1,
         _ => bits,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_multiply_add_is_rounded_once() {
+        // Sparse factors often give a product that is half way, which a far smaller term then tips.
+        let factors = [1.0, 1.5, 1.0 + 2f32.powi(-12), 1.0 + 2f32.powi(-23), 1.0 - 2f32.powi(-24)];
+        let scales = [0, -75, -126, 127].map(|power| 2f32.powi(power));
+        let values = factors.iter().flat_map(|factor| scales.map(|scale| factor * scale));
+        let values: Vec<f32> = values.chain([0.0, 1e-45]).flat_map(|it| [it, -it]).collect();
+        let (operation, mut tipped) = (Operation::new(Function::MultiplyAdd, Type::F32), 0);
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            for &c in &values {
+                let operands = [a, b, c, 0.0].map(|value| value.to_bits().into());
+                let exact = general(operation, operands);
+                assert_eq!(apply(operation, operands), exact, "{a:e} {b:e} {c:e}");
+                let twice = (f64::from(a) * f64::from(b) + f64::from(c)) as f32;
+                tipped += usize::from(u64::from(twice.to_bits()) != exact);
+            }
+        }
+        assert!(tipped > 100);
     }
 }

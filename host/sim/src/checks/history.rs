@@ -162,11 +162,11 @@ impl History {
 
     /// Does what `visit` would without lists, unless that takes more than checking and stamping
     /// cells that exist, or there is a conflict. Then it does nothing, and returns false.
-    #[inline]
+    #[inline(always)]
     pub fn try_visit(&mut self, stretch: &Stretch, is_known: impl Fn(u64) -> bool) -> bool {
         let &Stretch { size, lanes, class, stamp, format, .. } = stretch;
         let step = format.agent_unit();
-        let cells = stretch.bytes.start / size..stretch.bytes.end / size;
+        let cells = stretch.bytes.start >> size.ilog2()..stretch.bytes.end >> size.ilog2();
         let [reads, atomics @ ..] = &mut self.groups;
         if self.shift != Some(size.ilog2()) || atomics.iter().any(|group| !group.ends.is_empty()) {
             return false;
@@ -176,14 +176,24 @@ impl History {
         let stamps = || (0..).map(|lane| stamp + lane * step);
         let stands =
             |earlier, own| !format.same_agent(earlier, own) && earlier != 0 && !is_known(earlier);
-        if writes.iter().zip(stamps()).any(|(&write, own)| stands(write, own)) {
+        // Cells are often one thread's alone, which can be seen for all at once, without a branch.
+        let is_own = |differences| format.same_agent(differences, 0);
+        let by_writes =
+            writes.iter().zip(stamps()).fold(0, |odd, (write, own)| odd | (write ^ own));
+        if !is_own(by_writes) && writes.iter().zip(stamps()).any(|(&write, own)| stands(write, own))
+        {
             return false;
         }
         if class == Class::Write {
-            let has_readers = ends
+            let by_reads = ends
                 .iter()
                 .zip(stamps())
-                .any(|(&[low, high], own)| stands(low, own) || high != 0 && stands(high, own));
+                .fold(0, |odd, ([low, high], own)| odd | (low ^ own) | high);
+            let has_readers = !is_own(by_reads)
+                && ends
+                    .iter()
+                    .zip(stamps())
+                    .any(|(&[low, high], own)| stands(low, own) || high != 0 && stands(high, own));
             if has_readers || writes.is_empty() {
                 return false;
             }
@@ -198,8 +208,12 @@ impl History {
         {
             return false;
         }
-        for (ends, own) in ends.iter_mut().zip(stamps()) {
-            join_ends(ends, own, |earlier| stands(earlier, own));
+        if ends.as_flattened().iter().fold(0, |any, reader| any | reader) == 0 {
+            ends.iter_mut().zip(stamps()).for_each(|([low, _], own)| *low = own);
+        } else {
+            for (ends, own) in ends.iter_mut().zip(stamps()) {
+                join_ends(ends, own, |earlier| stands(earlier, own));
+            }
         }
         if let Some(own) = last {
             join_ends(&mut ends[0], own, |earlier| stands(earlier, own));
@@ -225,17 +239,19 @@ impl History {
         })
     }
 
-    /// The bytes that have been accessed in this way, in order.
+    /// The bytes that have been accessed in this way, in order. Those written count only as that.
     pub fn touched(&self, class: Class) -> Vec<std::ops::Range<usize>> {
         let (stamps, step) = match self.groups.get(class as usize) {
             Some(group) => (group.ends.as_flattened(), 2),
             None => (&self.writes[..], 1),
         };
         let (shift, mut start) = (self.shift.unwrap_or(0), 0);
-        let mut cells = stamps.iter().step_by(step).chain([&0]);
+        let is_written = |cell| step == 2 && self.writes.get(cell).is_some_and(|&write| write != 0);
+        let cells = stamps.iter().step_by(step).enumerate();
+        let mut cells = cells.map(|(cell, &stamp)| stamp != 0 && !is_written(cell)).chain([false]);
         let next_run = || {
-            let first = start + cells.position(|&stamp| stamp != 0)?;
-            let end = first + 1 + cells.position(|&stamp| stamp == 0)?;
+            let first = start + cells.position(|is_touched| is_touched)?;
+            let end = first + 1 + cells.position(|is_touched| !is_touched)?;
             start = end + 1;
             Some(first << shift..end << shift)
         };

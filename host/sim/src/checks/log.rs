@@ -33,6 +33,11 @@ impl FaultLog {
         self.found.len()
     }
 
+    /// Whether anything would be reported.
+    pub fn has_any(&self) -> bool {
+        self.found.iter().any(|finding| !finding.is_harmless_so_far)
+    }
+
     fn find(&mut self, key: Key) -> Option<&mut Finding> {
         let position = self.positions.get(&key).copied().or_else(|| {
             let is_full = self.found.len() >= MAX_FINDINGS;

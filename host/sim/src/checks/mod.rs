@@ -47,7 +47,9 @@
 //! [is one](crate::FaultKind::is_warning).
 
 pub mod bounds;
+mod byte_set;
 mod clock;
+pub mod draft;
 pub mod hangs;
 mod history;
 pub mod inputs;
@@ -66,6 +68,6 @@ pub use history::Stretch;
 pub use log::FaultLog;
 pub use ordering::{Knowledge, Order, Timeline};
 pub use reporter::{Reporter, Wording};
-pub use shadow::{Shadow, Storage};
+pub use shadow::{Original, Shadow, Storage};
 pub use stamp::StampFormat;
 pub use suspects::Suspects;

@@ -137,7 +137,7 @@ impl Order<'_> {
 
     /// While only whole blocks synchronise, this test of a packed stamp is all that a lane knows:
     /// what its block did before the last barrier.
-    #[inline]
+    #[inline(always)]
     pub fn before_barrier(&self, lane: usize) -> impl Fn(u64) -> bool + use<> {
         let lanes = 32 * self.at.grid.shape.warps_per_block as u32;
         let agent = self.at.seat.rank as u32 * lanes;

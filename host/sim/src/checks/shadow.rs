@@ -1,23 +1,54 @@
 //! What the checks know about each region, kept beside memory and apart from it.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
+use super::byte_set::ByteSet;
 use super::clock::Tree;
+use super::draft::{self, Draft, Finished};
 use super::history::History;
 use crate::memory::{Class, Region, Regions, address};
-use crate::report::{Action, Footprint, Party};
+use crate::report::{Action, Footprint, Memory, Party};
 
 #[derive(Default)]
 pub struct Shadow {
-    pub unset: Unset,
-    /// Shows where a kernel writes a buffer, should it leave gaps.
-    pub first_write: Option<Party>,
+    /// The bytes that have never been written.
+    pub unset: ByteSet,
+    /// Shows where a kernel writes a buffer, should it leave gaps. With the cluster that did.
+    pub first_write: Option<(u64, Party)>,
     // The rest lasts for one launch, since all of one happens before all of the next.
     pub history: History,
     /// What each atomic passes on to those who read it, by its offset. A release that reaches
     /// only one cluster names that cluster too.
     pub released: FxHashMap<(i64, Option<u64>), Tree>,
+    /// Only in a worker's global memory.
+    pub draft: Option<Box<Draft>>,
     is_touched: bool,
+}
+
+impl Shadow {
+    /// Comes before any use of a region's bytes. Says whether the race check must hear of it.
+    #[inline(always)]
+    pub fn reach(
+        &mut self,
+        region: &mut Region,
+        class: Class,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> bool {
+        let Self { draft, unset, .. } = self;
+        draft.as_mut().is_none_or(|draft| draft.reach((region, unset), class, ranges))
+    }
+}
+
+/// Global memory as a launch found it, for workers to make drafts of.
+pub struct Original {
+    regions: Regions,
+    unset: Vec<Arc<ByteSet>>,
+    /// The regions that the kernel is known to write after reading them.
+    in_place: Vec<usize>,
+    pub bytes: usize,
 }
 
 /// Some regions, and the shadow of each.
@@ -30,6 +61,7 @@ pub struct Storage {
     touched: Vec<usize>,
     /// What is left of the accesses that have been forgotten, if anyone wants it.
     pub footprints: Option<Vec<Footprint>>,
+    original: Option<Arc<Original>>,
 }
 
 impl Storage {
@@ -41,8 +73,7 @@ impl Storage {
 
     pub fn mark_unwritten(&mut self, index: usize) {
         let (region, shadow) = self.get(index);
-        shadow.unset.0.clear();
-        shadow.unset.0.resize(region.bytes.len().div_ceil(64), u64::MAX);
+        shadow.unset.fill(region.bytes.len());
     }
 
     pub fn remove(&mut self, index: usize) {
@@ -63,82 +94,78 @@ impl Storage {
         self.shadows.resize_with(self.regions.len(), Shadow::default);
         self.shadows[index].is_touched = true;
         self.touched.push(index);
+        self.shadows[index].draft = self.original.as_ref().map(|original| {
+            let unset = original.unset.get(index).cloned().unwrap_or_default();
+            let is_in_place = original.in_place.contains(&index);
+            Box::new(Draft::new(index, &self.regions[index], unset, is_in_place))
+        });
+    }
+
+    /// Lends itself out for as long as `work` takes, which must keep nothing of the loan.
+    pub fn lend<T>(&mut self, in_place: &[usize], work: impl FnOnce(Arc<Original>) -> T) -> T {
+        let take = |shadow: &mut Shadow| Arc::new(std::mem::take(&mut shadow.unset));
+        let unset: Vec<_> = self.shadows.iter_mut().map(take).collect();
+        let result = work(Arc::new(Original {
+            regions: self.regions.clone(),
+            unset: unset.clone(),
+            in_place: in_place.to_vec(),
+            bytes: (0..self.regions.len()).map(|index| self.regions[index].bytes.len()).sum(),
+        }));
+        for (shadow, unset) in self.shadows.iter_mut().zip(unset) {
+            shadow.unset = Arc::unwrap_or_clone(unset);
+        }
+        result
+    }
+
+    pub fn drafted_from(original: Arc<Original>) -> Self {
+        Self { regions: original.regions.clone(), original: Some(original), ..Self::default() }
+    }
+
+    pub fn drafts(&self) -> impl Iterator<Item = &Draft> {
+        self.touched.iter().filter_map(|&index| self.shadows[index].draft.as_deref())
+    }
+
+    /// Takes in all the drafts of one region.
+    pub fn merge(&mut self, all: &[Finished]) {
+        let (region, shadow) = self.get(all[0].draft.index);
+        let first_write = all.iter().filter_map(|it| it.first_write.as_ref()).min_by_key(|it| it.0);
+        shadow.first_write = shadow.first_write.take().or(first_write.cloned());
+        draft::merge(all, region, &mut shadow.unset);
+        self.leave_footprints(all[0].draft.index, |class| draft::touched(all, class));
+    }
+
+    pub fn into_drafts(self) -> Vec<Finished> {
+        let finish = |(index, shadow): (usize, Shadow)| {
+            Some(shadow.draft?.finish(&self.regions[index], shadow.first_write))
+        };
+        self.shadows.into_iter().enumerate().filter_map(finish).collect()
     }
 
     pub fn forget_accesses(&mut self) {
-        for index in self.touched.drain(..) {
-            let (region, shadow) = (&self.regions[index], &mut self.shadows[index]);
-            if let Some(footprints) = self.footprints.as_mut().filter(|_| !region.is_allocation) {
-                let ways = [
-                    (Action::Read, Class::Read),
-                    (Action::Write, Class::Write),
-                    (Action::Atomic, Class::AtomicWrite),
-                ];
-                footprints.extend(ways.into_iter().filter_map(|(action, class)| {
-                    let ranges = Some(shadow.history.touched(class)).filter(|it| !it.is_empty())?;
-                    Some(Footprint {
-                        address: address::of_region(index),
-                        name: region.name.clone(),
-                        action,
-                        ranges,
-                    })
-                }));
+        while let Some(index) = self.touched.pop() {
+            let Shadow { history, released, is_touched, .. } = &mut self.shadows[index];
+            let history = std::mem::take(history);
+            (*released, *is_touched) = Default::default();
+            self.leave_footprints(index, |class| history.touched(class));
+        }
+    }
+
+    fn leave_footprints(&mut self, index: usize, ranges_of: impl Fn(Class) -> Vec<Range<usize>>) {
+        let region = &self.regions[index];
+        let is_wanted = !region.is_allocation && region.memory == Memory::Global;
+        let Some(footprints) = self.footprints.as_mut().filter(|_| is_wanted) else { return };
+        for (action, class) in [
+            (Action::Read, Class::Read),
+            (Action::Write, Class::Write),
+            (Action::Atomic, Class::AtomicWrite),
+        ] {
+            let (address, name, ranges) =
+                (address::of_region(index), &region.name, ranges_of(class));
+            if !ranges.is_empty() {
+                footprints.push(Footprint { address, name: name.clone(), action, ranges });
             }
-            (shadow.history, shadow.released, shadow.is_touched) = Default::default();
         }
+        // Which region was touched first depends on the number of cores.
+        footprints.sort_by_key(|footprint| footprint.address);
     }
-}
-
-/// A bit for each byte that has never been written. Empty if there were none to begin with.
-///
-/// A thread's access is aligned and at most 16 bytes, so its bits lie in one word.
-#[derive(Default)]
-pub struct Unset(Vec<u64>);
-
-impl Unset {
-    pub fn is_possible(&self) -> bool {
-        !self.0.is_empty()
-    }
-
-    #[inline]
-    pub fn any_of(&self, offset: usize, size: usize) -> bool {
-        self.0.get(offset / 64).is_some_and(|word| word & bits(offset, size) != 0)
-    }
-
-    #[inline]
-    pub fn clear(&mut self, offset: usize, size: usize) {
-        if let Some(word) = self.0.get_mut(offset / 64) {
-            *word &= !bits(offset, size);
-        }
-    }
-
-    pub fn set(&mut self, offset: usize, size: usize) {
-        self.0[offset / 64] |= bits(offset, size);
-    }
-
-    /// For a range of any length.
-    #[inline]
-    pub fn any_in_range(&self, bytes: std::ops::Range<usize>) -> bool {
-        self.is_possible() && words(bytes).any(|(offset, size)| self.any_of(offset, size))
-    }
-
-    pub fn clear_range(&mut self, bytes: std::ops::Range<usize>) {
-        words(bytes).for_each(|(offset, size)| self.clear(offset, size));
-    }
-}
-
-/// Within its word, the bits of 1 to 64 bytes.
-#[inline(always)]
-fn bits(offset: usize, size: usize) -> u64 {
-    u64::MAX >> (64 - size) << (offset % 64)
-}
-
-/// Cuts a range into the offset and size of its part in each word.
-#[inline(always)]
-fn words(mut bytes: std::ops::Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-    std::iter::from_fn(move || {
-        let (offset, size) = (bytes.start, bytes.len().min(64 - bytes.start % 64));
-        bytes.start += size;
-        (size > 0).then_some((offset, size))
-    })
 }

@@ -10,9 +10,9 @@ use warplab_ptx::Type;
 use warplab_ptx::syntax::Space;
 
 use super::bounds::LOCAL_ARRAY;
+use super::byte_set::ByteSet;
 use super::clock::Time;
 use super::reporter::{Reporter, fault};
-use super::shadow::Unset;
 use crate::alu::Function;
 use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Slot};
 use crate::lanes::Lanes;
@@ -115,7 +115,7 @@ impl Suspects {
     pub fn follow_unset(
         &mut self,
         at: At,
-        unset: &mut Unset,
+        unset: &mut ByteSet,
         offsets: &Offsets,
         request: &Request,
     ) {

@@ -1,7 +1,8 @@
 //! Reading what nothing has written, and leaving an output unwritten.
 
+use super::byte_set::ByteSet;
 use super::reporter::Reporter;
-use super::shadow::{Shadow, Unset};
+use super::shadow::Shadow;
 use super::suspects::{Cause, Suspects};
 use crate::kernel::instruction::Op;
 use crate::memory::{Offsets, Region, Request};
@@ -12,7 +13,7 @@ use crate::threads::At;
 pub fn check_read(
     reporter: &mut Reporter,
     suspects: &mut Suspects,
-    (region, unset): (&Region, &Unset),
+    (region, unset): (&Region, &ByteSet),
     offsets: &Offsets,
     request: &Request,
 ) {
@@ -54,7 +55,8 @@ pub fn note_write(
     if region.buffer.is_some() && shadow.first_write.is_none() {
         let lane = request.lanes.first();
         let what = format!("writes {} here", region.element_at(offsets[lane], request.ty));
-        shadow.first_write = Some(at.party(request.issuer(lane), at.site(), &what));
+        shadow.first_write =
+            Some((at.seat.cluster, at.party(request.issuer(lane), at.site(), &what)));
     }
 }
 
@@ -77,7 +79,7 @@ pub fn unwritten(region: &Region, shadow: &Shadow) -> Option<Fault> {
         2 => format!("{} and {}", element(first), element(last)),
         _ => format!("the first is {} and the last {}", element(first), element(last)),
     };
-    let writer = shadow.first_write.clone().map(|write| Party {
+    let writer = shadow.first_write.clone().map(|(_, write)| Party {
         label: format!("{}, but no thread writes {name}[{first}]", write.label),
         ..write
     });

@@ -144,6 +144,8 @@ pub struct MemoryOp {
     pub count: usize,
     /// What an atomic does to the value in memory.
     pub update: Option<Operation>,
+    /// Whether it is an atomic with one operand, whose result nothing reads.
+    pub is_blind: bool,
     pub strength: Strength,
     pub acquire: bool,
     pub release: bool,
@@ -161,6 +163,7 @@ impl MemoryOp {
             ty,
             count: 1,
             update: None,
+            is_blind: false,
             strength,
             acquire: false,
             release: false,

@@ -8,7 +8,9 @@ use warplab_ptx::syntax::{Initial, Space, Variable};
 use warplab_ptx::{Entry, Module, Symbol, names};
 
 use super::decode::{Placement, decode};
-use super::instruction::{Collective, MemoryOp, Op, Program};
+use super::instruction::{Collective, MemoryOp, Op, Program, Special};
+use super::readers::Readers;
+use crate::alu::Function;
 use crate::error::{Error, Result};
 use crate::h100;
 use crate::memory::{Region, Regions, address};
@@ -29,6 +31,8 @@ pub struct Kernel {
     pub has_engines: bool,
     /// Whether its threads can synchronise in any way but all of a block at once.
     pub fine_ordering: bool,
+    /// Whether it can tell which clusters ran before, other than through memory.
+    pub needs_order: bool,
 }
 
 /// One of the arrays that each block gets a copy of.
@@ -107,7 +111,7 @@ impl LoadedModule {
             variables: &addresses,
             parameters: places.map(|(&index, p)| (address::of_region(index), p.bytes)).collect(),
         };
-        let program = decode(&module, &entry.name, &placement)
+        let mut program = decode(&module, &entry.name, &placement)
             .inspect_err(|_| parameters.iter().for_each(|&index| memory.remove(index)))?;
 
         let has_engines = program.has(|op| {
@@ -121,7 +125,10 @@ impl LoadedModule {
                     matches!(op, Op::Fence(_) | Op::ClusterWait | Op::Collective(Collective::Sync))
                 }
             });
-        Ok(Kernel { program, shared, parameters, has_engines, fine_ordering })
+        let needs_order = program.has(|op| matches!(op, Op::Special(Special::Clock)))
+            || program.routines.iter().any(|routine| routine.name == "malloc");
+        mark_blind_atomics(&mut program);
+        Ok(Kernel { program, shared, parameters, has_engines, fine_ordering, needs_order })
     }
 
     /// Returns the address of each of the module's variables, or zero where it has none.
@@ -152,10 +159,31 @@ impl LoadedModule {
         let addresses: Vec<_> = placed.iter().map(|at| at.map_or(0, address::of_region)).collect();
         for &(region, variable) in &added {
             memory[region].bytes = initial_bytes(&self.module, variable, &addresses)
-                .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?;
+                .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?
+                .into();
         }
         self.variables = placed;
         Ok(addresses)
+    }
+}
+
+fn mark_blind_atomics(program: &mut Program) {
+    let is_update = |op: &Op| matches!(op, Op::Memory(MemoryOp { update: Some(update), .. }) if update.function != Function::CompareAndSwap);
+    if !program.has(is_update) {
+        return;
+    }
+    let readers = Readers::new(program);
+    let blind: Vec<bool> = (0..)
+        .zip(&program.code)
+        .map(|(pc, instruction)| {
+            is_update(&instruction.op)
+                && !instruction.outputs.iter().any(|&to| readers.is_read(pc, to))
+        })
+        .collect();
+    for (instruction, is_blind) in program.code.iter_mut().zip(blind) {
+        if let Op::Memory(op) = &mut instruction.op {
+            op.is_blind = is_blind;
+        }
     }
 }
 

@@ -51,6 +51,11 @@ impl<'a> Readers<'a> {
         &self.mentions[self.first_register(pc) + register as usize].writers
     }
 
+    /// Whether any reads it.
+    pub fn is_read(&self, pc: Pc, register: u32) -> bool {
+        !self.mentions[self.first_register(pc) + register as usize].readers.is_empty()
+    }
+
     /// Those that may find in the register what the instruction at `pc` left there.
     pub fn of(&self, pc: Pc, register: u32) -> Vec<Pc> {
         let Mentions { writers, readers } =

@@ -1,5 +1,7 @@
 //! The functions that the driver provides to kernels: printing, the heap and failed assertions.
 
+use std::cell::RefCell;
+
 use super::port::Port;
 use super::printf;
 use crate::error::{Error, Step, Stop};
@@ -10,7 +12,7 @@ use crate::report::Memory;
 /// What CUDA gives `malloc` unless told otherwise.
 const HEAP_BYTES: usize = 8 << 20;
 /// Printing past this is dropped, as it is when a GPU's buffer fills.
-const MAX_PRINTED_BYTES: usize = 64 << 20;
+pub const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 /// Makes one lane's call, and returns what it printed.
 pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<String> {
@@ -23,18 +25,16 @@ pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<Strin
     }
     let result = match name {
         "vprintf" => {
-            printed =
-                printf::format(arguments[0], arguments[1], |address| peek(port, lane, address))
-                    .ok_or_else(|| {
-                        port.reporter.trap(lane, "gave printf an address outside its memory")
-                    })?;
+            let text = printf::format(arguments[0], arguments[1], reader(port, lane));
+            let what = "gave printf an address outside its memory";
+            printed = text.ok_or_else(|| port.reporter.trap(lane, what))?;
             0
         }
         "malloc" => allocate(port, arguments[0] as usize),
         "free" => free(port, arguments[0], lane).map(|()| 0)?,
         "__assertfail" => {
             let [message, function] = [arguments[0], arguments[3]].map(|start| {
-                let text = printf::string(start, &|address| peek(port, lane, address));
+                let text = printf::string(start, &reader(port, lane));
                 String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
             });
             return Err(match &*function {
@@ -62,18 +62,17 @@ pub fn keep_printed(all: &mut String, more: &str) {
     }
 }
 
-/// A byte as the driver reads it, without the checks.
-fn peek(port: &Port, lane: usize, address: u64) -> Option<u8> {
-    match port.resolve(address) {
-        Place::Region(id, start) => {
-            port.region(id).bytes.get(address.wrapping_sub(start) as usize).copied()
-        }
-        Place::Local => {
-            let at = port.order.at;
-            let (mut area, offset) = at.path.locate_local(at.grid.program, address)?;
-            Some(port.stacks.peek(lane, area.nth(offset as usize)?))
-        }
-        Place::Nowhere => None,
+/// Gives the byte at an address as the driver reads it, without the checks.
+fn reader(port: &mut Port, lane: usize) -> impl Fn(u64) -> Option<u8> {
+    let port = RefCell::new(port);
+    move |address| {
+        let mut port = port.borrow_mut();
+        let Place::Local = port.resolve(address) else {
+            return port.peek(address, 1)?.first().copied();
+        };
+        let at = port.order.at;
+        let (mut area, offset) = at.path.locate_local(at.grid.program, address)?;
+        Some(port.stacks.peek(lane, area.nth(offset as usize)?))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::error::{Step, Stop};
 use crate::h100;
 use crate::kernel::instruction::Engine;
 use crate::lanes::Lanes;
-use crate::memory::{Mover, Place, Request, address};
+use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
 use crate::threads::{Operands, ZEROS};
 
@@ -118,7 +118,9 @@ fn move_bulk(
         return Ok(bytes as i64);
     }
 
-    let Some(map) = port.global.regions.bytes_from(global).and_then(TensorMap::decode) else {
+    let in_global = matches!(port.resolve(global), Place::Region(RegionId::Global(_), _));
+    let Some(map) = in_global.then(|| port.peek(global, 128)).flatten().and_then(TensorMap::decode)
+    else {
         return Err(port
             .reporter
             .trap(issuer, "gave the copy engine an address that holds no valid tensor map"));

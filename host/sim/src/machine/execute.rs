@@ -144,7 +144,7 @@ impl Core<'_, '_> {
     ) {
         let is_watched = self.common.viewers.any();
         let operands = self.operands(instruction);
-        let inputs = [0, 1, 2, 3].map(|index| operands.input(index));
+        let inputs = [operands.input(0), operands.input(1), operands.input(2), operands.input(3)];
         let mut result = ZEROS;
         match whole_warp {
             Some(function) if lanes.0 != 1 => function(inputs, &mut result),

@@ -1,7 +1,7 @@
 //! Executes instructions.
 //!
-//! `launch` gives turns to warps, `turn` picks one of a warp's paths, and `execute` runs one
-//! instruction for it. Only those three see the whole state. Every other file is one part of the
+//! `launch` starts clusters in order, or `workers` side by side. `turn` picks a warp and one of its
+//! paths, and `execute` runs one instruction for it. Only those four see the whole state. Every other file is one part of the
 //! machine, and is handed just what it may touch.
 
 mod barrier;
@@ -20,6 +20,7 @@ mod state;
 mod tensor_cores;
 mod tensor_map;
 mod turn;
+mod workers;
 
-pub use launch::{ShowProgress, run};
+pub use launch::run;
 pub use tensor_map::TensorMap;

@@ -38,12 +38,12 @@ pub struct News {
     pub is_global: bool,
 }
 
-/// The generic addresses of an `ld`, `st`, `atom` or `red`.
+/// Makes a generic address from the register of an `ld`, `st`, `atom` or `red`.
 #[inline(always)]
-pub fn addresses(operands: &Operands, op: &MemoryOp) -> Row {
+pub fn addressing(op: &MemoryOp) -> impl Fn(u64) -> u64 {
     let (keep, window) = address::window_of(op.space)
         .map_or((u64::MAX, 0), |w| (u32::MAX.into(), address::start_of(w)));
-    operands.input(0).map(|base| base.wrapping_add(op.offset) & keep | window)
+    move |base| base.wrapping_add(op.offset) & keep | window
 }
 
 impl Port<'_> {
@@ -65,7 +65,7 @@ impl Port<'_> {
         op: &MemoryOp,
         rows: &mut [Row],
     ) -> Option<News> {
-        let addresses = addresses(operands, op);
+        let addresses = operands.input(0).map(addressing(op));
         for (row, &slot) in rows.iter_mut().zip(&operands.instruction.inputs[1..]) {
             *row = *operands.read(slot);
         }
@@ -109,11 +109,14 @@ impl Port<'_> {
         self.order.at.resolve(address, &self.global.regions).0
     }
 
-    pub fn region(&self, id: RegionId) -> &Region {
-        match id {
-            RegionId::Global(index) => &self.global.regions[index],
-            RegionId::Shared(index) => &self.shared.regions[index],
-        }
+    /// Up to `length` bytes as the driver or the copy engine reads them, without the checks.
+    pub fn peek(&mut self, address: u64, length: usize) -> Option<&[u8]> {
+        let Place::Region(id, start) = self.resolve(address) else { return None };
+        let (region, shadow) = pick(self.global, self.shared, id);
+        let offset = address.wrapping_sub(start) as usize;
+        let bytes = offset..offset + region.bytes.len().checked_sub(offset)?.min(length);
+        shadow.reach(region, Class::AtomicRead, std::iter::once(bytes.clone()));
+        Some(&region.bytes[bytes])
     }
 
     /// Moves a row for each element to or from memory, and returns the lanes for which it could.
@@ -168,9 +171,16 @@ impl Port<'_> {
             && request.action != Action::Atomic
             && matches!(at.instruction.op, Op::Memory(_));
         let mut unset = Lanes::NONE;
+        let bytes_of = |lane: usize| offsets[lane] as usize..offsets[lane] as usize + size;
+        let may_race = shadow.reach(region, request.class, admitted.lanes.iter().map(bytes_of));
+        if let Some(draft) = &mut shadow.draft {
+            draft.defer(at, offsets, admitted, rows);
+        }
         if region.memory != Memory::Constant && region.name != RESERVED_SHARED {
-            races::check(reporter, &self.order, region, &mut shadow.history, offsets, admitted);
-            if request.action != Action::Write && shadow.unset.is_possible() && !defers {
+            if may_race {
+                races::check(reporter, &self.order, region, &mut shadow.history, offsets, admitted);
+            }
+            if request.action != Action::Write && shadow.unset.has_room() && !defers {
                 unset = admitted
                     .lanes
                     .matching(|lane| shadow.unset.any_of(offsets[lane] as usize, size));
@@ -182,10 +192,10 @@ impl Port<'_> {
         }
 
         match request.ty.bytes() {
-            1 => move_bytes::<1>(&mut region.bytes, offsets, admitted, rows),
-            2 => move_bytes::<2>(&mut region.bytes, offsets, admitted, rows),
-            4 => move_bytes::<4>(&mut region.bytes, offsets, admitted, rows),
-            _ => move_bytes::<8>(&mut region.bytes, offsets, admitted, rows),
+            1 => move_bytes::<1>(region, offsets, admitted, rows),
+            2 => move_bytes::<2>(region, offsets, admitted, rows),
+            4 => move_bytes::<4>(region, offsets, admitted, rows),
+            _ => move_bytes::<8>(region, offsets, admitted, rows),
         }
         if request.action != Action::Read {
             // With no first write noted, an input never takes the shortcut, so each is counted.
@@ -194,7 +204,7 @@ impl Port<'_> {
             } else if admitted.lanes.any() {
                 inputs::report_write(reporter, region, offsets, admitted);
             }
-            if shadow.unset.is_possible() {
+            if shadow.unset.has_room() {
                 admitted
                     .lanes
                     .iter()
@@ -237,7 +247,7 @@ pub fn pick<'a>(
 }
 
 fn move_bytes<const SIZE: usize>(
-    bytes: &mut [u8],
+    region: &mut Region,
     offsets: &Offsets,
     request: &Request,
     rows: &mut [Row],
@@ -250,6 +260,7 @@ fn move_bytes<const SIZE: usize>(
             bytes[at(lane)..][..SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE])
         };
         if let Some(update) = request.update {
+            let bytes = region.bytes_mut();
             for lane in lanes.iter() {
                 let old = load(bytes, lane);
                 let new = update.apply([old, rows[element][lane], rows[count + element][lane], 0]);
@@ -257,10 +268,10 @@ fn move_bytes<const SIZE: usize>(
                 (rows[element][lane], rows[count + element][lane]) = (new, ty.extend(old));
             }
         } else if request.action == Action::Write {
-            let row = &rows[element];
+            let (row, bytes) = (&rows[element], region.bytes_mut());
             lanes.iter().for_each(|lane| store(bytes, lane, row[lane]));
         } else {
-            let row = &mut rows[element];
+            let (row, bytes) = (&mut rows[element], &region.bytes[..]);
             lanes.iter().for_each(|lane| row[lane] = load(bytes, lane));
             if ty.is_signed() {
                 *row = row.map(|value| ty.extend(value));

@@ -26,12 +26,14 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
     {
         return false;
     }
-    let addresses = &port::addresses(operands, op)[first..first + count];
-    let address = addresses[0];
-    let is_shared_by_all = is_read && addresses[count - 1] == address;
+    let (bases, address_of) = (&operands.input(0)[first..first + count], port::addressing(op));
+    let address = address_of(bases[0]);
+    let is_shared_by_all = is_read && address_of(bases[count - 1]) == address;
     let step = if is_shared_by_all { 0 } else { WORD as u64 };
-    let steps = addresses.iter().zip(&addresses[1..]).map(|(this, next)| next.wrapping_sub(*this));
-    if steps.fold(0, |odd, each| odd | (each ^ step)) != 0 {
+    let steps = bases.iter().zip(&bases[1..]).map(|(this, next)| next.wrapping_sub(*this));
+    // A bit that no address keeps may differ.
+    let odd = steps.fold(0, |odd, each| odd | (each ^ step));
+    if address_of(bases[0] ^ odd) != address {
         return false;
     }
     let Place::Region(id, start) = port.resolve(address) else { return false };
@@ -55,15 +57,20 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
     let is_sound = is_ordinary
         && address.is_multiple_of(WORD as u64)
         && bytes.end <= region.bytes.len()
-        && !shadow.unset.any_in_range(bytes.clone())
-        && !port.routes.is_new(order.at, id, op.action)
-        && shadow.history.try_visit(&stretch, order.before_barrier(first));
+        && !port.routes.is_new(order.at, id, op.action);
     if !is_sound {
         return false;
     }
+    let may_race = shadow.reach(region, stretch.class, std::iter::once(bytes.clone()));
+    if is_read && shadow.unset.any_in_range(bytes.clone())
+        || may_race && !shadow.history.try_visit(&stretch, order.before_barrier(first))
+    {
+        return false;
+    }
 
-    let words = region.bytes[bytes].as_chunks_mut::<WORD>().0;
     if !is_read {
+        shadow.unset.clear_range(bytes.clone());
+        let words = region.bytes_mut()[bytes].as_chunks_mut::<WORD>().0;
         let values = &operands.input(1)[first..first + count];
         words
             .iter_mut()
@@ -71,6 +78,7 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
             .for_each(|(word, &value)| *word = (value as u32).to_le_bytes());
         return true;
     }
+    let words = region.bytes[bytes].as_chunks::<WORD>().0;
     let values = &mut operands.registers[operands.output(0)][first..first + count];
     if is_shared_by_all {
         values.fill(op.ty.extend(little_endian(&words[0])));

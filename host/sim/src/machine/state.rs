@@ -10,10 +10,14 @@ use crate::lanes::Lanes;
 use crate::memory::Region;
 use crate::report::Memory;
 use crate::scheduler::Activity;
+use crate::settings::{Settings, ShowProgress};
 use crate::threads::{Alive, Grid, Paths, Seat, Stacks};
 use crate::views::Viewers;
 
-/// What all of a launch's clusters share.
+/// Warp instructions between two calls of [`ShowProgress`].
+const PROGRESS_INTERVAL: u64 = 1 << 18;
+
+/// What all of a launch's clusters share, or all of a worker's.
 pub struct Common<'a> {
     pub global: &'a mut Storage,
     pub viewers: &'a mut Viewers,
@@ -22,6 +26,32 @@ pub struct Common<'a> {
     pub printed: String,
     pub watchdog: Watchdog,
     pub activity: Activity,
+    /// With the count of instructions when it was last called.
+    progress: Option<(ShowProgress, u64)>,
+}
+
+impl<'a> Common<'a> {
+    pub fn new(
+        grid: &Grid,
+        global: &'a mut Storage,
+        viewers: &'a mut Viewers,
+        settings: &Settings,
+    ) -> Self {
+        let typed = if settings.checks_types { grid.program.code.len() } else { 0 };
+        let (routes, watchdog) = (Routes::for_instructions(typed), Watchdog::new(settings.budget));
+        let progress = settings.show_progress.clone().map(|show| (show, 0));
+        let (log, printed, activity) = Default::default();
+        Self { global, viewers, log, routes, printed, watchdog, activity, progress }
+    }
+
+    pub fn show_progress(&mut self, grid: &Grid, finished_blocks: u64) {
+        if let Some((show, shown_at)) = &mut self.progress
+            && self.watchdog.executed - *shown_at > PROGRESS_INTERVAL
+        {
+            *shown_at = self.watchdog.executed;
+            show(finished_blocks, grid.shape.blocks());
+        }
+    }
 }
 
 /// What a cluster's warps share.
@@ -52,8 +82,7 @@ pub struct Warp {
     pub long_turns: u32,
 }
 
-/// Room for one cluster to run in. The next finds its registers and shared memory as this one left
-/// them, as on a GPU.
+/// Room for one cluster to run in. The next finds its shared memory as this one left it, as on a GPU.
 pub struct Room {
     pub cluster: Cluster,
     pub warps: Vec<Warp>,
@@ -92,6 +121,9 @@ impl Room {
             cluster.alive.warps[warp.seat.warp] = lanes;
             warp.paths.start(lanes, grid.program);
             warp.stacks.forget_from(Lanes::ALL, 0);
+            // Reading a register too early is no fault, so it must not tell which cluster ran before.
+            warp.registers.fill([0; 32]);
+            warp.long_turns = 0;
             warp.suspects.forget();
             warp.knowledge.forget();
         }

@@ -1,11 +1,34 @@
-//! A warp's turn: which of its paths runs, and for how long.
+//! The warps' turns: which of a warp's paths runs, and for how long.
 
 use super::execute::{Core, Next};
-use crate::error::Step;
-use crate::threads::{Path, Wait};
+use super::state::{Common, Room};
+use crate::checks::hangs;
+use crate::error::{Error, Step, Stop};
+use crate::scheduler::Scheduler;
+use crate::threads::{At, Grid, Path, Wait};
+
+/// Gives each of a cluster's warps a turn.
+pub fn round(grid: &Grid, common: &mut Common, room: &mut Room, scheduler: &mut Scheduler) -> Step {
+    let (Room { cluster, warps }, before) = (room, common.watchdog.executed);
+    scheduler.arrange(warps);
+    for warp in warps.iter_mut().filter(|warp| !warp.paths.parked.is_empty()) {
+        take(&mut Core { grid, common, cluster, warp }, scheduler.turn_length())?;
+    }
+    if common.watchdog.executed == before {
+        let waiting = warps
+            .iter()
+            .flat_map(|warp| warp.paths.parked.iter().map(|path| At::new(grid, &warp.seat, path)));
+        return Err(hangs::report_deadlock(waiting, &mut common.log));
+    }
+    if cluster.timeline.now > cluster.timeline.stamps.latest_time() {
+        let cause = "the launch synchronises more often than the race check can number";
+        return Err(Stop::Error(Error::Unsupported(cause.into())));
+    }
+    Ok(())
+}
 
 /// The turn ends at the first loop to go round after `length` instructions.
-pub fn take(core: &mut Core, length: u64) -> Step {
+fn take(core: &mut Core, length: u64) -> Step {
     core.warp.paths.wake(Wait::Yielded);
     let ends_at = core.common.watchdog.executed + length;
     while take_next_path(core) {

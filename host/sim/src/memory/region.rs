@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
@@ -13,10 +14,12 @@ use crate::report::{FREED, Memory, Target};
 const RESTING: usize = 1024;
 
 /// A buffer, a variable, an allocation, or one block's copy of a shared array.
+#[derive(Clone)]
 pub struct Region {
     pub name: String,
     pub memory: Memory,
-    pub bytes: Vec<u8>,
+    /// Shared only while workers read it side by side.
+    pub bytes: Arc<Vec<u8>>,
     /// Where it would start in a GPU's shared memory, which decides banks and alignment.
     pub start: u32,
     pub buffer: Option<BufferInfo>,
@@ -27,6 +30,7 @@ pub struct Region {
 }
 
 /// What only the host can tell about a region.
+#[derive(Clone)]
 pub struct BufferInfo {
     /// Buffers are numbered in the order in which they were allocated.
     pub number: usize,
@@ -38,12 +42,17 @@ pub struct BufferInfo {
 impl Region {
     pub fn holding(name: &str, memory: Memory, bytes: Vec<u8>) -> Self {
         let (name, buffer, declared) = (name.to_owned(), None, None);
-        Self { name, memory, bytes, start: 0, buffer, declared, is_allocation: false }
+        Self { name, memory, bytes: bytes.into(), start: 0, buffer, declared, is_allocation: false }
     }
 
     /// All bits set is NaN, so what was never written looks it.
     pub fn poisoned(name: &str, memory: Memory, bytes: usize) -> Self {
         Self::holding(name, memory, vec![0xff; bytes])
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        Arc::make_mut(&mut self.bytes).as_mut_slice()
     }
 
     /// The size of its elements. PTX does not say, so failing the host's word it is the access's.
@@ -59,7 +68,7 @@ impl Region {
 }
 
 /// The device's global memory, or one cluster's shared memory.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Regions {
     regions: Vec<Region>,
     freed: VecDeque<usize>,
@@ -116,12 +125,6 @@ impl Regions {
         };
         (index < self.len())
             .then(|| (index, address.wrapping_sub(address::of_region(index)) as i64))
-    }
-
-    /// The bytes from an address to the end of its region.
-    pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
-        let (index, offset) = self.locate(address)?;
-        self[index].bytes.get(offset as usize..)
     }
 }
 

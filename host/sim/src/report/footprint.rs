@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fault::Action;
 
 /// All that was done in one way to one buffer or variable. Bytes that were both read and written
-/// may be listed only as written.
+/// are listed only as written.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Footprint {
     pub address: u64,

@@ -24,6 +24,8 @@ pub struct Findings {
     pub faults: Vec<Fault>,
     /// What is legal or harmless on a GPU, but is usually a mistake.
     pub warnings: Vec<Fault>,
+    /// How many threads shared the work.
+    pub cores: usize,
 }
 
 /// Each is present when [`Watch`](crate::Watch) asked for it.

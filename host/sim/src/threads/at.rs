@@ -64,6 +64,7 @@ impl<'a> At<'a> {
         Self { grid, seat, path, instruction: &grid.program.code[path.pc as usize] }
     }
 
+    #[inline]
     pub fn site(&self) -> Pc {
         self.path.site(self.grid.program)
     }
@@ -88,7 +89,7 @@ impl<'a> At<'a> {
     }
 
     /// What an address was made from, and the width of the window that it shares with its like.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, address: u64, global: &Regions) -> (Place, u32) {
         match address >> address::WINDOW_BITS {
             address::SHARED_WINDOW => {

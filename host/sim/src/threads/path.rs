@@ -63,6 +63,7 @@ impl Path {
     }
 
     /// The instruction that stands for this one in reports: in a library function, the call to it.
+    #[inline]
     pub fn site(&self, program: &Program) -> Pc {
         let has_line = || program.code[self.pc as usize].location.file.is_some();
         self.frame.site.filter(|_| !has_line()).unwrap_or(self.pc)

@@ -1,6 +1,7 @@
 //! Tests of the simulator through its public interface, mostly on a few lines of PTX each.
 
 mod control;
+mod cores;
 mod lifetime;
 mod memory;
 mod nvcc;

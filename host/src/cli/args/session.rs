@@ -109,7 +109,6 @@ impl Session {
         let trace_rows = if reply.is_json() { TRACE_ROWS_IN_JSON } else { TRACE_ROWS };
         let settings = Settings {
             budget: args.budget.unwrap_or(DEFAULT_BUDGET),
-            seed: None,
             checks_types: args.deny_warnings,
             watch: Watch {
                 counters: views.counters,
@@ -119,6 +118,7 @@ impl Session {
             },
             read_source: Some(Arc::new(move |name| lookup.read(name))),
             show_progress: Some(Arc::new(move |done, total| bar.update(done, total))),
+            ..Settings::default()
         };
         let mut device = if viewed { BackendChoice::Sim } else { args.backend }.open(settings)?;
         if args.force {

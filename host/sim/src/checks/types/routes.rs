@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use warplab_ptx::Type;
 
 use crate::kernel::instruction::Pc;
-use crate::memory::{Region, RegionId, Request};
+use crate::memory::{Mover, Region, RegionId, Request};
 use crate::report::{Action, Party};
 use crate::threads::At;
 
@@ -28,6 +28,7 @@ pub struct Route {
     pub inside: bool,
     /// The first thread that took it, and where in the array.
     pub party: Party,
+    cluster: u64,
     pub address: u64,
 }
 
@@ -63,7 +64,10 @@ impl Routes {
             let is_inside = !request.addresses[lane].is_multiple_of(element as u64);
             *(if is_inside { &mut route.inside } else { &mut route.at_start }) = true;
         }
-        if request.bytes() >= element || route.at_start && route.inside {
+        // The pieces of a copy differ in size, so no one of them speaks for the rest.
+        if request.bytes() >= element && request.mover == Mover::Threads
+            || route.at_start && route.inside
+        {
             self.settled[at.path.pc as usize][usize::from(request.action == Action::Read)] =
                 Some(id);
         }
@@ -75,12 +79,36 @@ impl Routes {
         }
     }
 
+    /// Adds those that a worker has noted.
+    pub fn merge(&mut self, other: Self) {
+        for (key, mut route) in other.all {
+            if let Some(known) = self.all.remove(&key) {
+                let (at_start, inside) =
+                    (known.at_start | route.at_start, known.inside | route.inside);
+                route = Route {
+                    at_start,
+                    inside,
+                    ..std::cmp::min_by_key(known, route, |it| it.cluster)
+                };
+            }
+            self.all.insert(key, route);
+        }
+    }
+
     fn route(&mut self, at: At, holder: Holder, request: &Request) -> &mut Route {
         let (&Request { action, ty, .. }, lane) = (request, request.lanes.first());
         self.all.entry((holder, at.path.pc)).or_insert_with(|| {
             let party = at.party(request.issuer(lane), at.site(), action.verb());
             let address = request.addresses[lane];
-            Route { action, ty, at_start: false, inside: false, party, address }
+            Route {
+                action,
+                ty,
+                at_start: false,
+                inside: false,
+                party,
+                cluster: at.seat.cluster,
+                address,
+            }
         })
     }
 }

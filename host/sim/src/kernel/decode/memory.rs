@@ -135,7 +135,19 @@ fn memory_op(m: &mut Modifiers) -> Result<MemoryOp> {
     if count * ty.bytes() > 16 || swaps_vector {
         return m.unsupported();
     }
-    Ok(MemoryOp { action, space, offset: 0, ty, count, update, strength, acquire, release, scope })
+    Ok(MemoryOp {
+        action,
+        space,
+        offset: 0,
+        ty,
+        count,
+        update,
+        is_blind: false,
+        strength,
+        acquire,
+        release,
+        scope,
+    })
 }
 
 fn update(m: &mut Modifiers, ty: Type, space: Space) -> Result<Operation> {
