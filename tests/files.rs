@@ -37,6 +37,8 @@ fn the_type_follows_the_input() {
     assert_eq!(ty("--a '1 2' --b '3; 4'"), "i32");
     assert_eq!(ty("--a '1 2' --b '3 4.5'"), "f32");
     assert_eq!(ty("--a '1.5 2' --b '3 4000000000'"), "f32");
+    assert_eq!(ty("--a '3 4000000000' --b '1.5 2'"), "f32");
+    Folder::new().refuses("vector-add --a 4000000000 --b 1", "--a: 4000000000 does not fit i32");
     assert_eq!(ty("--a '1 2' --b '3 4' --type f32"), "f32");
     Folder::new().refuses("vector-add --a '1.5' --b 1 --type i32", "1.5 does not fit i32");
 }
@@ -118,7 +120,8 @@ fn absolute_paths_are_taken_and_named_as_they_were_given() {
     let json =
         folder.json(&format!("{run} 'in={a}' len 'in={a}:f32' len 'out={c}:f32:1x2'"), "pass");
     assert_eq!((&json["results"][&c], &*folder.read("c.csv")), (&json!([[2, 4]]), "2.0,4.0\n"));
-    folder.refuses(&format!("tiled --out '{c}' --html c.csv"), &format!("saved as {c}"));
+    let new = folder.path("new.csv").display().to_string();
+    folder.refuses(&format!("tiled --out '{new}' --html new.csv"), &format!("saved as {new}"));
 }
 
 #[test]
@@ -142,6 +145,78 @@ fn replacing_a_file_keeps_its_link_and_permissions() {
     folder.text("naive --a '1; 2' --b '0.5 3' --out link.csv");
     assert_eq!(folder.read("real.csv"), "0.5,3.0\n1.0,6.0\n");
     assert_eq!(fs::metadata(folder.path("real.csv")).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_to_nothing_yet_is_followed() {
+    use std::os::unix::fs::symlink;
+
+    let folder = Folder::new();
+    fs::create_dir(folder.path("links")).unwrap();
+    for (to, from) in
+        [("next", "links/c.csv"), ("../real.csv", "links/next"), ("ring.csv", "ring.csv")]
+    {
+        symlink(to, folder.path(from)).unwrap();
+    }
+    folder.text("naive --a 2 --b 3 --out links/c.csv");
+    assert_eq!(folder.read("real.csv"), "6.0\n");
+    assert!(folder.path("links/c.csv").is_symlink() && folder.path("links/next").is_symlink());
+    folder.refuses("naive --out ring.csv", "cannot write");
+}
+
+#[test]
+fn a_page_replaces_only_a_page() {
+    let folder = Folder::new();
+    folder.write("a.csv", "2").write("a.html", "2").write("k.rs", "fn k() {}");
+    folder.write("k.ptx", TEACHING_PTX).write("k.html", TEACHING_PTX);
+    for name in ["a.csv", "k.ptx", "k.rs"] {
+        folder.refuses(&format!("naive --a a.csv --b 3 --ptx k.ptx --html {name}"), "not a page");
+    }
+    let run = "run --ptx k.ptx --entry add_serial_f32 --grid 1 --block 1 in=1 len";
+    for command in [
+        "naive --a 3 --b a.html --html ./a.html",
+        "naive --ptx k.html --html k.html",
+        &format!("{run} in=a.html len out=c.npy:f32:1 --html a.html"),
+        &format!("{run} in=1 len out=c.npy:f32:1 --expect c=a.html --html a.html"),
+    ] {
+        folder.refuses(command, "is read, and the page would replace it");
+    }
+    assert_eq!([folder.read("a.csv"), folder.read("a.html")], ["2", "2"]);
+    for name in ["a.html", "page", "page"] {
+        folder.text(&format!("naive --html {name}"));
+        assert!(folder.read(name).starts_with("<!doctype html>"));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_during_a_write_leaves_the_old_output_and_nothing_else() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    for signal in [2, 15] {
+        let folder = Folder::new();
+        folder.write("c.csv", "old").write(
+            "k.ptx",
+            ".version 8.4 .target sm_75 .address_size 64 .entry k(.param .u64 c) { ret; }",
+        );
+        let files = || fs::read_dir(folder.path("")).unwrap().count();
+        let mut writer = Command::new(binary());
+        writer.args(
+            "run --backend sim --ptx k.ptx --grid 1 --block 1 zeros=c.csv:u8:60000000".split(' '),
+        );
+        let mut writer = writer.current_dir(folder.path("")).stdout(Stdio::null()).spawn().unwrap();
+        let is_begun =
+            |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with(".warplab-");
+        while !fs::read_dir(folder.path("")).unwrap().flatten().any(is_begun) {
+            assert_eq!(writer.try_wait().unwrap(), None);
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        folder.shell(&format!("kill -{signal} {}", writer.id()));
+        assert_eq!(writer.wait().unwrap().signal(), Some(signal));
+        assert_eq!((files(), &*folder.read("c.csv")), (2, "old"));
+    }
 }
 
 fn doubled(picture: DynamicImage, from: &str, to: &str) -> DynamicImage {

@@ -53,9 +53,8 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         ));
     }
     reply.step_aside();
-    let [json, html] =
-        [&args.report, &args.html].map(|path| path.as_deref().map(Output::new).transpose());
-    let (json, html) = (json?, html?);
+    let json = args.report.as_deref().map(Output::new).transpose()?;
+    let html = args.html.as_deref().map(Output::for_page).transpose()?;
     if json.as_ref().zip(html.as_ref()).is_some_and(|(json, html)| json.target == html.target) {
         return Err(Error::Invalid("--report and --html name the same file".into()));
     }

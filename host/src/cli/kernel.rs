@@ -78,6 +78,7 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     let budget = args.device.budget.or(ptx.is_none().then_some(u64::MAX));
     let session =
         Session::open(&DeviceArgs { budget, ..args.device }, &args.views, sources, reply)?;
+    session.check_page_spares(args.inputs.given())?;
     let Inputs { problem, overrides, sixteen_bits } =
         args.inputs.gather(kernel, overrides, &session.device, reply)?;
     if let Some(out) = &out {

@@ -1,5 +1,6 @@
 //! Arrays in files: .npy, text and pictures.
 
+mod interruption;
 mod long_double;
 mod npy;
 mod output;
@@ -37,14 +38,15 @@ pub struct Input {
 }
 
 impl Wanted<'_> {
-    /// The type to hold values that a file has as `stored`: an integer for integers if there is
-    /// one, and otherwise a float.
+    /// The type to hold values that a file has as `stored`: that one, or else one like it.
     fn element(&self, stored: Element) -> Element {
-        let find = |fits: &dyn Fn(Element) -> bool| self.types.iter().copied().find(|&ty| fits(ty));
-        find(&|ty| ty == stored)
-            .or(find(&|ty| ty.is_integer() == stored.is_integer()))
-            .or(find(&|_| true))
-            .unwrap_or(stored)
+        if self.types.contains(&stored) { stored } else { self.like(stored) }
+    }
+
+    /// The first integer type for integers if there is one, and otherwise the first float.
+    pub fn like(&self, stored: Element) -> Element {
+        let alike = self.types.iter().find(|ty| ty.is_integer() == stored.is_integer());
+        *alike.or(self.types.first()).unwrap_or(&stored)
     }
 
     fn shape(&self, shape: &[usize]) -> Result<Vec<usize>> {

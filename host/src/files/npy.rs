@@ -25,6 +25,8 @@ struct Dtype {
     /// 16 for `longdouble`, which is decoded to f64.
     bytes: usize,
     big_endian: bool,
+    /// Any byte but 0 is then 1.
+    is_bool: bool,
 }
 
 /// `start` is the file's first 12 bytes, which `reader` also yields.
@@ -48,12 +50,15 @@ pub fn read(reader: &mut dyn Read, start: &[u8], on_disk: OnDisk, wanted: Wanted
         if dtype.big_endian {
             bytes.chunks_mut(dtype.bytes).for_each(<[u8]>::reverse);
         }
+        if dtype.is_bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
         Ok(())
     };
 
     let mut array = Array::zeroed(wanted.element(dtype.element), &shape)?;
     let same_type = array.element == dtype.element && dtype.bytes == dtype.element.bytes();
-    if let Some((file, _)) = on_disk.filter(|_| same_type && !dtype.big_endian) {
+    if let Some((file, _)) = on_disk.filter(|_| same_type && !dtype.big_endian && !dtype.is_bool) {
         read_at(file, header_bytes, array.bytes.as_mut_bytes()).map_err(cannot_read)?;
     } else if same_type {
         fill(array.bytes.as_mut_bytes())?;
@@ -140,7 +145,8 @@ fn dtype(descriptor: &str) -> Result<Dtype> {
     let code = descriptor.trim_start_matches(['<', '>', '|', '=']);
     if let Some(&(_, element)) = CODES.iter().find(|(known, _)| *known == code) {
         let bytes = if code == "f16" { 16 } else { element.bytes() };
-        return Ok(Dtype { element, bytes, big_endian: descriptor.starts_with('>') });
+        let (big_endian, is_bool) = (descriptor.starts_with('>'), code == "b1");
+        return Ok(Dtype { element, bytes, big_endian, is_bool });
     }
     let kind = match code.chars().next() {
         Some('c') => "complex numbers",

@@ -1,15 +1,15 @@
 //! Files are written beside their place and then renamed, so a failure leaves the old one whole.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{self, Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::interruption::{self, Interruptible};
+use super::npy;
 use super::picture::{self, Codec};
-use super::{npy, text};
 use crate::array::Array;
 use crate::error::{Error, Result};
+use crate::scalar::with_type;
 
 /// A path that was writable when it was checked.
 pub struct Output {
@@ -40,30 +40,56 @@ impl Output {
             }
             _ => {}
         }
-        output.temporary().map_err(|error| cannot_write(path, error.kind()))?;
+        tempfile::tempfile_in(output.folder()).map_err(|error| cannot_write(path, error.kind()))?;
         Ok(output)
     }
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder = self.target.parent().expect("a resolved file is in a folder");
-        // Made as any new file is. tempfile's own would be private to this user.
-        tempfile::Builder::new().prefix(".warplab-").make_in(folder, |path| File::create_new(path))
+    /// For a page, which takes the place only of another. A source need not be one that the run
+    /// reads to be worth keeping.
+    pub fn for_page(path: &Path) -> Result<Self> {
+        const START: &[u8] = b"<!doctype html";
+        let output = Self::new(path)?;
+        let extension = output.target.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension != "html" && extension != "htm" && output.target.exists() {
+            let mut start = Vec::new();
+            File::open(&output.target)
+                .and_then(|old| old.take(START.len() as u64).read_to_end(&mut start))
+                .map_err(|error| cannot_write(path, error))?;
+            if !start.is_empty() && !start.eq_ignore_ascii_case(START) {
+                return Err(cannot_write(path, "the page would replace a file that is not a page"));
+            }
+        }
+        Ok(output)
+    }
+
+    /// Whether writing it would replace this input: a path, or `-` for standard input.
+    pub fn replaces(&self, input: &str) -> bool {
+        let path = if input == "-" { "/dev/stdin" } else { input };
+        fs::canonicalize(path).is_ok_and(|path| path == self.target)
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().expect("a resolved file is in a folder")
     }
 
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let replace = || {
-            let temporary = self.temporary()?;
+            // Made as any new file is. tempfile's own would be private to this user.
+            let temporary = (tempfile::Builder::new().prefix(".warplab-"))
+                .make_in(self.folder(), |path| File::create_new(path))?;
             let file = temporary.as_file();
             if let Ok(old) = fs::metadata(&self.target) {
                 file.set_permissions(old.permissions())?;
             }
-            let mut writer = BufWriter::new(file);
+            let mut writer = BufWriter::new(Interruptible(file));
             contents(&mut writer)?;
-            writer.into_inner()?.sync_all()?;
+            writer.flush()?;
+            drop(writer);
+            file.sync_all()?;
             temporary.persist(&self.target)?;
             Ok(())
         };
-        replace().map_err(|error: io::Error| cannot_write(&self.name, error))
+        interruption::deferred(replace).map_err(|error| cannot_write(&self.name, error))
     }
 }
 
@@ -73,7 +99,13 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         let absolute = path::absolute(path)?;
         match (absolute.parent(), absolute.file_name()) {
             (Some(folder), Some(name)) if !path.to_string_lossy().ends_with(path::is_separator) => {
-                Ok(fs::canonicalize(folder)?.join(name))
+                match fs::read_link(path) {
+                    // A ring of links is another error, so this comes to an end.
+                    Ok(link) if error.kind() == io::ErrorKind::NotFound => {
+                        resolve(&folder.join(link))
+                    }
+                    _ => Ok(fs::canonicalize(folder)?.join(name)),
+                }
             }
             _ => Err(error),
         }
@@ -128,8 +160,18 @@ impl ArrayOutput {
     pub fn save(&self, array: &Array, sixteen_bits: bool) -> Result<()> {
         self.file.write(|writer| match self.format {
             Format::Npy => npy::write(array, writer),
-            Format::Text { separator } => text::write(array, separator, writer),
+            Format::Text { separator } => write_text(array, separator, writer),
             Format::Picture(codec) => picture::write(array, codec, sixteen_bits, writer),
         })
     }
+}
+
+/// Each float has the fewest digits that read back to the same bits. A vector is a column.
+fn write_text(array: &Array, separator: char, writer: &mut dyn Write) -> io::Result<()> {
+    let width: usize = array.shape[1..].iter().product();
+    for index in 0..array.len() {
+        let end = if (index + 1) % width == 0 { '\n' } else { separator };
+        with_type!(array.element, T => write!(writer, "{:?}{end}", array.values::<T>()[index]))?;
+    }
+    Ok(())
 }

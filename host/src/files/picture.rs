@@ -21,8 +21,11 @@ pub enum Codec {
 
 pub fn read(reader: &mut dyn Read, size: Option<u64>, wanted: Wanted) -> Result<Input> {
     let damaged = |error| Error::Invalid(format!("this picture cannot be decoded: {error}"));
-    let bytes = Cursor::new(read_limited(reader, size, limits::FILE_BYTES)?);
-    let reader = ImageReader::new(bytes).with_guessed_format().map_err(cannot_read)?;
+    let bytes = read_limited(reader, size, limits::FILE_BYTES)?;
+    if bytes.starts_with(&[0xff, 0xd8]) && !jpeg_ends(&bytes) {
+        return Err(Error::Invalid("this JPEG is cut short".into()));
+    }
+    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(cannot_read)?;
     let mut decoder = reader.into_decoder().map_err(damaged)?;
 
     let (width, height) = decoder.dimensions();
@@ -50,6 +53,22 @@ pub fn read(reader: &mut dyn Read, size: Option<u64>, wanted: Wanted) -> Result<
     let mut array = Array::zeroed(element, &wanted.shape(&shape)?)?;
     array.store(0, stored_as, picture.as_bytes())?;
     Ok(Input { array, stored_as, is_text: false, notes: vec![] })
+}
+
+/// Whether it comes to the marker of its end. The decoder would fill what is missing with grey.
+fn jpeg_ends(mut bytes: &[u8]) -> bool {
+    loop {
+        let skipped = match *bytes {
+            [] => return false,
+            [0xff, 0xd9, ..] => return true,
+            // A segment states its length, and may hold a thumbnail with an end of its own.
+            [0xff, 0xc0..=0xcf | 0xda..=0xfe, high, low, ..] => {
+                2 + usize::from(u16::from_be_bytes([high, low]))
+            }
+            _ => 1,
+        };
+        bytes = bytes.get(skipped..).unwrap_or_default();
+    }
 }
 
 /// The width, height and channels of an array that `codec` can hold.

@@ -62,9 +62,7 @@ fn every_dialect_reads_as_the_clean_table() {
         "1.5, -2, 3\r\n4, 5.25, 6e3",
         "1.5,-2,3\r4,5.25,6000\r",
         "1,5;-2;3\n4;5,25;6000\n",
-        "1,5;-2;3;\n4;5,25;6.000,0;\n",
         "1,5;-2;3\n4;5,25;6\u{202f}000\n",
-        "```csv\n1.5,-2,3\n4,5.25,6000\n```\n",
         "1.5;-2;3\n4;5.25;6000\n",
         "1.5\t-2\t3\n4\t5.25\t6000\n",
         "1,5\t-2\t3\n4\t5,25\t6000\n",
@@ -73,21 +71,17 @@ fn every_dialect_reads_as_the_clean_table() {
         "1.500000000000000000e+00 -2.0e+00 3.0e+00\n4.0e+00 5.25e+00 6.0D+03\n",
         "[[ 1.5  -2.    3.  ]\n [ 4.    5.25  6000.]]\n",
         "[[ 1.5  -2.\n   3.  ]\n [ 4.    5.25\n  6000.]]\n",
-        "array([[ 1.5, -2. ,  3. ],\n       [ 4. , 5.25, 6000. ]],\n      dtype=float32)",
         "[\n  [\n    1.5,\n    -2,\n    3\n  ],\n  [4, 5.25, 6000,],\n]\n",
         "[1.5, -2, 3]\n[4, 5.25, 6000]\n",
         "{{1.5, -2, 3}, {4, 5.25, 6000}}",
         "1.5 -2 3; 4 5.25 6000",
         "1.5,-2,3;4,5.25,6000\n",
-        "A = [1.5 -2 3; 4 5.25 6000];",
-        "A = [1.5 -2 3   % first row\n     4 5.25 6000];",
+        "[1.5 -2 3; 4 5.25 6000];",
+        "\"1.5 -2 3\"\n'4' '5.25' '6000'\n",
         "1.5 -2 3;\n4 5.25 6000;\n",
         "\"1.5\",\"-2\",\"3\"\n\"4\",\"5.25\",\"6,000.0\"\n",
         "\"1,5\",-2,3\n4,\"5,25\",6000\n",
         "\u{feff}1.5,−2,3\n4,5.25,6000\u{a0}\n",
-        "\n\n1.5,-2,3\n,,\n  \n4,5.25,6000\n\"\",\"\",\"\"\n;;\n",
-        ",1.5,-2,3,,\n,4,5.25,6000,,\n",
-        "1.5,-2,3 # first\n4,5.25,6000 // second\n",
     ] {
         assert_reads_as_clean(text.as_bytes(), &[]);
     }
@@ -109,7 +103,21 @@ fn whatever_is_skipped_is_mentioned() {
         (b"sep=;\n1,5;-2;3\n4;5,25;6000\n", &["header"]),
         (b"Weights, final\n1.5 -2 3\n4 5.25 6000\n", &["header"]),
         (b"My matrix\n[[1.5 -2 3]\n [4 5.25 6000]]\n", &["header"]),
-        (b"# x y z\n1.5 -2 3\n% more\n4 5.25 6000\n", &["2 comment lines"]),
+        (b"# x y z\n1.5 -2 3\n% more\n4 5.25 6000\n", &["2 comments"]),
+        (b"#x,y,z\n#1,2,3\n1.5,-2,3# first\n4,5.25,6000 // second\n", &["4 comments"]),
+        (b"#ID,X,Y\n1.5,-2,3\n4,5.25,6000\n", &["header"]),
+        (b"```csv\n1.5,-2,3\n4,5.25,6000\n```\n", &["2 comments"]),
+        (
+            b"\n\n1.5,-2,3\n,,\n  \n4,5.25,6000\n\"\",\"\",\"\"\n;;\n",
+            &["4 empty rows, from line 4"],
+        ),
+        (b"1.5\t-2\t3\r\n\t\t\r\n4\t5.25\t6000\r\n", &["1 empty row, from line 2"]),
+        (b"1.5 -2 3\n  \n4 5.25 6000\n", &["1 empty row"]),
+        (b"1,5;-2;3;\n4;5,25;6.000,0;\n", &["edge"]),
+        (b",1.5,-2,3,,\n,4,5.25,6000,,\n", &["edge"]),
+        (b"A = [1.5 -2 3   % first row\n     4 5.25 6000];", &["comment", "`A =["]),
+        (b"a = np.array([[1.5, -2, 3], [4, 5.25, 6000]])", &["np.array("]),
+        (b"array([[1.5, -2., 3.],\n  [4., 5.25, 6000.]],\n  dtype=float32)", &["dtype=float32"]),
         (b",0,1,2\n0,1.5,-2,3\n1,4,5.25,6000\n", &["header", "index"]),
         (b",x,y,z\nfirst,1.5,-2,3\nsecond,4,5.25,6000\n", &["header", "index"]),
         (b";x;y;z\n7;1,5;-2;3\n2;4;5,25;6000\n", &["header", "index"]),
@@ -137,6 +145,24 @@ fn a_damaged_table_is_refused_with_its_line_and_cause() {
         ("l,2,3\n4,5,6\n", "line 1, column 1", "`l` is not a number"),
         ("NA,NA\n4,5\n", "line 1", "`NA` is not a number"),
         ("1,2\n#DIV/0!,5\n3,4\n", "line 2", "`#DIV/0!` is not a number"),
+        ("1,2\n#SPILL!,4\n5,6\n", "line 2", "`#SPILL!` is not a number"),
+        ("#NV;#NV\n1;2\n", "line 1", "`#NV` is not a number"),
+        ("1\n#ЗНАЧ!\n3\n", "line 2", "`#ЗНАЧ!` is not a number"),
+        ("1\t#¡VALOR!\n2\t#¿NOMBRE?\n", "line 1", "`#¡VALOR!` is not a number"),
+        ("1,2\n#Error,4\n", "line 2", "`#Error` is not a number"),
+        ("1,2\n####,4\n", "line 2", "`####` is not a number"),
+        ("2.5\n1.#INF\n", "line 2", "`1.#INF` is not a number"),
+        ("１０\n2.5\n", "line 1", "`１０` is not a number"),
+        ("-1.#IND00\n2.5\n", "line 1", "`-1.#IND00` is not a number"),
+        ("1 2 3'", "line 1", "`3'` is not a number"),
+        ("0.5 * np.array([[1, 2]])", "line 1", "`0.5 * np.array([…])` may change"),
+        ("a = -np.array([[1, 2]])", "line 1", "around the brackets"),
+        ("a -= [1 2]", "line 1", "around the brackets"),
+        ("np.sqrt([[1, 2]])", "line 1", "around the brackets"),
+        ("np.array([[1, 2]] * 2)", "line 1", "[…]* 2)`"),
+        ("np.array([[1, 2]], dtype=float) / (2)", "line 1", "around the brackets"),
+        ("np.array([[1, 2]]).T", "line 1", "around the brackets"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "line 1", "sparse"),
         ("1,2\n3,4\nTotal,6\n", "line 3", "`Total` is not a number"),
         ("50 %;20 %\n10 %;5 %\n", "line 1", "not a number"),
         ("[[1 2 ... 8 9]\n ...\n [1 2 ... 8 9]]", "line 1", "elided"),
@@ -145,7 +171,7 @@ fn a_damaged_table_is_refused_with_its_line_and_cause() {
         ("[[1 2], []]", "line 1", "empty"),
         ("[[[1 2]]]", "line 1", "3-D"),
         ("[[1 2]]\n[[3 4]]", "line 2", "second array"),
-        ("[1 2]\n3 4", "line 2", "after the closing bracket"),
+        ("[1 2]\n3 4", "line 1", "[…]3 4`"),
         ("1,2;3,4\n", "line 1", "ambiguous"),
         ("1,234\t5\n6\t7,000\n", "line 1", "ambiguous"),
         ("1,5;2\n1.234;4\n", "line 2", "ambiguous"),
@@ -157,6 +183,44 @@ fn a_damaged_table_is_refused_with_its_line_and_cause() {
         let message = complaint(text, MATRIX);
         assert!(message.starts_with(place) && message.contains(cause), "{text:?}: {message}");
     }
+}
+
+#[test]
+fn what_could_be_read_another_way_gets_a_note() {
+    for (text, values, doubt) in [
+        ("0\n1.5\n2.5\n", &[0.0, 1.5, 2.5][..], "pandas"),
+        ("0 1\n1.5 2.5\n", &[0.0, 1.0, 1.5, 2.5], "pandas"),
+        ("5\r\n\r\n7\r\n\r\n", &[5.0, 7.0], "1 line with no number"),
+        ("0\t1\n7\t8\n", &[0.0, 1.0, 7.0, 8.0], "pandas"),
+        ("1,000;2,500\n3;4\n", &[1.0, 2.5, 3.0, 4.0], "`,` of `1,000`"),
+        ("1.000;2.500\n3;4\n", &[1.0, 2.5, 3.0, 4.0], "`.` of `1.000`"),
+        ("1,500\n2,250.5\n", &[1.0, 500.0, 2.0, 250.5], "`1,500` as several"),
+        ("1\u{a0}500\n2\u{a0}250\n", &[1.0, 500.0, 2.0, 250.0], "as several"),
+        ("[1,500, 25]", &[1.0, 500.0, 25.0], "`1,500` as several"),
+        ("1 000 2 500", &[1.0, 0.0, 2.0, 500.0], "`000`"),
+    ] {
+        let input = file(text, MATRIX).unwrap();
+        assert_eq!(contents(&input).1, values, "{text:?}");
+        assert!(matches!(&input.notes[..], [note] if note.contains(doubt)), "{:?}", input.notes);
+    }
+    for text in ["[[0, 1, 2], [0.5, 1.5, 2.5]]", "1,000;0,5\n3;4\n", "1,500\n2,25\n"] {
+        assert_eq!(file(text, MATRIX).unwrap().notes, [""; 0], "{text:?}");
+    }
+}
+
+#[test]
+fn a_picture_that_is_cut_anywhere_is_refused() {
+    let array = Array::from_values(&[24, 24], (0..=255_u8).cycle()).unwrap();
+    let mut jpeg = saved(&array, "jpg", false);
+    // A comment that holds the marker of an end, as a thumbnail does.
+    jpeg.splice(2..2, [0xff, 0xfe, 0, 4, 0xff, 0xd9]);
+    for kept in 3..jpeg.len() {
+        assert!(complaint(&jpeg[..kept], ANY).contains("cut short"));
+    }
+    jpeg.extend(b"a camera's own data \xff\xda");
+    assert_eq!(file(jpeg, ANY).unwrap().array.shape, [24, 24]);
+    let png = saved(&array, "png", false);
+    assert!(complaint(&png[..png.len() / 2], ANY).contains("cannot be decoded"));
 }
 
 #[test]
@@ -204,8 +268,10 @@ fn npy_reads_in_every_type_byte_order_layout_and_version() {
             data.chunks_mut(bytes).for_each(<[u8]>::reverse);
         }
     }
-    let bools = file(npy(1, "'|b1'", "False", "(2,)", &[1, 0]), VECTOR).unwrap();
-    assert_eq!(bools.array.values::<i32>(), [1, 0]);
+    for wanted in [VECTOR, ANY] {
+        let bools = file(npy(1, "'|b1'", "False", "(3,)", &[1, 0, 255]), wanted).unwrap();
+        assert_eq!(contents(&bools).1, [1.0, 0.0, 1.0]);
+    }
     let minus_three = match cfg!(all(target_os = "linux", target_arch = "aarch64")) {
         true => (0xc000_8000_u128 << 96).to_le_bytes(),
         false => [0, 0, 0, 0, 0, 0, 0, 0xc0, 0x00, 0xc0, 7, 7, 7, 7, 7, 7],
@@ -309,7 +375,7 @@ const TYPES: &[&str] =
 #[rustfmt::skip]
 const ALPHABET: &[&str] = &[
     "0", "1", "2", "0", "1", "234", ",", ",", ";", ";", " ", " ", "\t", "\n", "\n", "\n", "\r", ".", "[", "]",
-    "{", "}", "(", ")", "\"", "'", "#", "%", "/", "=", "e", "x", "é", "−", "-", "\u{a0}", "\u{feff}",
+    "{", "}", "(", ")", "\"", "'", "#", "%", "/", "`", "=", "e", "x", "é", "−", "-", "\u{a0}", "\u{feff}",
 ];
 
 fn seeded(cases: u32) -> ProptestConfig {

@@ -18,16 +18,14 @@ pub fn analyse(code: &mut [Instruction], start: Pc) {
         targets.iter().for_each(|&to| previous[to].push(from));
     }
 
-    let mut with_exits = next.clone();
-    let ranks = rank(&next);
-    for (head, sources) in previous.iter().enumerate() {
-        let body = loop_body(head, &previous, &ranks);
-        let mut exits: Vec<usize> = body.iter().flat_map(|&at| &next[at]).copied().collect();
-        exits.retain(|exit| !body.contains(exit));
-        exits.sort_unstable_by(|a, b| b.cmp(a));
-        // What the search visits first, it ranks last.
-        with_exits[head].splice(..0, exits);
-        code[head].joins = sources.len() > 1 || head > 0 && may_pause(&code[head - 1]);
+    for (at, sources) in previous.iter().enumerate() {
+        code[at].joins = sources.len() > 1 || at > 0 && may_pause(&code[at - 1]);
+    }
+    // What the search visits first, it ranks last.
+    let mut with_exits = loop_exits(&previous, &rank(&next));
+    for (targets, next) in with_exits.iter_mut().zip(next) {
+        targets.sort_unstable_by(|a, b| b.cmp(a));
+        targets.extend(next);
     }
     for (instruction, rank) in code.iter_mut().zip(rank(&with_exits)) {
         instruction.rank = rank;
@@ -73,16 +71,51 @@ fn rank(next: &[Vec<usize>]) -> Vec<u32> {
     ranks
 }
 
-/// The instructions that lead back to `head`, which are none unless a loop starts there.
-fn loop_body(head: usize, previous: &[Vec<usize>], ranks: &[u32]) -> FxHashSet<usize> {
-    let mut body = FxHashSet::default();
-    let mut pending = previous[head].clone();
-    while let Some(at) = pending.pop() {
-        if ranks[head] != 0 && ranks[at] >= ranks[head] && body.insert(at) {
-            pending.extend(&previous[at]);
+/// For each instruction that starts a loop, where the loop is left for. A jump out of several
+/// loops is listed for the outermost alone.
+///
+/// Inner loops are found first, and each then stands for its whole body. So every instruction is
+/// visited once, however deep they nest.
+fn loop_exits(previous: &[Vec<usize>], ranks: &[u32]) -> Vec<Vec<usize>> {
+    let mut reachable: Vec<usize> = (0..ranks.len()).filter(|&at| ranks[at] != 0).collect();
+    reachable.sort_unstable_by_key(|&at| ranks[at]);
+    let is_head: Vec<bool> = (previous.iter().zip(ranks))
+        .map(|(sources, &rank)| sources.iter().any(|&from| ranks[from] >= rank))
+        .collect();
+    let mut exits = vec![Vec::new(); ranks.len()];
+    let mut nest = Nest((0..ranks.len()).collect());
+    let mut note_ways_to = |at: usize, around: Option<usize>, nest: &mut Nest| {
+        let sources = previous[at].iter().map(|&from| nest.outermost(from));
+        let left = sources.filter(|&from| is_head[from] && from != at && Some(from) != around);
+        left.for_each(|head| exits[head].push(at));
+    };
+    for &head in reachable.iter().rev().filter(|&&at| is_head[at]) {
+        let (mut body, mut pending) = (FxHashSet::default(), previous[head].clone());
+        while let Some(at) = pending.pop().map(|from| nest.outermost(from)) {
+            if ranks[at] > ranks[head] && body.insert(at) {
+                pending.extend(&previous[at]);
+            }
         }
+        body.iter().for_each(|&at| note_ways_to(at, Some(head), &mut nest));
+        body.iter().for_each(|&at| nest.0[at] = head);
     }
-    body
+    reachable.retain(|&at| nest.0[at] == at);
+    reachable.iter().for_each(|&at| note_ways_to(at, None, &mut nest));
+    exits
+}
+
+/// For each instruction, the head of a loop around it, or itself while none is known.
+struct Nest(Vec<usize>);
+
+impl Nest {
+    /// Shortens the way as it goes.
+    fn outermost(&mut self, mut at: usize) -> usize {
+        while self.0[at] != at {
+            self.0[at] = self.0[self.0[at]];
+            at = self.0[at];
+        }
+        at
+    }
 }
 
 /// ptxas fuses a multiplication with the addition after it, so both forms count alike.

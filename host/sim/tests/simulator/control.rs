@@ -77,3 +77,18 @@ fn a_trap_in_a_library_is_reported_at_the_line_that_called_it() {
     let fault = Kernel { declarations, ..kernel(1, 1, ".loc 1 12 5\ncall panic;") }.fails(Trap, "");
     assert_eq!(fault.location.unwrap().to_string(), "src/kernel.rs:12");
 }
+
+/// Each lane leaves the innermost loop in a round of its own, and some leave every loop at once.
+#[test]
+fn lanes_meet_again_after_loops_of_any_depth() {
+    for depth in [3, 50_000] {
+        let heads: String = (0..depth).map(|n| format!("L{n}: add.u32 y, y, 1; ")).collect();
+        let tails: String =
+            (0..depth).rev().map(|n| format!("@q bra OUT; @p bra L{n}; ")).collect();
+        let body = format!(
+            "{heads} add.u32 x, x, 1; setp.le.u32 p, x, t; setp.eq.u32 q, x, 3; {tails}
+            add.u32 y, y, 1; OUT: activemask.b32 x; st.global.u32 [mine], x;"
+        );
+        assert_eq!(kernel(1, 4, body).passes()[..4], [0b1111; 4]);
+    }
+}

@@ -1,6 +1,7 @@
 //! From `--a`, `--b` and `--size`, or none of them, to a problem.
 
 use super::values::{self, Sides};
+use crate::array::Array;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::files::{self, Input, Wanted};
@@ -47,6 +48,11 @@ pub struct Inputs {
 }
 
 impl InputArgs {
+    /// What follows `--a` and `--b`.
+    pub fn given(&self) -> impl Iterator<Item = &str> {
+        self.a.iter().chain(&self.b).map(String::as_str)
+    }
+
     pub fn gather(
         &self,
         kernel: &'static Kernel,
@@ -96,14 +102,34 @@ impl InputArgs {
             (_, Some(a), Some(b)) => (a, b),
             _ => return refuse("needs both --a and --b"),
         };
-        let a = read("--a", a, wanted(types), reply)?.array;
-        // Integers beside floats are computed as floats.
-        let like_a = [a.element];
-        let b =
-            read("--b", b, wanted(if a.element.is_integer() { types } else { &like_a }), reply)?
-                .array;
-        Ok((operation.pose(vec![a.convert(b.element)?, b])?, false))
+        Ok((operation.pose(read_pair([a, b], wanted(types), reply)?)?, false))
     }
+}
+
+/// Reads `--a` and `--b` into one type, whichever way round they are given.
+fn read_pair(arguments: [&str; 2], wanted: Wanted, reply: &mut Reply) -> Result<Vec<Array>> {
+    use Element::*;
+    // Integers beside floats are computed as floats, so none is narrowed until both are known.
+    let mut types = wanted.types.to_vec();
+    if types.len() > 1 && types.iter().any(|ty| ty.is_integer()) {
+        types.splice(..0, [I64, U64, I32]);
+    }
+    let flags = ["--a", "--b"];
+    let mut read =
+        |n: usize| read(flags[n], arguments[n], Wanted { types: &types, ..wanted }, reply);
+    let inputs = [read(0)?.array, read(1)?.array];
+    let element = match inputs.each_ref().map(|input| input.element) {
+        [a, b] if a.is_integer() && b.is_integer() => wanted.like(I32),
+        [a, b] if a == b => a,
+        _ => wanted.like(F32),
+    };
+    let convert = |(n, input): (usize, Array)| {
+        let (name, from) = (name(flags[n], arguments[n]), input.element);
+        let converted = input.convert(element).map_err(|error| error.about(name))?;
+        mention_rounding(name, from, &converted, reply);
+        Ok(converted)
+    };
+    inputs.into_iter().enumerate().map(convert).collect()
 }
 
 pub fn shape(operation: &dyn Operation, sides: &[usize]) -> Result<Vec<usize>> {
@@ -113,23 +139,32 @@ pub fn shape(operation: &dyn Operation, sides: &[usize]) -> Result<Vec<usize>> {
 
 /// Reads an input, and passes on what the user should know about it.
 pub fn read(flag: &str, argument: &str, wanted: Wanted, reply: &mut Reply) -> Result<Input> {
-    let name = match argument {
-        "-" => "standard input",
-        _ if files::is_inline(argument) => flag,
-        path => path,
-    };
+    let name = name(flag, argument);
     let input = files::read(argument, wanted).map_err(|error| error.about(name))?;
     for note in &input.notes {
         reply.note(format!("{name}: {note}"));
     }
-    let (from, to) = (input.stored_as, input.array.element);
+    mention_rounding(name, input.stored_as, &input.array, reply);
+    Ok(input)
+}
+
+/// What messages call an input.
+fn name<'a>(flag: &'a str, argument: &'a str) -> &'a str {
+    match argument {
+        "-" => "standard input",
+        _ if files::is_inline(argument) => flag,
+        path => path,
+    }
+}
+
+fn mention_rounding(name: &str, from: Element, array: &Array, reply: &mut Reply) {
+    let to = array.element;
     if from == Element::F64 && to != from {
         reply.note(format!("f64 input is narrowed to {to}"));
     }
     // From 2²⁴ on, f32 has no room for every whole number.
     let is_coarse = |value: &f32| value.abs() >= 16_777_216.0;
-    if from.is_integer() && to == Element::F32 && input.array.values().iter().any(is_coarse) {
+    if from.is_integer() && to == Element::F32 && array.values().iter().any(is_coarse) {
         reply.note(format!("{name}: integers above 16,777,216 are rounded to f32"));
     }
-    Ok(input)
 }

@@ -103,7 +103,7 @@ impl Session {
         if views.only_block.is_some() && !views.trace && views.html.is_none() {
             return Err(Error::Invalid("--only-block goes with --trace or --html".into()));
         }
-        let page = views.html.as_deref().map(Output::new).transpose()?;
+        let page = views.html.as_deref().map(Output::for_page).transpose()?;
         let progress = Progress::new("blocks");
         let (bar, lookup) = (progress.clone(), sources.clone());
         let trace_rows = if reply.is_json() { TRACE_ROWS_IN_JSON } else { TRACE_ROWS };
@@ -127,7 +127,9 @@ impl Session {
         reply.set("backend", backend_name(&device));
         reply.set("device", device.name());
         let (denies_warnings, only_block) = (args.deny_warnings, views.only_block);
-        Ok(Self { device, sources, progress, denies_warnings, page, only_block })
+        let session = Self { device, sources, progress, denies_warnings, page, only_block };
+        session.check_page_spares([session.sources.ptx_name()])?;
+        Ok(session)
     }
 
     pub fn passes(&self, ran: &Ran) -> bool {
@@ -140,6 +142,19 @@ impl Session {
             (0, _) => verdict,
             (_, false) => format!("{verdict}; {}", count(warnings, "warning")),
             (_, true) => format!("{} under --deny-warnings; {verdict}", count(warnings, "warning")),
+        }
+    }
+
+    /// Refuses a page that would be saved over one of these inputs.
+    pub fn check_page_spares<'a>(&self, inputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        match &self.page {
+            Some(page) if inputs.into_iter().any(|input| page.replaces(input)) => {
+                Err(Error::Invalid(format!(
+                    "{} is read, and the page would replace it",
+                    page.name.display()
+                )))
+            }
+            _ => Ok(()),
         }
     }
 

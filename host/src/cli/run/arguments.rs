@@ -1,6 +1,5 @@
 //! A kernel's arguments, as they are spelt on the command line.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::numbers;
@@ -124,8 +123,8 @@ impl Arguments {
     /// Refuses to save a result over a file that the run reads. `others` are those of the flags.
     pub fn check_apart(&self, others: &[&str], reply: &mut Reply) -> Result<()> {
         for output in &self.buffers {
-            let (Some(target), name) = (output.target(), &output.key) else { continue };
-            let is_it = |path: &str| fs::canonicalize(path).is_ok_and(|path| path == *target);
+            let (Some(saved), name) = (&output.saved_as, &output.key) else { continue };
+            let is_it = |path: &str| saved.file.replaces(path);
             let reads_it = |buffer: &Buffer| buffer.file().is_some_and(is_it);
             // `inout=a.npy,a.npy` says what it means.
             let mut readers = self.buffers.iter().filter(|it| reads_it(it) && !reads_it(output));
@@ -201,7 +200,7 @@ impl Buffer {
         Ok(Self { name, key, kind, array, origin: None, saved_as: Some(file) })
     }
 
-    fn file(&self) -> Option<&str> {
+    pub fn file(&self) -> Option<&str> {
         self.origin.as_deref().map(|origin| split_type(origin).0)
     }
 

@@ -1,9 +1,9 @@
 //! Finds where the numbers start: below any title and header, and right of any index.
 
-use super::cells::Splitter;
-use super::numbers::{is_integer, is_number, stands_for_number};
+use super::cells::Separator;
+use super::numbers::{is_grouped, is_integer, is_number, stands_for_number};
 use super::rows::Rows;
-use super::{Origin, plural};
+use super::{Origin, excerpt, plural};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -19,22 +19,15 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn find(rows: &Rows, splitter: &mut Splitter, origin: Origin) -> Result<Self> {
+    pub fn find(rows: &Rows, separator: Separator, origin: Origin) -> Result<Self> {
         let mut layout = Self::default();
-        if let Some(first) = rows.comments().next() {
-            let (count, first) = (rows.comments().count(), excerpt(first));
-            let s = plural(count);
-            layout.notes.push(format!("skipped {count} comment line{s}, starting `{first}`"));
-        }
         let Some(top) = rows.iter().next() else { return Ok(layout) };
-        let header = match origin {
-            Origin::File => layout.skip_header(rows, splitter),
-            Origin::Typed => None,
-        };
+        let header =
+            if origin == Origin::File { layout.skip_header(rows, separator) } else { None };
         let Some(row) = rows.iter().nth(layout.skipped_rows) else {
             return Err(rows.error(top, format!("found `{}`, and no row of numbers", excerpt(top))));
         };
-        let first = Cells::new(splitter, row);
+        let first = Cells::new(separator, row);
         let (mut left, mut right) = first.span();
         // A column with a name is no margin, even if its first cell is empty.
         let names_columns =
@@ -48,30 +41,29 @@ impl Layout {
         }
         (layout.width, layout.first_row_cells) = (right - layout.left, first.count());
 
-        if layout.skipped_rows > 0 {
-            let (count, line, top) = (layout.skipped_rows, rows.line_of(top), excerpt(top));
-            let s = plural(count);
-            layout.notes.push(format!("skipped {count} header line{s}, from line {line}: `{top}`"));
-        } else if origin == Origin::File && !splitter.splits_on(b' ') {
-            layout.notes.extend(doubt_about_first_row(rows, splitter, &first)?);
-        }
-        layout
-            .notes
-            .extend(layout.has_index.then(|| "skipped the first column as an index".into()));
-        Ok(layout)
+        let has_margin = layout.width + usize::from(layout.has_index) < first.count();
+        let notes = [
+            rows.skipping("header line", rows.iter().take(layout.skipped_rows)),
+            layout.has_index.then(|| "skipped the first column as an index".into()),
+            has_margin.then(|| "skipped the empty cells at the edge of each row".into()),
+            doubt_about_header(rows, separator, layout.skipped_rows)?,
+            doubt_about_thousands(rows, layout.skipped_rows).filter(|_| layout.width > 1),
+            (rows.is_table && layout.width == 1).then(|| doubt_about_gaps(rows, row)).flatten(),
+        ];
+        Ok(Self { notes: notes.into_iter().flatten().collect(), ..layout })
     }
 
     /// Counts the rows above the numbers, and returns the last of them.
-    fn skip_header(&mut self, rows: &Rows, splitter: &mut Splitter) -> Option<Cells> {
-        let last_width = Cells::new(splitter, rows.iter().next_back()?).filled().count();
+    fn skip_header(&mut self, rows: &Rows, separator: Separator) -> Option<Cells> {
+        let last_width = Cells::new(separator, rows.iter().next_back()?).filled().count();
         let mut header = None;
         let mut remaining = rows.iter().peekable();
         while let Some(row) = remaining.next().filter(|_| !self.has_index) {
-            let mut cells = Cells::new(splitter, row);
-            if let Some(next) = remaining.peek().map(|next| Cells::new(splitter, next)) {
+            let mut cells = Cells::new(separator, row);
+            if let Some(next) = remaining.peek().map(|next| Cells::new(separator, next)) {
                 // Between spaces, the empty corner above an index shows only as an indent, or as
                 // R's quoted names being one short.
-                let lacks_corner = splitter.splits_on(b' ')
+                let lacks_corner = separator.0 == ' '
                     && row.starts_with([' ', '"'])
                     && cells.count() + 1 == next.count()
                     && (["0", "1"].contains(&next.first()) || !is_number(next.first()));
@@ -94,8 +86,8 @@ impl Layout {
 struct Cells(String);
 
 impl Cells {
-    fn new(splitter: &mut Splitter, row: &str) -> Self {
-        Self(splitter.split(row).flat_map(|cell| [cell, "\n"]).collect())
+    fn new(separator: Separator, row: &str) -> Self {
+        Self(separator.split(row).flat_map(|cell| [cell, "\n"]).collect())
     }
 
     fn iter(&self) -> impl Iterator<Item = &str> + Clone {
@@ -123,8 +115,11 @@ impl Cells {
 
 /// A row that is damaged must be reported, not skipped as a title, so this errs towards yes.
 fn is_data(cells: &Cells, table_width: usize) -> bool {
+    // `#ID,X,Y` is a header, and `#NV,#NV` is not.
+    let is_damaged = cells.filled().any(|cell| stands_for_number(cell) && !cell.starts_with('#'))
+        || cells.filled().all(stands_for_number);
     cells.filled().next().is_none_or(is_number)
-        || (cells.filled().count() == table_width && cells.filled().any(stands_for_number))
+        || cells.filled().count() == table_width && is_damaged
 }
 
 /// Whether this is pandas' header: a corner above the index, then names or 0, 1, 2.
@@ -142,34 +137,40 @@ fn heads_an_index(cells: &Cells, next: &Cells) -> bool {
 }
 
 /// pandas names columns 0, 1, 2 unless told otherwise, and that looks like a row. Above fractions
-/// it is too likely to be a header to go on. Otherwise it gets a note.
-fn doubt_about_first_row(
-    rows: &Rows,
-    splitter: &mut Splitter,
-    first: &Cells,
-) -> Result<Option<String>> {
-    let mut remaining = rows.iter();
-    let (Some(top), Some(second)) = (remaining.next(), remaining.next()) else { return Ok(None) };
-    if first.count() < 2 || !counts_from_zero(first.iter()) {
+/// it is too likely to be a header to go on, except between spaces, which is how people type.
+fn doubt_about_header(rows: &Rows, separator: Separator, skipped: usize) -> Result<Option<String>> {
+    let Some((top, second)) = rows.iter().zip(rows.iter().skip(1)).next() else { return Ok(None) };
+    if !rows.is_table || skipped > 0 || !counts_from_zero(separator.split(top)) {
         return Ok(None);
     }
-    let (shown, doubt) =
-        (excerpt(top), "may be the header that pandas writes; if so, save with header=False");
-    if first.count() > 2 && !splitter.split(second).any(is_integer) {
-        let cause =
-            format!("`{shown}` is ambiguous: it {doubt}; if it is data, write its 0 as 0.0");
-        return Err(rows.error(top, cause));
+    let shown = excerpt(top);
+    let doubt = "may be the header that pandas writes; if so, save with header=False";
+    let is_above_fractions = !separator.split(second).any(is_integer);
+    if separator.0 != ' ' && separator.split(top).count() > 2 && is_above_fractions {
+        let cure = "if it is data, write its 0 as 0.0";
+        return Err(rows.error(top, format!("`{shown}` is ambiguous: it {doubt}; {cure}")));
     }
     Ok(Some(format!("read `{shown}` as data, though it {doubt}")))
 }
 
-fn counts_from_zero<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    cells.enumerate().all(|(number, cell)| cell == number.to_string())
+/// A column such as `1,500` above `2,250` looks just like two.
+fn doubt_about_thousands(rows: &Rows, skipped: usize) -> Option<String> {
+    let marks = if rows.is_table { ",\u{a0}\u{202f}\u{2009} " } else { "," };
+    let is_one = |part: &&str| marks.chars().any(|mark| is_grouped(part.trim(), mark));
+    let mut found = rows.iter().skip(skipped).map(|row| row.split(", ").find(is_one));
+    let first = excerpt(found.next()??);
+    let note = format!("read `{first}` as several numbers, though it may be one with thousands");
+    found.all(|part| part.is_some()).then_some(note)
 }
 
-/// Short, and safe to print on a terminal.
-pub fn excerpt(text: &str) -> String {
-    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    let start: String = chars.by_ref().take(40).collect();
-    if chars.next().is_some() { start + "…" } else { start }
+/// In a single column, a spreadsheet saves an empty cell as an empty line.
+fn doubt_about_gaps(rows: &Rows, first: &str) -> Option<String> {
+    let lines = rows.line_of(rows.iter().next_back()?) - rows.line_of(first);
+    let gaps = lines - rows.iter().filter(|row| row.as_ptr() > first.as_ptr()).count();
+    let note = format!("skipped {gaps} line{} with no number, inside the column", plural(gaps));
+    (gaps > 0).then_some(note)
+}
+
+fn counts_from_zero<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    cells.enumerate().all(|(number, cell)| cell == number.to_string())
 }

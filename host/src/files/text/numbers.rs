@@ -1,45 +1,46 @@
 //! Turns a cell into a number.
 
-use super::layout::excerpt;
-use crate::scalar::Element;
-use crate::scalar::Number;
+use super::excerpt;
+use crate::scalar::{Element, Number};
 
 /// What programs write in place of a number that they lack.
 const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "-", "?"];
 
 /// Remembers the table's decimal mark, which has to be the same throughout.
-pub struct Parser {
+pub struct Parser<'a> {
     element: Element,
-    saw_point: bool,
-    /// The first cell with a decimal comma.
-    first_comma: Option<String>,
-    /// Whether some comma could not have marked thousands.
-    comma_is_decimal: bool,
+    /// The decimal mark, and the first cell with it.
+    marked: Option<(char, &'a str)>,
+    /// Whether the mark has stood where it could not have marked thousands.
+    is_settled: bool,
+    /// The first cell such as `000`, which may be the end of `1 000`.
+    pub padded: Option<&'a str>,
 }
 
-impl Parser {
+impl<'a> Parser<'a> {
     pub fn new(element: Element) -> Self {
-        Self { element, saw_point: false, first_comma: None, comma_is_decimal: false }
+        Self { element, marked: None, is_settled: false, padded: None }
     }
 
-    pub fn parse(&mut self, cell: &str) -> Result<Number, String> {
+    pub fn parse(&mut self, cell: &'a str) -> Result<Number, String> {
+        let knows_point = self.is_settled && matches!(self.marked, Some(('.', _)));
         let (number, mark) = match self.plain(cell) {
-            Some(number) => (number, (!self.saw_point && cell.contains('.')).then_some('.')),
+            Some(number) => (number, (!knows_point && cell.contains('.')).then_some('.')),
             None => {
                 let (respelt, mark) = respell(cell);
                 (self.plain(&respelt).ok_or_else(|| complaint(cell))?, mark)
             }
         };
-        self.saw_point |= mark == Some('.');
-        if mark == Some(',') {
-            self.first_comma.get_or_insert_with(|| cell.to_owned());
-            self.comma_is_decimal |= !is_grouped(cell, ',');
+        if let Some(mark) = mark {
+            let &mut (known, first) = self.marked.get_or_insert((mark, cell));
+            if mark != known {
+                let [first, cell] = [first, cell].map(excerpt);
+                return Err(format!("the decimal mark is ambiguous: `{first}` but `{cell}`"));
+            }
+            self.is_settled |= !is_grouped(cell, mark);
         }
-        if let Some(comma) = self.first_comma.as_ref().filter(|_| self.saw_point) {
-            return Err(format!(
-                "this is ambiguous: some numbers have a decimal point, and `{}` has a comma",
-                excerpt(comma)
-            ));
+        if let [b'0', b'0'..=b'9', b'0'..=b'9', ..] = cell.as_bytes() {
+            self.padded.get_or_insert(cell);
         }
         // The parser rounds what is too large to infinity.
         if number.to_f64().is_infinite() && cell.contains(|c: char| c.is_ascii_digit()) {
@@ -59,19 +60,17 @@ impl Parser {
         }
     }
 
-    /// A cell such as `1,234`, if no other settles what its comma means.
-    pub fn doubtful_comma(&self) -> Option<&str> {
-        self.first_comma.as_deref().filter(|_| !self.comma_is_decimal)
+    /// A cell such as `1,234` and its mark, if no other settles what that means.
+    pub fn doubtful_mark(&self) -> Option<(char, &'a str)> {
+        self.marked.filter(|_| !self.is_settled)
     }
 }
 
 /// The number as Rust spells it, and the decimal mark that it had.
 fn respell(cell: &str) -> (String, Option<char>) {
     let mut text = cell.to_lowercase().replace('−', "-");
-    match text.as_str() {
-        "true" => return ("1".to_owned(), None),
-        "false" => return ("0".to_owned(), None),
-        _ => {}
+    if text == "true" || text == "false" {
+        return (u8::from(text == "true").to_string(), None);
     }
     for space in ['\u{a0}', '\u{202f}'] {
         if is_grouped(text.split([',', '.']).next().unwrap_or_default(), space) {
@@ -88,12 +87,14 @@ fn respell(cell: &str) -> (String, Option<char>) {
     (text.replace("d+", "e+").replace("d-", "e-"), mark)
 }
 
-/// Whether this is a whole number with `mark` between its thousands.
-fn is_grouped(text: &str, mark: char) -> bool {
+/// Whether this is a number with `mark` between its thousands.
+pub fn is_grouped(text: &str, mark: char) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
-    text.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(first, rest)| {
+    let (whole, fraction) = text.split_once('.').filter(|_| mark != '.').unwrap_or((text, ""));
+    whole.trim_start_matches(['-', '+', '−']).split_once(mark).is_some_and(|(first, rest)| {
         (1..=3).contains(&first.len())
             && digits(first)
+            && digits(fraction)
             && !first.starts_with('0')
             && rest.split(mark).all(|group| group.len() == 3 && digits(group))
     })
@@ -111,28 +112,23 @@ pub fn is_integer(cell: &str) -> bool {
 
 /// A number, a mistyped one, or the mark of a missing one: anything but a name.
 pub fn stands_for_number(cell: &str) -> bool {
+    let bare = cell.trim_start_matches(['-', '+', '$', '(']);
     is_number(cell)
-        || cell
-            .trim_start_matches(['-', '+', '$', '('])
-            .starts_with(|c: char| c.is_ascii_digit() || ".#".contains(c))
+        || bare.starts_with(|c: char| c.is_numeric() || ".#".contains(c))
         || MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 fn complaint(cell: &str) -> String {
-    let shown = excerpt(cell);
-    if cell.is_empty() {
-        "the cell is empty".to_owned()
+    let cause = if cell.is_empty() {
+        return "the cell is empty".to_owned();
     } else if cell.contains("...") || cell.contains('…') {
-        "`...` stands for values that were elided in printing; save the whole array with \
-         numpy.save or numpy.savetxt"
-            .to_owned()
+        "stands for values that were elided in printing; use numpy.save or numpy.savetxt"
     } else if cell.split_whitespace().all(is_number) {
-        format!(
-            "`{shown}` is not one number; use one separator throughout, and none within a number"
-        )
+        "is not one number; use one separator throughout, and none within a number"
     } else {
-        format!("`{shown}` is not a number")
-    }
+        "is not a number"
+    };
+    format!("`{}` {cause}", excerpt(cell))
 }
 
 pub fn misfit(cell: &str, element: Element) -> String {

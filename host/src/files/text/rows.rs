@@ -1,54 +1,90 @@
 //! Finds the rows in a text.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
-use super::Origin;
 use super::numbers::is_number;
+use super::{Origin, brackets, excerpt, plural};
 use crate::array::Rank;
 use crate::error::{Error, Result};
-
-/// A spreadsheet's error values start like a comment, and must not pass for one.
-const SPREADSHEET_ERRORS: [&str; 7] =
-    ["#N/A", "#DIV/0", "#VALUE", "#REF", "#NUM", "#NAME", "#NULL"];
 
 pub struct Rows<'a> {
     original: &'a str,
     /// Byte for byte as long as `original`, with a row on each line.
     text: Cow<'a, str>,
     has_comments: bool,
+    /// Whether it is a file of lines, as a spreadsheet or pandas would write it.
+    pub is_table: bool,
+    pub notes: Vec<String>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(original: &'a str, origin: Origin, rank: Rank) -> Result<Self> {
-        let text = match original.contains('\r') {
-            true => original.replace('\r', "\n").into(),
-            false => original.into(),
-        };
-        let has_comments = ['#', '%', '/'].iter().any(|&mark| original.contains(mark));
-        let mut rows = Self { original, text, has_comments };
-        if let Some(start) = rows.first_bracket() {
-            rows.text = rows.without_brackets(start, rank)?.into();
+        let has_returns = original.contains('\r');
+        let text = if has_returns { original.replace('\r', "\n").into() } else { original.into() };
+        let has_comments = ['#', '%', '/', '`'].iter().any(|&mark| original.contains(mark));
+        let mut rows = Self { original, text, has_comments, is_table: false, notes: vec![] };
+        let comments =
+            || rows.lines().map(|line| &line[rows.code(line).len()..]).filter(|it| !it.is_empty());
+        // Their comments are all that says that a row is a place and a value.
+        let is_sparse = |it: &&str| it.contains("%MatrixMarket") || it.contains("type: sparse");
+        if let Some(comment) = comments().find(is_sparse) {
+            let cause = "MatrixMarket and sparse formats are not read; save a dense .npy or .csv";
+            return Err(rows.error(comment, cause));
+        }
+        let empty = rows.lines().filter(|line| !line.is_empty() && is_blank(line));
+        let skipped = [rows.skipping("comment", comments()), rows.skipping("empty row", empty)];
+        rows.notes.extend(skipped.into_iter().flatten());
+
+        let starts_with_number = |row: &str| words(row).next().is_some_and(is_number);
+        let first = rows.iter().find(|row| brackets::opens(row) || starts_with_number(row));
+        if let Some(start) = first.filter(|row| brackets::opens(row)).map(|row| rows.offset(row)) {
+            let blanked = |line: &str| {
+                rows.code(line).to_owned() + &" ".repeat(line.len() - rows.code(line).len())
+            };
+            let text = rows.lines().map(blanked).collect::<Vec<_>>().join("\n");
+            let refuse =
+                |(at, cause)| Error::Invalid(format!("line {}: {cause}", rows.line_at(at)));
+            let (text, note) = brackets::remove(&text, start, rank).map_err(refuse)?;
+            rows.text = text.into();
+            rows.notes.extend(note);
         } else if origin == Origin::Typed {
             rows.text = rows.text.replace(';', "\n").into();
         } else if let Some(line) = rows.matlab_line(rank)? {
             let (start, split) = (rows.offset(line), line.replace(';', "\n"));
             rows.text.to_mut().replace_range(start..start + split.len(), &split);
+        } else {
+            rows.is_table = true;
         }
         Ok(rows)
     }
 
-    /// The rows that are not blank, without their comments.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> {
-        let lines = self.text.split('\n');
-        lines
-            .map(|line| if self.has_comments { code(line) } else { line })
-            .filter(|row| !is_blank(row))
+    fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.text.split('\n')
     }
 
-    /// The lines that hold a comment and nothing else.
-    pub fn comments(&self) -> impl Iterator<Item = &str> {
-        let text = if self.has_comments { self.original } else { "" };
-        text.split(['\n', '\r']).filter(|line| !is_blank(line) && is_blank(code(line)))
+    /// The rows that are not blank, without their comments.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.lines().map(|line| self.code(line)).filter(|row| !is_blank(row))
+    }
+
+    /// The line up to its comment. The fence around a table copied from Markdown is one.
+    fn code<'l>(&self, line: &'l str) -> &'l str {
+        let starts_comment = |&(at, mark): &(usize, &str)| {
+            let (before, rest) = (&line[..at], &line[at + 1..]);
+            let is_first = before.chars().rev().all(char::is_whitespace);
+            (is_first || before.ends_with(char::is_whitespace) || line[at..].starts_with("# "))
+                && match mark {
+                    "#" => !is_error_value(rest),
+                    "/" => rest.starts_with('/'),
+                    "`" => rest.starts_with("``") && !rest.contains(|c: char| c.is_ascii_digit()),
+                    // Not `50 %`.
+                    _ => is_first || rest.trim_start().starts_with(char::is_alphabetic),
+                }
+        };
+        let searched = if self.has_comments { line } else { "" };
+        let comment = searched.match_indices(['#', '%', '/', '`']).find(starts_comment);
+        comment.map_or(line, |(at, _)| &line[..at])
     }
 
     fn offset(&self, part: &str) -> usize {
@@ -56,8 +92,8 @@ impl<'a> Rows<'a> {
     }
 
     /// Counted from 1, as an editor shows it.
-    pub fn line_of(&self, row: &str) -> usize {
-        self.line_at(self.offset(row))
+    pub fn line_of(&self, part: &str) -> usize {
+        self.line_at(self.offset(part))
     }
 
     fn line_at(&self, offset: usize) -> usize {
@@ -65,86 +101,19 @@ impl<'a> Rows<'a> {
         1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
     }
 
-    pub fn error(&self, row: &str, cause: impl std::fmt::Display) -> Error {
-        Error::Invalid(format!("line {}: {cause}", self.line_of(row)))
+    pub fn error(&self, part: &str, cause: impl Display) -> Error {
+        Error::Invalid(format!("line {}: {cause}", self.line_of(part)))
     }
 
-    /// Where the line that opens the brackets starts: `[1`, `A = [1` or `array([1`, but not `mass [kg]`.
-    fn first_bracket(&self) -> Option<usize> {
-        let starts_with_number = |text: &str| words(text).next().is_some_and(is_number);
-        let opens = |row: &&str| {
-            row.split_once(['[', '{']).is_some_and(|(before, after)| {
-                (before.trim().is_empty() || before.trim_end().ends_with(['=', '(']))
-                    && words(after).next().is_none_or(is_number)
-            })
-        };
-        let first = self.iter().find(|row| opens(row) || starts_with_number(row));
-        first.filter(opens).map(|row| self.offset(row))
-    }
-
-    fn without_brackets(&self, start: usize, rank: Rank) -> Result<String> {
-        let mut bytes = self.text.as_bytes().to_vec();
-        for line in self.text[start..].split('\n') {
-            let offset = self.offset(line);
-            bytes[offset + code(line).len()..offset + line.len()].fill(b' ');
-        }
-        let refuse = |at, cause| Err(Error::Invalid(format!("line {}: {cause}", self.line_at(at))));
-        let (mut depth, mut deepest, mut parentheses) = (0, 0, 0);
-        // The last byte that was not white space, and where it was.
-        let (mut last, mut last_at) = (b' ', start);
-        for at in start..bytes.len() {
-            let byte = bytes[at];
-            bytes[at] = match byte {
-                b'[' | b'{' if depth == 2 => {
-                    return refuse(at, "a 3-D array cannot be read from text");
-                }
-                b'[' | b'{' if depth == 0 && deepest == 2 => {
-                    return refuse(at, "a second array starts here");
-                }
-                b'[' | b'{' => {
-                    depth += 1;
-                    deepest = deepest.max(depth);
-                    b'\n'
-                }
-                b']' | b'}' if depth == 0 => return refuse(at, "this bracket closes nothing"),
-                b']' | b'}' if depth == 2 && b"[{".contains(&last) => {
-                    return refuse(at, "a row is empty");
-                }
-                b']' | b'}' => {
-                    depth -= 1;
-                    if last == b',' {
-                        bytes[last_at] = b' ';
-                    }
-                    b'\n'
-                }
-                // numpy wraps a long row. In one pair of brackets, MATLAB starts a new row instead.
-                b'\n' if depth == 2 || (depth == 1 && (last == b',' || rank == Rank::Vector)) => {
-                    b' '
-                }
-                b';' | b'\n' => b'\n',
-                _ if depth > 0 => byte,
-                // Outside the brackets, only `A = array(` and `, dtype=float32)` may stand.
-                b'(' | b')' => {
-                    parentheses += if byte == b'(' { 1 } else { -1 };
-                    b' '
-                }
-                _ if deepest == 0
-                    || parentheses > 0
-                    || byte == b','
-                    || byte.is_ascii_whitespace() =>
-                {
-                    b' '
-                }
-                _ => return refuse(at, "there is more after the closing bracket"),
-            };
-            if !byte.is_ascii_whitespace() {
-                (last, last_at) = (byte, at);
-            }
-        }
-        if depth > 0 {
-            return refuse(last_at, "a bracket is never closed, so the text may be cut short");
-        }
-        Ok(String::from_utf8(bytes).expect("only whole characters were replaced"))
+    /// A note that names these parts of the text, if there are any.
+    pub fn skipping<'p>(
+        &self,
+        what: &str,
+        mut parts: impl Iterator<Item = &'p str>,
+    ) -> Option<String> {
+        let (first, count) = (parts.next()?, 1 + parts.count());
+        let (s, line, first) = (plural(count), self.line_of(first), excerpt(first));
+        Some(format!("skipped {count} {what}{s}, from line {line}: `{first}`"))
     }
 
     /// The last row, if it is the only one with numbers and its semicolons end rows: `1 2; 3 4`.
@@ -160,15 +129,13 @@ impl<'a> Rows<'a> {
             piece.trim().contains(char::is_whitespace)
                 || (piece.contains(',') && piece.matches([',', '.']).count() > 1)
         };
-        match pieces.split(';').any(has_several) {
-            true => Ok(Some(line)),
-            false if rank == Rank::Vector => Ok(None),
-            false => Err(self.error(
-                line,
-                "this is ambiguous: the semicolons may end rows, as in MATLAB, or part the cells \
-                 of one row; put brackets around MATLAB's form, or part the cells with spaces",
-            )),
+        let is_matlab = pieces.split(';').any(has_several);
+        let cause = "this is ambiguous: the semicolons may end rows, as in MATLAB, or part the \
+                     cells of one row; put brackets around MATLAB's form, or part the cells with spaces";
+        if !is_matlab && rank != Rank::Vector {
+            return Err(self.error(line, cause));
         }
+        Ok(is_matlab.then_some(line))
     }
 }
 
@@ -178,30 +145,19 @@ pub fn words(row: &str) -> impl Iterator<Item = &str> {
     parts.filter(|word| !word.is_empty())
 }
 
-/// A line of separators is blank, and so is the fence around a table copied from Markdown. But `""`
-/// alone is how pandas writes a missing value.
+/// A line of separators is blank. But `""` alone is how pandas writes a missing value.
 fn is_blank(row: &str) -> bool {
-    if row.starts_with("```") && !row.contains(|c: char| c.is_ascii_digit()) {
-        return true;
-    }
     row.chars().all(|c| c.is_whitespace() || ",;\"\x1a".contains(c)) && row.trim() != "\"\""
 }
 
-/// The line up to its comment.
-fn code(line: &str) -> &str {
-    let indent = line.len() - line.trim_start().len();
-    let starts_comment = |&(at, mark): &(usize, &str)| {
-        let (before, rest) = line.split_at(at);
-        let after_space = before.ends_with(char::is_whitespace);
-        match mark {
-            "#" => !SPREADSHEET_ERRORS.iter().any(|error| rest.starts_with(error)),
-            "/" => rest.starts_with("//") && (after_space || before.is_empty()),
-            // Not `50 %`.
-            _ => {
-                at == indent
-                    || (after_space && rest[1..].trim_start().starts_with(char::is_alphabetic))
-            }
-        }
-    };
-    line.match_indices(['#', '%', '/']).find(starts_comment).map_or(line, |(at, _)| &line[..at])
+/// Whether this, after a `#`, is what a spreadsheet shows in place of a number. In any language
+/// that is a word in capitals, one that ends in `!` or `?`, or more `#` up to the next cell.
+fn is_error_value(rest: &str) -> bool {
+    let word = rest.split([' ', '\t', ',', ';']).next().unwrap_or_default();
+    let is_capitals =
+        word.matches(char::is_alphabetic).count() > 1 && !word.contains(char::is_lowercase);
+    let has_numbers_beside = rest[word.len()..].starts_with(['\t', ',', ';'])
+        && words(&rest[word.len()..]).next().is_some_and(is_number);
+    !is_number(word)
+        && (is_capitals || word.ends_with(['!', '?']) || has_numbers_beside && !word.is_empty())
 }
