@@ -12,6 +12,7 @@ mod kernels;
 mod kit;
 mod library;
 mod numpy;
+mod old_gpu;
 mod own_kernel;
 mod page;
 mod released;

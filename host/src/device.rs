@@ -19,6 +19,24 @@ const SIMULATED_THREAD_RATE: f64 = 8e6;
 /// The simulator's copy of the buffers and its checks' records take up to this many times their size.
 const SIMULATED_MEMORY_FACTOR: usize = 6;
 
+/// The oldest GPU that the built-in PTX is for, and the first CUDA to read its version of PTX.
+const OLDEST_SM: u32 = 75;
+const OLDEST_CUDA: [u32; 2] = [12, 4];
+
+/// Why the built-in kernels cannot run on it, if so.
+pub fn gpu_is_too_old(DeviceInfo { name, sm, .. }: &DeviceInfo) -> Option<String> {
+    (*sm < OLDEST_SM)
+        .then(|| format!("{name} is sm_{sm}, and the kernels need sm_{OLDEST_SM} or later"))
+}
+
+/// The same for a driver, by the newest CUDA that it supports.
+pub fn driver_is_too_old(cuda: &str) -> Option<String> {
+    let (found, [major, minor]) = (cuda.split('.').flat_map(str::parse::<u32>), OLDEST_CUDA);
+    found.lt(OLDEST_CUDA).then(|| {
+        format!("the driver is for CUDA {cuda}, and the kernels need {major}.{minor} (driver 550) or later")
+    })
+}
+
 /// A GPU, or the simulator. It can be shared among threads.
 pub struct Device {
     backend: Box<dyn Backend>,
@@ -27,12 +45,22 @@ pub struct Device {
 }
 
 impl Device {
-    /// The GPU when one answers, and the simulator otherwise.
+    /// The GPU when one answers that can run the built-in kernels, and the simulator otherwise.
     pub fn open() -> Self {
-        Self::gpu().unwrap_or_else(|_| Self::simulator())
+        Self::gpu_or_simulator(Settings::default()).0
     }
 
-    /// The first GPU.
+    /// Also says why, if there is a GPU and it was passed over.
+    pub(crate) fn gpu_or_simulator(settings: Settings) -> (Self, Option<String>) {
+        let Ok(gpu) = Self::gpu() else { return (Self::simulator_with(settings), None) };
+        let old_driver = Gpu::driver_version().ok().and_then(|version| driver_is_too_old(&version));
+        match gpu_is_too_old(gpu.info()).or(old_driver) {
+            None => (gpu, None),
+            why => (Self::simulator_with(settings), why),
+        }
+    }
+
+    /// The first GPU, however old.
     ///
     /// # Errors
     /// [`Error::Unsupported`] when there is no driver or no GPU.
@@ -99,5 +127,25 @@ impl Device {
             "this is too large for the simulator, which would take about {time}; use a smaller \
              size or a GPU, or go ahead anyway with --force"
         )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx;
+
+    #[test]
+    fn what_is_too_old_is_what_cannot_load_the_built_in_ptx() {
+        assert_eq!([ptx::TEACHING.sm, ptx::TURING.sm], [OLDEST_SM; 2]);
+        // CUDA 12.x reads PTX up to 8.x.
+        let version = format!(".version 8.{}\n", OLDEST_CUDA[1]);
+        for module in [&ptx::TEACHING, &ptx::TURING, &ptx::AMPERE, &ptx::HOPPER] {
+            assert!(module.text.contains(&version));
+        }
+        let of_sm = |sm| gpu_is_too_old(&DeviceInfo { sm, ..Device::simulator().info().clone() });
+        assert_eq!([61, 70, 75, 120].map(|sm| of_sm(sm).is_some()), [true, true, false, false]);
+        let drivers = ["11.8", "12.2", "12.4", "12.10", "13.0"].map(driver_is_too_old);
+        assert_eq!(drivers.map(|why| why.is_some()), [true, true, false, false, false]);
     }
 }

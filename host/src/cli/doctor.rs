@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::backend::Backend;
 use crate::cuda::{self, Gpu};
+use crate::device::{driver_is_too_old, gpu_is_too_old};
 use crate::error::Result;
 use crate::plan::DeviceInfo;
 use crate::units::Size;
@@ -19,33 +20,40 @@ const NO_BACKEND: &str = "To use a GPU, build warplab on x86-64 Linux, with its 
 
 /// Always passes: the simulator needs nothing that this looks for.
 pub fn run(reply: &mut Reply) -> Result<()> {
+    // What was found, and why it is too old, if it is.
+    let driver = Gpu::driver_version().map(|version| (driver_is_too_old(&version), version));
     let gpu = Gpu::open().map(|gpu| {
         let DeviceInfo { name, sm, multiprocessors, memory_bytes, .. } = gpu.info();
-        format!("{name}, sm_{sm}, {multiprocessors} multiprocessors, {}", Size(*memory_bytes))
+        let found =
+            format!("{name}, sm_{sm}, {multiprocessors} multiprocessors, {}", Size(*memory_bytes));
+        (gpu_is_too_old(gpu.info()), found)
     });
-    let (backend, meaning) = match gpu {
-        Ok(_) => (
+    let (backend, meaning) = match (&driver, &gpu) {
+        (Ok((None, _)), Ok((None, _))) => (
             "gpu",
             "kernels run on the GPU; `--backend sim` checks them for races and other faults",
         ),
-        Err(_) if !cuda::IS_BUILT_IN => {
-            ("sim", "kernels run in the simulator; only `bench` cannot run")
-        }
-        Err(_) => (
+        _ if !cuda::IS_BUILT_IN => ("sim", "kernels run in the simulator; only `bench` cannot run"),
+        _ => (
             "sim",
             "kernels run in the simulator, which needs none of these; only `bench` cannot run",
         ),
     };
     let findings = [
-        ("driver", Gpu::driver_version(), NO_DRIVER),
+        ("driver", driver, NO_DRIVER),
         ("GPU", gpu, NO_GPU),
-        ("cuBLAS", Gpu::cublas_version(), NO_CUBLAS),
+        ("cuBLAS", Gpu::cublas_version().map(|version| (None, version)), NO_CUBLAS),
     ];
     for (name, finding, advice) in findings {
         let advice = if cuda::IS_BUILT_IN { advice } else { NO_BACKEND };
         let field = name.to_lowercase();
         match finding {
-            Ok(found) => {
+            Ok((Some(why), _)) => {
+                reply.fact(name, format!("{BAD}too old{BAD:#}: {why}"));
+                reply.fact("", advice);
+                reply.set(&field, json!({"found": false, "message": why, "advice": advice}));
+            }
+            Ok((None, found)) => {
                 reply.fact(name, format!("{GOOD}found{GOOD:#}: {found}"));
                 reply.set(&field, json!({"found": true, "message": found}));
             }

@@ -28,9 +28,15 @@ pub enum BackendChoice {
 }
 
 impl BackendChoice {
-    pub fn open(self, settings: Settings) -> Result<Device> {
+    pub fn open(self, settings: Settings, reply: &mut Reply) -> Result<Device> {
         match self {
-            Self::Auto => Ok(Device::gpu().unwrap_or_else(|_| Device::simulator_with(settings))),
+            Self::Auto => {
+                let (device, passed_over) = Device::gpu_or_simulator(settings);
+                if let Some(why) = passed_over {
+                    reply.note(format!("using the simulator, because {why}"));
+                }
+                Ok(device)
+            }
             Self::Gpu => Device::gpu(),
             Self::Sim => Ok(Device::simulator_with(settings)),
         }
@@ -120,7 +126,8 @@ impl Session {
             show_progress: Some(Arc::new(move |done, total| bar.update(done, total))),
             ..Settings::default()
         };
-        let mut device = if viewed { BackendChoice::Sim } else { args.backend }.open(settings)?;
+        let mut device =
+            if viewed { BackendChoice::Sim } else { args.backend }.open(settings, reply)?;
         if args.force {
             device = device.forced();
         }
