@@ -10,9 +10,11 @@ use crate::support::checkout;
 fn code_under(folder: &Path) -> Vec<(PathBuf, String)> {
     let mut files = Vec::new();
     for path in fs::read_dir(checkout().join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
+        if path.file_stem().is_some_and(|name| name == "tests") {
+            continue;
+        } else if path.is_dir() {
             files.extend(code_under(&path));
-        } else if path.extension().is_some_and(|end| end == "rs") && !path.ends_with("tests.rs") {
+        } else if path.extension().is_some_and(|end| end == "rs") {
             let text = fs::read_to_string(&path).unwrap();
             let lines = text.lines().take_while(|line| *line != "mod tests {");
             let code = lines.map(|line| line.split("//").next().unwrap()).collect::<Vec<_>>();
@@ -50,6 +52,17 @@ fn only_the_catalogue_and_the_librarys_shorthands_name_an_operation() {
         let own = format!("ops/{name}");
         never_mentions("host/src", &[&own, "catalogue.rs", "api"], &[&format!("ops::{name}")]);
     }
+}
+
+#[test]
+fn no_kernel_repeats_its_block_size_in_its_launch_bounds() {
+    let literals = ('1'..='9').map(|digit| format!("launch_bounds({digit}")).collect::<Vec<_>>();
+    never_mentions("gpu/src", &[], &literals.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+#[test]
+fn all_inline_assembly_is_in_the_kit() {
+    never_mentions("gpu/src", &[], &["asm!"]);
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn an_empty_input_gives_an_empty_result_and_an_empty_sum_gives_zeros() {
 fn more_blocks_than_a_grid_holds_are_launched_in_slabs() {
     for arguments in [
         "naive --size 2000000x1x1",
+        "safe-naive --size 65537x2x1 --block 1,1",
         "tiled --size 70001x2x1 --tile 1",
         "atomic --size 1x300000x1",
         "atomic --size 2x131075x3 --block 3,2,2",

@@ -71,14 +71,11 @@ fn without_line_tables_a_report_shows_the_ptx() {
 
 /// Where the simulator is known to count otherwise than Nsight Compute: the command, the counter,
 /// Nsight's figure and the simulator's.
-const KNOWN_DIFFERENCES: [(&str, &str, u64, u64); 3] = [
+const KNOWN_DIFFERENCES: [(&str, &str, u64, u64); 2] = [
     // Nsight counts the driver's `vprintf` as part of the kernel. The simulator counts only the
     // kernel's own 1,000 elements of a, b and c, 8 to a sector.
     ("add-grid-stride --size 1000", "global_load_sectors", 3690, 2 * 1000 / 8),
     ("add-grid-stride --size 1000", "global_store_sectors", 95917, 1000 / 8),
-    // ptxas merges half of the loads, four into one. The simulator runs the PTX, which has two
-    // loads for each warp's multiply-add.
-    ("shared-tiles --size 64", "shared_load_wavefronts", 12288, 2 * 64 * 64 * 64 / 32),
 ];
 
 #[test]

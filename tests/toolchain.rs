@@ -68,15 +68,15 @@ fn bytes_overflow_where_they_do_on_the_host() {
 
 #[test]
 fn a_tensor_map_stays_aligned_in_parameter_memory() {
-    let wgmma = text_of(HOPPER_PTX, "wgmma");
-    assert!(wgmma.contains(".param .align 64 .b8 wgmma_param_0[128]"));
+    let wgmma = text_of(HOPPER_PTX, "wgmma_256_bf16");
+    assert!(wgmma.contains(".param .align 64 .b8 wgmma_256_bf16_param_0[128]"));
     assert!(wgmma.contains("cvta.param") && !wgmma.contains(".local"));
 }
 
 #[test]
 fn launch_bounds_reach_the_ptx_and_floats_stay_in_float_registers() {
-    let wgmma = text_of(HOPPER_PTX, "wgmma");
-    for text in [".maxntid 384", ".minnctapersm 1", ".reqnctapercluster 2", "bf16.bf16 {%f"] {
+    let wgmma = text_of(HOPPER_PTX, "wgmma_256_bf16");
+    for text in [".maxntid 384", ".minnctapersm 1", "bf16.bf16 {%f"] {
         assert!(wgmma.contains(text), "{text}");
     }
 }

@@ -108,5 +108,5 @@ fn index_draws_blocks_and_marks_the_threads_outside() {
 fn show_starts_with_the_kernel_itself_and_lists_each_entry_once() {
     let text = Folder::new().text("show wgmma");
     let entries: Vec<_> = text.lines().filter(|line| line.starts_with(".entry")).collect();
-    assert_eq!(entries, [".entry wgmma, for sm_90a", ".entry copy_rows, for sm_75"]);
+    assert_eq!(entries, [".entry wgmma_16_bf16, for sm_90a", ".entry copy_rows, for sm_75"]);
 }

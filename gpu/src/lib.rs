@@ -19,10 +19,13 @@
 // Its panic handler serves the kernels that are written with the kit too.
 extern crate cuda_std;
 
+// First, because the kernels use its macros.
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+#[macro_use]
+pub mod tilings;
+
 #[cfg(any(feature = "teaching", feature = "turing"))]
 pub mod add;
-#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
-pub mod device;
 #[cfg(feature = "teaching")]
 pub mod image;
 #[cfg(feature = "teaching")]
@@ -33,5 +36,6 @@ pub mod mistakes;
 #[cfg(feature = "probes")]
 pub mod probes;
 pub mod shapes;
+
 #[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
-pub mod tilings;
+use kit::raw::layout;

@@ -1,5 +1,8 @@
 //! Sizes that the teaching kernels and their launches must agree on. The host compiles this file too.
 
+/// The longest vector for which the threads of `add_grid_stride` print.
+pub const MAX_PRINTED_LENGTH: usize = 65_536;
+
 /// The largest K that `tiled` has shared memory for.
 pub const MAX_TILE: usize = 64;
 

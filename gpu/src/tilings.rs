@@ -1,4 +1,7 @@
 //! How the tuned kernels cut up their work. The host compiles this file too, to shape their launches.
+//!
+//! A kernel's variants are a table in a macro. From the same literals come the kernel's entries, with
+//! their launch bounds, and the host's list of them.
 
 /// A block builds `rows` × `cols` elements of C, taking `depth` values of r at a step.
 #[derive(Clone, Copy)]
@@ -11,87 +14,231 @@ pub struct Tiling {
     pub stages: usize,
 }
 
-impl Tiling {
-    /// Elements in one step's tiles of A and B together.
-    pub const fn stage_elements(self) -> usize {
-        (self.rows + self.cols) * self.depth
-    }
+#[derive(Clone, Copy)]
+pub struct Variant {
+    pub name: &'static str,
+    pub tiling: Tiling,
+    /// How many blocks' registers fit on a multiprocessor.
+    pub at_once: usize,
+    /// Whether each row of a matrix must start on 16 bytes.
+    pub aligned: bool,
 }
+
+macro_rules! listed {
+    ($($name:tt: $rows:tt x $cols:tt x $depth:tt, $stages:tt stages, $threads:tt threads,
+        $at_once:tt at once, aligned $aligned:tt $(, $more:tt)*;)*) => {
+        &[$($crate::tilings::Variant {
+            name: $name,
+            tiling: $crate::tilings::Tiling {
+                rows: $rows, cols: $cols, depth: $depth, threads: $threads, stages: $stages,
+            },
+            at_once: $at_once,
+            aligned: $aligned,
+        }),*]
+    };
+}
+
+/// The usual height, in tiles, of the bands in which blocks go through C.
+pub const BAND: usize = 8;
 
 pub const SHARED_TILES: Tiling = Tiling { rows: 32, cols: 32, depth: 32, threads: 1024, stages: 1 };
 pub const REGISTERS: Tiling = Tiling { rows: 128, cols: 128, depth: 8, threads: 256, stages: 1 };
+pub const REGISTERS_AT_ONCE: usize = 2;
+
+/// These sides are one thread's, and the launch says how threads are laid out.
+macro_rules! thin_variants {
+    ($each:ident) => {
+        $each! {
+            "1x1": 1 x 1 x 8, 1 stages, 1024 threads, 1 at once, aligned false;
+            "1x4": 1 x 4 x 4, 1 stages, 1024 threads, 1 at once, aligned false;
+            "4x4": 4 x 4 x 4, 1 stages, 256 threads, 2 at once, aligned false;
+            "2x2": 2 x 2 x 4, 1 stages, 1024 threads, 1 at once, aligned false;
+        }
+    };
+}
+pub const THIN: &[Variant] = thin_variants!(listed);
+
+macro_rules! shallow_variants {
+    ($each:ident) => {
+        $each! { "": 64 x 128 x 16, 1 stages, 256 threads, 3 at once, aligned false; }
+    };
+}
+
+pub mod shallow {
+    pub const VARIANTS: &[super::Variant] = shallow_variants!(listed);
+}
+
+/// The last two numbers are the rows and columns of one thread's sums.
+macro_rules! pipelined_variants {
+    ($each:ident) => {
+        $each! {
+            "large": 128 x 256 x 8, 3 stages, 256 threads, 1 at once, aligned true, 8, 16;
+            "medium": 128 x 128 x 8, 3 stages, 256 threads, 2 at once, aligned true, 8, 8;
+            "small": 32 x 64 x 32, 3 stages, 128 threads, 4 at once, aligned true, 4, 4;
+            "flat": 16 x 128 x 32, 3 stages, 128 threads, 4 at once, aligned true, 4, 4;
+            "medium_unaligned": 128 x 128 x 8, 3 stages, 256 threads, 1 at once, aligned false, 8, 8;
+            "flat_unaligned": 16 x 128 x 16, 3 stages, 128 threads, 6 at once, aligned false, 4, 4;
+            "tall_unaligned": 128 x 32 x 16, 3 stages, 128 threads, 4 at once, aligned false, 8, 4;
+            "small_unaligned": 64 x 32 x 32, 3 stages, 128 threads, 4 at once, aligned false, 4, 4;
+        }
+    };
+}
 
 pub mod pipelined {
-    use super::Tiling;
+    use super::{Tiling, Variant};
+    use crate::layout::{outgoing_bytes, padded_bytes};
 
-    pub const STAGES: usize = 3;
-    pub const LARGE: Tiling =
-        Tiling { rows: 128, cols: 256, depth: 8, threads: 256, stages: STAGES };
-    pub const MEDIUM: Tiling = Tiling { rows: 128, cols: 128, ..LARGE };
-    pub const SMALL: Tiling = Tiling { rows: 32, cols: 64, depth: 32, threads: 128, ..LARGE };
-    /// For an A of very few rows.
-    pub const FLAT: Tiling = Tiling { rows: 16, cols: 128, ..SMALL };
+    pub const VARIANTS: &[Variant] = pipelined_variants!(listed);
 
     /// Floats after each column of A's tile, so that the copies into it fall in different banks.
     pub const PADDING: usize = 4;
 
-    pub const fn stage_floats(tiling: Tiling) -> usize {
-        tiling.stage_elements() + PADDING * tiling.depth
-    }
-
-    pub const fn shared_bytes(tiling: Tiling) -> usize {
-        tiling.stages * stage_floats(tiling) * 4
+    pub const fn shared_bytes(variant: Variant) -> usize {
+        let Tiling { rows, cols, depth, stages, .. } = variant.tiling;
+        let stages = stages * (padded_bytes(depth, rows, PADDING) + padded_bytes(depth, cols, 0));
+        let finished = outgoing_bytes(rows, cols, 4);
+        if variant.aligned || stages > finished {
+            stages
+        } else {
+            finished
+        }
     }
 }
 
-/// The tensor-core kernels keep tiles in rows of 128 bytes, which is this many 16-bit values.
-pub const ROW_VALUES: usize = 64;
-/// Their swizzle repeats every 8 rows, and a tile must start where it does.
-pub const TILE_ALIGNMENT: usize = 1024;
+/// Last come the layout of the tiles, and the 16 × 16 pieces that one warp sums, down and across.
+macro_rules! mma_variants {
+    ($each:ident) => {
+        $each! {
+            "large": 128 x 128 x 64, 3 stages, 128 threads, 2 at once, aligned true, Swizzled, 4, 4;
+            "small": 64 x 64 x 64, 4 stages, 128 threads, 3 at once, aligned true, Swizzled, 2, 2;
+            "wide_unaligned": 64 x 128 x 64, 2 stages, 128 threads, 4 at once, aligned false, Shifted, 2, 4;
+            "large_unaligned": 128 x 128 x 64, 3 stages, 128 threads, 2 at once, aligned false, Shifted, 4, 4;
+            "small_unaligned": 64 x 64 x 64, 3 stages, 128 threads, 4 at once, aligned false, Shifted, 2, 2;
+            "flat_unaligned": 16 x 64 x 64, 4 stages, 128 threads, 4 at once, aligned false, Shifted, 1, 1;
+            "tall_unaligned": 64 x 16 x 64, 4 stages, 128 threads, 4 at once, aligned false, Shifted, 1, 1;
+        }
+    };
+}
 
 pub mod mma {
-    use super::{Tiling, ROW_VALUES, TILE_ALIGNMENT};
+    use super::{Tiling, Variant};
+    use crate::layout::{shifted_bytes, swizzled_bytes};
 
-    pub const STAGES: usize = 3;
-    pub const LARGE: Tiling =
-        Tiling { rows: 128, cols: 128, depth: ROW_VALUES, threads: 128, stages: STAGES };
-    pub const SMALL: Tiling = Tiling { rows: 64, cols: 64, ..LARGE };
+    pub const VARIANTS: &[Variant] = mma_variants!(listed);
 
-    pub const fn shared_bytes(tiling: Tiling) -> usize {
-        TILE_ALIGNMENT + tiling.stages * tiling.stage_elements() * 2
+    pub const fn shared_bytes(variant: Variant) -> usize {
+        let Tiling { rows, cols, depth, stages, .. } = variant.tiling;
+        stages
+            * match variant.aligned {
+                true => swizzled_bytes(rows, depth) + swizzled_bytes(depth, cols),
+                false => shifted_bytes(rows, depth) + shifted_bytes(depth, cols),
+            }
     }
 }
 
-pub mod hopper {
-    use super::{Tiling, ROW_VALUES, TILE_ALIGNMENT};
+/// The height of each of `wgmma`'s tiles, and the most threads that then have enough registers.
+macro_rules! wgmma_variants {
+    ($each:ident) => {
+        $each! {
+            16 rows, 512 threads;
+            32 rows, 512 threads;
+            64 rows, 512 threads;
+            80 rows, 512 threads;
+            96 rows, 512 threads;
+            128 rows, 512 threads;
+            160 rows, 512 threads;
+            192 rows, 512 threads;
+            224 rows, 384 threads;
+            256 rows, 384 threads;
+        }
+    };
+}
 
-    /// The blocks of a cluster take tiles one above the other, and share their tiles of B.
-    pub const CLUSTER_BLOCKS: usize = 2;
-    pub const CONSUMER_WARPS: usize = 8;
-    /// The rows of C that one warp holds.
-    pub const WARP_ROWS: usize = 16;
-    /// Each consumer warp has two boxes of `WARP_ROWS` rows, through which its results leave.
-    pub const OUTBOX_BYTES: usize = 2 * WARP_ROWS * ROW_VALUES * 2;
+macro_rules! split_variants {
+    ($each:ident) => {
+        $each! { 128 rows, 384 threads; }
+    };
+}
 
-    pub const BF16: Tiling =
-        Tiling { rows: 128, cols: 256, depth: ROW_VALUES, threads: 384, stages: 4 };
-    pub const BF16_STAGE_BYTES: usize = BF16.stage_elements() * 2;
-    pub const BF16_SHARED_BYTES: usize =
-        TILE_ALIGNMENT + BF16.stages * BF16_STAGE_BYTES + CONSUMER_WARPS * OUTBOX_BYTES;
+/// `wgmma` and `split`. A launch chooses how many warpgroups multiply, how many stages the ring has,
+/// and how many blocks form a cluster.
+pub mod ring {
+    use crate::layout::{swizzled_bytes, GROUP_COLS, GROUP_THREADS, ROW_VALUES};
 
-    pub const SPLIT: Tiling = Tiling { cols: 128, stages: 3, ..BF16 };
-    /// Two parts of 2 bytes for each element.
-    pub const SPLIT_STAGE_BYTES: usize = SPLIT.stage_elements() * 4;
-    pub const SPLIT_SHARED_BYTES: usize = TILE_ALIGNMENT + SPLIT.stages * SPLIT_STAGE_BYTES;
+    macro_rules! rows_and_groups {
+        ($($rows:tt rows, $threads:tt threads;)*) => { &[$([$rows, $threads / GROUP_THREADS - 1]),*] };
+    }
+    /// Each height, with the most warpgroups that multiply. One more only loads.
+    pub const WGMMA: &[[usize; 2]] = wgmma_variants!(rows_and_groups);
+    pub const SPLIT: &[[usize; 2]] = split_variants!(rows_and_groups);
 
-    /// The patch of a matrix that one block of the splitting kernels reads.
+    pub const DEPTH: usize = ROW_VALUES;
+    pub const MAX_STAGES: usize = 16;
+    /// Two for each stage: one says that it is full, and one that it is empty.
+    pub type Barriers = [[u64; 2]; MAX_STAGES];
+
+    pub const fn stage_bytes(rows: usize, groups: usize) -> usize {
+        swizzled_bytes(rows, DEPTH) + groups * swizzled_bytes(DEPTH, GROUP_COLS)
+    }
+
+    /// Whether a thread has the registers to hold one finished tile while it sums the next.
+    pub const fn holds_finished(rows: usize, most_groups: usize) -> bool {
+        rows * most_groups <= 512
+    }
+
+    /// Each warpgroup's results leave through this many boxes in turn.
+    pub const OUTBOXES: usize = 4;
+
+    pub const fn box_rows(rows: usize) -> usize {
+        32 - rows % 32
+    }
+
+    pub const fn outbox_bytes(rows: usize) -> usize {
+        OUTBOXES * swizzled_bytes(box_rows(rows), GROUP_COLS)
+    }
+}
+
+/// The kernels that prepare the inputs of `split`.
+pub mod splitting {
+    use super::Tiling;
+    use crate::layout::{CHUNK_VALUES, ROW_VALUES};
+
+    /// The patch of a matrix that one block reads.
     pub const PATCH: Tiling = Tiling { rows: 64, cols: 128, depth: 1, threads: 256, stages: 1 };
+    pub const MAX_PARTS: usize = 3;
 
     /// Values from one row of a part to the next. The copy engine needs rows that start on 16
     /// bytes, and is fastest when they start on 128.
     pub const fn part_stride(cols: usize) -> usize {
-        let spare = if cols >= 8 * ROW_VALUES { ROW_VALUES } else { 8 } - 1;
+        let spare = if cols >= 8 * ROW_VALUES { ROW_VALUES } else { CHUNK_VALUES } - 1;
         (cols + spare) & !spare
+    }
+}
+
+macro_rules! fused_variants {
+    ($each:ident) => {
+        $each! {
+            "128x128": 128 x 128 x 32, 4 stages, 256 threads, 1 at once, aligned false;
+            "128x64": 128 x 64 x 32, 2 stages, 128 threads, 2 at once, aligned false;
+            "64x64": 64 x 64 x 32, 4 stages, 128 threads, 2 at once, aligned false;
+            "32x64": 32 x 64 x 32, 4 stages, 128 threads, 3 at once, aligned false;
+        }
+    };
+}
+
+pub mod fused {
+    use super::splitting::MAX_PARTS;
+    use super::{Tiling, Variant};
+    use crate::layout::{padded_bytes, swizzled_bytes};
+
+    pub const VARIANTS: &[Variant] = fused_variants!(listed);
+
+    /// Floats after each row of a tile, so that a warp can read down its columns.
+    pub const PADDING: usize = 4;
+
+    pub const fn shared_bytes(Tiling { rows, cols, depth, stages, .. }: Tiling) -> usize {
+        MAX_PARTS * swizzled_bytes(rows, 2 * depth)
+            + stages * (padded_bytes(rows, depth, PADDING) + padded_bytes(depth, cols, PADDING))
     }
 }
 
@@ -99,7 +246,7 @@ pub mod hopper {
 pub const STREAMING_THREADS: usize = 256;
 /// `add_vectorised` gives each thread this many elements.
 pub const ADD_WIDTH: usize = 4;
-/// `sum_slices` gives each element of C this many threads.
-pub const SLICE_SUMMERS: usize = 4;
+/// `sum_slices` gives each thread this many elements.
+pub const SUM_WIDTH: usize = 4;
 /// `copy_rows` gives each thread this many values.
 pub const COPY_WIDTH: usize = 16;

@@ -43,7 +43,8 @@ impl Outcome {
 
     /// Whether the kernels ran without a fault, and set any of this zeroed buffer.
     pub fn has_raised(&self, flag: BufferId) -> bool {
-        self.faults.is_empty()
+        // A kernel that refuses its input need not write a result.
+        self.faults.iter().all(|fault| fault.kind == FaultKind::Unwritten)
             && self.buffers[flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
     }
 }
@@ -63,8 +64,17 @@ pub enum Rival<'a> {
     /// The driver's copy, reading and writing this many bytes in all.
     Copy(usize),
     /// cuBLAS's product of the plan's first two buffers. The shape is rows, inner, cols.
-    Cublas(Element, [usize; 3]),
+    Cublas(Element, [usize; 3], Math),
     Plan(&'a ValidPlan<'a>),
+}
+
+/// How cuBLAS multiplies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Math {
+    /// As our kernels do: the inputs as they are, and every sum in f32.
+    F32,
+    /// With f32 inputs cut to 11 bits, for the tensor cores.
+    Tf32,
 }
 
 pub struct Contest {

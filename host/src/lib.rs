@@ -40,6 +40,9 @@ mod error;
 mod expected;
 #[cfg(feature = "cli")]
 mod files;
+#[allow(dead_code, reason = "some of it is for the kernels alone")]
+#[path = "../../gpu/kit/src/raw/layout.rs"]
+mod layout;
 mod limits;
 #[cfg(feature = "cli")]
 mod mistakes;

@@ -125,8 +125,10 @@ impl Role<'_> {
 pub struct Launch {
     pub module: Arc<Module>,
     pub entry: String,
-    /// In blocks. A kernel that works in clusters says so in its PTX (`.reqnctapercluster`).
+    /// In blocks.
     pub grid: [u32; 3],
+    /// In blocks too, unless the kernel fixes it in its PTX (`.reqnctapercluster`).
+    pub cluster: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
     pub args: Vec<Arg>,
@@ -196,7 +198,7 @@ pub struct TensorMap {
     pub tile_rows: u32,
 }
 
-/// A launch with no dynamic shared memory.
+/// A launch with no clusters and no dynamic shared memory.
 pub fn launch(
     module: &Arc<Module>,
     entry: impl Into<String>,
@@ -208,6 +210,7 @@ pub fn launch(
         module: module.clone(),
         entry: entry.into(),
         grid,
+        cluster: [1; 3],
         block,
         dynamic_shared_bytes: 0,
         args,

@@ -1,5 +1,6 @@
 //! The built-in kernels, as `cargo xtask build-ptx` compiled them. Each file is parsed on first use.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use warplab_ptx::Module;
@@ -22,3 +23,32 @@ pub static TURING: BuiltIn = built_in!("turing.ptx");
 pub static AMPERE: BuiltIn = built_in!("ampere.ptx");
 pub static HOPPER: BuiltIn = built_in!("hopper.ptx");
 pub static MISTAKES: BuiltIn = built_in!("mistakes.ptx");
+
+/// What a driver has to compile to run `entry`. A file of tuned kernels has dozens of them, which
+/// would take it seconds.
+pub fn needed_for<'a>(module: &'a Arc<Module>, entry: &str) -> Cow<'a, str> {
+    let mut tuned = [&TURING, &AMPERE, &HOPPER].into_iter().filter_map(LazyLock::get);
+    if !tuned.any(|tuned| Arc::ptr_eq(tuned, module)) {
+        return Cow::Borrowed(&module.text);
+    }
+    let others: Vec<_> = module.entries.iter().filter(|other| other.name != entry).collect();
+    let is_needed = |line: &u32| !others.iter().any(|other| other.lines.contains(line));
+    let numbered = (1..).zip(module.text.split_inclusive('\n'));
+    numbered.filter(|(number, _)| is_needed(number)).map(|(_, line)| line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tuned_kernel_is_compiled_without_its_neighbours() {
+        for module in [&TURING, &AMPERE, &HOPPER] {
+            let entry = &module.entries[1].name;
+            let alone = Module::parse(needed_for(module, entry)).unwrap();
+            assert_eq!(alone.entry_names(), format!("`{entry}`"));
+            assert_eq!(alone.reachable(entry).len(), module.reachable(entry).len());
+        }
+        assert_eq!(needed_for(&TEACHING, "naive"), TEACHING.text);
+    }
+}

@@ -18,10 +18,17 @@ pub struct ValidPlan<'a> {
 impl<'a> ValidPlan<'a> {
     pub fn new(plan: &'a Plan<'a>, device: &DeviceInfo) -> Result<Self> {
         let mut launches = Vec::new();
-        for &Launch { ref module, ref entry, grid, block, dynamic_shared_bytes, ref args } in
-            &plan.launches
+        for &Launch {
+            ref module,
+            ref entry,
+            grid,
+            cluster,
+            block,
+            dynamic_shared_bytes,
+            ref args,
+        } in &plan.launches
         {
-            let configuration = Configuration { grid, block, dynamic_shared_bytes };
+            let configuration = Configuration { grid, cluster, block, dynamic_shared_bytes };
             let launch = ValidLaunch::new(module, entry, configuration, device.max_shared_bytes)?;
             arguments(args, launch.entry())?;
             launches.push(launch);

@@ -20,6 +20,18 @@ fn a_product_brings_its_own_block_and_tile(backend: &'static str) {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn bench_on_the_gpu_times_a_product_only_if_it_is_right() {
+    let rig = Rig::on("gpu");
+    let json = rig.json(&format!("bench matmul {OWN} --size 200"), "pass");
+    let [row] = &json["rows"].as_array().unwrap()[..] else { panic!("{json}") };
+    assert_eq!([&row["block"], &row["peer"]], [&json!([8, 4, 1]), &json!("cuBLAS")]);
+    let broken = OWN.replace("wide_tiles", "first_tile_only");
+    let json = rig.json(&format!("bench matmul {broken} --size 200"), "fail");
+    assert_eq!(json["rows"], json!([]));
+}
+
+#[test]
 fn verify_goes_past_the_first_tile() {
     let rig = Rig::on("sim");
     let broken = OWN.replace("wide_tiles", "first_tile_only");
@@ -47,6 +59,8 @@ fn the_block_comes_from_the_ptx_where_that_requires_one() {
 fn a_built_in_kernel_keeps_its_own_tiles() {
     let folder = Rig::on("sim").folder;
     folder.refuses("matmul --tile 64x64", "takes no --tile");
+    folder.refuses("bench matmul --tile 64x64", "takes no --tile");
+    folder.refuses(&format!("bench {OWN}"), "name the one kernel");
     folder.refuses("tiled --tile 4x8", "is square");
     folder.refuses("tiled --tile 65", "1..=64");
     folder.refuses("image --ptx kernels.ptx --tile 4", "takes no --tile");

@@ -5,6 +5,7 @@ mod crates;
 mod integers;
 mod refusals;
 mod rust_cuda;
+mod tensor_cores;
 
 use serde_json::json;
 use warplab::ndarray::{Array1, Array2, Array3, array};

@@ -55,7 +55,8 @@
 #![cfg_attr(all(target_os = "cuda", stock_rustc), feature(stdarch_nvptx), allow(internal_features))]
 #![cfg_attr(
     all(target_os = "cuda", not(stock_rustc)),
-    feature(asm_const, core_intrinsics, panic_info_message)
+    feature(asm_const, core_intrinsics, panic_info_message, register_attr),
+    register_attr(nvvm_internal)
 )]
 #![warn(missing_docs)]
 

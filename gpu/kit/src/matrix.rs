@@ -120,9 +120,13 @@ impl<'a, T: Copy> Line<'a, T> {
         if self.len() != other.len() {
             fail("cannot pair # values with #", [self.len(), other.len(), 0, 0]);
         }
-        let (start, other_start) = (self.remaining.start, other.remaining.start);
-        // SAFETY: both have as many values left as this counts.
-        (0..self.len()).map(move |n| unsafe { (self.read(start + n), other.read(other_start + n)) })
+        let next = (self.at(self.remaining.start), other.at(other.remaining.start));
+        Pairs { next, steps: (self.step, other.step), left: self.len() }
+    }
+
+    #[inline(always)]
+    fn at(&self, n: usize) -> *const T {
+        self.first.wrapping_add(n * self.step)
     }
 
     /// # Safety
@@ -155,6 +159,61 @@ impl<T: Copy> Iterator for Line<'_, T> {
 }
 
 impl<T: Copy> ExactSizeIterator for Line<'_, T> {}
+
+/// What is left of two equally long [`Line`]s.
+struct Pairs<T, U> {
+    next: (*const T, *const U),
+    steps: (usize, usize),
+    left: usize,
+}
+
+impl<T: Copy, U: Copy> Pairs<T, U> {
+    /// # Safety
+    /// One is left.
+    #[inline(always)]
+    unsafe fn take_one(&mut self) -> (T, U) {
+        let (first, second) = self.next;
+        self.next = (first.wrapping_add(self.steps.0), second.wrapping_add(self.steps.1));
+        self.left -= 1;
+        (*first, *second)
+    }
+}
+
+impl<T: Copy, U: Copy> Iterator for Pairs<T, U> {
+    type Item = (T, U);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(T, U)> {
+        // SAFETY: one is left.
+        (self.left > 0).then(|| unsafe { self.take_one() })
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+
+    /// Unrolls as the compiler would. But that keeps the indices for the odd pairs at the end, and
+    /// then has too few registers to start all of a round's loads before it waits for the first.
+    #[inline(always)]
+    fn fold<Sum, Add: FnMut(Sum, (T, U)) -> Sum>(mut self, mut sum: Sum, mut add: Add) -> Sum {
+        while self.left >= 4 {
+            // SAFETY: four are left.
+            let [w, x, y, z] =
+                unsafe { [self.take_one(), self.take_one(), self.take_one(), self.take_one()] };
+            sum = add(sum, w);
+            sum = add(sum, x);
+            sum = add(sum, y);
+            sum = add(sum, z);
+        }
+        for _ in 0..3 {
+            if let Some(pair) = self.next() {
+                sum = add(sum, pair);
+            }
+        }
+        sum
+    }
+}
 
 /// Part of a matrix that is known to lie inside it. Its sides are constants, so in a loop over them
 /// the compiler drops the checks.

@@ -108,7 +108,8 @@ pub struct Tile<'a, T, const R: usize, const C: usize, const PAD: usize = 0, Pha
 impl<T, const R: usize, const C: usize, const PAD: usize, Phase> Tile<'_, T, R, C, PAD, Phase> {
     #[inline(always)]
     fn at(&self, i: usize, j: usize) -> *mut T {
-        self.first.wrapping_add(i * (C + PAD) + j)
+        // In one step, a constant row would be merged into the column, and cost a register.
+        self.first.wrapping_add(j).wrapping_add(i * (C + PAD))
     }
 }
 
@@ -148,9 +149,9 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD>
     /// Calls `visit` with the row and column of each slot that this thread owns, and with the slot.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(usize, usize, &mut T)) {
+        let slot = |n: usize| self.first.wrapping_add(n + n / C * PAD);
         // SAFETY: each is in range and this thread's, and `self` is borrowed meanwhile.
-        Deal::in_block()
-            .each(R * C, |n| visit(n / C, n % C, unsafe { &mut *self.at(n / C, n % C) }));
+        Deal::in_block().each(R * C, |n| visit(n / C, n % C, unsafe { &mut *slot(n) }));
     }
 
     /// Sets each slot that this thread owns to `value` of its row and column. So the block fills all

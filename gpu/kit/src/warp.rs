@@ -8,10 +8,8 @@ use core::ops::Add;
 
 use bytemuck::Pod;
 
-use crate::raw::{self, Shuffle};
+use crate::raw::{self, Shuffle, EVERY_LANE};
 use crate::thread::{block_threads, lane_id, warp_id, WARP};
-
-const EVERY_LANE: u32 = u32::MAX;
 
 /// The `value` of another lane, numbered modulo 32.
 #[inline(always)]

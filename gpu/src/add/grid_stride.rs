@@ -7,6 +7,7 @@
 //! thread   0 1 2 3 0 1 2 3 0 1
 //! ```
 
+use crate::shapes::MAX_PRINTED_LENGTH;
 use core::{num::Wrapping, ops::Add};
 use cuda_std::{io::vprintf, kernel, thread};
 
@@ -18,9 +19,11 @@ pub unsafe fn add<T: Copy + Add<Output = T>>(a: &[T], b: &[T], c: *mut T) {
     let (t, block_size) = (thread::thread_idx_x() as usize, thread::block_dim_x() as usize);
     let stride = grid_size * block_size;
 
-    // `cuda_std::println!` works too, but brings 6,000 lines of formatting code into the PTX.
-    let format = "block %llu, thread %llu: grid size %llu, block size %llu, stride %llu\n\0";
-    vprintf(format.as_ptr(), [block, t, grid_size, block_size, stride].as_ptr().cast());
+    if a.len() <= MAX_PRINTED_LENGTH {
+        // `cuda_std::println!` works too, but brings 6,000 lines of formatting code into the PTX.
+        let format = "block %llu, thread %llu: grid size %llu, block size %llu, stride %llu\n\0";
+        vprintf(format.as_ptr(), [block, t, grid_size, block_size, stride].as_ptr().cast());
+    }
 
     let mut i = block * block_size + t;
     while i < a.len() {

@@ -8,10 +8,10 @@
 //! An add is limited by memory alone, and memory is fast only when many bytes are asked for at
 //! once. `per_thread` has 8 bytes on their way for each thread, and this has 32.
 
-use crate::device::Quad;
 use crate::tilings::ADD_WIDTH;
 use core::{num::Wrapping, ops::Add};
 use cuda_std::{kernel, thread};
+use kit::raw::Quad;
 
 /// # Safety
 /// `b` and `c` hold `a.len()` elements, all three start on 16 bytes, and the launch is 1-D.

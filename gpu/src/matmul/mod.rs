@@ -2,11 +2,16 @@
 //! `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`.
 //!
 //! `naive`, `atomic` and `tiled` are plain `cuda_std`, and `safe_naive` and `safe_tiled` are written
-//! with the kit. After them comes a ladder on which each rung adds one idea:
-//! `shared_tiles`, `registers`, `pipelined`, `mma`, `wgmma`, `split`.
+//! with the kit. After them comes a ladder on which each rung adds one idea: `shared_tiles`,
+//! `registers`, `pipelined`, `mma`, `wgmma`, `split`, `fused_split`. Beside it stand `thin` and
+//! `shallow`, for shapes with one very short side.
 
 // The index of a loop over registers says which row or column is meant.
 #![allow(clippy::needless_range_loop)]
+
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+#[macro_use]
+pub mod parts;
 
 #[cfg(feature = "teaching")]
 pub mod atomic;
@@ -24,16 +29,19 @@ pub mod safe_tiled;
 pub mod registers;
 #[cfg(feature = "turing")]
 pub mod shared_tiles;
+#[cfg(feature = "turing")]
+pub mod thin;
 
 #[cfg(feature = "ampere")]
 pub mod mma;
 #[cfg(feature = "ampere")]
 pub mod pipelined;
+#[cfg(feature = "ampere")]
+pub mod shallow;
 
+#[cfg(feature = "hopper")]
+pub mod fused_split;
 #[cfg(feature = "hopper")]
 pub mod split;
 #[cfg(feature = "hopper")]
 pub mod wgmma;
-
-#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
-pub mod parts;

@@ -14,13 +14,14 @@
 
 use super::parts::schedule;
 use crate::tilings::SHARED_TILES;
-use cuda_std::{kernel, shared_array, thread};
+use kit::prelude::*;
+use kit::raw::View;
 
 const SIDE: usize = SHARED_TILES.depth;
 
 /// # Safety
-/// `a`, `b` and `c` hold matrices of these sizes. The launch is 1-D, with a block for each tile.
-#[kernel]
+/// `a`, `b` and `c` hold matrices of these sizes. The grid is as [`schedule::corner`] needs it.
+#[kernel(block = SHARED_TILES.threads)]
 pub unsafe fn shared_tiles(
     a: *const f32,
     b: *const f32,
@@ -28,29 +29,24 @@ pub unsafe fn shared_tiles(
     rows: u32,
     inner: u32,
     cols: u32,
+    mut a_tile: Tile<f32, SIDE, SIDE>,
+    mut b_tile: Tile<f32, SIDE, SIDE>,
 ) {
-    let a_tile = shared_array![[f32; SIDE]; SIDE];
-    let b_tile = shared_array![[f32; SIDE]; SIDE];
     let [top, left] = schedule::corner(SHARED_TILES, rows, cols);
-    let (rows, inner, cols) = (rows as usize, inner as usize, cols as usize);
-    let t = thread::thread_idx_x() as usize;
-    let (y, x) = (t / SIDE, t % SIDE);
-    let (i, j) = (top + y, left + x);
+    let (y, x) = (thread_idx().x / SIDE, thread_idx().x % SIDE);
+    let mut a = View::new(a, rows, inner).from(top, 0);
+    let mut b = View::new(b, inner, cols).from(0, left);
 
     let mut sum = 0.0;
-    for step in 0..(inner + SIDE - 1) / SIDE {
-        let r = step * SIDE;
-        (*a_tile.add(y))[x] =
-            if i < rows && r + x < inner { *a.add(i * inner + r + x) } else { 0.0 };
-        (*b_tile.add(y))[x] =
-            if r + y < inner && j < cols { *b.add((r + y) * cols + j) } else { 0.0 };
-        thread::sync_threads();
+    for _ in 0..schedule::pieces(inner, SIDE) {
+        a_tile.fill(|i, r| a.get(i, r));
+        b_tile.fill(|r, j| b.get(r, j));
+        let (a_full, b_full) = sync((a_tile, b_tile));
         for r in 0..SIDE {
-            sum += (*a_tile.add(y))[r] * (*b_tile.add(r))[x];
+            sum += a_full[(y, r)] * b_full[(r, x)];
         }
-        thread::sync_threads();
+        (a_tile, b_tile) = sync((a_full, b_full));
+        (a, b) = (a.from(0, SIDE), b.from(SIDE, 0));
     }
-    if i < rows && j < cols {
-        *c.add(i * cols + j) = sum;
-    }
+    View::new(c, rows, cols).set(top + y, left + x, sum);
 }

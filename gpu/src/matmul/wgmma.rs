@@ -2,147 +2,164 @@
 //!
 //! ```text
 //! global --TMA--> ring of stages --wgmma--> registers --stmatrix--> outbox --TMA--> global
-//!        1 thread                  2 warpgroups, 64 × 256 each
+//!        producers                 warpgroups, ROWS × 64 each
 //! ```
 //!
 //! In `mma` every thread works out addresses, copies its share and loads pieces into registers.
-//! Here one producer thread asks the copy engine for whole tiles, and the tensor cores read them
-//! from shared memory by themselves. Two blocks form a cluster, and each fetches half of B's tile
-//! for both. `parts/ring.rs` has the barriers that pace all this.
+//! Here a few producer threads ask the copy engine for whole tiles, and the tensor cores read them
+//! from shared memory by themselves. `parts/ring.rs` has the barriers that pace all this.
 
-use super::parts::ring::{self, Corners, Ring, CONSUMER_REGISTERS, PRODUCER_REGISTERS};
+use super::parts::outbox::Outbox;
+use super::parts::ring::{consumer_registers, Corners, Ring, Role, Stage};
 use super::parts::schedule::pieces;
-use crate::device::ampere::{convert::bf16_pair, shared::SharedAddress};
-use crate::device::hopper::tma::{self, TensorMap};
-use crate::device::hopper::wgmma::{self, Descriptor, Sums};
-use crate::device::hopper::{cluster, warp};
-use crate::tilings::hopper::{
-    BF16 as TILE, BF16_STAGE_BYTES, CLUSTER_BLOCKS, CONSUMER_WARPS, OUTBOX_BYTES, WARP_ROWS,
-};
-use crate::tilings::ROW_VALUES;
-use cuda_std::{kernel, thread};
+use super::parts::slices::{self, Sides};
+use crate::tilings::ring::{box_rows, holds_finished, DEPTH};
+use cuda_std::thread;
+use kit::raw::hopper::launch;
+use kit::raw::hopper::tma::{CachePolicy, TensorMap};
+use kit::raw::hopper::wgmma::{self, Descriptor, Multiply, Sums};
+use kit::raw::layout::{GROUP_COLS, GROUP_THREADS};
+use kit::raw::{Bf16, Half, F16};
 
-/// A stage is A's tile, and then B's as boxes of 64 columns.
-const A_BYTES: usize = TILE.rows * TILE.depth * 2;
-const BOX_BYTES: usize = TILE.depth * ROW_VALUES * 2;
-const BOXES: usize = TILE.cols / ROW_VALUES;
+/// The tallest tile that fits in the registers which a thread starts with.
+const FITS_UNAIDED: usize = 96;
 
+/// `BOX` is the rows of C that leave at a time, and `REGISTERS` what each consumer gets. With `HOLDS`,
+/// those are enough to keep a finished tile while the next is summed. `read_once` has the L2 cache
+/// drop A and B before anything else.
+///
 /// # Safety
-/// The maps describe bf16 matrices of these sizes, with tiles of `TILE.rows`, `TILE.depth` and
-/// `WARP_ROWS` rows. Blocks have `TILE.threads` threads and `BF16_SHARED_BYTES` of shared memory.
-#[kernel]
-#[cfg_attr(target_os = "cuda", nvvm_internal(launch_bounds(384, 1, 2)))]
-pub unsafe fn wgmma(a: TensorMap, b: TensorMap, c: TensorMap, rows: u32, inner: u32, cols: u32) {
-    let t = thread::thread_idx_x();
-    if t == 32 {
+/// The maps describe matrices of these sizes, with the tiles that [`Ring`] and [`Outbox`] need.
+/// If there are slices, `partial` holds a C for each. Shared memory has room for `stages` stages,
+/// at least `ROWS / 64` of them, and for the outboxes if a block takes several tiles.
+#[inline(always)]
+unsafe fn product<
+    T: Half,
+    const ROWS: usize,
+    const BOX: usize,
+    const REGISTERS: usize,
+    const HOLDS: bool,
+>(
+    [a, b, c]: [&TensorMap; 3],
+    partial: *mut f32,
+    sides: Sides,
+    (stages, patches): (u32, [u32; 3]),
+    read_once: bool,
+) where
+    Sums<ROWS>: Multiply,
+{
+    if thread::thread_idx_x() == 32 {
         a.prefetch();
         b.prefetch();
+        c.prefetch();
     }
-    let ring = Ring::new(TILE.stages, BF16_STAGE_BYTES);
-    let (corners, steps) = (Corners::new(TILE, rows, cols), pieces(inner, TILE.depth));
-    let warp = warp::uniform(t / 32) as usize;
-    if warp < CONSUMER_WARPS {
-        wgmma::take_registers::<CONSUMER_REGISTERS>();
-        consume(ring, corners, steps, warp, &c);
-    } else {
-        wgmma::give_up_registers::<PRODUCER_REGISTERS>();
-        if t as usize == CONSUMER_WARPS * 32 {
-            produce(ring, corners, steps, &a, &b);
+    let corners = Corners::<ROWS>::new(patches);
+    let ring = Ring::<ROWS>::new(stages);
+    launch::take_turn();
+    match Role::take::<REGISTERS>(ROWS > FITS_UNAIDED) {
+        Role::Consumer(group) => {
+            consume::<T, ROWS, BOX, HOLDS>(ring, corners, group, (c, partial), sides)
         }
+        Role::Producer(number) => {
+            ring.produce(number, ([[a, b]], 1), (corners, sides), CachePolicy::new(read_once));
+        }
+        Role::Idle => {}
     }
-    // A block must stay while the other may still arrive at its barriers.
-    cluster::sync();
 }
 
 #[inline(always)]
-unsafe fn produce(mut ring: Ring, corners: Corners, steps: u32, a: &TensorMap, b: &TensorMap) {
+unsafe fn consume<T: Half, const ROWS: usize, const BOX: usize, const HOLDS: bool>(
+    mut ring: Ring<ROWS>,
+    corners: Corners<ROWS>,
+    group: usize,
+    (c, partial): (&TensorMap, *mut f32),
+    sides: Sides,
+) where
+    Sums<ROWS>: Multiply,
+{
+    let mut outbox = Outbox::<ROWS, BOX>::new(ring.end(), group);
+    let mut sums = Sums::<ROWS>::ZERO;
+    let steps = pieces(sides.length(), DEPTH);
     for [top, left] in corners {
-        for step in 0..steps {
-            let (stage, r) = (ring.next_to_fill(), step as usize * TILE.depth);
-            a.load([top, r], stage.tiles, stage.full);
-            for own in 0..BOXES / CLUSTER_BLOCKS {
-                let which = own * CLUSTER_BLOCKS + ring::rank();
-                let to = stage.tiles.plus(A_BYTES + which * BOX_BYTES);
-                b.load_for_all([r, left + which * ROW_VALUES], to, stage.full, CLUSTER_BLOCKS);
-            }
+        if !HOLDS {
+            outbox.send_all(c);
+            // Tells the compiler that the old sums need no registers meanwhile.
+            sums = Sums::ZERO;
         }
-    }
-}
-
-/// A finished tile is rounded to bf16 and set aside. It leaves a box at a time during the first
-/// steps of the next tile, so that the tensor cores never wait for it.
-#[inline(always)]
-unsafe fn consume(mut ring: Ring, corners: Corners, steps: u32, warp: usize, c: &TensorMap) {
-    let outbox = ring.end().plus(warp * OUTBOX_BYTES);
-    let mut sums = Sums([0.0; 128]);
-    let mut finished = [0; 64];
-    let mut finished_corner = None;
-    for [top, left] in corners {
-        multiply(&mut ring, &mut sums, warp, 0);
-        crate::unrolled!(which in 0..BOXES => {
-            if let Some(corner) = finished_corner {
-                send_box(&finished, which, outbox, corner, c);
+        let (mut step, mut in_use) = (0, ring.next);
+        while step == 0 || HOLDS && !outbox.is_empty() {
+            if step < steps {
+                in_use =
+                    multiply::<T, ROWS>(&mut ring, &mut sums, group, (step > 0).then_some(in_use));
             }
-            if which + 1 < BOXES && (which as u32 + 1) < steps {
-                multiply(&mut ring, &mut sums, warp, which as u32 + 1);
+            if HOLDS && !outbox.is_empty() {
+                outbox.send_box(c);
             }
-        });
-        for step in BOXES as u32..steps {
-            multiply(&mut ring, &mut sums, warp, step);
+            step += 1;
+        }
+        // The same without the tests, which would take longer than a small tile's products.
+        for _ in step..steps {
+            in_use = multiply::<T, ROWS>(&mut ring, &mut sums, group, Some(in_use));
         }
         sums.wait::<0>();
-        ring.release(0);
-        for pair in 0..64 {
-            finished[pair] = bf16_pair(sums.0[2 * pair], sums.0[2 * pair + 1]);
+        in_use.release();
+        let left = left + group * GROUP_COLS;
+        if slices::are_several() {
+            let t = thread::thread_idx_x() as usize % GROUP_THREADS;
+            sums.store(sides.of_c(partial).from(top, left), t);
+        } else {
+            outbox.hold(sums.round::<T>(), [top, left]);
         }
-        finished_corner = Some([top + warp * WARP_ROWS, left]);
     }
-    if let Some(corner) = finished_corner {
-        crate::unrolled!(which in 0..BOXES => {
-            send_box(&finished, which, outbox, corner, c);
-        });
+    if !outbox.is_empty() {
+        outbox.send_last(c, |index| ring.stage(index).b(group));
     }
-    tma::wait_for_stores::<0>();
 }
 
-/// Starts one step's products, and releases the step before once it is done.
+/// Starts one step's products and returns its stage. Releases that of the step `before`, if any.
 #[inline(always)]
-unsafe fn multiply(ring: &mut Ring, sums: &mut Sums<128>, warp: usize, step: u32) {
-    let tiles = ring.next_to_read().tiles;
-    let (a, b) = (tiles.plus(warp / 4 * wgmma::ROWS * TILE.depth * 2), tiles.plus(A_BYTES));
+unsafe fn multiply<T: Half, const ROWS: usize>(
+    ring: &mut Ring<ROWS>,
+    sums: &mut Sums<ROWS>,
+    group: usize,
+    before: Option<Stage<ROWS>>,
+) -> Stage<ROWS>
+where
+    Sums<ROWS>: Multiply,
+{
+    let stage = ring.next_full();
     wgmma::begin();
-    for piece in 0..TILE.depth / wgmma::DEPTH {
+    for piece in 0..DEPTH / wgmma::DEPTH {
         let r = piece * wgmma::DEPTH;
-        sums.multiply_add(Descriptor::of_a(a, r), Descriptor::of_b(b, r), step > 0 || r > 0);
+        let (a, b) = (Descriptor::of_a(stage.a, r), Descriptor::of_b(stage.b(group), r));
+        sums.multiply_add::<T>(a, b, before.is_some() || r > 0);
     }
     wgmma::commit();
-    if step > 0 {
+    if let Some(before) = before {
         wgmma::wait::<1>();
-        ring.release(1);
+        before.release();
     }
+    stage
 }
 
-/// Sends 64 columns of the warp's rows to C, through the half of the outbox used longest ago.
-#[inline(always)]
-unsafe fn send_box(
-    pairs: &[u32; 64],
-    which: usize,
-    outbox: SharedAddress,
-    [top, left]: [usize; 2],
-    c: &TensorMap,
-) {
-    let lane = thread::thread_idx_x() as usize % 32;
-    let half = outbox.plus(which % 2 * OUTBOX_BYTES / 2);
-    tma::wait_for_stores::<1>();
-    warp::sync();
-    for piece in 0..ROW_VALUES / 16 {
-        let p = which * 16 + piece * 4;
-        let row = half.swizzled(lane % 16, piece * 16 + lane / 16 * 8);
-        warp::store_piece(row, [pairs[p], pairs[p + 1], pairs[p + 2], pairs[p + 3]]);
-    }
-    tma::publish_writes();
-    warp::sync();
-    if lane == 0 {
-        c.store([top, left + which * ROW_VALUES], half);
-    }
+macro_rules! entries {
+    ($($rows:tt rows, $threads:tt threads;)*) => {$(
+        entries!(@for [$rows, "_bf16"], $threads, Bf16, $rows);
+        entries!(@for [$rows, "_f16"], $threads, F16, $rows);
+    )*};
+    (@for [$($name:tt),*], $threads:tt, $type:ty, $rows:tt) => {
+        entry_named!(["wgmma_", $($name),*], [$threads, 1],
+            (a: TensorMap, b: TensorMap, c: TensorMap, partial: *mut f32, read_once: u32, stages: u32,
+                down: u32, across: u32, band: u32, rows: u32, inner: u32, cols: u32, slice: u32) {
+                const REGISTERS: usize = consumer_registers($threads);
+                const HOLDS: bool = holds_finished($rows, $threads / GROUP_THREADS - 1);
+                let (sides, ring) = (Sides { rows, inner, cols, slice }, (stages, [down, across, band]));
+                product::<$type, $rows, { box_rows($rows) }, REGISTERS, HOLDS>(
+                    [&a, &b, &c], partial, sides, ring, read_once != 0,
+                );
+            }
+        );
+    };
 }
+
+wgmma_variants!(entries);

@@ -14,8 +14,10 @@ const MAX_CLUSTER_BLOCKS: u128 = 8;
 /// What goes between `<<<` and `>>>` in CUDA C.
 #[derive(Clone, Copy, Debug)]
 pub struct Configuration {
-    /// In blocks. A kernel that works in clusters says so in its PTX.
+    /// In blocks.
     pub grid: [u32; 3],
+    /// In blocks too. A kernel may fix this in its PTX instead, and then this is 1 × 1 × 1.
+    pub cluster: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
 }
@@ -56,16 +58,23 @@ impl ValidLaunch {
     pub fn configuration(&self) -> Configuration {
         self.configuration
     }
+
+    /// The cluster that the kernel or the launch asks for.
+    pub fn cluster(&self) -> [u32; 3] {
+        self.entry().cluster.unwrap_or(self.configuration.cluster)
+    }
 }
 
 fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32) -> Option<String> {
-    let Configuration { grid, block, dynamic_shared_bytes } = configuration;
-    let (threads, cluster) = (volume(block), entry.cluster.unwrap_or([1; 3]));
+    let Configuration { grid, cluster: asked, block, dynamic_shared_bytes } = configuration;
+    let (threads, cluster) = (volume(block), entry.cluster.unwrap_or(asked));
     let shared = entry.static_shared_bytes + u64::from(dynamic_shared_bytes);
     if let Some(most) = entry.max_threads.filter(|&most| threads > most.into()) {
         Some(format!("has a limit of {most} threads a block, and got {threads}"))
     } else if let Some(required) = entry.required_block.filter(|&required| required != block) {
         Some(format!("requires blocks of {}", text(required)))
+    } else if asked != [1; 3] && asked != cluster {
+        Some(format!("requires clusters of {}", text(cluster)))
     } else if !(1..=MAX_CLUSTER_BLOCKS).contains(&volume(cluster)) {
         Some(format!(
             "asks for clusters of {}; one has 1 to {MAX_CLUSTER_BLOCKS} blocks",

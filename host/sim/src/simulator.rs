@@ -244,7 +244,8 @@ mod tests {
             ld.param.u64 at, [out]; atom.global.add.u32 n, [launches], 1;
             st.shared.u32 [S], n; st.global.u32 [at], n; }";
         let module = Module::parse(text).unwrap();
-        let one = Configuration { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
+        let one =
+            Configuration { grid: [1; 3], cluster: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
         let launch = ValidLaunch::new(&module, "count", one, 1024).unwrap();
         let mut simulator = Simulator::new(Settings::default());
         let mut sizes = Vec::new();

@@ -36,7 +36,7 @@ impl Device {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Invalid`] if the shapes do not match, or if `T` is neither `f32` nor `bf16`.
+    /// [`Error::Invalid`] if the shapes do not match, or if `T` is not `f32`, `bf16` or `f16`.
     pub fn multiply<T: Scalar>(&self, a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> Result<Array2<T>> {
         let values =
             self.compute(&matmul::FASTEST, vec![Array::copy_of(a)?, Array::copy_of(b)?])?;

@@ -1,22 +1,32 @@
 //! What `bench` measures.
 
-use crate::ops::kernel::{Benchmark, Kernel, Overrides};
-use crate::ops::random::Values;
+use crate::backend::Math;
+use crate::ops::kernel::{Against, Benchmark, Kernel, Method, Overrides};
+use crate::ops::random::{Pattern, Values};
 use crate::scalar::Element;
 
 pub struct Case {
     pub kernel: &'static Kernel,
     pub element: Element,
     pub shape: Vec<usize>,
+    /// The set of shapes that it belongs to, if any.
+    pub set: Option<&'static str>,
     pub values: Values,
+    pub pattern: Option<Pattern>,
     pub overrides: Overrides,
     pub peer: Peer,
+    /// The field of the JSON that gets its row.
+    pub list: &'static str,
 }
+
+/// In this list the peer is cuBLAS in full precision or a copy, and the launch is the usual one or
+/// the user's.
+pub const MAIN_LIST: &str = "rows";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Peer {
     /// On a product of these rows, inner size and columns.
-    Cublas([usize; 3]),
+    Cublas([usize; 3], Math),
     /// The driver's copy of as many bytes as the kernel moves.
     Copy,
     /// The same kernel, written in CUDA C and compiled by nvcc.
@@ -26,29 +36,55 @@ pub enum Peer {
 impl Peer {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Cublas(_) => "cuBLAS",
+            Self::Cublas(_, Math::F32) => "cuBLAS",
+            Self::Cublas(_, Math::Tf32) => "cuBLAS TF32",
             Self::Copy => "device copy",
             Self::CudaC => "CUDA C",
         }
     }
 }
 
-/// The entry's own benchmarks or, given a shape, that one in each of its types.
-pub fn cases_for(kernel: &'static Kernel, shape: Option<&[usize]>) -> Vec<Case> {
-    let case = |benchmark: &Benchmark| {
-        let shape = shape.unwrap_or(benchmark.shape).to_vec();
-        let peer = match kernel.operation.as_product(&shape) {
-            _ if benchmark.against_twin => Peer::CudaC,
-            Some(sides) => Peer::Cublas(sides),
-            None => Peer::Copy,
+impl Case {
+    fn new(kernel: &'static Kernel, benchmark: &Benchmark, shape: &[usize]) -> Self {
+        let Benchmark { element, values, pattern, overrides, against, .. } = *benchmark;
+        let peer = match (against, kernel.operation.as_product(shape)) {
+            (Against::Twin, _) => Peer::CudaC,
+            (Against::Tf32, Some(sides)) => Peer::Cublas(sides, Math::Tf32),
+            (Against::Usual, Some(sides)) => Peer::Cublas(sides, Math::F32),
+            (_, None) => Peer::Copy,
         };
-        let Benchmark { element, values, overrides, .. } = *benchmark;
-        Case { kernel, element: element.unwrap_or(kernel.types[0]), shape, values, overrides, peer }
-    };
-    if shape.is_none() {
-        return kernel.benchmarks.iter().map(case).collect();
+        let list = match (peer, overrides.block) {
+            (Peer::CudaC, _) => "cuda_c_rows",
+            (Peer::Cublas(_, Math::Tf32), _) => "tf32_rows",
+            (_, Some(_)) => "block_rows",
+            _ => MAIN_LIST,
+        };
+        let (element, shape) = (element.unwrap_or(kernel.types[0]), shape.to_vec());
+        Self { kernel, element, shape, set: None, values, pattern, overrides, peer, list }
     }
+}
+
+/// The entry's own benchmarks. One that chooses a kernel also gets its operation's sets of shapes.
+pub fn usual_cases(kernel: &'static Kernel, seed: u64) -> Vec<Case> {
+    let own = kernel.benchmarks.iter().map(|each| Case::new(kernel, each, each.shape));
+    let mut cases: Vec<Case> = own.collect();
+    if let Method::Choose(_) = kernel.method {
+        for set in kernel.operation.shape_sets(seed) {
+            let typed = set.shapes.iter().flat_map(|shape| in_each_type(kernel, shape));
+            cases.extend(typed.map(|case| Case { set: Some(set.name), ..case }));
+        }
+    }
+    cases
+}
+
+/// In each of the entry's types, and once against each of its other peers.
+pub fn cases_at(kernel: &'static Kernel, shape: &[usize]) -> Vec<Case> {
+    let against = |peer| kernel.benchmarks.iter().find(|each| each.against == peer);
+    let others = [Against::Twin, Against::Tf32].into_iter().filter_map(against);
+    in_each_type(kernel, shape).chain(others.map(|each| Case::new(kernel, each, shape))).collect()
+}
+
+fn in_each_type(kernel: &'static Kernel, shape: &[usize]) -> impl Iterator<Item = Case> {
     let usual = kernel.benchmarks.first().copied().unwrap_or(Benchmark::at(&[]));
-    let typed = kernel.types.iter().map(|&element| Case { element, ..case(&usual) });
-    typed.chain(kernel.benchmarks.iter().filter(|each| each.against_twin).map(case)).collect()
+    kernel.types.iter().map(move |&element| Case { element, ..Case::new(kernel, &usual, shape) })
 }

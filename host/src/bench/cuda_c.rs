@@ -9,7 +9,7 @@ use warplab_ptx::Module;
 use crate::error::{Error, Result};
 use crate::plan::DeviceInfo;
 use crate::shapes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
-use crate::tilings::REGISTERS;
+use crate::tilings::{BAND, REGISTERS, REGISTERS_AT_ONCE};
 
 const SOURCE: &str = include_str!("twins.cu");
 
@@ -29,9 +29,11 @@ impl CudaC {
                 ("MAX_TILE", MAX_TILE),
                 ("SMALL_SAFE_TILE", SMALL_SAFE_TILE),
                 ("LARGE_SAFE_TILE", LARGE_SAFE_TILE),
+                ("BAND", BAND),
                 ("SIDE", REGISTERS.rows),
                 ("DEPTH", REGISTERS.depth),
                 ("THREADS", REGISTERS.threads),
+                ("AT_ONCE", REGISTERS_AT_ONCE),
             ];
             let output = Command::new("nvcc")
                 .args(["-ptx", "-O3", &format!("-arch=sm_{}", device.sm), "twins.cu"])

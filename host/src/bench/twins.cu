@@ -35,8 +35,9 @@ extern "C" __global__ void tiled(const float* a, size_t, const float* b, size_t,
 // Checks that only Rust makes are left out of these two.
 extern "C" __global__ void safe_naive(const float* a, size_t, const float* b, size_t, float* c,
                                       size_t rows, size_t inner, size_t cols) {
-    size_t i = size_t(blockIdx.y) * blockDim.y + threadIdx.y;
-    size_t j = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    // The kit counts these in 64 bits, which here would cost C a third of its speed.
+    size_t j = blockIdx.x * blockDim.x + threadIdx.x;
+    size_t i = blockIdx.y * blockDim.y + threadIdx.y;
     if (i < rows && j < cols) {
         float sum = 0;
         for (size_t r = 0; r < inner; r++) sum += a[i * inner + r] * b[r * cols + j];
@@ -72,48 +73,77 @@ __device__ void outer_products(const float* a, const float* b, float* c, size_t 
 SAFE_TILED(safe_tiled_small, SMALL_SAFE_TILE)
 SAFE_TILED(safe_tiled, LARGE_SAFE_TILE)
 
-constexpr unsigned BAND = 8;
+__device__ unsigned pieces(unsigned length, unsigned piece) { return (length + piece - 1) / piece; }
+
+__device__ uint2 place(unsigned number, unsigned down, unsigned across) {
+    if (across == 1) return {0, number};
+    unsigned band = number / (BAND * across), within = number % (BAND * across);
+    unsigned height = min(down - band * BAND, unsigned(BAND)), col = within / height;
+    return {band % 2 == 0 ? col : across - 1 - col, band * BAND + within % height};
+}
+
+// The kit's `View`.
+struct View {
+    float* corner;
+    unsigned stride;
+    int rows, cols;
+
+    __device__ View from(size_t row, size_t col) const {
+        return {at(row, col), stride, rows - int(row), cols - int(col)};
+    }
+    __device__ bool has(size_t row, size_t col) const { return (int(row) < rows) & (int(col) < cols); }
+    __device__ float* at(size_t row, size_t col) const { return corner + size_t(unsigned(row)) * stride + col; }
+    __device__ float get(size_t row, size_t col) const { return has(row, col) ? *at(row, col) : 0; }
+    __device__ void set(size_t row, size_t col, float value) const {
+        if (has(row, col)) *at(row, col) = value;
+    }
+};
+
+__device__ View whole(float* first, unsigned rows, unsigned cols) {
+    return {first, cols, int(rows), int(cols)};
+}
+
+// The kit's `Tile::fill`.
+template <size_t R, size_t C>
+__device__ void fill(float (&tile)[R][C], View from) {
+#pragma unroll
+    for (size_t first = 0; first < R * C; first += THREADS) {
+        size_t n = first + threadIdx.x;
+        tile[n / C][n % C] = from.get(n / C, n % C);
+    }
+}
+
 constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    registers_f32(const float* a, const float* b, float* c, unsigned rows, unsigned inner,
+extern "C" __global__ void __launch_bounds__(THREADS, AT_ONCE)
+    registers_f32(float* first_a, float* first_b, float* first_c, unsigned rows, unsigned inner,
                   unsigned cols) {
-    __shared__ float a_tile[SIDE * DEPTH], b_tile[DEPTH * SIDE];
-    unsigned down = (rows + SIDE - 1) / SIDE, across = (cols + SIDE - 1) / SIDE;
-    unsigned band = blockIdx.x / (BAND * across), within = blockIdx.x % (BAND * across);
-    unsigned height = min(down - band * BAND, BAND), tile_col = within / height;
-    size_t top = size_t(band * BAND + within % height) * SIDE;
-    size_t left = size_t(band % 2 == 0 ? tile_col : across - 1 - tile_col) * SIDE;
-    size_t t = threadIdx.x, y = t / SPREAD, x = t % SPREAD;
-    const float *own_rows = a_tile + y * DEPTH, *own_cols = b_tile + x;
-    unsigned first_i = top + t / DEPTH, j = left + t % SIDE;
+    __shared__ __align__(16) float a_tile[SIDE][DEPTH], b_tile[DEPTH][SIDE];
+    uint2 tile = place(blockIdx.x, pieces(rows, SIDE), gridDim.y > 1 ? 1 : pieces(cols, SIDE));
+    size_t top = tile.y * size_t(SIDE), left = (size_t(tile.x) + blockIdx.y) * SIDE;
+    size_t y = threadIdx.x / SPREAD, x = threadIdx.x % SPREAD;
+    View a = whole(first_a, rows, inner).from(top, 0), b = whole(first_b, inner, cols).from(0, left);
 
     float sums[PATCH][PATCH] = {};
-    for (unsigned step = 0; step < (inner + DEPTH - 1) / DEPTH; step++) {
-#pragma unroll
-        for (unsigned pass = 0; pass < SIDE * DEPTH / THREADS; pass++) {
-            unsigned i = first_i + pass * THREADS / DEPTH, r = step * DEPTH + t % DEPTH;
-            a_tile[t + pass * THREADS] = i < rows && r < inner ? a[size_t(i) * inner + r] : 0;
-            r = step * DEPTH + t / SIDE + pass * THREADS / SIDE;
-            b_tile[t + pass * THREADS] = r < inner && j < cols ? b[size_t(r) * cols + j] : 0;
-        }
+    for (unsigned step = 0; step < pieces(inner, DEPTH); step++) {
+        fill(a_tile, a);
+        fill(b_tile, b);
         __syncthreads();
 #pragma unroll
         for (size_t r = 0; r < DEPTH; r++) {
             float column[PATCH], row[PATCH];
             for (size_t k = 0; k < PATCH; k++) {
-                column[k] = own_rows[k * SPREAD * DEPTH + r];
-                row[k] = own_cols[r * SIDE + k * SPREAD];
+                column[k] = a_tile[y + k * SPREAD][r];
+                row[k] = b_tile[r][x + k * SPREAD];
             }
             for (size_t i = 0; i < PATCH; i++)
                 for (size_t j = 0; j < PATCH; j++) sums[i][j] += column[i] * row[j];
         }
         __syncthreads();
+        a = a.from(0, DEPTH), b = b.from(DEPTH, 0);
     }
+    View c = whole(first_c, rows, cols).from(top + y, left + x);
 #pragma unroll
     for (size_t i = 0; i < PATCH; i++)
-        for (size_t j = 0; j < PATCH; j++) {
-            unsigned row = top + y + i * SPREAD, col = left + x + j * SPREAD;
-            if (row < rows && col < cols) c[size_t(row) * cols + col] = sums[i][j];
-        }
+        for (size_t j = 0; j < PATCH; j++) c.set(i * SPREAD, j * SPREAD, sums[i][j]);
 }

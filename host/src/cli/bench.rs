@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::args::inputs;
+use super::args::ptx::{PtxArgs, UserPtx};
+use super::args::shape::ShapeArgs;
 use super::args::values::{Sides, element, kernel_name, sides};
 use crate::array::shape_text;
 use crate::backend::Backend;
-use crate::bench::{self, Case, CudaC, Failed, Peer, Row};
+use crate::bench::{self, Case, CudaC, MAIN_LIST, Peer, Report, Row, Summary};
 use crate::catalogue::KERNELS;
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::ops::kernel::Kernel;
+use crate::ops::kernel::{Kernel, Overrides};
+use crate::run::StandIn;
 use crate::scalar::Element;
 use crate::views::progress::Progress;
 use crate::views::reply::{Reply, count, short_shape};
@@ -27,16 +30,27 @@ pub struct Args {
     /// Only this type
     #[arg(long = "type", value_name = "TYPE", value_parser = element())]
     element: Option<Element>,
-    /// Where the random inputs start
+    /// Which random inputs, and which random shapes for matmul
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Only a GPU can be timed
     #[arg(long, value_parser = ["auto", "gpu", "sim"], hide = true)]
     backend: Option<String>,
+    #[command(flatten)]
+    shape: ShapeArgs,
+    #[command(flatten)]
+    ptx: PtxArgs,
 }
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
-    let mut cases = cases(args)?;
+    if args.ptx.is_given() && args.kernels.len() != 1 {
+        return Err(Error::Invalid(
+            "name the one kernel that yours stands in for, as in `warplab bench matmul --ptx mine.ptx`".into(),
+        ));
+    }
+    let (ptx, _) = args.ptx.load(reply)?;
+    let stand_in = ptx.as_ref().map(UserPtx::stand_in);
+    let mut cases = cases(args, stand_in)?;
     let needs_gpu = |why: &dyn std::fmt::Display| {
         Error::Unsupported(format!("bench needs a GPU, and {why}; `--counters` works without one"))
     };
@@ -50,7 +64,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.set("backend", "gpu");
     reply.set("device", &gpu.info().name);
     let mut versions = BTreeMap::from([("driver", Gpu::driver_version()?)]);
-    if cases.iter().any(|case| matches!(case.peer, Peer::Cublas(_))) {
+    if cases.iter().any(|case| matches!(case.peer, Peer::Cublas(..))) {
         versions.insert("cuBLAS", Gpu::cublas_version()?);
     }
     let mut cuda_c = None;
@@ -67,54 +81,73 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         }
     }
 
-    let progress = Progress::new("cases");
-    let mut lists: BTreeMap<&str, Vec<Row>> = BTreeMap::from([("rows", Vec::new())]);
-    let mut failures = Vec::new();
-    for (done, case) in cases.iter().enumerate() {
-        progress.update(done as u64, cases.len() as u64);
-        match bench::measure(&gpu, case, args.seed, cuda_c.as_ref())? {
-            Ok(row) => lists.entry(list_of(case)).or_default().push(row),
-            Err(Failed(why)) => {
-                failures.push(format!(
-                    "{} at {}: {why}",
-                    case.kernel.name,
-                    shape_text(&case.shape)
-                ));
-            }
-        }
-    }
+    let (progress, mut done) = (Progress::new("cases"), 0);
+    let report = Report::gather(&cases, |case| {
+        progress.update(done, cases.len() as u64);
+        done += 1;
+        bench::measure(&gpu, case, args.seed, cuda_c.as_ref(), stand_in)
+    });
     progress.clear();
+    let report = report?;
 
-    for (name, rows) in lists.iter().rev() {
+    for (name, rows) in &report.lists {
         reply.paragraph(table(
             [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(cells)),
             4..,
         ));
         reply.set(name, rows);
     }
+    let summaries = report.summaries();
+    if !summaries.is_empty() {
+        let headings = ["type", "set", "shapes", "peer / ours: geometric mean", "least", "most"];
+        let rows = summaries.iter().map(summary_cells);
+        reply.paragraph(table([headings.map(String::from)].into_iter().chain(rows), 2..));
+        reply.set("sets", summaries);
+    }
+    for skipped in &report.skipped {
+        reply.note(format!("skipping {skipped}"));
+    }
+    reply.set("seed", args.seed);
     reply.fact("device", &gpu.info().name);
     let named: Vec<_> =
         versions.iter().map(|(name, version)| format!("{name} {version}")).collect();
     reply.fact("versions", named.join(", "));
     reply.set("versions", versions);
-    match failures.is_empty() {
-        true => reply.verdict(true, format!("{}, each checked", count(cases.len(), "case"))),
-        false => reply.verdict(false, format!("no figure for {}", failures.join("; for "))),
+    let timed = count(cases.len() - report.skipped.len(), "case");
+    match report.failed.is_empty() {
+        true => reply.verdict(true, format!("{timed}, each checked")),
+        false => reply.verdict(false, format!("no figure for {}", report.failed.join("; for "))),
     }
     Ok(())
 }
 
-fn cases(args: &Args) -> Result<Vec<Case>> {
+fn cases(args: &Args, stand_in: Option<StandIn>) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for &kernel in if args.kernels.is_empty() { &*KERNELS } else { &args.kernels } {
+        let overrides = args.shape.overrides(kernel, stand_in.is_some())?;
+        let (kernel, overrides) =
+            stand_in.map_or((kernel, overrides), |own| own.fit(kernel, overrides));
         let shape =
             args.size.as_ref().map(|size| inputs::shape(kernel.operation, &size.0)).transpose()?;
         if shape.as_ref().is_some_and(|shape| shape.contains(&0)) {
             return Err(Error::Invalid("an empty input takes no time: give a size above 0".into()));
         }
-        cases.extend(bench::cases_for(kernel, shape.as_deref()));
+        let mut own = match shape {
+            Some(shape) => bench::cases_at(kernel, &shape),
+            None => bench::usual_cases(kernel, args.seed),
+        };
+        let types = match (args.element, stand_in) {
+            (Some(element), _) => vec![element],
+            (None, Some(stand_in)) => stand_in.likely_types(kernel),
+            (None, None) => kernel.types.to_vec(),
+        };
+        own.retain(|case| types.contains(&case.element));
+        let is_reshaped = overrides != Overrides::default();
+        // The other lists are about the built-in kernel and its own launches.
+        own.retain(|case| case.list == MAIN_LIST || !is_reshaped && stand_in.is_none());
+        own.iter_mut().filter(|_| is_reshaped).for_each(|case| case.overrides = overrides);
+        cases.extend(own);
     }
-    cases.retain(|case| args.element.is_none_or(|element| element == case.element));
     if cases.is_empty() {
         return Err(Error::Invalid(
             "there is no benchmark of that kernel and type; try --size".into(),
@@ -123,13 +156,10 @@ fn cases(args: &Args) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-/// In `rows` the peer is always cuBLAS or a copy, and the launch is the kernel's usual one.
-fn list_of(case: &Case) -> &'static str {
-    match (case.peer, case.overrides.block) {
-        (Peer::CudaC, _) => "cuda_c_rows",
-        (_, Some(_)) => "block_rows",
-        _ => "rows",
-    }
+fn summary_cells(summary: &Summary) -> [String; 6] {
+    let Summary { set, ref element, shapes, geometric_mean, least, most } = *summary;
+    let [mean, least, most] = [geometric_mean, least, most].map(|ratio| format!("{ratio:.3}"));
+    [element.clone(), set.to_owned(), shapes.to_string(), mean, least, most]
 }
 
 #[rustfmt::skip]

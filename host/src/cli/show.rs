@@ -44,7 +44,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
             prepared.kernel.name, prepared.kernel.summary
         ));
         // The kernel itself comes before those that only prepare its input or finish its output.
-        let is_itself = |entry: &str| entry.starts_with(prepared.kernel.name);
+        let is_itself = |entry: &str| entry.starts_with(&prepared.kernel.name.replace('-', "_"));
         prepared
             .plan
             .launches

@@ -10,6 +10,7 @@ use cust::sys::{CUdeviceptr, CUstream};
 use libloading::Library;
 
 use super::loaded::{LoadedPlan, Work, allocate, read};
+use crate::backend::Math;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::plan::BufferId;
@@ -22,8 +23,12 @@ const WORKSPACE_BYTES: usize = 32 << 20;
 // Values of cuBLAS's enums.
 const NO_TRANSPOSE: c_int = 0;
 const REAL_F32: c_int = 0;
+const REAL_F16: c_int = 2;
 const REAL_BF16: c_int = 14;
 const COMPUTE_IN_F32: c_int = 68;
+const COMPUTE_IN_TF32: c_int = 77;
+/// Otherwise cuBLAS may round the slices of a sum to 16 bits before it adds them up.
+const NO_REDUCED_PRECISION_SUMS: c_int = 16;
 const DEFAULT_ALGORITHM: c_int = -1;
 
 type Handle = *mut c_void;
@@ -45,6 +50,7 @@ struct Api {
     destroy: unsafe extern "C" fn(Handle) -> c_int,
     set_stream: unsafe extern "C" fn(Handle, CUstream) -> c_int,
     set_workspace: unsafe extern "C" fn(Handle, CUdeviceptr, usize) -> c_int,
+    set_math_mode: unsafe extern "C" fn(Handle, c_int) -> c_int,
     gemm: GemmEx,
     _library: Library,
 }
@@ -60,6 +66,7 @@ static API: LazyLock<Option<Api>> = LazyLock::new(|| {
             destroy: *library.get("cublasDestroy_v2").ok()?,
             set_stream: *library.get("cublasSetStream_v2").ok()?,
             set_workspace: *library.get("cublasSetWorkspace_v2").ok()?,
+            set_math_mode: *library.get("cublasSetMathMode").ok()?,
             gemm: *library.get("cublasGemmEx").ok()?,
             _library: library,
         })
@@ -92,25 +99,27 @@ pub fn version() -> Result<String> {
     Ok(parts.map(|part| part.to_string()).join("."))
 }
 
-/// cuBLAS's product of a loaded plan's inputs, in its default math mode, into an output of its own.
+/// cuBLAS's product of a loaded plan's inputs, into an output of its own.
 pub struct Product<'a> {
     api: &'static Api,
     handle: Handle,
     plan: &'a LoadedPlan<'a>,
     inputs: [BufferId; 2],
     element: c_int,
+    compute: c_int,
     shape: [c_int; 3],
     output: DeviceBuffer<u8>,
     workspace: DeviceBuffer<u8>,
 }
 
 impl<'a> Product<'a> {
-    /// `shape` is rows, inner, cols. The output has the type of the inputs: f32 or bf16.
+    /// `shape` is rows, inner, cols. The output has the type of the inputs.
     pub fn new(
         plan: &'a LoadedPlan<'a>,
         inputs: [BufferId; 2],
         element: Element,
         shape: [usize; 3],
+        math: Math,
     ) -> Result<Self> {
         let [rows, inner, cols] = shape;
         let sizes = [rows * inner, inner * cols].map(|count| count * element.bytes());
@@ -123,7 +132,16 @@ impl<'a> Product<'a> {
             handle: ptr::null_mut(),
             plan,
             inputs,
-            element: if element == Element::Bf16 { REAL_BF16 } else { REAL_F32 },
+            element: match element {
+                Element::F32 => REAL_F32,
+                Element::F16 => REAL_F16,
+                Element::Bf16 => REAL_BF16,
+                other => return Err(Error::Invalid(format!("cuBLAS is not timed on {other}"))),
+            },
+            compute: match math {
+                Math::F32 => COMPUTE_IN_F32,
+                Math::Tf32 => COMPUTE_IN_TF32,
+            },
             shape: shape.map(|side| side as c_int),
             output: allocate(rows * cols * element.bytes(), "cuBLAS's result")?,
             workspace: allocate(WORKSPACE_BYTES, "cuBLAS's workspace")?,
@@ -135,6 +153,8 @@ impl<'a> Product<'a> {
             check((api.set_stream)(product.handle, plan.stream.as_inner()), "set cuBLAS's stream")?;
             let granted = (api.set_workspace)(product.handle, workspace, WORKSPACE_BYTES);
             check(granted, "give cuBLAS its workspace")?;
+            let set = (api.set_math_mode)(product.handle, NO_REDUCED_PRECISION_SUMS);
+            check(set, "set cuBLAS's math mode")?;
         }
         Ok(product)
     }
@@ -161,7 +181,7 @@ impl Work for Product<'_> {
                 self.handle, NO_TRANSPOSE, NO_TRANSPOSE, cols, rows, inner,
                 &1.0, b, ty, cols, a, ty, inner,
                 &0.0, c, ty, cols,
-                COMPUTE_IN_F32, DEFAULT_ALGORITHM,
+                self.compute, DEFAULT_ALGORITHM,
             )
         };
         check(status, "multiply with cuBLAS")

@@ -132,6 +132,12 @@ pub struct LaunchAttribute {
 impl LaunchAttribute {
     /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`
     pub const START_EARLY: Self = Self { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+
+    /// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`
+    pub fn cluster(sides: [u32; 3]) -> Self {
+        let [x, y, z] = sides.map(u64::from);
+        Self { id: 4, value: [x | y << 32, z, 0, 0, 0, 0, 0, 0] }
+    }
 }
 
 macro_rules! forward {
@@ -171,6 +177,7 @@ forward! {
     cuModuleGetGlobal_v2(
         address: *mut CUdeviceptr, bytes: *mut usize, module: CUmodule, name: *const c_char
     );
+    cuFuncGetAttribute(value: *mut c_int, which: CUfunction_attribute, function: CUfunction);
     cuFuncSetAttribute(function: CUfunction, which: CUfunction_attribute, value: c_int);
     cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: CUstream);

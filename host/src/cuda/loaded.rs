@@ -2,8 +2,9 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use cust::function::Function;
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
@@ -17,6 +18,7 @@ use crate::backend::Outcome;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::plan::{Buffer, BufferId, Launch, Plan, Role};
+use crate::ptx;
 use crate::validate::ValidPlan;
 
 /// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
@@ -41,8 +43,7 @@ struct LoadedLaunch {
     module: Arc<Module>,
     /// A large struct takes several pieces, one after the other.
     parameters: Vec<Vec<Parameter>>,
-    /// The kernel waits for the one before it by itself, so it may be started while that one runs.
-    starts_early: bool,
+    attributes: Vec<LaunchAttribute>,
     may_print: bool,
 }
 
@@ -125,10 +126,11 @@ impl LoadedPlan<'_> {
 
     fn load_launch(&self, valid: &ValidPlan, index: usize) -> Result<LoadedLaunch> {
         let launch = &self.plan.launches[index];
+        let text = ptx::needed_for(&launch.module, &launch.entry);
         // A module is kept for later plans, which must not find this one's values in it.
         let module = match self.plan.presets.is_empty() {
-            true => self.gpu.module(&launch.module.text)?,
-            false => self.gpu.compile(&launch.module.text)?,
+            true => self.gpu.module(&text)?,
+            false => self.gpu.compile(&text)?,
         };
         for preset in &self.plan.presets {
             presets::fill(&module, launch, preset, &self.stream)?;
@@ -139,17 +141,21 @@ impl LoadedPlan<'_> {
             _ => error,
         })?;
         if launch.dynamic_shared_bytes > 0 {
-            let bytes = launch.dynamic_shared_bytes.cast_signed();
-            // SAFETY: the function belongs to a module that is alive.
-            unsafe { driver::cuFuncSetAttribute(function.to_raw(), MAX_SHARED, bytes) }
-                .or_report("grant a kernel its shared memory")?;
+            grant_shared_memory(&function, launch.dynamic_shared_bytes.cast_signed())?;
         }
         let address = |buffer| self.memory(buffer).as_device_ptr().as_raw();
         let parameters = valid.parameters(index, &address, tensor_map::encode)?;
         let parameters = parameters.iter().map(|bytes| Parameter::pieces(bytes)).collect();
-        let (starts_early, calls) = (uses(launch, "griddepcontrol.wait"), uses(launch, "call"));
-        let may_print = calls && launch.module.text.contains("vprintf");
-        Ok(LoadedLaunch { module, parameters, starts_early, may_print })
+        let mut attributes = Vec::new();
+        // Such a kernel waits for the one before it by itself, so it may start while that one runs.
+        if index > 0 && uses(launch, "griddepcontrol.wait") {
+            attributes.push(LaunchAttribute::START_EARLY);
+        }
+        if launch.cluster != [1; 3] {
+            attributes.push(LaunchAttribute::cluster(launch.cluster));
+        }
+        let may_print = launch.module.text.contains("vprintf") && uses(launch, "call");
+        Ok(LoadedLaunch { module, parameters, attributes, may_print })
     }
 }
 
@@ -174,11 +180,11 @@ impl LoadedLaunch {
         let mut args: Vec<*mut c_void> =
             self.parameters.iter().map(|pieces| pieces.as_ptr().cast_mut().cast()).collect();
         let Launch { grid, block, dynamic_shared_bytes: shared_bytes, .. } = *launch;
-        let launched = if self.starts_early {
-            let attributes = [LaunchAttribute::START_EARLY];
-            let (stream, attributes) = (stream.as_inner(), attributes.as_ptr());
+        let launched = if !self.attributes.is_empty() {
+            let (stream, attributes) = (stream.as_inner(), self.attributes.as_ptr());
+            let attribute_count = self.attributes.len() as u32;
             let config =
-                LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count: 1 };
+                LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count };
             let (function, args) = (function.to_raw(), args.as_mut_ptr());
             // SAFETY: as below, and `config` points to as many attributes as it counts.
             unsafe { driver::cuLaunchKernelEx(&config, function, args, ptr::null_mut()) }
@@ -198,6 +204,21 @@ impl LoadedLaunch {
             _ => error,
         })
     }
+}
+
+/// Only ever raises the kernel's limit: another thread may be about to launch it with more.
+fn grant_shared_memory(function: &Function, bytes: i32) -> Result<()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let (_turn, mut granted) = (ONE_AT_A_TIME.lock(), 0);
+    // SAFETY: the function belongs to a module that is alive, and the driver writes one int.
+    unsafe { driver::cuFuncGetAttribute(&mut granted, MAX_SHARED, function.to_raw()) }
+        .or_report("describe the kernel")?;
+    if bytes > granted {
+        // SAFETY: as above.
+        unsafe { driver::cuFuncSetAttribute(function.to_raw(), MAX_SHARED, bytes) }
+            .or_report("grant a kernel its shared memory")?;
+    }
+    Ok(())
 }
 
 /// Whether the kernel's own PTX holds this instruction.

@@ -34,9 +34,9 @@ impl Gpu {
         }
         let (peer, second): (Box<dyn Work>, _) = match rival {
             Rival::Copy(bytes) => (Box::new(ours.device_copy(bytes)?), Outcome::default()),
-            Rival::Cublas(element, shape) => {
+            Rival::Cublas(element, shape, math) => {
                 let product =
-                    cublas::Product::new(&ours, [BufferId(0), BufferId(1)], element, shape)?;
+                    cublas::Product::new(&ours, [BufferId(0), BufferId(1)], element, shape, math)?;
                 let buffers = vec![product.run()?];
                 (Box::new(product), Outcome { buffers, ..Outcome::default() })
             }

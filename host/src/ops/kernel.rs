@@ -5,7 +5,7 @@ use std::ops::Range;
 use warplab_ptx::launch::MAX_GRID;
 
 use super::operation::{Operation, Problem};
-use super::random::Values;
+use super::random::{Pattern, Values};
 use crate::error::{Error, Result};
 use crate::plan::{BufferId, DeviceInfo, Plan, Role};
 use crate::scalar::Element;
@@ -96,15 +96,33 @@ pub struct Benchmark {
     /// The kernel's first type, unless another is given.
     pub element: Option<Element>,
     pub values: Values,
+    /// What the first input is made into, if it is not to stay random.
+    pub pattern: Option<Pattern>,
     pub overrides: Overrides,
-    /// Against the kernel's twin in CUDA C, and not the operation's usual peer.
-    pub against_twin: bool,
+    pub against: Against,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Against {
+    /// cuBLAS for a product, and otherwise a device copy.
+    Usual,
+    /// The kernel's twin in CUDA C.
+    Twin,
+    /// cuBLAS in its less accurate TF32 mode.
+    Tf32,
+}
+
+/// Shapes whose figures are summed up together.
+pub struct ShapeSet {
+    pub name: &'static str,
+    pub shapes: Vec<Vec<usize>>,
 }
 
 impl Benchmark {
     pub const fn at(shape: &'static [usize]) -> Self {
         let overrides = Overrides { grid: None, block: None, tile: None };
-        Self { shape, element: None, values: Values::Normal, overrides, against_twin: false }
+        let (values, against) = (Values::Normal, Against::Usual);
+        Self { shape, element: None, values, pattern: None, overrides, against }
     }
 
     /// Shows what the choice of block costs.
@@ -114,7 +132,7 @@ impl Benchmark {
     }
 
     pub const fn against_twin(self) -> Self {
-        Self { against_twin: true, ..self }
+        Self { against: Against::Twin, ..self }
     }
 }
 
@@ -145,19 +163,14 @@ impl Kernel {
                 )
             })
             .collect();
-        let planned = match kernel.method {
+        let planned = if shape.contains(&0) {
             // A grid of no blocks cannot be launched, and a sum of nothing is zero.
-            _ if shape.contains(&0) => {
-                let results =
-                    (usage.results.iter().zip(problem.results()?)).map(|(name, result)| {
-                        plan.add_buffer(name, result.element, &result.shape, Role::Zeroed)
-                    });
-                Planned { results: results.collect(), refusal: None }
-            }
-            Method::Plan(add) => {
-                add(&Job { device, element, shape, inputs: &inputs, overrides }, &mut plan)?
-            }
-            Method::Choose(_) => unreachable!("`choose` ends at a kernel with a plan"),
+            let results = (usage.results.iter().zip(problem.results()?)).map(|(name, result)| {
+                plan.add_buffer(name, result.element, &result.shape, Role::Zeroed)
+            });
+            Planned { results: results.collect(), refusal: None }
+        } else {
+            kernel.add_to(&mut plan, &Job { device, element, shape, inputs: &inputs, overrides })?
         };
         Ok(Prepared { kernel, plan, planned })
     }
@@ -173,6 +186,14 @@ impl Kernel {
     /// Whether a user's kernel that stands in may have a `--tile` of its own.
     pub fn takes_any_tile(&self) -> bool {
         self.takes(Flag::Ptx) && self.operation.own_kernel().is_some()
+    }
+
+    /// As [`Method::Plan`], for the entry that does the work.
+    pub fn add_to(&'static self, plan: &mut Plan, job: &Job) -> Result<Planned> {
+        match self.choose(job.device, job.element, job.shape)?.method {
+            Method::Plan(add) => add(job, plan),
+            Method::Choose(_) => unreachable!("`choose` ends at a kernel with a plan"),
+        }
     }
 
     pub fn takes(&self, flag: Flag) -> bool {
@@ -214,7 +235,7 @@ impl Kernel {
 }
 
 /// The user's say in how a kernel is launched.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Overrides {
     pub grid: Option<[u32; 3]>,
     pub block: Option<[u32; 3]>,

@@ -1,6 +1,6 @@
 //! What is computed, as opposed to how.
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, ShapeSet};
 use super::random::{self, Values};
 use super::shown::Shown;
 use crate::array::{Array, Rank, subscripts};
@@ -52,6 +52,11 @@ pub trait Operation: Sync {
 
     /// More shapes for `verify`, which fill a tile of these rows and columns and spill out of it.
     fn shapes_around(&self, _tile: [usize; 2]) -> Vec<Vec<usize>> {
+        Vec::new()
+    }
+
+    /// Further shapes for `bench`, which tries the entry that chooses a kernel on each, in each type.
+    fn shape_sets(&self, _seed: u64) -> Vec<ShapeSet> {
         Vec::new()
     }
 }

@@ -1,5 +1,7 @@
 //! Random inputs that depend on the seed alone, not on the number of cores.
 
+use std::f64::consts::TAU;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -56,6 +58,47 @@ impl Values {
             (Self::Uniform, F64) => rng.random(),
         };
         T::from_number(Number::Real(value)).expect("drawn within the type's range")
+    }
+}
+
+/// Matrices of f32 whose values lie much further apart than random ones, or are not all numbers.
+#[derive(Clone, Copy, Debug)]
+pub enum Pattern {
+    /// Each row is the softmax of logits with a deviation of 4.
+    Softmax,
+    /// The real part of a discrete Fourier transform, where a right angle's cosine is about 1e-16.
+    Cosines,
+    /// A Gaussian kernel between points on a line, which fades to subnormal numbers and to zero.
+    Gaussian,
+    OneNan,
+}
+
+impl Pattern {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Softmax => "softmax",
+            Self::Cosines => "cosines",
+            Self::Gaussian => "gaussian",
+            Self::OneNan => "one NaN",
+        }
+    }
+
+    /// Takes a matrix of normal values that is not empty.
+    pub fn impose_on(self, matrix: &mut Array) {
+        let cols = matrix.shape[1];
+        matrix.values_mut::<f32>().par_chunks_mut(cols).enumerate().for_each(|(i, row)| {
+            let weight = |logit: f32| f64::from(4.0 * logit).exp();
+            let total: f64 = row.iter().copied().map(weight).sum();
+            for (j, value) in row.iter_mut().enumerate() {
+                *value = match self {
+                    Self::Softmax => weight(*value) / total,
+                    Self::Cosines => (TAU * (i * j) as f64 / cols as f64).cos(),
+                    Self::Gaussian => (-(24.0 * i.abs_diff(j) as f64 / cols as f64).powi(2)).exp(),
+                    Self::OneNan if i + j == 0 => f64::NAN,
+                    Self::OneNan => (*value).into(),
+                } as f32;
+            }
+        });
     }
 }
 

@@ -2,8 +2,6 @@
 
 #[cfg(test)]
 mod h100;
-#[cfg(test)]
-mod mutations;
 pub mod rehearsal;
 
 use warplab_ptx::Type;

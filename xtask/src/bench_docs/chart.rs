@@ -32,11 +32,12 @@ pub fn draw(run: &Run) -> Result<String> {
         let mut bars = Vec::new();
         for &rung in rungs {
             let row = run.row(rung, element, &CUBE_4096)?;
-            let (label, colour) = match rung {
-                "split" => ("split, on the tensor cores", TENSOR_CORES),
-                _ => (rung, if element == "f32" { CUDA_CORES } else { TENSOR_CORES }),
+            let (label, colour) = match element {
+                _ if rung.ends_with("split") => (format!("{rung}, tensor cores"), TENSOR_CORES),
+                "f32" => (rung.to_owned(), CUDA_CORES),
+                _ => (rung.to_owned(), TENSOR_CORES),
             };
-            bars.push(bar(label, row.teraflops(row.seconds), colour));
+            bars.push(bar(&label, row.teraflops(row.seconds), colour));
         }
         let beside =
             run.row(if element == "f32" { "pipelined" } else { "wgmma" }, element, &CUBE_4096)?;
@@ -78,7 +79,7 @@ pub fn draw(run: &Run) -> Result<String> {
         }
         y += 2 * BAR_PITCH;
     }
-    let note = "split gains from its algorithm and the tensor cores, not from the language.";
+    let note = "The splits gain from their algorithm and the tensor cores, not from the language.";
     write(&page, note, (12, y - BAR_PITCH + 6), HPos::Left, FontStyle::Italic)?;
     page.present()?;
     drop(page);

@@ -15,15 +15,17 @@ const PAGES: [&str; 3] =
 
 const CUBE_4096: [usize; 3] = [4096; 3];
 /// The ladder, from the bottom up.
-const F32_RUNGS: [&str; 7] =
-    ["atomic", "tiled", "naive", "shared-tiles", "registers", "pipelined", "split"];
+const F32_RUNGS: [&str; 8] =
+    ["atomic", "tiled", "naive", "shared-tiles", "registers", "pipelined", "fused-split", "split"];
 const BF16_RUNGS: [&str; 2] = ["mma", "wgmma"];
 
 #[derive(Deserialize)]
 struct Run {
     device: String,
     versions: std::collections::BTreeMap<String, String>,
+    seed: u64,
     rows: Vec<Row>,
+    tf32_rows: Vec<Row>,
     cuda_c_rows: Vec<Row>,
     block_rows: Vec<Row>,
 }
@@ -35,6 +37,7 @@ struct Row {
     #[serde(rename = "type")]
     element: String,
     shape: Vec<usize>,
+    set: Option<String>,
     inputs: String,
     block: [u32; 3],
     seconds: f64,

@@ -1,10 +1,14 @@
 //! The figures of a run, as Markdown.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
 
 use super::{BF16_RUNGS, CUBE_4096, F32_RUNGS, Row, Run};
 
 const LARGE_CUBES: [[usize; 3]; 2] = [CUBE_4096, [8192; 3]];
+const TYPES: [&str; 3] = ["f32", "bf16", "f16"];
+const SETS: [&str; 4] = ["drawn", "drawn-64", "layers", "awkward"];
 
 pub fn named(name: &str, run: &Run) -> Result<String> {
     match name {
@@ -12,6 +16,8 @@ pub fn named(name: &str, run: &Run) -> Result<String> {
         "machine" => Ok(machine(run)),
         "ladder" => ladder(run),
         "matmul" => Ok(matmul(run)),
+        "sets" => Ok(sets(run)),
+        "tf32" => Ok(tf32(run)),
         "cuda-c" => Ok(cuda_c(run)),
         "streaming" => Ok(streaming(run)),
         "blocks" => Ok(blocks(run)),
@@ -50,9 +56,20 @@ fn code(name: &str) -> String {
     format!("`{name}`")
 }
 
+/// From the greatest loss to the greatest gain.
+fn ranked<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<&'a Row> {
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by(|x, y| x.speedup().total_cmp(&y.speedup()));
+    rows
+}
+
+fn geometric_mean(rows: &[&Row]) -> f64 {
+    (rows.iter().map(|row| row.speedup().ln()).sum::<f64>() / rows.len() as f64).exp()
+}
+
 fn machine(run: &Run) -> String {
     let versions: Vec<_> = run.versions.iter().map(|(name, is)| format!("{name} {is}")).collect();
-    format!("{}; {}.\n", run.device, versions.join(", "))
+    format!("{}; {}; `--seed {}`.\n", run.device, versions.join(", "), run.seed)
 }
 
 fn headline(run: &Run) -> Result<String> {
@@ -60,31 +77,41 @@ fn headline(run: &Run) -> Result<String> {
         let [small, large] = LARGE_CUBES.map(|shape| run.row(kernel, element, &shape));
         Ok(format!("{:.2} at 4096³, {:.2} at 8192³", small?.speedup(), large?.speedup()))
     };
-    let shapes = run
-        .rows
-        .iter()
-        .filter(|row| row.kernel == "matmul" && row.element == "f32" && row.inputs == "normal");
-    let speedups: Vec<f64> = shapes.map(Row::speedup).collect();
-    let mean = (speedups.iter().map(|x| x.ln()).sum::<f64>() / speedups.len() as f64).exp();
-    let least = speedups.iter().copied().fold(f64::INFINITY, f64::min);
+    let over_all_shapes = |element| -> Result<Vec<String>> {
+        let rows = run.rows.iter().filter(|row| row.kernel == "matmul" && row.element == element);
+        let rows = ranked(rows.filter(|row| row.inputs == "normal"));
+        let shapes: BTreeSet<_> = rows.iter().map(|row| &row.shape).collect();
+        let [least, most] = [rows[0], rows[rows.len() - 1]].map(Row::speedup);
+        let mean = geometric_mean(&rows);
+        Ok(vec![
+            format!("{element} `matmul`"),
+            format!("cuBLAS {element}"),
+            format!(
+                "{}; over {} shapes, {least:.2} to {most:.2}, geometric mean {mean:.2}",
+                at_large_cubes("matmul", element)?,
+                shapes.len()
+            ),
+        ])
+    };
+    let tf32 = run.tf32_rows.first().context("the run has no row against TF32")?;
     let twins = run.cuda_c_rows.iter().map(|row| format!("`{}` {:.2}", row.kernel, row.speedup()));
     let rows = [
         (
-            "f32 `matmul`, split into f16 parts for the tensor cores",
-            "cuBLAS f32",
-            at_large_cubes("matmul", "f32")?,
-        ),
-        (
-            &format!("f32 `matmul` over {} shapes", speedups.len()),
-            "cuBLAS f32",
-            format!("geometric mean {mean:.2}, least {least:.2}"),
+            "f32 `matmul`",
+            "cuBLAS TF32",
+            format!(
+                "{:.2} at {}, with an error of {:.1e} against {:.1e}",
+                tf32.speedup(),
+                size(tf32),
+                tf32.error,
+                tf32.peer_error
+            ),
         ),
         (
             "plain f32 on the CUDA cores, `pipelined`",
             "cuBLAS f32",
             at_large_cubes("pipelined", "f32")?,
         ),
-        ("bf16 `matmul`", "cuBLAS bf16", at_large_cubes("matmul", "bf16")?),
         (
             "f32 `vector-add`, 2²⁸ elements",
             "a device copy",
@@ -93,7 +120,8 @@ fn headline(run: &Run) -> Result<String> {
         ("the same kernel in Rust, at 4096³", "CUDA C", twins.collect::<Vec<_>>().join(", ")),
     ];
     let rows = rows.map(|(work, peer, figures)| vec![work.to_owned(), peer.to_owned(), figures]);
-    Ok(table("work | against | their time over ours", rows))
+    let products = TYPES.into_iter().map(over_all_shapes).collect::<Result<Vec<_>>>()?;
+    Ok(table("work | against | their time over ours", products.into_iter().chain(rows)))
 }
 
 fn ladder(run: &Run) -> Result<String> {
@@ -112,12 +140,37 @@ fn ladder(run: &Run) -> Result<String> {
     Ok(table("kernel | type | size | TFLOP/s | time | cuBLAS | cuBLAS over ours", rows))
 }
 
+fn sets(run: &Run) -> String {
+    let groups = TYPES.into_iter().flat_map(|element| SETS.map(|set| (element, set)));
+    let rows = groups.filter_map(|(element, set)| {
+        let is_in_set = |row: &&Row| row.element == element && row.set.as_deref() == Some(set);
+        let rows = ranked(run.rows.iter().filter(is_in_set));
+        let (worst, best) = (rows.first()?, rows.last()?);
+        let ahead = rows.iter().filter(|row| row.speedup() >= 1.0).count();
+        let mut cells = vec![element.into(), code(set), format!("{ahead} of {}", rows.len())];
+        let ratios = [geometric_mean(&rows), best.speedup(), worst.speedup()];
+        cells.extend(ratios.map(|ratio| format!("{ratio:.2}")));
+        cells.push(format!("{}, `{}`", size(worst), worst.chosen));
+        Some(cells)
+    });
+    table("type | set | ahead on | geometric mean | most | least | which is", rows)
+}
+
+fn errors(row: &Row) -> Vec<String> {
+    [row.error, row.peer_error].map(|error| format!("{error:.1e}")).into()
+}
+
+fn tf32(run: &Run) -> String {
+    let rows = run.tf32_rows.iter().map(|row| [vec![size(row)], race(row), errors(row)].concat());
+    table("size | f32 `matmul` | cuBLAS TF32 | TF32 over ours | error | TF32's error", rows)
+}
+
 fn matmul(run: &Run) -> String {
-    let rows = run.rows.iter().filter(|row| row.kernel == "matmul").map(|row| {
+    let rows = run.rows.iter().filter(|row| row.kernel == "matmul" && row.set.is_none());
+    let rows = rows.map(|row| {
         let input = vec![size(row), format!("{} {}", row.element, row.inputs), code(&row.chosen)];
-        let errors = [row.error, row.peer_error].map(|error| format!("{error:.1e}"));
         let extra = format!("{:.0}", row.extra_bytes as f64 / f64::from(1 << 20));
-        [input, race(row), errors.to_vec(), vec![extra]].concat()
+        [input, race(row), errors(row), vec![extra]].concat()
     });
     let headings = "size | inputs | chosen | time | cuBLAS | cuBLAS over ours | error | cuBLAS's error | extra MiB";
     table(headings, rows)

@@ -8,6 +8,7 @@ mod explain;
 mod finish;
 mod header;
 mod manifest;
+mod shorten;
 
 use std::fs;
 use std::io::Write;
@@ -98,7 +99,10 @@ fn build_our_kernels(args: &Args) -> Result<()> {
             eprintln!("gpu/ptx/{name} is up to date");
             continue;
         }
-        let compiled = gpu.compile(&toolchain, arch, Some(feature))?;
+        let mut compiled = gpu.compile(&toolchain, arch, Some(feature))?;
+        if compiled.ptx.len() > shorten::LONG_BYTES {
+            compiled.ptx = shorten::shorten(&compiled.ptx)?;
+        }
         let ptx = header::prepend(&compiled.sources, &compiled.ptx)?;
         // The tuned kernels are tuned for sm_90, so they may not spill there either.
         for target in [Some(arch.as_str()), (!arch.starts_with("90")).then_some("90")] {

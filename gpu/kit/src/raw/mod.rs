@@ -1,7 +1,21 @@
-//! One small wrapper for each instruction, for what the safe layer cannot say. All `asm!` is in here.
+//! What the safe layer cannot say: one small wrapper for each instruction, and the tiles that the
+//! tensor cores take, as types. All `asm!` is in here.
+//!
+//! [`ampere`] needs `--arch 80` or later, and [`hopper`] needs `--arch 90a`. The rest runs on any GPU.
 
+// The index of a loop over registers says which row or column is meant.
+#![allow(clippy::needless_range_loop)]
+
+pub mod ampere;
 pub mod atomic;
 pub(crate) mod float;
+pub mod hopper;
+pub mod layout;
+mod numbers;
+mod view;
+
+pub use numbers::{Bf16, Half, Quad, Stored, F16};
+pub use view::View;
 
 use crate::gpu_only;
 
@@ -52,6 +66,9 @@ pub unsafe fn sync_threads() {
     }
     barrier();
 }
+
+/// The mask of a whole warp.
+pub const EVERY_LANE: u32 = u32::MAX;
 
 /// A barrier for some lanes of a warp.
 ///
@@ -111,6 +128,33 @@ pub unsafe fn ballot(mask: u32, answer: bool) -> u32 {
         out(reg32) ayes, in(reg32) u32::from(answer), in(reg32) mask, options(nomem),
     );
     ayes
+}
+
+#[cfg(all(target_os = "cuda", stock_rustc))]
+core::arch::global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
+
+/// The start of the shared memory whose size the launch gives. It lies on 16 bytes.
+#[gpu_only]
+#[inline(always)]
+pub fn dynamic_shared<T>() -> *mut T {
+    #[cfg(stock_rustc)]
+    // SAFETY: only takes its address.
+    unsafe {
+        let start: *mut u8;
+        core::arch::asm!("cvta.shared.u64 {}, dynamic_shared;", out(reg64) start, options(pure, nomem));
+        adopt_shared(start).cast()
+    }
+    #[cfg(not(stock_rustc))]
+    // SAFETY: only takes its address.
+    unsafe {
+        extern "C" {
+            #[nvvm_internal(addrspace(3))]
+            #[link_name = "dynamic_shared"]
+            #[allow(improper_ctypes)]
+            static mut MEMORY: [u128; 0];
+        }
+        core::ptr::addr_of_mut!(MEMORY).cast()
+    }
 }
 
 /// Tells the compiler that something is so.

@@ -1,11 +1,21 @@
 //! What several rungs share, and the small kernels that run before or after them.
 
+#[macro_use]
+mod entry;
+
 #[cfg(feature = "turing")]
 pub mod copy_rows;
+#[cfg(any(feature = "turing", feature = "hopper"))]
+pub mod dots;
 #[cfg(feature = "hopper")]
-pub mod f16_parts;
+pub mod float_parts;
+#[cfg(feature = "hopper")]
+pub mod outbox;
 #[cfg(feature = "hopper")]
 pub mod ring;
 pub mod schedule;
-#[cfg(feature = "turing")]
+pub mod slices;
+#[cfg(feature = "hopper")]
+pub mod splitting;
+#[cfg(any(feature = "turing", feature = "hopper"))]
 pub mod sum_slices;

@@ -1,11 +1,7 @@
 //! Which block does which part of the product.
 
-use crate::tilings::Tiling;
-use core::ops::Range;
+use crate::tilings::{Tiling, BAND};
 use cuda_std::thread;
-
-/// Tiles are numbered down the columns of a band this many tiles high.
-const BAND: u32 = 8;
 
 #[inline(always)]
 pub fn pieces(length: u32, piece: usize) -> u32 {
@@ -20,7 +16,8 @@ pub fn divide(number: u32, by: u32) -> (u32, u32) {
     (quotient, number - quotient * by)
 }
 
-/// The row and column of tile `number`, in a grid of tiles `down` high and `across` wide.
+/// The row and column of tile `number`, in a grid of tiles `down` high and `across` wide. Tiles
+/// are numbered down the columns of a band, which is `height` tiles high.
 ///
 /// ```text
 ///  0  3  6  9
@@ -30,28 +27,22 @@ pub fn divide(number: u32, by: u32) -> (u32, u32) {
 /// 22 19 16 13
 /// ```
 #[inline(always)]
-pub fn place(number: u32, down: u32, across: u32) -> [usize; 2] {
-    let (band, within) = divide(number, BAND * across);
-    let (col, row) = divide(within, (down - band * BAND).min(BAND));
-    let row = band * BAND + row;
+pub fn place(number: u32, down: u32, across: u32, height: u32) -> [usize; 2] {
+    // Two divisions would be a good part of a small product's time.
+    if across == 1 {
+        return [number as usize, 0];
+    }
+    let (band, within) = divide(number, height * across);
+    let (col, row) = divide(within, (down - band * height).min(height));
+    let row = band * height + row;
     [row as usize, if band % 2 == 0 { col } else { across - 1 - col } as usize]
 }
 
-/// The top left element of this block's tile of C, where the grid's x counts tiles.
+/// The top left element of this block's tile of C. The grid's x counts tiles or, if all run at once
+/// anyway, its x and y are the tile's row and column.
 #[inline(always)]
 pub fn corner(tiling: Tiling, rows: u32, cols: u32) -> [usize; 2] {
-    let [row, col] =
-        place(thread::block_idx_x(), pieces(rows, tiling.rows), pieces(cols, tiling.cols));
-    [row * tiling.rows, col * tiling.cols]
-}
-
-/// The values of r that this block sums over, where the grid's y cuts the inner size into slices.
-/// Each slice has a C of its own, and `sum_slices` adds them up.
-#[inline(always)]
-pub fn slice(tiling: Tiling, inner: u32) -> Range<u32> {
-    let slices = thread::grid_dim_y();
-    let (steps, _) = divide(pieces(inner, tiling.depth) + slices - 1, slices);
-    let length = steps * tiling.depth as u32;
-    let start = inner.min(thread::block_idx_y() * length);
-    start..inner.min(start + length)
+    let across = if thread::grid_dim_y() > 1 { 1 } else { pieces(cols, tiling.cols) };
+    let [row, col] = place(thread::block_idx_x(), pieces(rows, tiling.rows), across, BAND as u32);
+    [row * tiling.rows, (col + thread::block_idx_y() as usize) * tiling.cols]
 }

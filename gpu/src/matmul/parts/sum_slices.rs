@@ -1,57 +1,51 @@
-//! Adds up the partial products of a sliced inner size, always in the same order.
+//! Adds up the partial products of a sliced inner size.
 
-use crate::device::{Bf16, Stored};
-use crate::tilings::{SLICE_SUMMERS, STREAMING_THREADS};
-use cuda_std::{kernel, shared_array, thread};
+use super::dots;
+use crate::tilings::SUM_WIDTH;
+use cuda_std::thread;
+use kit::raw::{dynamic_shared, Bf16, Stored, View, F16};
 
-const ELEMENTS: usize = STREAMING_THREADS / SLICE_SUMMERS;
+/// Slices that a thread loads before it needs the first.
+const AHEAD: usize = 4;
 
+/// A small C with many slices has too few elements to keep memory busy, so threads share each one.
+///
 /// # Safety
-/// `partial` holds `slices` matrices of `len` elements and `c` holds one. Blocks are 1-D, of
-/// `STREAMING_THREADS` threads, and `shares` is shared memory with a float for each.
+/// `partial` holds `slices` matrices of `len` elements and `c` holds one. Blocks are as
+/// [`dots::add_up`] needs them, with a z of 1.
 #[inline(always)]
-unsafe fn sum<T: Stored>(
-    partial: *const f32,
-    c: *mut T,
-    len: usize,
-    slices: u32,
-    shares: *mut f32,
-) {
-    let t = thread::thread_idx_x() as usize;
-    let i = thread::block_idx_x() as usize * ELEMENTS + t % ELEMENTS;
-    // A small C with many slices has too few elements to keep memory busy, so threads share each one.
-    let mut share = 0.0;
-    let mut slice = t / ELEMENTS;
-    while i < len && slice < slices as usize {
-        // Eight loads are started before the first is needed.
-        let mut values = [0.0; 8];
-        for value in &mut values {
-            if slice < slices as usize {
-                *value = *partial.add(slice * len + i);
+unsafe fn sum<T: Stored>(partial: *const f32, c: *mut T, len: u32, slices: u32) {
+    let (across, along) = (thread::block_dim_x() as usize, thread::block_dim_y() as usize);
+    let first =
+        thread::block_idx_x() as usize * across * SUM_WIDTH + thread::thread_idx_x() as usize;
+    let mut rest = View::new(partial, slices, len).from(thread::thread_idx_y() as usize, first);
+    #[cfg(feature = "hopper")]
+    kit::raw::hopper::launch::take_turn();
+    let mut sums = [0.0; SUM_WIDTH];
+    while rest.rows > 0 {
+        let mut loaded = [[0.0; SUM_WIDTH]; AHEAD];
+        for slice in 0..AHEAD {
+            for k in 0..SUM_WIDTH {
+                loaded[slice][k] = rest.get(0, k * across);
             }
-            slice += SLICE_SUMMERS;
+            rest = rest.from(along, 0);
         }
-        share += values.iter().sum::<f32>();
+        for k in 0..SUM_WIDTH {
+            sums[k] += (loaded[0][k] + loaded[1][k]) + (loaded[2][k] + loaded[3][k]);
+        }
     }
-    *shares.add(t) = share;
-    thread::sync_threads();
-    if t < ELEMENTS && i < len {
-        *c.add(i) = T::from_f32((0..SLICE_SUMMERS).map(|s| *shares.add(s * ELEMENTS + t)).sum());
-    }
+    let c = View::new(c, 1, len).from(0, first);
+    dots::add_up(sums, dynamic_shared(), |k, total| c.set(0, k * across, T::from_f32(total)));
 }
 
-/// # Safety
-/// As for `sum`.
-#[kernel]
-pub unsafe fn sum_slices_f32(partial: *const f32, c: *mut f32, len: usize, slices: u32) {
-    let shares = shared_array![f32; STREAMING_THREADS];
-    sum(partial, c, len, slices, shares);
+macro_rules! entries {
+    ($($name:tt: $type:ty),*) => {$(
+        entry_named!(["sum_slices_", $name], [],
+            (partial: *const f32, c: *mut $type, len: u32, slices: u32) {
+                sum(partial, c, len, slices);
+            }
+        );
+    )*};
 }
 
-/// # Safety
-/// As for `sum`.
-#[kernel]
-pub unsafe fn sum_slices_bf16(partial: *const f32, c: *mut Bf16, len: usize, slices: u32) {
-    let shares = shared_array![f32; STREAMING_THREADS];
-    sum(partial, c, len, slices, shares);
-}
+entries!("f32": f32, "bf16": Bf16, "f16": F16);

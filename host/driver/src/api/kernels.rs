@@ -36,6 +36,7 @@ pub const FUNCTIONS: Table = &[
             let (grid, block) = (dim3(gxy, gz), dim3(bxy, bz));
             let configuration = Configuration {
                 grid,
+                cluster: [1; 3],
                 block,
                 dynamic_shared_bytes: shared.try_into().unwrap_or(u32::MAX),
             };
@@ -155,7 +156,8 @@ fn dim3(xy: u64, z: u64) -> [u32; 3] {
 fn launch_by_driver(p: &mut Process, arguments: Arguments, extra: u64) -> Result {
     let [function, gx, gy, gz, bx, by, bz, shared, stream, pointers, ..] = arguments;
     let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sides| sides.map(|side| side as u32));
-    let configuration = Configuration { grid, block, dynamic_shared_bytes: shared as u32 };
+    let configuration =
+        Configuration { grid, cluster: [1; 3], block, dynamic_shared_bytes: shared as u32 };
     launch(p, &Launch { function, configuration, stream, pointers, extra })
 }
 
@@ -177,8 +179,12 @@ fn launch_described(
         }
     }
     let block = [(gz_bx >> 32) as u32, byz as u32, (byz >> 32) as u32];
-    let configuration =
-        Configuration { grid: dim3(gxy, gz_bx), block, dynamic_shared_bytes: shared as u32 };
+    let configuration = Configuration {
+        grid: dim3(gxy, gz_bx),
+        cluster: [1; 3],
+        block,
+        dynamic_shared_bytes: shared as u32,
+    };
     launch(p, &Launch { function, configuration, stream, pointers, extra })
 }
 

@@ -50,7 +50,7 @@ pub fn layout(entry: &Entry) -> (Vec<usize>, usize) {
 pub fn launch(p: &mut Process, launch: &Launch) -> Result {
     let stream = order::stream(p, launch.stream)?;
     let (module, entry) = loading::kernel(p, launch.function)?;
-    let (name, Configuration { grid, block, dynamic_shared_bytes }) =
+    let (name, Configuration { grid, block, dynamic_shared_bytes, .. }) =
         (name_of(&entry), launch.configuration);
     let refuse = |p: &mut Process, cause: String, cure| {
         let cause = cause.replace(&entry.name, &name);

@@ -41,7 +41,7 @@ pub fn position(n: u64, sides: [u32; 3]) -> [u32; 3] {
 impl Shape {
     pub fn new(launch: &ValidLaunch, has_engines: bool) -> Self {
         let Configuration { grid, block, .. } = launch.configuration();
-        let cluster = launch.entry().cluster.unwrap_or([1; 3]);
+        let cluster = launch.cluster();
         let [threads, blocks] = [block, cluster].map(|sides| launch::volume(sides) as u64);
         let warps = threads.div_ceil(32);
         let agents =

@@ -104,8 +104,12 @@ pub fn run(
 }
 
 pub fn launch(ptx: &str, entry: &str, blocks: u32, threads: u32) -> Result<ValidLaunch, Error> {
-    let configuration =
-        Configuration { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes: 256 };
+    let configuration = Configuration {
+        grid: [blocks, 1, 1],
+        cluster: [1; 3],
+        block: [threads, 1, 1],
+        dynamic_shared_bytes: 256,
+    };
     Ok(ValidLaunch::new(&Module::parse(ptx)?, entry, configuration, h100::MAX_SHARED_BYTES)?)
 }
 

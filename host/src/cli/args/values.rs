@@ -13,7 +13,7 @@ pub fn kernel_name() -> impl TypedValueParser<Value = &'static Kernel> {
 }
 
 pub fn element() -> impl TypedValueParser<Value = Element> {
-    PossibleValuesParser::new(["i32", "f32", "bf16"]).try_map(|name| name.parse::<Element>())
+    PossibleValuesParser::new(["i32", "f32", "bf16", "f16"]).try_map(|name| name.parse::<Element>())
 }
 
 /// The sides of `3x4x5`.

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice};
 use crate::ptx;
 use crate::scalar::{Element, Stored};
+use crate::shapes::MAX_PRINTED_LENGTH;
 use crate::tilings::{ADD_WIDTH, STREAMING_THREADS};
 
 pub const KERNELS: &[&Kernel] =
@@ -103,6 +104,9 @@ const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Ke
     }
 }
 
+/// The most that a multiprocessor holds at once.
+const RESIDENT_THREADS: u32 = 2048;
+
 const LONG: Benchmark = Benchmark::at(&[1 << 28]);
 /// For the kernels that leave most of a GPU idle.
 const SHORT: Benchmark = Benchmark::at(&[1 << 20]);
@@ -147,12 +151,19 @@ static BLOCK_STRIDE: Kernel = Kernel {
 
 static GRID_STRIDE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
-    benchmarks: &[SHORT],
     ..kernel(
         "add-grid-stride",
         "Adds two vectors: each thread steps by the grid's size, and prints it",
-        // Every thread prints a line, so the grid stays small.
-        Method::Plan(|job, plan| add(job, plan, "add_grid_stride", block_size(job), |_| 2)),
+        Method::Plan(|job, plan| {
+            // Where every thread prints a line, the grid stays small. Otherwise it fills the device.
+            let prints = job.shape[0] <= MAX_PRINTED_LENGTH;
+            let full = |threads: u32| {
+                job.device.multiprocessors * (RESIDENT_THREADS / threads.max(32)).max(1)
+            };
+            add(job, plan, "add_grid_stride", block_size(job), |threads| {
+                if prints { 2 } else { full(threads) }
+            })
+        }),
     )
 };
 

@@ -4,13 +4,14 @@
 //! added, none passes through more than n roundings, so the sum is within
 //! ((1 + 2⁻²⁴)ⁿ − 1) Σ|a||b| of the true one.
 
-use half::bf16;
+use std::marker::PhantomData;
+
+use half::{bf16, f16};
 
 use crate::ops::operation::same;
-use crate::scalar::Element;
+use crate::scalar::Stored;
 
 const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
-const BF16_ROUNDING: f64 = 1.0 / 256.0;
 
 /// Roundings allowed beyond the inner size. A kernel that keeps 22 bits of each input spends 12.
 const SPARE_ROUNDINGS: f64 = 16.0;
@@ -21,13 +22,56 @@ pub const SMALL_WHOLE: f64 = 256.0;
 /// Sums of whole numbers up to this are exact in f32, with a bit to spare for tensor cores.
 const EXACT_SUM: f64 = (1 << 23) as f64;
 
-pub struct Bound {
+/// A type that products are made in. Their sums are f32, whatever it is.
+pub trait Float: Stored + Into<f64> {
+    /// The share of a sum that rounding it to this type can change.
+    const ROUNDING: f64;
+    /// The least normal number, if the tensor cores take this type as it is.
+    const LEAST_FACTOR: f64;
+
+    fn nearest(sum: f64) -> f64;
+
+    /// What a value counts for in Σ|a||b|. The tensor cores line a sum up on the exponents that its
+    /// factors are stored with, so a subnormal one costs as much as the least normal one.
+    fn magnitude(value: f64) -> f64 {
+        if value != 0.0 && value.abs() < Self::LEAST_FACTOR {
+            Self::LEAST_FACTOR
+        } else {
+            value.abs()
+        }
+    }
+}
+
+impl Float for f32 {
+    const ROUNDING: f64 = 0.0;
+    const LEAST_FACTOR: f64 = 0.0;
+
+    fn nearest(sum: f64) -> f64 {
+        (sum as f32).into()
+    }
+}
+
+macro_rules! sixteen_bits {
+    ($($type:ident),*) => {$(
+        impl Float for $type {
+            const ROUNDING: f64 = $type::EPSILON.to_f64_const() / 2.0;
+            const LEAST_FACTOR: f64 = $type::MIN_POSITIVE.to_f64_const();
+
+            fn nearest(sum: f64) -> f64 {
+                $type::from_f64(sum).into()
+            }
+        }
+    )*};
+}
+sixteen_bits!(bf16, f16);
+
+pub struct Bound<T> {
     /// The share of Σ|a||b| that rounding can come to.
     relative: f64,
     /// What underflow can come to. Atomic adds on a GPU flush subnormal numbers to zero.
     absolute: f64,
-    result: Element,
     small_whole_inputs: bool,
+    result: PhantomData<T>,
 }
 
 /// Why an element is right.
@@ -36,18 +80,18 @@ pub enum Agreement {
     #[default]
     Exact,
     WithinRounding,
-    /// f32 has no room for the sum, or for part of it.
+    /// The result's type has no room for the sum, or f32 none for part of it.
     Overflowed,
 }
 
-impl Bound {
-    pub fn new(inner: usize, result: Element, small_whole_inputs: bool) -> Self {
+impl<T: Float> Bound<T> {
+    pub fn new(inner: usize, small_whole_inputs: bool) -> Self {
         let roundings = inner as f64 + SPARE_ROUNDINGS;
         Self {
             relative: (roundings * F32_ROUNDING).exp_m1(),
             absolute: 2.0 * inner as f64 * f64::from(f32::MIN_POSITIVE),
-            result,
             small_whole_inputs,
+            result: PhantomData,
         }
     }
 
@@ -72,22 +116,24 @@ impl Bound {
             } else {
                 down
             };
-            return possible.then_some(Agreement::Overflowed);
+            let furthest = sum + self.summing(magnitude).copysign(value);
+            return (possible || T::nearest(furthest) == value).then_some(Agreement::Overflowed);
         }
-        let right = match self.result {
-            Element::Bf16 if self.is_exact(magnitude) => value == bf16::from_f64(sum).to_f64(),
-            _ => (value - sum).abs() <= self.allowed(sum, magnitude),
+        let right = match self.is_exact(magnitude) {
+            true => value == T::nearest(sum),
+            false => (value - sum).abs() <= self.allowed(sum, magnitude),
         };
         right.then_some(Agreement::WithinRounding)
     }
 
     pub fn allowed(&self, sum: f64, magnitude: f64) -> f64 {
-        let summing =
-            if self.is_exact(magnitude) { 0.0 } else { self.relative * magnitude + self.absolute };
-        match self.result {
-            Element::Bf16 => summing + BF16_ROUNDING * (sum.abs() + summing),
-            _ => summing,
-        }
+        let summing = self.summing(magnitude);
+        // Subnormal results are as far apart as the least normal ones.
+        summing + T::ROUNDING * (sum.abs() + summing).max(T::LEAST_FACTOR)
+    }
+
+    fn summing(&self, magnitude: f64) -> f64 {
+        if self.is_exact(magnitude) { 0.0 } else { self.relative * magnitude + self.absolute }
     }
 
     fn is_exact(&self, magnitude: f64) -> bool {
@@ -100,7 +146,7 @@ mod tests {
     use super::*;
 
     fn passes(inner: usize, value: f64, sum: f64, magnitude: f64) -> bool {
-        Bound::new(inner, Element::F32, false).judge(value, sum, magnitude).is_some()
+        Bound::<f32>::new(inner, false).judge(value, sum, magnitude).is_some()
     }
 
     #[test]
@@ -136,10 +182,20 @@ mod tests {
     }
 
     #[test]
+    fn f16_has_its_own_rounding_and_its_own_range() {
+        let bound = Bound::<f16>::new(4, false);
+        let passes = |value: f64, sum: f64| bound.judge(value, sum, 2e5).is_some();
+        assert!(passes(1000.0, 1000.4) && !passes(1000.0, 1001.0));
+        assert!(passes(f64::INFINITY, 65_520.0) && !passes(f64::INFINITY, 65_500.0));
+        assert!(!passes(f64::NEG_INFINITY, 70_000.0) && !passes(f64::NAN, 70_000.0));
+        assert!(bound.judge(0.0, 2e-8, 2e-8).is_some() && bound.judge(0.0, 4e-8, 4e-8).is_none());
+    }
+
+    #[test]
     fn small_whole_numbers_leave_no_room() {
-        let bound = Bound::new(100_000, Element::F32, true);
+        let bound = Bound::<f32>::new(100_000, true);
         assert!(bound.judge(1001.0, 1000.0, 2e6).is_none());
-        let bound = Bound::new(100_000, Element::Bf16, true);
+        let bound = Bound::<bf16>::new(100_000, true);
         assert!(bound.judge(1000.0, 1001.0, 2e6).is_some());
         assert!(bound.judge(1004.0, 1001.0, 2e6).is_none());
     }

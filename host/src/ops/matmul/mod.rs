@@ -3,13 +3,14 @@
 mod bound;
 mod operation;
 mod reference;
+mod sets;
 mod teaching;
 mod tuned;
 
 use operation::{CUBE_4096, CUBE_8192, kernel};
 
-use super::kernel::{Benchmark, Flag, Kernel, Method};
-use super::random::Values;
+use super::kernel::{Against, Benchmark, Flag, Kernel, Method};
+use super::random::{Pattern, Values};
 use crate::scalar::Element;
 
 pub const KERNELS: &[&Kernel] = &[
@@ -24,11 +25,14 @@ pub const KERNELS: &[&Kernel] = &[
     &tuned::MMA,
     &tuned::WGMMA,
     &tuned::SPLIT,
+    &tuned::FUSED_SPLIT,
+    &tuned::THIN,
+    &tuned::SHALLOW,
     &FASTEST,
 ];
 
 pub static FASTEST: Kernel = Kernel {
-    types: &[Element::F32, Element::Bf16],
+    types: &[Element::F32, Element::Bf16, Element::F16],
     benchmarks: &[
         Benchmark::at(&[256; 3]),
         Benchmark::at(&[512; 3]),
@@ -43,9 +47,17 @@ pub static FASTEST: Kernel = Kernel {
         Benchmark::at(&[128, 65_536, 128]),
         Benchmark::at(&[16, 4096, 4096]),
         Benchmark { values: Values::Uniform, ..CUBE_4096 },
-        Benchmark { element: Some(Element::Bf16), ..CUBE_4096 },
         Benchmark { values: Values::Uniform, ..CUBE_8192 },
+        Benchmark { pattern: Some(Pattern::Softmax), ..CUBE_4096 },
+        Benchmark { pattern: Some(Pattern::Cosines), ..CUBE_4096 },
+        Benchmark { pattern: Some(Pattern::Gaussian), ..CUBE_4096 },
+        Benchmark { pattern: Some(Pattern::OneNan), ..CUBE_4096 },
+        Benchmark { element: Some(Element::Bf16), ..CUBE_4096 },
         Benchmark { element: Some(Element::Bf16), ..CUBE_8192 },
+        Benchmark { element: Some(Element::F16), ..CUBE_4096 },
+        Benchmark { element: Some(Element::F16), ..CUBE_8192 },
+        Benchmark { against: Against::Tf32, ..CUBE_4096 },
+        Benchmark { against: Against::Tf32, ..CUBE_8192 },
     ],
     flags: &[Flag::Ptx],
     ..kernel(

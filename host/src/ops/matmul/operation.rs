@@ -1,9 +1,9 @@
 //! What all the products have in common.
 
-use super::reference;
+use super::{reference, sets};
 use crate::array::{Array, Rank, shape_text};
 use crate::error::{Error, Result};
-use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, Shapes};
+use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, ShapeSet, Shapes};
 use crate::ops::operation::{Layout, Operation, Problem, Usage, Verdict};
 use crate::ops::shown::Shown;
 use crate::plan::Launch;
@@ -93,6 +93,10 @@ impl Operation for Matmul {
 
     fn as_product(&self, shape: &[usize]) -> Option<[usize; 3]> {
         shape.try_into().ok()
+    }
+
+    fn shape_sets(&self, seed: u64) -> Vec<ShapeSet> {
+        sets::all(seed)
     }
 }
 

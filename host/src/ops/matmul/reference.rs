@@ -4,17 +4,16 @@
 //! if C is right, and that takes one pass over each matrix. The rows where they differ most are
 //! then redone in full, with a sample of the others, so the verdict always rests on an element.
 
-use half::bf16;
+use half::{bf16, f16};
 use ndarray::{Array2, linalg::general_mat_mul};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::bound::{Agreement, Bound, SMALL_WHOLE};
+use super::bound::{Agreement, Bound, Float, SMALL_WHOLE};
 use crate::array::Array;
 use crate::ops::operation::Verdict;
 use crate::scalar::Element;
-use crate::scalar::Stored;
 
 /// Products with more multiply-adds than this are sampled.
 const REDONE_WHOLE: usize = 1 << 30;
@@ -23,22 +22,31 @@ const SAMPLED_ROWS: usize = 16;
 /// The side of the blocks that are widened to f64.
 const BLOCK: usize = 256;
 
-/// Takes A, B and C of one type, f32 or bf16.
+/// Takes A, B and C of one type.
 pub fn check(a: &Array, b: &Array, c: &Array) -> Verdict {
     match c.element {
+        Element::F32 => Product::<f32>::new(a, b, c).check(REDONE_WHOLE),
         Element::Bf16 => Product::<bf16>::new(a, b, c).check(REDONE_WHOLE),
-        _ => Product::<f32>::new(a, b, c).check(REDONE_WHOLE),
+        Element::F16 => Product::<f16>::new(a, b, c).check(REDONE_WHOLE),
+        other => unreachable!("no kernel multiplies {other}"),
     }
 }
 
-/// ‖C − reference‖ / ‖reference‖ over a sample of rows that depends only on the shape.
+/// ‖C − reference‖ / ‖reference‖ over the finite elements of a sample of rows, which depends only on
+/// the shape.
 pub fn relative_error(a: &Array, b: &Array, c: &Array) -> f64 {
     let rows = sample(c.shape[0]);
     let tally = match c.element {
+        Element::F32 => Product::<f32>::new(a, b, c).compare(&rows),
         Element::Bf16 => Product::<bf16>::new(a, b, c).compare(&rows),
-        _ => Product::<f32>::new(a, b, c).compare(&rows),
+        Element::F16 => Product::<f16>::new(a, b, c).compare(&rows),
+        other => unreachable!("no kernel multiplies {other}"),
     };
-    (tally.squared_error / tally.squared_reference).sqrt()
+    if tally.squared_error == 0.0 {
+        0.0
+    } else {
+        (tally.squared_error / tally.squared_reference).sqrt()
+    }
 }
 
 /// The first row, the last, and random ones between.
@@ -83,7 +91,7 @@ impl Tally {
     }
 }
 
-impl<'a, T: Stored + Into<f64>> Product<'a, T> {
+impl<'a, T: Float> Product<'a, T> {
     fn new(a: &'a Array, b: &'a Array, c: &'a Array) -> Self {
         let (rows, inner, cols) = (a.shape[0], a.shape[1], b.shape[1]);
         Self { a: a.values(), b: b.values(), c: c.values(), rows, inner, cols }
@@ -100,11 +108,12 @@ impl<'a, T: Stored + Into<f64>> Product<'a, T> {
         rows.dedup();
         let tally = self.compare(&rows);
         let mut agreement = match tally.loosest {
-            Agreement::Exact => "equals the f64 reference",
-            Agreement::WithinRounding => "matches the f64 reference within rounding",
-            Agreement::Overflowed => "matches the f64 reference, except where it overflows f32",
-        }
-        .to_owned();
+            Agreement::Exact => "equals the f64 reference".to_owned(),
+            Agreement::WithinRounding => "matches the f64 reference within rounding".to_owned(),
+            Agreement::Overflowed => {
+                format!("matches the f64 reference, except where it overflows {}", T::ELEMENT)
+            }
+        };
         if rows.len() < self.rows && !whole {
             let (count, all) = (rows.len(), self.rows);
             agreement += &format!(
@@ -125,7 +134,7 @@ impl<'a, T: Stored + Into<f64>> Product<'a, T> {
         };
         let small_whole =
             self.a.par_iter().all(is_small_whole) && self.b.par_iter().all(is_small_whole);
-        let bound = Bound::new(self.inner, T::ELEMENT, small_whole);
+        let bound = Bound::<T>::new(self.inner, small_whole);
         let pieces: Vec<_> = rows
             .chunks(BLOCK)
             .flat_map(|rows| (0..self.cols).step_by(BLOCK).map(move |left| (rows, left)))
@@ -136,7 +145,7 @@ impl<'a, T: Stored + Into<f64>> Product<'a, T> {
         tallies.into_iter().fold(Tally::default(), Tally::merge)
     }
 
-    fn compare_block(&self, rows: &[usize], left: usize, bound: &Bound) -> Tally {
+    fn compare_block(&self, rows: &[usize], left: usize, bound: &Bound<T>) -> Tally {
         let width = BLOCK.min(self.cols - left);
         let mut sums = Array2::<f64>::zeros((rows.len(), width));
         let mut magnitudes = sums.clone();
@@ -145,7 +154,7 @@ impl<'a, T: Stored + Into<f64>> Product<'a, T> {
             let a = widen(self.a, rows.iter().map(|i| i * self.inner + r), depth);
             let b = widen(self.b, (r..r + depth).map(|r| r * self.cols + left), width);
             general_mat_mul(1.0, &a, &b, 1.0, &mut sums);
-            let (a, b) = (a.mapv_into(f64::abs), b.mapv_into(f64::abs));
+            let (a, b) = (a.mapv_into(T::magnitude), b.mapv_into(T::magnitude));
             general_mat_mul(1.0, &a, &b, 1.0, &mut magnitudes);
         }
         let mut tally = Tally::default();
@@ -153,8 +162,10 @@ impl<'a, T: Stored + Into<f64>> Product<'a, T> {
             let (i, j) = (rows[row], left + col);
             let stored = self.c[i * self.cols + j];
             let value: f64 = stored.into();
-            tally.squared_error += (value - sum) * (value - sum);
-            tally.squared_reference += sum * sum;
+            if value.is_finite() && sum.is_finite() {
+                tally.squared_error += (value - sum) * (value - sum);
+                tally.squared_reference += sum * sum;
+            }
             match bound.judge(value, sum, magnitude) {
                 Some(agreement) if agreement > tally.loosest => tally.loosest = agreement,
                 Some(_) => {}

@@ -200,7 +200,8 @@ fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
 /// `(a, b, c, rows, inner, cols)`, moved on to a slab of rows and to step `r` of the sum.
 fn arguments(job: &Job, plan: &Plan, c: BufferId, rows: Range<usize>, r: usize) -> Vec<Arg> {
     let [_, inner, cols] = job.sides();
-    let a = slice(plan, job.inputs[0], rows.start * inner + r);
+    // The safe kernels hold A's length to its shape, so it ends where the slab does.
+    let a = [pointer(job.inputs[0], rows.start * inner + r), usize_arg(rows.len() * inner - r)];
     let b = slice(plan, job.inputs[1], r * cols);
     let mut args = [a, b].concat();
     args.push(pointer(c, rows.start * cols));

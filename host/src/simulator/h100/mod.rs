@@ -88,6 +88,7 @@ fn run(device: &Device, case: &Case, threads: usize) -> Vec<u64> {
     );
     let output = plan.add_buffer("results", Element::U64, &[threads], Role::Zeroed);
     plan.launches.push(Launch {
+        cluster: [1; 3],
         module: Module::parse(ptx).unwrap(),
         entry: "case".into(),
         grid: [(threads / BLOCK) as u32, 1, 1],

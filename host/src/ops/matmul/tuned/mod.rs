@@ -1,117 +1,159 @@
-//! The ladder of tuned products, and the choice among them that `matmul` makes.
+//! The tuned products, and the choice among them that `matmul` makes.
+//!
+//! `candidates` lists every way to launch a kernel on a shape, `cost` predicts the time of each, and
+//! `launches` turns the quickest into a plan.
 
-mod cuda_cores;
-mod tensor_cores;
+mod candidates;
+mod cost;
+mod launches;
+mod splitting;
 #[cfg(test)]
 mod tests;
 
-pub use cuda_cores::{PIPELINED, REGISTERS, SHARED_TILES};
-pub use tensor_cores::{MMA, SPLIT, WGMMA};
+use candidates::{Candidate, Family, Product};
 
+use super::operation::{CUBE_4096, CUBE_8192, LARGE_TILE_SHAPES, kernel};
 use crate::error::{Error, Result};
-use crate::ops::kernel::{Job, Kernel};
-use crate::plan::{
-    Arg, BufferId, DeviceInfo, Launch, Plan, Role, blocks, launch, pointer, usize_arg,
-};
-use crate::ptx;
-use crate::scalar::Element;
-use crate::tilings::{self, SLICE_SUMMERS, STREAMING_THREADS, Tiling};
+use crate::ops::kernel::{Job, Kernel, Method, Needs, Planned, Shapes};
+use crate::plan::{DeviceInfo, Plan};
+use crate::scalar::Element::{self, Bf16, F16, F32};
 
 /// The tuned kernels count rows and columns in 31 bits, with room to round up to a tile.
 const MAX_SIDE: usize = 2_000_000_000;
 
+pub static SHARED_TILES: Kernel = kernel(
+    "shared-tiles",
+    "Multiplies two matrices: square tiles of A and B in shared memory",
+    Method::Plan(|job, plan| quickest_of(Family::SharedTiles, job, plan)),
+);
+
+pub static REGISTERS: Kernel = Kernel {
+    types: &[F32, Bf16, F16],
+    benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
+    ..kernel(
+        "registers",
+        "Multiplies two matrices: each thread holds 8x8 outer products in registers",
+        Method::Plan(|job, plan| quickest_of(Family::Registers, job, plan)),
+    )
+};
+
+pub static PIPELINED: Kernel = Kernel {
+    needs: Needs::AtLeast(80),
+    shapes: Shapes { extra_on_gpu: &[&[1412, 1031, 1412], &[13, 3001, 2052]], ..LARGE_TILE_SHAPES },
+    benchmarks: &[CUBE_4096, CUBE_8192],
+    ..kernel(
+        "pipelined",
+        "Multiplies two matrices in plain f32: 16-byte loads, warp tiles and background copies",
+        Method::Plan(|job, plan| quickest_of(Family::Pipelined, job, plan)),
+    )
+};
+
+pub static MMA: Kernel = Kernel {
+    types: &[Bf16, F16],
+    tensor_cores: true,
+    needs: Needs::AtLeast(80),
+    simulated_rate: 9e7,
+    ..kernel(
+        "mma",
+        "Multiplies bf16 or f16 matrices on tensor cores, a warp at a time",
+        Method::Plan(|job, plan| quickest_of(Family::Mma, job, plan)),
+    )
+};
+
+pub static WGMMA: Kernel = Kernel {
+    types: &[Bf16, F16],
+    tensor_cores: true,
+    needs: Needs::Exactly(90),
+    benchmarks: &[CUBE_4096, CUBE_8192],
+    simulated_rate: 1.4e8,
+    ..kernel(
+        "wgmma",
+        "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by its copy engine",
+        Method::Plan(|job, plan| quickest_of(Family::Wgmma, job, plan)),
+    )
+};
+
+pub static SPLIT: Kernel = Kernel {
+    tensor_cores: true,
+    needs: Needs::Exactly(90),
+    benchmarks: &[CUBE_4096, CUBE_8192],
+    simulated_rate: 5e7,
+    ..kernel(
+        "split",
+        "Multiplies f32 matrices on Hopper's tensor cores, each value split into 16-bit parts",
+        Method::Plan(|job, plan| quickest_of(Family::Split, job, plan)),
+    )
+};
+
+pub static FUSED_SPLIT: Kernel = Kernel {
+    tensor_cores: true,
+    needs: Needs::Exactly(90),
+    simulated_rate: 2e7,
+    ..kernel(
+        "fused-split",
+        "Multiplies f32 matrices on Hopper's tensor cores, splitting the values on the way",
+        Method::Plan(|job, plan| quickest_of(Family::FusedSplit, job, plan)),
+    )
+};
+
+pub static THIN: Kernel = Kernel {
+    types: &[F32, Bf16, F16],
+    benchmarks: &[],
+    simulated_rate: 4e6,
+    ..kernel(
+        "thin",
+        "Multiplies a matrix and a vector, or small matrices: threads share out each sum",
+        Method::Plan(|job, plan| quickest_of(Family::Thin, job, plan)),
+    )
+};
+
+pub static SHALLOW: Kernel = Kernel {
+    types: &[F32, Bf16, F16],
+    needs: Needs::AtLeast(80),
+    benchmarks: &[],
+    ..kernel(
+        "shallow",
+        "Multiplies two matrices with a very short inner size, where writing C takes the time",
+        Method::Plan(|job, plan| quickest_of(Family::Shallow, job, plan)),
+    )
+};
+
+const FAMILIES: [(Family, &Kernel); 8] = [
+    (Family::Registers, &REGISTERS),
+    (Family::Pipelined, &PIPELINED),
+    (Family::Mma, &MMA),
+    (Family::Wgmma, &WGMMA),
+    (Family::Split, &SPLIT),
+    (Family::FusedSplit, &FUSED_SPLIT),
+    (Family::Thin, &THIN),
+    (Family::Shallow, &SHALLOW),
+];
+
 pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'static Kernel {
-    let (rows, inner, cols) = (shape[0], shape[1], shape[2]);
-    // Hopper's kernels are so much faster that they win even on a fifth of the multiprocessors.
-    let fills = |tiling| 5 * tile_count(tiling, rows, cols) >= device.multiprocessors as usize;
-    // Splitting reads each input twice and writes it once, which a thin product does not repay.
-    let repays_splitting =
-        rows.min(cols) >= 256 && inner >= 128 && padding_is_small(element, shape);
-    match element {
-        Element::Bf16 if !padding_is_small(element, shape) => &REGISTERS,
-        Element::Bf16 if WGMMA.needs.met_by(device) && fills(tilings::hopper::BF16) => &WGMMA,
-        Element::Bf16 if MMA.needs.met_by(device) => &MMA,
-        Element::F32
-            if SPLIT.needs.met_by(device) && fills(tilings::hopper::SPLIT) && repays_splitting =>
-        {
-            &SPLIT
-        }
-        Element::F32 if PIPELINED.needs.met_by(device) => &PIPELINED,
-        _ => &REGISTERS,
-    }
+    let product = Product::new(device, element, shape);
+    let usable = FAMILIES
+        .into_iter()
+        .filter(|(_, kernel)| kernel.needs.met_by(device) && kernel.types.contains(&element));
+    let best = usable.filter_map(|(family, kernel)| Some((quickest(family, product)?, kernel)));
+    let modest = best.filter(|(best, _)| best.is_modest());
+    let fastest = modest.min_by(|x, y| cost::picoseconds(&x.0).total_cmp(&cost::picoseconds(&y.0)));
+    // No kernel has candidates for an empty product, or for one that is too large.
+    fastest.map_or(&REGISTERS, |(_, kernel)| kernel)
 }
 
-/// The tensor-core kernels work on copies with padded rows. For very many short rows, the padding
-/// would take more memory than a product should ask for.
-fn padding_is_small(element: Element, shape: &[usize]) -> bool {
-    const MOST_BYTES: usize = 32 << 20;
-    let (rows, inner, cols) = (shape[0], shape[1], shape[2]);
-    let padding =
-        |rows: usize, cols: usize| rows * (tensor_cores::row_stride(element, cols) - cols);
-    let of_c = if element == Element::Bf16 { padding(rows, cols) } else { 0 };
-    (padding(rows, inner) + padding(inner, cols) + of_c) * element.bytes() <= MOST_BYTES
+fn quickest(family: Family, product: Product) -> Option<Candidate> {
+    let in_range = product.sides().iter().all(|side| (1..=MAX_SIDE).contains(side));
+    let all = if in_range { family.candidates(product) } else { Vec::new() };
+    let timed = all.into_iter().map(|candidate| (cost::picoseconds(&candidate), candidate));
+    timed.min_by(|x, y| x.0.total_cmp(&y.0)).map(|(_, candidate)| candidate)
 }
 
-fn tile_count(tiling: Tiling, rows: usize, cols: usize) -> usize {
-    rows.div_ceil(tiling.rows).saturating_mul(cols.div_ceil(tiling.cols))
-}
-
-/// The `rows, inner, cols` with which every tuned kernel's parameters end.
-fn side_args(job: &Job) -> Result<[Arg; 3]> {
-    if job.shape.iter().any(|&side| side > MAX_SIDE) {
-        return Err(Error::Invalid(format!("a tuned product takes sides of at most {MAX_SIDE}")));
-    }
-    Ok(job.sides().map(|side| Arg::U32(side as u32)))
-}
-
-/// A kernel whose parameters are `(a, b, c, rows, inner, cols)` and whose grid is tiles by slices.
-struct Tiled {
-    ptx: &'static ptx::BuiltIn,
-    entry: String,
-    tiling: Tiling,
-    shared_bytes: usize,
-    /// Into how many parts the inner size is cut, each with blocks of its own.
-    slices: usize,
-}
-
-impl Tiled {
-    /// Adds C and the launches that fill it.
-    fn add_to(self, plan: &mut Plan, job: &Job, [a, b]: [BufferId; 2]) -> Result<BufferId> {
-        let [rows, _, cols] = job.sides();
-        let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Output);
-        let partial = (self.slices > 1).then(|| {
-            plan.add_buffer("partial", Element::F32, &[self.slices, rows, cols], Role::Scratch)
-        });
-        let mut args = vec![pointer(a, 0), pointer(b, 0), pointer(partial.unwrap_or(c), 0)];
-        args.extend(side_args(job)?);
-        let grid = [blocks(tile_count(self.tiling, rows, cols), 1), self.slices as u32, 1];
-        plan.launches.push(Launch {
-            dynamic_shared_bytes: self.shared_bytes as u32,
-            ..launch(self.ptx, self.entry, grid, [self.tiling.threads as u32, 1, 1], args)
-        });
-        if let Some(partial) = partial {
-            let (len, slices) = (rows * cols, Arg::U32(self.slices as u32));
-            let args = vec![pointer(partial, 0), pointer(c, 0), usize_arg(len), slices];
-            let entry = format!("sum_slices_{}", job.element);
-            plan.launches.push(streaming(entry, len, STREAMING_THREADS / SLICE_SUMMERS, args));
-        }
-        Ok(c)
-    }
-}
-
-/// As many slices as give the device `wanted` blocks, but none of fewer than four steps.
-fn slices_for(wanted: usize, tiling: Tiling, [rows, inner, cols]: [usize; 3]) -> usize {
-    let steps = inner.div_ceil(tiling.depth);
-    let most = (wanted / tile_count(tiling, rows, cols)).min(steps / 4).max(1);
-    steps.div_ceil(steps.div_ceil(most))
-}
-
-/// A launch of one of the kernels that only stream through `len` elements.
-fn streaming(entry: String, len: usize, per_block: usize, args: Vec<Arg>) -> Launch {
-    let grid = [blocks(len, per_block as u32), 1, 1];
-    launch(&ptx::TURING, entry, grid, [STREAMING_THREADS as u32, 1, 1], args)
-}
-
-fn inputs(job: &Job) -> [BufferId; 2] {
-    [job.inputs[0], job.inputs[1]]
+fn quickest_of(family: Family, job: &Job, plan: &mut Plan) -> Result<Planned> {
+    let candidate = quickest(family, Product::new(job.device, job.element, job.shape));
+    let too_large = || {
+        Error::Invalid(format!(
+            "this kernel cannot cover such a product; `matmul` takes sides of up to {MAX_SIDE}"
+        ))
+    };
+    Ok(candidate.ok_or_else(too_large)?.add_to(plan, [job.inputs[0], job.inputs[1]]))
 }

@@ -1,0 +1,293 @@
+//! The tensor cores as a warpgroup, four neighbouring warps, drives them.
+//!
+//! They read their tiles straight from shared memory, and work on while the warps do something
+//! else. The whole warpgroup makes each call that gives them an order.
+//!
+//! An instruction's result has 64 rows, and any multiple of 8 columns. A row-major C wants it the
+//! other way round, since its rows come in boxes of 64 columns. So these make Cᵀ = Bᵀ × Aᵀ.
+
+use crate::gpu_only;
+use crate::raw::ampere::{convert, SharedAddress, Swizzled};
+use crate::raw::layout::{GROUP_COLS, ROW_VALUES};
+use crate::raw::{sync_warp, Half, View, EVERY_LANE};
+
+/// The values of r that one instruction sums over.
+pub const DEPTH: usize = 16;
+const MAX_ROWS: usize = 256;
+
+/// Where a piece of a swizzled tile is, and how the tile is laid out.
+#[derive(Clone, Copy)]
+pub struct Descriptor(pub u64);
+
+impl Descriptor {
+    /// Columns `r..r + DEPTH` of a tile of A.
+    #[inline(always)]
+    pub fn of_a<const ROWS: usize>(tile: Swizzled<ROWS, ROW_VALUES>, r: usize) -> Self {
+        Self::new(tile.0, r * 2)
+    }
+
+    /// Rows `r..r + DEPTH` of a tile of B.
+    #[inline(always)]
+    pub fn of_b<const ROWS: usize>(tile: Swizzled<ROWS, GROUP_COLS>, r: usize) -> Self {
+        Self::new(tile.0, r * GROUP_COLS * 2)
+    }
+
+    /// Addresses and distances are in units of 16 bytes.
+    #[inline(always)]
+    fn new(tile: SharedAddress, offset: usize) -> Self {
+        const TO_NEXT_8_ROWS: u64 = (8 * 128 / 16) << 32;
+        const SWIZZLE_128_BYTES: u64 = 1 << 62;
+        let start = (tile.0 & 0x3ffff) / 16 + offset as u32 / 16;
+        Self(u64::from(start) | TO_NEXT_8_ROWS | SWIZZLE_128_BYTES)
+    }
+}
+
+/// One thread's share of `ROWS` × 64 elements of C. Of every 8 rows it has four values: from its
+/// [`Self::first`] element, that one, the one below, and the two that lie 8 columns further on.
+///
+/// The array has room for the tallest tile. Only the values that are used take registers.
+#[derive(Clone, Copy)]
+pub struct Sums<const ROWS: usize>(pub [f32; MAX_ROWS / 2]);
+
+/// A finished [`Sums`] in 16 bits, which takes half the registers.
+#[derive(Clone, Copy)]
+pub struct Rounded<const ROWS: usize>([u32; MAX_ROWS / 4]);
+
+impl<const ROWS: usize> Sums<ROWS> {
+    /// Where a sum starts.
+    pub const ZERO: Self = Self([0.0; MAX_ROWS / 2]);
+    /// How many of the array's values are used.
+    pub const VALUES: usize = ROWS / 2;
+
+    /// The row and column of the first element that the warpgroup's thread `t` holds.
+    #[inline(always)]
+    pub fn first(t: usize) -> [usize; 2] {
+        [t % 4 * 2, t / 32 * 16 + t % 32 / 4]
+    }
+
+    /// How far value `k` lies below and to the right of the first.
+    #[inline(always)]
+    pub fn offset(k: usize) -> [usize; 2] {
+        [k / 4 * 8 + k % 2, k / 2 % 2 * 8]
+    }
+
+    /// Adds `other` × `weight`.
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self, weight: f32) {
+        for k in 0..Self::VALUES {
+            self.0[k] += other.0[k] * weight;
+        }
+    }
+
+    /// Each value to the nearest `T`.
+    #[inline(always)]
+    pub fn round<T: Half>(&self) -> Rounded<ROWS> {
+        let mut rounded = Rounded::ZERO;
+        for pair in 0..Self::VALUES / 2 {
+            rounded.0[pair] = convert::pack::<T>([self.0[2 * pair], self.0[2 * pair + 1]]);
+        }
+        rounded
+    }
+
+    /// Writes the share of the warpgroup's thread `t` at the corner of `c`.
+    ///
+    /// # Safety
+    /// As for [`View::set`], and the whole warp calls this together.
+    #[inline(always)]
+    pub unsafe fn store(&self, c: View<f32>, t: usize) {
+        let [row, col] = Self::first(t);
+        let c = c.from(row, col);
+        let rows = [if c.has(0, 0) { c.rows } else { 0 }, if c.has(0, 8) { c.rows } else { 0 }];
+        crate::unrolled!(eight in 0..ROWS / 8 => {
+            for below in 0..2 {
+                let (row, k) = (eight * 8 + below, eight * 4 + below);
+                store_row(c.at(row, 0), [self.0[k], self.0[k + 2]], row, rows);
+            }
+        });
+        // Without this, ptxas takes the lanes to have parted, and works out each later descriptor
+        // for every one of them.
+        sync_warp(EVERY_LANE);
+    }
+}
+
+/// Stores two values 8 columns apart, each if its column has more than `row` rows. The compiler
+/// would spend a branch on each.
+#[gpu_only]
+#[inline(always)]
+unsafe fn store_row(to: *mut f32, values: [f32; 2], row: usize, rows: [i32; 2]) {
+    core::arch::asm!(
+        "{{ .reg .pred p; setp.lt.s32 p, {0}, {1}; @p st.global.f32 [{3}], {4};",
+        "setp.lt.s32 p, {0}, {2}; @p st.global.f32 [{3}+32], {5}; }}",
+        in(reg32) row as i32, in(reg32) rows[0], in(reg32) rows[1],
+        in(reg64) to, in(reg32) values[0], in(reg32) values[1],
+    );
+}
+
+impl<const ROWS: usize> Rounded<ROWS> {
+    /// Nothing yet.
+    pub const ZERO: Self = Self([0; MAX_ROWS / 4]);
+
+    /// Fills `tile` with the rows from `top` on, the right way round. `t` is as for [`Sums::first`].
+    ///
+    /// # Safety
+    /// Nobody else touches the tile.
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn store<const HEIGHT: usize>(
+        &self,
+        top: usize,
+        tile: Swizzled<HEIGHT, GROUP_COLS>,
+        t: usize,
+    ) {
+        let own = tile.chunk(t % 32 / 16 * 8 + t % 8, t / 32 * 16 + t % 16 / 8 * 8);
+        for sixteen in 0..HEIGHT / 16 {
+            let p = top / 4 + sixteen * 4;
+            core::arch::asm!(
+                "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [{}], {{{}, {}, {}, {}}};",
+                in(reg32) own.plus(sixteen * Swizzled::<16, GROUP_COLS>::BYTES).0,
+                in(reg32) self.0[p], in(reg32) self.0[p + 1], in(reg32) self.0[p + 2], in(reg32) self.0[p + 3],
+            );
+        }
+    }
+}
+
+/// The instructions, for each height that has them.
+pub trait Multiply {
+    /// Starts to add `a` × `b` to the sums or, unless `keep`, to put it in their place.
+    ///
+    /// # Safety
+    /// [`begin`] has been called. The sums and both pieces are left alone until [`Self::wait`].
+    unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool);
+
+    /// The same for bf16, with B's piece in registers. Each warp holds its 16 columns as `mma`
+    /// holds a piece of A.
+    ///
+    /// # Safety
+    /// As for [`Self::multiply_add`].
+    unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool);
+
+    /// As [`wait`], for a group that wrote these sums.
+    ///
+    /// # Safety
+    /// As for [`wait`].
+    unsafe fn wait<const PENDING: usize>(&mut self);
+}
+
+/// `asm!` wants each register named, so this spells the lists out. Each height adds to the last.
+macro_rules! heights {
+    ([$($all:tt)*]) => {};
+    ([$($all:tt)*] $rows:tt [$($more:tt)*] $($taller:tt)*) => {
+        heights!(@one $rows $($all)* $($more)*);
+        heights!([$($all)* $($more)*] $($taller)*);
+    };
+    (@one $rows:tt $($k:tt)*) => {
+        impl Multiply for Sums<$rows> {
+            #[gpu_only]
+            #[inline(always)]
+            unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool) {
+                // The last four fields: neither input is negated, and only B runs along its rows.
+                if T::IS_BF16 {
+                    product!(self, $rows, "bf16", [$($k)*], keep, "{b}, {a}, keep, 1, 1, 1, 0",
+                        a = in(reg64) a.0, b = in(reg64) b.0);
+                } else {
+                    product!(self, $rows, "f16", [$($k)*], keep, "{b}, {a}, keep, 1, 1, 1, 0",
+                        a = in(reg64) a.0, b = in(reg64) b.0);
+                }
+            }
+
+            #[gpu_only]
+            #[inline(always)]
+            unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool) {
+                product!(self, $rows, "bf16", [$($k)*], keep, "{{{w}, {x}, {y}, {z}}}, {a}, keep, 1, 1, 0",
+                    a = in(reg64) a.0, w = in(reg32) b[0], x = in(reg32) b[1], y = in(reg32) b[2], z = in(reg32) b[3]);
+            }
+
+            #[gpu_only]
+            #[inline(always)]
+            unsafe fn wait<const PENDING: usize>(&mut self) {
+                // Naming the sums in a comment keeps the compiler from reading them any earlier.
+                core::arch::asm!(
+                    concat!("wgmma.wait_group.sync.aligned {pending}; // {0}", $("{", $k, "}"),*),
+                    inout(reg32) self.0[0], $(inout(reg32) self.0[$k],)*
+                    pending = const PENDING,
+                );
+            }
+        }
+    };
+}
+
+#[cfg(target_os = "cuda")]
+macro_rules! product {
+    ($sums:ident, $rows:tt, $type:literal, [$($k:tt)*], $keep:ident, $inputs:literal, $($operands:tt)*) => {
+        core::arch::asm!(
+            concat!(
+                "{{ .reg .pred keep; setp.ne.b32 keep, {keep}, 0;\n",
+                "wgmma.mma_async.sync.aligned.m64n", $rows, "k16.f32.", $type, ".", $type,
+                " {{{0}", $(",{", $k, "}",)* "}}, ", $inputs, "; }}"
+            ),
+            inout(reg32) $sums.0[0], $(inout(reg32) $sums.0[$k],)*
+            keep = in(reg32) u32::from($keep), $($operands)*
+        )
+    };
+}
+
+heights! {
+    []
+    16 [1 2 3 4 5 6 7]
+    32 [8 9 10 11 12 13 14 15]
+    64 [16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]
+    80 [32 33 34 35 36 37 38 39]
+    96 [40 41 42 43 44 45 46 47]
+    128 [48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63]
+    160 [64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79]
+    192 [80 81 82 83 84 85 86 87 88 89 90 91 92 93 94 95]
+    224 [96 97 98 99 100 101 102 103 104 105 106 107 108 109 110 111]
+    256 [112 113 114 115 116 117 118 119 120 121 122 123 124 125 126 127]
+}
+
+/// Hands the registers of the sums over to the tensor cores. Comes before each run of products.
+///
+/// # Safety
+/// The whole warpgroup calls this together.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn begin() {
+    core::arch::asm!("wgmma.fence.sync.aligned;");
+}
+
+/// Makes one group of the products started since the last group.
+///
+/// # Safety
+/// The whole warpgroup calls this together.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn commit() {
+    core::arch::asm!("wgmma.commit_group.sync.aligned;");
+}
+
+/// Waits for all groups but the latest `PENDING`.
+///
+/// # Safety
+/// The whole warpgroup calls this together.
+#[gpu_only]
+#[inline(always)]
+pub unsafe fn wait<const PENDING: usize>() {
+    core::arch::asm!("wgmma.wait_group.sync.aligned {};", const PENDING);
+}
+
+/// A copy that the compiler makes exactly here. Registers that a product is still reading may not
+/// be written, so a piece for the next one is made in others and moved over after the wait.
+#[gpu_only]
+#[inline(always)]
+pub fn moved(piece: [u32; 4]) -> [u32; 4] {
+    let mut copy = [0; 4];
+    // SAFETY: copies registers.
+    unsafe {
+        core::arch::asm!(
+            "mov.b32 {0}, {4}; mov.b32 {1}, {5}; mov.b32 {2}, {6}; mov.b32 {3}, {7};",
+            out(reg32) copy[0], out(reg32) copy[1], out(reg32) copy[2], out(reg32) copy[3],
+            in(reg32) piece[0], in(reg32) piece[1], in(reg32) piece[2], in(reg32) piece[3],
+        );
+    }
+    copy
+}
