@@ -7,6 +7,7 @@ use crate::backend::{Backend, Outcome};
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
 use crate::plan::{Buffer, DeviceInfo, Plan};
+use crate::simulator::schedules::Schedules;
 use crate::simulator::{SimBackend, rehearsal};
 use crate::validate::{self, ValidPlan};
 use crate::{limits, units};
@@ -42,6 +43,7 @@ pub struct Device {
     backend: Box<dyn Backend>,
     simulated: bool,
     forced: bool,
+    pub(crate) schedules: Option<Schedules>,
 }
 
 impl Device {
@@ -65,7 +67,12 @@ impl Device {
     /// # Errors
     /// [`Error::Unsupported`] when there is no driver or no GPU.
     pub fn gpu() -> Result<Self> {
-        Ok(Self { backend: Box::new(Gpu::open()?), simulated: false, forced: false })
+        Ok(Self {
+            backend: Box::new(Gpu::open()?),
+            simulated: false,
+            forced: false,
+            schedules: None,
+        })
     }
 
     /// The simulator, which presents itself as an H100 and finds races and other faults.
@@ -74,7 +81,12 @@ impl Device {
     }
 
     pub(crate) fn simulator_with(settings: Settings) -> Self {
-        Self { backend: Box::new(SimBackend::new(settings)), simulated: true, forced: false }
+        Self {
+            backend: Box::new(SimBackend::new(settings)),
+            simulated: true,
+            forced: false,
+            schedules: None,
+        }
     }
 
     /// Lets the simulator take on jobs that it would refuse as too long.
@@ -106,6 +118,9 @@ impl Device {
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
         self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())?;
         let mut outcome = self.backend.run(&valid)?;
+        if let Some(schedules) = self.schedules.as_ref().filter(|_| outcome.faults.is_empty()) {
+            schedules.compare(&valid, &mut outcome)?;
+        }
         if plan.is_foreign && !self.simulated {
             outcome.warnings.extend(rehearsal::type_warnings(plan));
         }
@@ -119,6 +134,7 @@ impl Device {
     }
 
     pub(crate) fn check_simulated_time(&self, seconds: f64) -> Result<()> {
+        let seconds = seconds * self.schedules.as_ref().map_or(1.0, |it| 1.0 + it.count as f64);
         if !self.simulated || self.forced || seconds <= SIMULATED_SECONDS {
             return Ok(());
         }

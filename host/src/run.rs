@@ -87,7 +87,20 @@ pub fn run<'a>(
     let (mut faults, mut agreement) = (outcome.faults, None);
     if let Some(results) = &results {
         let verdict = problem.check(results, &plan.launches);
+        // The built-in kernels are known to be right as they launch themselves.
+        let is_in_doubt = verdict.is_loose && (stand_in.is_some() || overrides.grid.is_some());
         match verdict.mismatch {
+            None if is_in_doubt && faults.is_empty() => {
+                if let Some(twin) = problem.operation.exact_twin(problem)? {
+                    faults = run(kernel, device, &twin, overrides, stand_in)?.faults;
+                    faults.iter_mut().for_each(|it| {
+                        it.message.insert_str(0, "on whole numbers of this shape, ")
+                    });
+                }
+                agreement = faults
+                    .is_empty()
+                    .then(|| verdict.agreement + ", and is exact on whole numbers");
+            }
             None => agreement = Some(verdict.agreement),
             Some(text) if faults.is_empty() => {
                 faults.push(Fault::new(FaultKind::WrongResult, text))
@@ -162,6 +175,8 @@ impl StandIn<'_> {
     pub fn replace(self, plan: &mut Plan) -> Result<()> {
         let module = self.module;
         plan.is_foreign = true;
+        // An empty input has no launch that would notice a wrong name.
+        self.entry.map(|name| module.entry(name)).transpose()?;
         for launch in &mut plan.launches {
             launch.module = module.clone();
             launch.entry = match (self.entry, &module.entries[..]) {

@@ -1,5 +1,6 @@
 //! The cases that `verify` puts a kernel through.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -27,6 +28,12 @@ pub struct Case {
 /// Rounding is tried on every shape with this much work or more, and on 1 in 4 of the others.
 const ALWAYS_ROUNDED: usize = 1 << 24;
 
+/// Zeros, large values and those that are not numbers are tried on 1 in 4 of these.
+const UNUSUAL_VALUES: RangeInclusive<usize> = 2..=1 << 14;
+
+/// Past two of the largest tiles that a block can cover.
+const LONG_SIDE: usize = 2 * 256 + 3;
+
 /// A second or two of the simulator's work. A tile that needs more is no block's.
 const MOST_AROUND_A_TILE: usize = 1 << 25;
 
@@ -44,11 +51,24 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
     let around = covered.map(|tile| kernel.operation.shapes_around(tile.map(|side| side as usize)));
     let around = around.iter().flatten().map(Vec::as_slice);
     shapes.extend(around.filter(|shape| work(shape) <= MOST_AROUND_A_TILE));
+    // Each side in turn, and the outer two at once. The user's own grid need not reach so far.
+    let (has_inputs, rank) = (!kernel.operation.usage().inputs.is_empty(), shapes[0].len());
+    let is_missing = |axes: &[usize; 2]| {
+        let has_them = |shape: &&[usize]| axes.iter().all(|&axis| shape[axis] >= LONG_SIDE);
+        has_inputs && overrides.grid.is_none() && !shapes.iter().any(has_them)
+    };
+    let outer = (rank > 1 && !kernel.is_tuned).then_some([0, rank - 1]);
+    let long: Vec<Vec<usize>> = ((0..rank).map(|axis| [axis; 2]).chain(outer).filter(is_missing))
+        .map(|axes| {
+            (0..rank).map(|axis| if axes.contains(&axis) { LONG_SIDE } else { 2 }).collect()
+        })
+        .collect();
+    shapes.extend(long.iter().map(Vec::as_slice));
     shapes.sort_by_key(|shape| (work(shape), shape.iter().sum::<usize>()));
 
     let mut cases = Vec::new();
     for (number, shape) in shapes.into_iter().enumerate() {
-        let has_inputs = !kernel.operation.usage().inputs.is_empty();
+        let is_unusual = has_inputs && number % 4 == 1 && UNUSUAL_VALUES.contains(&work(shape));
         let rounded = has_inputs && (number % 4 == 3 || work(shape) >= ALWAYS_ROUNDED);
         for &element in types {
             let variants = variants(kernel, work(shape), overrides);
@@ -56,6 +76,10 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
                 |values, overrides| Case { shape: shape.to_vec(), element, values, overrides };
             cases.extend(variants.iter().map(|&overrides| case(Values::Whole, overrides)));
             cases.extend(rounded.then(|| case(Values::Normal, variants[0])));
+            let unusual = [Values::Sparse, Values::Large, Values::Special].into_iter();
+            let unusual =
+                unusual.take(if element.is_integer() { 1 } else { 3 }).filter(|_| is_unusual);
+            cases.extend(unusual.map(|values| case(values, variants[0])));
         }
     }
     cases

@@ -3,6 +3,7 @@
 mod library;
 mod products;
 mod run;
+mod verdicts;
 mod warnings;
 
 use serde_json::Value;

@@ -179,6 +179,14 @@ fn with_nvcc_the_runtime_answers_as_an_h100s_does() {
 
 #[test]
 #[ignore = "needs nvcc"]
+fn with_nvcc_grids_clusters_and_tensor_maps_work_as_on_an_h100() {
+    let folder = with(&["conformance/hopper.cu"]);
+    succeeds(&folder, "nvcc -arch=sm_90 hopper.cu -lcuda");
+    answers_as_recorded(&folder, "./a.out", "conformance/hopper.txt");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
 fn with_nvcc_mistakes_are_found() {
     let folder = with(&["mistakes.cu"]);
     assert_eq!(succeeds(&folder, "nvcc mistakes.cu -run -run-args none"), "right\n");

@@ -67,6 +67,13 @@ fn the_kit_works_on_the_gpu() {
     check_results(&Ptx::load(path).unwrap(), &Device::gpu().unwrap());
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn the_kit_prints_on_the_gpu() {
+    let path = std::env::var("WARPLAB_PRINTING").expect("it should name the PTX of `PRINTING`");
+    printing(&Ptx::load(path).unwrap(), &Device::gpu().unwrap());
+}
+
 fn check_results(ptx: &Ptx, device: &Device) {
     let probe = Probe { ptx, device };
     probe.barriers();

@@ -46,7 +46,9 @@ statuses! {
     713 HOST_MEMORY_NOT_REGISTERED "HostMemoryNotRegistered" "pointer does not correspond to a registered memory region"
     715 ILLEGAL_INSTRUCTION "IllegalInstruction" "an illegal instruction was encountered"
     716 MISALIGNED_ADDRESS "MisalignedAddress" "misaligned address"
+    717 INVALID_ADDRESS_SPACE "InvalidAddressSpace" "operation not supported on global/shared address space"
     719 LAUNCH_FAILED "LaunchFailure" "unspecified launch failure"
+    720 COOPERATIVE_LAUNCH_TOO_LARGE "CooperativeLaunchTooLarge" "too many blocks in cooperative launch"
     801 NOT_SUPPORTED "NotSupported" "operation not supported"
     999 UNKNOWN "Unknown" "unknown error"
 }

@@ -19,6 +19,10 @@ pub struct Entry {
     pub required_block: Option<[u32; 3]>,
     /// `.reqnctapercluster`
     pub cluster: Option<[u32; 3]>,
+    /// `.maxnreg`
+    pub max_registers: Option<u32>,
+    /// Whether it looks for the barrier of the whole grid, which only a cooperative launch provides.
+    pub syncs_grid: bool,
     /// Where it stands in the PTX, from `.entry` to the closing brace, counted from 1.
     pub lines: RangeInclusive<u32>,
 }

@@ -5,11 +5,26 @@ use std::sync::Arc;
 use crate::entry::Entry;
 use crate::error::{Invalid, Result};
 use crate::module::Module;
+use crate::syntax::Space;
 
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_BLOCK_THREADS: u128 = 1024;
-const MAX_CLUSTER_BLOCKS: u128 = 8;
+pub const MAX_CLUSTER_BLOCKS: usize = 8;
+/// More has to be dynamic, unless the target is one such as `sm_90a`, for a single architecture.
+const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
+const MAX_CONSTANT_BYTES: u64 = 64 << 10;
+/// The first version of the PTX ISA to have each target.
+const TARGETS: [(&str, u32); 8] = [
+    ("sm_70", 60),
+    ("sm_72", 61),
+    ("sm_75", 63),
+    ("sm_80", 70),
+    ("sm_86", 71),
+    ("sm_89", 78),
+    ("sm_90", 78),
+    ("sm_90a", 80),
+];
 
 /// What goes between `<<<` and `>>>` in CUDA C.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +43,9 @@ pub struct ValidLaunch {
     module: Arc<Module>,
     entry: usize,
     configuration: Configuration,
+    /// Whether all blocks run at once, and may wait for each other. It is what the kernel needs,
+    /// unless whoever launches it says otherwise.
+    pub is_cooperative: bool,
 }
 
 impl ValidLaunch {
@@ -38,7 +56,11 @@ impl ValidLaunch {
         configuration: Configuration,
         max_shared_bytes: u32,
     ) -> Result<Self> {
-        let launch = Self { module: module.clone(), entry: module.position(entry)?, configuration };
+        let position = module.position(entry)?;
+        let is_cooperative = module.entries[position].syncs_grid;
+        let launch =
+            Self { module: module.clone(), entry: position, configuration, is_cooperative };
+        check_declarations(module, launch.entry())?;
         check_block(configuration.block)?;
         check_grid(configuration.grid)?;
         match objection(launch.entry(), configuration, max_shared_bytes) {
@@ -65,6 +87,29 @@ impl ValidLaunch {
     }
 }
 
+/// What ptxas asks of them, on any device.
+fn check_declarations(module: &Module, entry: &Entry) -> Result<()> {
+    let Module { version, target, variables, .. } = module;
+    let constants = variables.iter().filter(|variable| variable.space == Space::Constant);
+    let constant_bytes =
+        constants.fold(0, |end: u64, it| end.next_multiple_of(it.align) + it.bytes);
+    let too_new = TARGETS.iter().find(|(name, first)| name == target && version < first);
+    Err(Invalid(if let Some((_, first)) = too_new {
+        format!("the target {target} needs `.version {}.{}` or later", first / 10, first % 10)
+    } else if constant_bytes > MAX_CONSTANT_BYTES {
+        format!(
+            "the PTX has {constant_bytes} bytes of constants, and the limit is {MAX_CONSTANT_BYTES}"
+        )
+    } else if entry.static_shared_bytes > MAX_STATIC_SHARED_BYTES && !target.ends_with('a') {
+        format!(
+            "`{}` has {} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}; more has to be dynamic",
+            entry.name, entry.static_shared_bytes
+        )
+    } else {
+        return Ok(());
+    }))
+}
+
 fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32) -> Option<String> {
     let Configuration { grid, cluster: asked, block, dynamic_shared_bytes } = configuration;
     let (threads, cluster) = (volume(block), entry.cluster.unwrap_or(asked));
@@ -75,7 +120,7 @@ fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32)
         Some(format!("requires blocks of {}", text(required)))
     } else if asked != [1; 3] && asked != cluster {
         Some(format!("requires clusters of {}", text(cluster)))
-    } else if !(1..=MAX_CLUSTER_BLOCKS).contains(&volume(cluster)) {
+    } else if !(1..=MAX_CLUSTER_BLOCKS as u128).contains(&volume(cluster)) {
         Some(format!(
             "asks for clusters of {}; one has 1 to {MAX_CLUSTER_BLOCKS} blocks",
             text(cluster)

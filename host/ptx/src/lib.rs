@@ -13,6 +13,7 @@ mod lines;
 mod module;
 pub mod names;
 mod parser;
+pub mod ptxas;
 pub mod syntax;
 mod types;
 

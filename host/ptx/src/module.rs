@@ -1,7 +1,7 @@
 //! A parsed PTX file.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
@@ -14,9 +14,14 @@ use crate::{names, parser};
 /// The largest PTX text that is read.
 const MAX_TEXT_BYTES: usize = 64 << 20;
 
+/// Where cooperative groups look for the address of the grid's barrier.
+const GRID_WORKSPACE: &str = "%envreg1";
+
 pub struct Module {
     /// As it was given, for a driver to compile and for reports to quote.
     pub text: String,
+    /// Of the PTX ISA, times 10.
+    pub version: u32,
     /// The architecture in `.target`, such as `sm_90a`.
     pub target: String,
     /// The number in `target`.
@@ -31,6 +36,8 @@ pub struct Module {
     /// For each function, the symbols that it names.
     mentions: Vec<BTreeSet<Symbol>>,
     lines: LineTable,
+    /// What ptxas has said of each entry that it has been asked about.
+    pub(crate) register_counts: Mutex<FxHashMap<String, Option<u32>>>,
 }
 
 /// A position in a module's functions or variables.
@@ -61,6 +68,7 @@ impl Module {
         }
         let mut module = Self {
             text,
+            version: parsed.version,
             target: parsed.target,
             sm: parsed.sm,
             entries: Vec::new(),
@@ -71,8 +79,12 @@ impl Module {
             variables: parsed.variables,
             symbols,
             lines: parsed.lines,
+            register_counts: Mutex::default(),
         };
+        let may_sync_grid = module.text.contains(GRID_WORKSPACE);
         for mut entry in parsed.entries {
+            entry.syncs_grid =
+                may_sync_grid && module.first_mention(&entry.name, GRID_WORKSPACE).is_some();
             module.measure_shared(&mut entry);
             module.entries.push(entry);
         }
@@ -98,6 +110,25 @@ impl Module {
     /// The kernel's own source line for the instruction on a line of the PTX, counted from 1.
     pub fn source_of(&self, ptx_line: u32) -> Option<Location> {
         self.lines.source_of(ptx_line)
+    }
+
+    /// The same, or else that line of the PTX.
+    pub fn locate(&self, ptx_line: u32) -> Location {
+        self.source_of(ptx_line).unwrap_or(Location { file: None, line: ptx_line, column: 0 })
+    }
+
+    /// The line of an instruction that has a name among its operands, in an entry or what it calls.
+    pub fn first_mention(&self, entry: &str, name: &str) -> Option<u32> {
+        let bodies = self.reachable(entry).into_iter().filter_map(|symbol| match symbol {
+            Symbol::Function(index) => self.functions[index].body.as_ref(),
+            Symbol::Variable(_) => None,
+        });
+        bodies.flatten().find_map(|statement| {
+            let Statement::Instruction(written) = statement else { return None };
+            let mut found = false;
+            written.operands.iter().for_each(|it| it.names(&mut |other| found |= other == name));
+            found.then_some(written.line)
+        })
     }
 
     /// An entry, and all that it names, directly or through others.

@@ -6,6 +6,7 @@ use crate::error::{Invalid, Result};
 use crate::lexer::{Token, Tokens};
 use crate::lines::LineTable;
 use crate::syntax::{Function, Operand, Space, Statement, Variable, Written};
+use crate::types::Type;
 
 /// Cooperative groups keep scratch space where this register points, so it is treated as an array.
 /// They race on it and update it unwritten on purpose, so only its bounds can be checked.
@@ -16,6 +17,7 @@ const MAX_SCOPES: u32 = 64;
 
 #[derive(Default)]
 pub struct Parsed {
+    pub version: u32,
     pub target: String,
     pub sm: u32,
     pub address_bits: u32,
@@ -49,7 +51,8 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn header(&mut self) -> Result<()> {
         self.directive("version")?;
-        self.tokens.literal()?;
+        self.out.version =
+            (10.0 * Type::F64.value(self.tokens.literal()?.bits(Type::F64))).round() as u32;
         self.directive("target")?;
         let line = self.tokens.line;
         let target = self.tokens.word()?;
@@ -125,6 +128,8 @@ impl Parser<'_> {
             max_threads: None,
             required_block: None,
             cluster: None,
+            max_registers: None,
+            syncs_grid: false,
             lines: line..=line,
         };
         self.tuning(&mut entry)?;
@@ -165,6 +170,7 @@ impl Parser<'_> {
                 "maxntid" => entry.max_threads = sides.into_iter().reduce(u32::saturating_mul),
                 "reqntid" => entry.required_block = Some(sides),
                 "reqnctapercluster" => entry.cluster = Some(sides),
+                "maxnreg" => entry.max_registers = Some(sides[0]),
                 "pragma" => self.tokens.skip_past(';')?,
                 _ => {}
             }

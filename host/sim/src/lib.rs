@@ -34,8 +34,8 @@ mod views;
 
 pub use error::Error;
 pub use kernel::ReadSource;
-pub use machine::TensorMap;
 pub use memory::address::ALIAS_SLOT;
+pub use memory::tensor_map::{Dimension, TensorMap};
 pub use report::*;
 pub use settings::{DEFAULT_BUDGET, Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};

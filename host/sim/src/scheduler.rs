@@ -20,6 +20,8 @@ pub struct Activity {
     pub spun: bool,
     /// A thread did what might end another's spinning.
     pub signalled: bool,
+    /// A warp worked until its time was up.
+    pub laboured: bool,
 }
 
 pub struct Scheduler {
@@ -38,7 +40,8 @@ impl Scheduler {
     pub fn new(seed: Option<u64>, clusters: u64, capacity: usize) -> Self {
         let mut chance = seed.map(Rng::with_seed);
         let (first, step) = chance.as_mut().map_or((0, 1), |chance| {
-            (chance.u64(..clusters), LARGE_PRIME.pow(chance.u32(1..=2)) % u128::from(clusters))
+            let step = LARGE_PRIME.pow(chance.u32(1..=2)) % u128::from(clusters);
+            (chance.u64(..clusters), if chance.bool() { step } else { u128::from(clusters) - step })
         });
         Self { chance, clusters, capacity, started: 0, first, step, stalled_rounds: 0 }
     }
@@ -57,6 +60,11 @@ impl Scheduler {
         turns.map(|n| nth(n) as u64).collect()
     }
 
+    /// Whether some clusters cannot start until one of those that are running ends.
+    pub fn is_full(&self, running: usize) -> bool {
+        running == self.capacity && self.started < self.clusters
+    }
+
     /// Puts a cluster's warps, or the running clusters, in the order of their next turns.
     pub fn arrange<T>(&mut self, runners: &mut [T]) {
         self.chance.iter_mut().for_each(|chance| chance.shuffle(runners));
@@ -67,7 +75,7 @@ impl Scheduler {
         self.chance.as_mut().map_or(TURN, |chance| chance.u64(..=TURN))
     }
 
-    pub fn end_round(&mut self, Activity { spun, signalled }: Activity) {
+    pub fn end_round(&mut self, Activity { spun, signalled, .. }: Activity) {
         self.stalled_rounds = if signalled { 0 } else { self.stalled_rounds + u32::from(spun) };
     }
 }

@@ -19,7 +19,8 @@ pub struct Settings {
     pub seed: Option<u64>,
     /// The most threads that a launch runs on. It changes no result and no report.
     pub cores: usize,
-    /// Warns of a buffer whose type is not the one that the kernel takes it for.
+    /// Warns of a buffer whose type is not the one that the kernel takes it for, and of a kernel
+    /// with too many registers. Both take time that a known kernel is spared.
     pub checks_types: bool,
     pub watch: Watch,
     /// For the names of arrays that `shared_array!` made, which only the source knows.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warplab_ptx::{Entry, Module, Type, ValidLaunch};
 
-use crate::checks::{Storage, uninitialised};
+use crate::checks::{Storage, resources, uninitialised};
 use crate::error::{Error, Result};
 use crate::kernel::LoadedModule;
 use crate::machine;
@@ -166,7 +166,9 @@ impl Simulator {
             global.regions[index].bytes = bytes.clone().into();
         }
         let grid = Grid::new(kernel, launch, arguments)?;
-        machine::run(&grid, global, viewers, settings)
+        let mut findings = machine::run(&grid, global, viewers, settings)?;
+        findings.warnings.extend(resources::warnings(&grid, launch, !settings.checks_types));
+        Ok(findings)
     }
 
     /// Fills the start of one of a module's constant or global variables, by its position among them.

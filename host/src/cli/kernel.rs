@@ -98,11 +98,11 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     };
     session.print_course(&ran, reply)?;
     let mut results = run.results;
-    if let Some(packaging) = problem.packaging.as_ref().filter(|_| run.is_complete) {
+    if let Some(packaging) = problem.packaging.as_ref().filter(|_| !results.is_empty()) {
         let dressed = (packaging.restore)(results.remove(0))?;
         results.insert(0, dressed);
     }
-    if run.is_complete {
+    if !results.is_empty() {
         results::print(&problem, &results, &run.plan.launches, reply);
     }
     ran.print_findings(&session.sources, reply);
@@ -110,7 +110,10 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     reply.set("chosen", run.chosen.name);
     reply.set("type", problem.element.to_string());
     reply.set("shape", &problem.shape);
-    reply.set("result", run.is_complete.then(|| table::array_json(&results[0])));
+    reply.set("result", results.first().filter(|_| run.is_complete).map(table::array_json));
+    if let Some(partial) = results.first().filter(|_| !run.is_complete) {
+        reply.set("partial_result", table::array_json(partial));
+    }
     if let Some(fallback) = &run.fallback {
         reply.set("fallback", fallback);
         reply.fact("fallback", fallback);

@@ -157,6 +157,7 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, backend: &str) -> String {
         ("--entry", args.ptx.entry.clone()),
         ("--source", args.ptx.source.as_ref().map(path)),
         ("--budget", args.device.budget.map(|budget| budget.to_string())),
+        ("--schedules", args.device.schedules.map(|count| count.to_string())),
         ("--backend", Some(backend.to_owned())),
     ];
     let flag = |(flag, value): (&str, Option<String>)| {

@@ -133,6 +133,9 @@ impl LaunchAttribute {
     /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`
     pub const START_EARLY: Self = Self { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
 
+    /// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`
+    pub const COOPERATIVE: Self = Self { id: 2, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+
     /// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`
     pub fn cluster(sides: [u32; 3]) -> Self {
         let [x, y, z] = sides.map(u64::from);

@@ -9,6 +9,7 @@ use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
+use cust::sys::CUlimit_enum::CU_LIMIT_STACK_SIZE;
 use warplab_sim::{Fault, FaultKind, Memory, Target};
 
 use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
@@ -22,7 +23,10 @@ use crate::ptx;
 use crate::validate::ValidPlan;
 
 /// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
-const POISON: u8 = 0xff;
+pub const POISON: u8 = 0xff;
+
+/// Formatting a float takes over 5 KiB, and a thread has 1 unless more is asked for.
+const FORMATTING_STACK_BYTES: usize = 8 << 10;
 
 const SIMULATE_IT: &str = "run it with --backend sim, which names the line and the thread";
 
@@ -48,7 +52,7 @@ struct LoadedLaunch {
 }
 
 impl Gpu {
-    pub(super) fn load<'a>(&'a self, valid: &ValidPlan<'a>) -> Result<LoadedPlan<'a>> {
+    pub(super) fn load<'a>(&'a self, valid: &ValidPlan<'a>, poison: u8) -> Result<LoadedPlan<'a>> {
         let plan = valid.plan();
         self.enter()?;
         let stream = Stream::new(StreamFlags::NON_BLOCKING, None).or_report("create a stream")?;
@@ -61,7 +65,7 @@ impl Gpu {
                     unsafe { memory.async_copy_from(bytes, &loaded.stream) }
                         .or_report("copy an input to the GPU")?
                 }
-                _ => fill(&memory, POISON, &loaded.stream)?,
+                _ => fill(&memory, poison, &loaded.stream)?,
             }
             loaded.buffers.push(memory);
         }
@@ -154,7 +158,16 @@ impl LoadedPlan<'_> {
         if launch.cluster != [1; 3] {
             attributes.push(LaunchAttribute::cluster(launch.cluster));
         }
+        if valid.launches()[index].is_cooperative {
+            attributes.push(LaunchAttribute::COOPERATIVE);
+        }
         let may_print = launch.module.text.contains("vprintf") && uses(launch, "call");
+        // The driver cannot tell how deep calls through pointers go, and `core::fmt` makes those.
+        if may_print && launch.module.text.contains(".callprototype") {
+            // SAFETY: it takes two numbers, and this thread has a context.
+            unsafe { driver::cuCtxSetLimit(CU_LIMIT_STACK_SIZE, FORMATTING_STACK_BYTES) }
+                .or_report("make room for a kernel's stack")?;
+        }
         Ok(LoadedLaunch { module, parameters, attributes, may_print })
     }
 }

@@ -5,6 +5,7 @@
 
 mod cublas;
 mod driver;
+mod gaps;
 mod loaded;
 mod presets;
 mod printing;
@@ -151,7 +152,11 @@ impl Backend for Gpu {
     }
 
     fn run(&self, plan: &ValidPlan) -> Result<Outcome> {
-        self.load(plan)?.run()
+        let mut outcome = self.load(plan, loaded::POISON)?.run()?;
+        if plan.plan().is_foreign && outcome.faults.is_empty() {
+            outcome.faults = gaps::find(self, plan, &outcome)?;
+        }
+        Ok(outcome)
     }
 }
 

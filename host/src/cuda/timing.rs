@@ -7,6 +7,7 @@ use cust::memory::{AsyncCopyDestination, DeviceBuffer};
 use cust::stream::Stream;
 
 use super::driver::Checked;
+use super::loaded::POISON;
 use super::loaded::{LoadedPlan, Work, allocate, fill};
 use super::{Gpu, cublas};
 use crate::backend::{Contest, Outcome, Rival};
@@ -24,7 +25,7 @@ const MAX_ROUNDS: usize = 301;
 impl Gpu {
     /// Runs each side once, for its result, and then times them unless there was a fault.
     pub fn time(&self, plan: &ValidPlan, rival: Rival) -> Result<Contest> {
-        let ours = self.load(plan)?;
+        let ours = self.load(plan, POISON)?;
         let first = ours.run()?;
         if !first.faults.is_empty() {
             return Ok(Contest {
@@ -41,7 +42,7 @@ impl Gpu {
                 (Box::new(product), Outcome { buffers, ..Outcome::default() })
             }
             Rival::Plan(twin) => {
-                let twin = self.load(twin)?;
+                let twin = self.load(twin, POISON)?;
                 let outcome = twin.run()?;
                 (Box::new(twin), outcome)
             }

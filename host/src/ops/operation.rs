@@ -28,6 +28,11 @@ pub trait Operation: Sync {
     /// Holds results against the reference. `launches` are those that made them.
     fn check(&self, problem: &Problem, results: &[Array], launches: &[Launch]) -> Verdict;
 
+    /// A problem of the same shape with only one right answer, for when a verdict is loose.
+    fn exact_twin(&self, _: &Problem) -> Result<Option<Problem>> {
+        Ok(None)
+    }
+
     fn show<'a>(&self, _: &'a Problem, results: &'a [Array]) -> Vec<Shown<'a>> {
         let named = self.usage().results.iter().zip(results);
         named.map(|(name, result)| Shown::Table(name, result)).collect()
@@ -161,6 +166,8 @@ pub struct Verdict {
     pub agreement: String,
     /// What is wrong, if anything.
     pub mismatch: Option<String>,
+    /// Whether rounding leaves so much room that a wrong result could have passed.
+    pub is_loose: bool,
 }
 
 impl Verdict {
@@ -176,7 +183,7 @@ impl Verdict {
                 result.len()
             )
         });
-        Self { agreement: "equals the CPU reference".to_owned(), mismatch }
+        Self { agreement: "equals the CPU reference".to_owned(), mismatch, is_loose: false }
     }
 }
 

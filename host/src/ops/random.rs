@@ -21,6 +21,12 @@ pub enum Values {
     Uniform,
     // Whole numbers from -8 to 8 without 0, whose sums are exact; only positive ones for an unsigned type
     Whole,
+    // The same, but half of them are 0
+    Sparse,
+    // Normal ones times 2⁴⁸, or 2⁶ for f16
+    Large,
+    // Normal ones, but one in eight is NaN or infinite
+    Special,
 }
 
 impl Values {
@@ -29,12 +35,23 @@ impl Values {
             Self::Normal => "normal",
             Self::Uniform => "uniform",
             Self::Whole => "whole",
+            Self::Sparse => "sparse",
+            Self::Large => "large",
+            Self::Special => "special",
         }
     }
 
     fn draw<T: Stored>(self, rng: &mut Xoshiro256PlusPlus) -> T {
         use Element::*;
         let value = match (self, T::ELEMENT) {
+            (Self::Sparse, _) if rng.random() => 0.0,
+            (Self::Sparse, _) => return Self::Whole.draw(rng),
+            (Self::Large, F16) => rng.sample::<f64, _>(StandardNormal) * 2f64.powi(6),
+            (Self::Large, Bf16 | F32 | F64) => rng.sample::<f64, _>(StandardNormal) * 2f64.powi(48),
+            (Self::Special, F16 | Bf16 | F32 | F64) if rng.random_ratio(1, 8) => {
+                [f64::NAN, f64::INFINITY, f64::NEG_INFINITY][rng.random_range(0..3)]
+            }
+            (Self::Large | Self::Special, _) => return Self::Normal.draw(rng),
             // Zero is left out because it would hide a dropped product.
             (Self::Whole, U8 | U16 | U32 | U64) => rng.random_range(1..=8).into(),
             (Self::Whole, I8 | I16 | I32 | I64 | F16 | Bf16 | F32 | F64) => {

@@ -3,9 +3,10 @@
 #[cfg(test)]
 mod h100;
 pub mod rehearsal;
+pub mod schedules;
 
 use warplab_ptx::Type;
-use warplab_sim::{self as sim, Contents, Settings, Simulator, h100 as hardware};
+use warplab_sim::{self as sim, Contents, Dimension, Settings, Simulator, h100 as hardware};
 
 use crate::backend::{Backend, Outcome, add_new};
 use crate::bytes::Bytes;
@@ -109,15 +110,17 @@ fn describe<'a>(buffer: &'a Buffer) -> sim::Buffer<'a> {
 }
 
 fn encode_map(map: &TensorMap, address: u64, element_bytes: usize) -> Result<Vec<u8>> {
-    let map = sim::TensorMap {
-        address,
-        element_bytes: element_bytes as u64,
-        rows: map.rows as u64,
-        cols: map.cols as u64,
-        row_stride_bytes: (map.row_stride * element_bytes) as u64,
-        tile_rows: map.tile_rows.into(),
+    let dimension = |size: usize, stride: usize, tile| {
+        Some(Dimension { size: size.try_into().ok()?, stride: stride as u64, tile, step: 1 })
     };
-    Ok(map.encode())
+    let cols = dimension(map.cols, 0, 128 / element_bytes as u32);
+    let rows = dimension(map.rows, map.row_stride * element_bytes, map.tile_rows);
+    let encoded = cols.zip(rows).and_then(|sides| {
+        let (element, dimensions) =
+            (sim::TensorMap::element_of_size(element_bytes), <[_; 2]>::from(sides).into());
+        sim::TensorMap { address, element, dimensions, swizzle: 3, fills_with_nan: false }.encode()
+    });
+    encoded.ok_or_else(|| Error::Invalid("no tensor map can describe this matrix".into()))
 }
 
 impl From<sim::Error> for Error {

@@ -17,8 +17,8 @@ use crate::work::loading::kernel;
 const REGISTERS: u32 = 32;
 
 pub const FUNCTIONS: Table = &[
-    ("cuLaunchKernel", |p, arguments| launch_by_driver(p, arguments, arguments[10])),
-    ("cuLaunchCooperativeKernel", |p, arguments| launch_by_driver(p, arguments, 0)),
+    ("cuLaunchKernel", |p, arguments| launch_by_driver(p, arguments, arguments[10], false)),
+    ("cuLaunchCooperativeKernel", |p, arguments| launch_by_driver(p, arguments, 0, true)),
     ("cuLaunchKernelEx", |p, [described, function, pointers, extra, ..]| {
         launch_described(p, described, function, pointers, extra)
     }),
@@ -41,8 +41,11 @@ pub const FUNCTIONS: Table = &[
                 dynamic_shared_bytes: shared.try_into().unwrap_or(u32::MAX),
             };
             let is_misshapen = is_cuda_12 && check_grid(grid).and(check_block(block)).is_err();
-            let outcome =
-                launch(p, &Launch { function, configuration, stream, pointers, extra: 0 });
+            let is_cooperative = p.reporter.site.function == "cudaLaunchCooperativeKernel";
+            let outcome = launch(
+                p,
+                &Launch { function, configuration, is_cooperative, stream, pointers, extra: 0 },
+            );
             outcome
                 .map_err(|status| if is_misshapen { Status::INVALID_CONFIGURATION } else { status })
         },
@@ -153,15 +156,20 @@ fn dim3(xy: u64, z: u64) -> [u32; 3] {
     [xy as u32, (xy >> 32) as u32, z as u32]
 }
 
-fn launch_by_driver(p: &mut Process, arguments: Arguments, extra: u64) -> Result {
+fn launch_by_driver(
+    p: &mut Process,
+    arguments: Arguments,
+    extra: u64,
+    is_cooperative: bool,
+) -> Result {
     let [function, gx, gy, gz, bx, by, bz, shared, stream, pointers, ..] = arguments;
     let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sides| sides.map(|side| side as u32));
     let configuration =
         Configuration { grid, cluster: [1; 3], block, dynamic_shared_bytes: shared as u32 };
-    launch(p, &Launch { function, configuration, stream, pointers, extra })
+    launch(p, &Launch { function, configuration, is_cooperative, stream, pointers, extra })
 }
 
-/// From a `CUlaunchConfig`. Of its attributes, only the size of a cluster changes what is computed.
+/// From a `CUlaunchConfig`. Most of its attributes change nothing that is computed.
 fn launch_described(
     p: &mut Process,
     described: u64,
@@ -170,22 +178,23 @@ fn launch_described(
     extra: u64,
 ) -> Result {
     const ATTRIBUTE_BYTES: u64 = 72;
+    const COOPERATIVE: u32 = 2;
     const CLUSTER: u32 = 4;
+    let (mut is_cooperative, mut cluster) = (false, [1; 3]);
     let [gxy, gz_bx, byz, shared, stream, attributes, count] = p.program.words(described)?;
     for index in 0..u64::from(count as u32) {
         let [id, xy, z] = p.program.words(attributes.wrapping_add(ATTRIBUTE_BYTES * index))?;
-        if id as u32 == CLUSTER && dim3(xy, z) != kernel(p, function)?.1.cluster.unwrap_or([1; 3]) {
-            return Err(p.reporter.unsupported("a launch chooses its own size of cluster; give it in the kernel, with __cluster_dims__"));
-        }
+        is_cooperative |= id as u32 == COOPERATIVE && xy as u32 != 0;
+        cluster = if id as u32 == CLUSTER { dim3(xy, z) } else { cluster };
     }
     let block = [(gz_bx >> 32) as u32, byz as u32, (byz >> 32) as u32];
     let configuration = Configuration {
         grid: dim3(gxy, gz_bx),
-        cluster: [1; 3],
+        cluster,
         block,
         dynamic_shared_bytes: shared as u32,
     };
-    launch(p, &Launch { function, configuration, stream, pointers, extra })
+    launch(p, &Launch { function, configuration, is_cooperative, stream, pointers, extra })
 }
 
 fn max_threads(entry: &Entry) -> u32 {

@@ -13,6 +13,7 @@ mod library;
 mod memory;
 mod modules;
 mod streams;
+mod tensor_maps;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -45,6 +46,7 @@ const TABLES: &[(Needs, Table)] = &[
     (Needs::Health, streams::FUNCTIONS),
     (Needs::Health, modules::FUNCTIONS),
     (Needs::Health, kernels::FUNCTIONS),
+    (Needs::Health, tensor_maps::FUNCTIONS),
 ];
 
 static BY_NAME: LazyLock<HashMap<&str, (Needs, Function)>> = LazyLock::new(|| {

@@ -1,6 +1,6 @@
 //! Launches a kernel: its configuration, its arguments, and the host memory that it can reach.
 
-use warplab_ptx::launch::Configuration;
+use warplab_ptx::launch::{Configuration, volume};
 use warplab_ptx::{Entry, ValidLaunch, names};
 use warplab_sim::{Action, Error, FaultKind, Footprint, h100};
 
@@ -18,6 +18,7 @@ pub const MAX_DYNAMIC_SHARED_ATTRIBUTE: u32 = 8;
 pub struct Launch {
     pub function: Handle,
     pub configuration: Configuration,
+    pub is_cooperative: bool,
     pub stream: u64,
     /// The address of a pointer to each argument.
     pub pointers: u64,
@@ -62,7 +63,7 @@ pub fn launch(p: &mut Process, launch: &Launch) -> Result {
         );
         p.reporter.refuse(mistake, Status::INVALID_VALUE)
     };
-    let valid =
+    let mut valid =
         ValidLaunch::new(&module, &entry.name, launch.configuration, h100::MAX_SHARED_BYTES)
             .map_err(|cause| {
                 refuse(
@@ -71,6 +72,20 @@ pub fn launch(p: &mut Process, launch: &Launch) -> Result {
                     "correct the grid or the block, and check what each launch returns",
                 )
             })?;
+    valid.is_cooperative = launch.is_cooperative;
+    let shared = (entry.static_shared_bytes + u64::from(dynamic_shared_bytes)) as usize;
+    let room = h100::resident_blocks(volume(block).div_ceil(32) as usize, shared);
+    if launch.is_cooperative && volume(grid) > room as u128 {
+        let cause = format!(
+            "all blocks of a cooperative launch must run at once, and the GPU holds {room}"
+        );
+        refuse(
+            p,
+            cause,
+            "size the grid by the occupancy of each multiprocessor, times their number",
+        );
+        return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
+    }
     let allowed = max_dynamic_shared(p, launch.function, &entry);
     if dynamic_shared_bytes > allowed {
         let cause = format!(

@@ -27,25 +27,12 @@ pub fn judge(
 ) -> (Vec<Option<usize>>, Option<Status>) {
     let (mut positions, mut failure) = (Vec::new(), None);
     for mut fault in faults.iter().cloned() {
-        if is_tritons_own(&fault) {
-            positions.push(None);
-            continue;
-        }
         p.reporter.has_lost_work = true;
         let calls = blame_host(p, kernel, &mut fault);
         failure = failure.or(status_on_a_gpu(p, kernel, &fault));
         positions.push(Some(add(p, kernel, fault, calls, false)));
     }
     (positions, failure)
-}
-
-/// Triton alone decides how its shared memory is used, and has many threads store one value there.
-fn is_tritons_own(fault: &Fault) -> bool {
-    let is_its_array = fault
-        .target
-        .as_ref()
-        .is_some_and(|it| it.memory == Memory::Shared && it.array == "global_smem");
-    fault.kind == FaultKind::Race && is_its_array
 }
 
 pub fn add(
@@ -141,7 +128,8 @@ fn status_on_a_gpu(p: &Process, kernel: &Kernel, fault: &Fault) -> Option<Status
             Some(Status::ASSERT)
         }
         FaultKind::Trap => Some(Status::LAUNCH_FAILED),
-        FaultKind::Timeout => Some(Status::LAUNCH_TIMEOUT),
+        FaultKind::WrongSpace => Some(Status::INVALID_ADDRESS_SPACE),
+        FaultKind::Timeout | FaultKind::Deadlock => Some(Status::LAUNCH_TIMEOUT),
         _ => None,
     }
 }

@@ -1,7 +1,7 @@
 //! `cvt`, between any two types.
 
 use super::exact::format;
-use super::{Clamp, Exact, Operation, Rounding, float};
+use super::{Clamp, Exact, Function, Operation, Rounding, float};
 use warplab_ptx::Type;
 
 #[inline(always)]
@@ -52,6 +52,20 @@ fn from_float(operation: Operation, from: Type, whole: bool, bits: u64) -> u64 {
         ty.extend(1 << (ty.bits() - 1))
     } else {
         saturate(value as i128, ty)
+    }
+}
+
+pub fn convert_fp8(
+    operation @ Operation { function, ty, rounding, .. }: Operation,
+    bits: u64,
+) -> u64 {
+    match function {
+        Function::FromFp8(from) => {
+            float::finish(operation, float::encode(from.value(bits as u8), ty, rounding))
+        }
+        _ if operation.clamp == Clamp::Positive && ty.value(bits) <= 0.0 => 0,
+        Function::ToFp8(to) => to.encode(ty.value(bits)).into(),
+        _ => unreachable!("{function:?} has nothing to do with fp8"),
     }
 }
 

@@ -6,12 +6,14 @@
 mod convert;
 mod exact;
 mod float;
+mod fp8;
 mod integer;
 mod tensor;
 mod whole_warp;
 
 pub use exact::{Exact, Rounding};
-pub use tensor::Factors;
+pub use fp8::Fp8;
+pub use tensor::{Factor, Factors, Line, Product};
 pub use whole_warp::WarpFunction;
 
 use warplab_ptx::Type;
@@ -55,6 +57,9 @@ pub enum Function {
     },
     /// From f32 to the 19 bits that tensor cores read of one.
     Tf32,
+    /// From the operation's type, and to it.
+    ToFp8(Fp8),
+    FromFp8(Fp8),
     Add,
     Subtract,
     Multiply,
@@ -198,6 +203,7 @@ impl Operation {
             Function::Exchange => b,
             Function::Select => std::hint::select_unpredictable(c & 1 != 0, a, b),
             Function::Convert { from, whole } => convert::convert(self, from, whole, a),
+            Function::ToFp8(_) | Function::FromFp8(_) => convert::convert_fp8(self, a),
             _ if self.ty.is_float() => float::apply(self, operands),
             _ => integer::apply(self, operands),
         }

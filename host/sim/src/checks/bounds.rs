@@ -44,7 +44,10 @@ pub fn admit(
         return request.lanes;
     }
     let flawed = request.lanes.matching(|lane| flaws(offsets[lane]) != 0);
-    let misaligned = flawed.matching(|lane| flaws(offsets[lane]) > 0);
+    // One that starts inside and is both gets what a GPU would say.
+    let starts_inside = |offset| (0..last + size).contains(&offset);
+    let misaligned =
+        flawed.matching(|lane| starts_inside(offsets[lane]) && flaws(offsets[lane]) << 1 != 0);
     if misaligned.any() {
         report_misaligned(reporter, region, offsets, &request.of(misaligned), size);
     }

@@ -89,11 +89,26 @@ impl Tree {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn time_of(&self, cluster: u64, agent: u32) -> Time {
+        self.get(cluster).map_or(0, |steps| steps.time_of(agent))
+    }
+
+    #[inline(always)]
+    pub fn join(&mut self, other: &Self) {
+        if !other.is_empty() {
+            *self = self.joined(other);
+        }
+    }
+
     fn is(&self, other: &Self) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
-    pub fn joined(&self, other: &Self) -> Self {
+    fn joined(&self, other: &Self) -> Self {
         let (Some(ours), Some(theirs)) = (&self.0, &other.0) else {
             return Self(self.0.clone().or_else(|| other.0.clone()));
         };
@@ -117,31 +132,39 @@ impl Tree {
 #[derive(Clone, Default)]
 pub struct Clock {
     pub near: Steps,
-    far: Tree,
+    pub far: Tree,
+    // The rest is half way through a flag. It passes through barriers, but orders nothing yet.
+    /// For each scope, what a fence has made ready for the next strong write to release.
+    pub fenced: [Tree; 3],
+    /// For each scope, what relaxed reads have found, for the next fence to acquire.
+    pub seen: [Tree; 3],
+    /// What of that was found by reads that state no ordering, whose authors often rely on it.
+    pub presumed: Tree,
 }
 
 impl Clock {
     /// Knows of some agents of its own cluster, and nothing else.
     pub fn of(near: Steps) -> Self {
-        Self { near, far: Tree::default() }
+        Self { near, ..Self::default() }
     }
 
     pub fn join(&mut self, other: &Self) {
         self.near.join(&other.near);
-        self.far = self.far.joined(&other.far);
-    }
-
-    pub fn time_in(&self, other_cluster: u64, agent: u32) -> Time {
-        self.far.get(other_cluster).map_or(0, |steps| steps.time_of(agent))
+        self.far.join(&other.far);
+        self.presumed.join(&other.presumed);
+        for scope in 0..3 {
+            self.fenced[scope].join(&other.fenced[scope]);
+            self.seen[scope].join(&other.seen[scope]);
+        }
     }
 
     /// In the form that any cluster can read.
     pub fn exported(self, cluster: u64) -> Tree {
-        self.far.joined(&Tree::single(cluster, self.near))
+        self.far.joined(&self.presumed).joined(&Tree::single(cluster, self.near))
     }
 
     pub fn imported(tree: &Tree, cluster: u64) -> Self {
-        Self { near: tree.get(cluster).cloned().unwrap_or_default(), far: tree.clone() }
+        Self { far: tree.clone(), ..Self::of(tree.get(cluster).cloned().unwrap_or_default()) }
     }
 }
 
@@ -165,7 +188,7 @@ mod tests {
         });
         let clock = Clock::imported(&tree, 7);
         assert_eq!(clock.near.time_of(0), 8);
-        assert!((0..100).all(|cluster| clock.time_in(cluster, 0) == cluster + 1));
-        assert_eq!(clock.time_in(100, 0), 0);
+        assert!((0..100).all(|cluster| clock.far.time_of(cluster, 0) == cluster + 1));
+        assert_eq!(clock.far.time_of(100, 0), 0);
     }
 }

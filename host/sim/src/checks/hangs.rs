@@ -4,7 +4,7 @@ use super::log::FaultLog;
 use super::reporter::{Reporter, fault};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{Op, Pc};
-use crate::report::{Fault, FaultKind, Party};
+use crate::report::{Fault, FaultKind, Party, Thread};
 use crate::threads::{At, Wait};
 
 /// Past the budget the run goes on for this long, to tell an endless loop from those inside it.
@@ -103,4 +103,37 @@ pub fn report_divergence(earlier: Party, later: Party, log: &mut FaultLog) -> St
     let cure = "move the barrier out of the branch, so that every thread of the block reaches the same one";
     log.add(fault(FaultKind::Barrier, message, vec![earlier, later], cure));
     Stop::Fault
+}
+
+/// Every block that the GPU has room for is spinning, so the rest will never start.
+pub fn report_gridlock(at: At, resident: usize, log: &mut FaultLog) -> Stop {
+    let party = at.party(at.path.lanes.first(), at.site(), "spins here");
+    let (shape, thread) = (&at.grid.shape, party.thread);
+    let message = format!(
+        "{thread} waits for blocks that cannot start: an H100 holds only {} of these {} at once, and all of those are waiting",
+        resident * shape.blocks_per_cluster,
+        shape.blocks()
+    );
+    let cure =
+        "launch no more blocks than fit at once, or end the kernel here and do the rest in another";
+    log.add(fault(FaultKind::Deadlock, message, vec![party], cure));
+    Stop::Fault
+}
+
+/// A barrier for the whole block has completed without a thread, which had exited. Today's GPUs let
+/// that pass, but the thread has done none of its share of the work since.
+pub fn warn_of_exit(Reporter { at, log }: &mut Reporter, waiter: (Thread, Pc), exit: (Thread, Pc)) {
+    let key = (FaultKind::EarlyExit, waiter.1, waiter.1);
+    if log.again(key, 1) {
+        return;
+    }
+    let deeds = [(exit, "takes the way out here"), (waiter, "waits for the whole block")];
+    let parties = deeds.map(|((thread, site), what)| Party {
+        thread,
+        location: at.location_of(site).clone(),
+        label: format!("{thread} {what}"),
+    });
+    let message = format!("{} exits while {} waits at a barrier", exit.0, waiter.0);
+    let cure = "keep every thread until the last barrier, and guard only its loads and stores";
+    log.first(key, 1, 0, fault(FaultKind::EarlyExit, message, parties.into(), cure));
 }

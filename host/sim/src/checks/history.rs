@@ -221,22 +221,34 @@ impl History {
         true
     }
 
-    /// The last write to each cell of a visit that has just been recorded.
-    pub fn last_writes<'a>(&'a self, visit: &'a Visit) -> impl Iterator<Item = Conflict> + 'a {
+    pub fn has_writes(&self) -> bool {
+        !self.writes.is_empty() || !self.groups[Class::AtomicWrite as usize].ends.is_empty()
+    }
+
+    /// For each lane of a visit that has just been recorded, the first access of these classes to
+    /// its cells that `judge` has something to say of. Of a group, only the two ends are looked at.
+    pub fn search<T>(
+        &self,
+        visit: &Visit,
+        classes: &[Class],
+        judge: impl Fn(usize, Stamp) -> Option<T>,
+    ) -> Vec<(Conflict, T)> {
         let shift = self.shift.unwrap_or(0);
-        visit.lanes.iter().flat_map(move |lane| {
-            (visit.offsets[lane] as usize..).take(visit.size).step_by(1 << shift).filter_map(
-                move |offset| {
-                    let write = *self.writes.get(offset >> shift).filter(|&&write| write != 0)?;
-                    Some(Conflict {
-                        lane,
-                        offset,
-                        earlier: visit.format.unpack(write),
-                        class: Class::Write,
-                    })
-                },
-            )
-        })
+        let in_cell = |lane: usize, offset: usize, class: Class| {
+            let words = match self.groups.get(class as usize) {
+                Some(group) => *group.ends.get(offset >> shift)?,
+                None => [*self.writes.get(offset >> shift)?, 0],
+            };
+            words.into_iter().filter(|&word| word != 0).find_map(|word| {
+                let earlier = visit.format.unpack(word);
+                Some((Conflict { lane, offset, earlier, class }, judge(lane, earlier)?))
+            })
+        };
+        let of_lane = |lane: usize| {
+            let mut offsets = (visit.offsets[lane] as usize..).take(visit.size).step_by(1 << shift);
+            offsets.find_map(|offset| classes.iter().find_map(|&it| in_cell(lane, offset, it)))
+        };
+        visit.lanes.iter().filter_map(of_lane).collect()
     }
 
     /// The bytes that have been accessed in this way, in order. Those written count only as that.

@@ -158,7 +158,7 @@ fn follows_from(fault: &Fault, cause: &Fault) -> bool {
         // The write went astray.
         (Uninitialised, OutOfBounds | Misaligned) => same_array(fault, cause),
         // A load that was refused gives zero, and one from unwritten memory gives anything.
-        (Timeout, OutOfBounds | Misaligned | Uninitialised) => true,
+        (Timeout | Deadlock, OutOfBounds | Misaligned | Uninitialised | WrongSpace) => true,
         _ => false,
     }
 }

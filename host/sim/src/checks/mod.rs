@@ -7,7 +7,7 @@
 //! whether the kernel itself *forces* one access to come before the other.
 //!
 //! Two accesses **conflict** if they touch the same byte, at least one of them writes, and they are
-//! not both atomic. They **race** if they conflict and neither **happens before** the other.
+//! not both atomic with a scope that takes in both threads. They **race** if they conflict and neither **happens before** the other.
 //!
 //! An access happens before another when a chain of these steps leads from the first to the second:
 //!
@@ -16,9 +16,10 @@
 //!    after it has waited there. That holds for a block's barriers, a cluster's, an mbarrier, and
 //!    `bar.warp.sync` among the lanes of its mask.
 //! 3. **A flag.** A thread *releases*: it fences and then writes atomically, or writes with
-//!    `.release`. Another *acquires*: it reads that location atomically. All that the first did
-//!    before its fence happens before what the second does next. A fence of `.cta` or `.cluster`
-//!    scope reaches no other cluster, and a `.relaxed` read acquires only at the reader's next fence.
+//!    `.release`. Another *acquires*: it reads that location atomically and then fences, or reads
+//!    with `.acquire`. All that the first did before its release happens before all that the second
+//!    does after its acquire, if each of those steps has a scope that takes in the other thread.
+//!    A barrier may stand between a fence and its atomic, so that one thread can act for a block.
 //! 4. **A wait.** An asynchronous copy or a `wgmma` is made by hardware, which counts as a thread of
 //!    its own. Its accesses happen before what follows the wait for them.
 //! 5. **The end of a launch.** All of one launch happens before all of the next.
@@ -42,22 +43,26 @@
 //! other thread's accesses, and [`ordering`] moves clocks along the steps above. [`races`] then asks
 //! of each conflicting stamp in the history: does this thread's clock cover it?
 //!
-//! The other checks are [`bounds`], [`uninitialised`], [`suspects`] and [`hangs`].
-//! [`inputs`] and [`types`] give warnings: a check warns by reporting a kind that
-//! [is one](crate::FaultKind::is_warning).
+//! The other checks are [`bounds`], [`spaces`], [`neighbours`], [`uninitialised`], [`suspects`],
+//! [`masks`] and [`hangs`]. [`inputs`], [`types`] and [`resources`] give warnings.
 
 pub mod bounds;
 mod byte_set;
 mod clock;
 pub mod draft;
+mod flags;
 pub mod hangs;
 mod history;
 pub mod inputs;
 mod log;
+pub mod masks;
+mod neighbours;
 mod ordering;
 pub mod races;
 mod reporter;
+pub mod resources;
 mod shadow;
+pub mod spaces;
 mod stamp;
 pub mod suspects;
 pub mod types;
@@ -66,6 +71,7 @@ pub mod uninitialised;
 pub use clock::{Clock, Steps};
 pub use history::Stretch;
 pub use log::FaultLog;
+pub use neighbours::Neighbours;
 pub use ordering::{Knowledge, Order, Timeline};
 pub use reporter::{Reporter, Wording};
 pub use shadow::{Original, Shadow, Storage};

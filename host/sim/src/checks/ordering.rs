@@ -1,25 +1,28 @@
 //! How threads come to know of each other's accesses.
 //!
-//! A release adds what a thread has done and knows to a barrier or an atomic. An acquire adds what
-//! that holds to what the thread knows.
+//! A release adds what a thread has done and knows to a barrier or a [flag](super::flags). An
+//! acquire adds what that holds to what the thread knows.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::clock::{Clock, Steps, Time};
-use super::shadow::Shadow;
+use super::clock::{Clock, Steps, Time, Tree};
 use super::stamp::{Stamp, StampFormat};
-use crate::kernel::instruction::{Engine, MemoryOp, Pc, Scope};
+use crate::kernel::instruction::{Engine, Ordering, Pc, Scope};
 use crate::lanes::Lanes;
-use crate::report::Action;
+use crate::report::Memory;
 use crate::threads::At;
+
+/// Those that work for a single thread. A `wgmma` is known through its warpgroup's barrier.
+const OWN_ENGINES: [Engine; 3] = [Engine::Copy, Engine::Store, Engine::Delivery];
 
 /// A cluster's time.
 pub struct Timeline {
     pub now: Time,
     pub stamps: StampFormat,
-    /// When each thread last ran `fence.proxy.async`. Empty until one does.
-    proxy_fences: Vec<Time>,
+    /// When each thread last ran `fence.proxy.async`, for shared and for global memory. Empty until
+    /// one does.
+    proxy_fences: Vec<[Time; 2]>,
 }
 
 impl Timeline {
@@ -33,8 +36,9 @@ impl Timeline {
         self.now - 1
     }
 
-    pub fn last_proxy_fence(&self, thread: u32) -> Time {
-        self.proxy_fences.get(thread as usize).copied().unwrap_or(0)
+    pub fn last_proxy_fence(&self, thread: u32, memory: Memory) -> Time {
+        let fences = self.proxy_fences.get(thread as usize);
+        fences.map_or(0, |times| times[usize::from(memory != Memory::Shared)])
     }
 }
 
@@ -53,11 +57,9 @@ pub struct Knowledge {
 /// One thread's, with fences and with the engines that work for it.
 #[derive(Clone, Default)]
 struct Dealings {
-    /// What it knew at its last fence that reached this scope, and when that was.
-    fenced: [Option<(Rc<Clock>, Time)>; 2],
-    /// What its relaxed atomics have seen, which its next fence acquires.
-    seen: Option<Rc<Clock>>,
-    engines: [Groups; 3],
+    /// For each scope, what it knew at its last releasing fence, and when that was.
+    fenced: [Option<(Rc<Clock>, Time)>; 3],
+    engines: [Groups; Engine::ALL.len()],
 }
 
 /// One engine's work for one thread.
@@ -123,7 +125,7 @@ impl Order<'_> {
     pub fn knows(&self, lane: usize, earlier: Stamp) -> bool {
         let (known, thread) = (&self.knowledge.clocks[lane], self.at.seat.agent(lane));
         if earlier.cluster != self.at.seat.cluster {
-            return earlier.time <= known.time_in(earlier.cluster, earlier.agent);
+            return earlier.time <= known.far.time_of(earlier.cluster, earlier.agent);
         }
         let waited_for = |engine: Engine| {
             earlier.agent == self.at.grid.shape.engine_of(thread, engine)
@@ -131,8 +133,12 @@ impl Order<'_> {
         };
         earlier.agent == thread
             || earlier.time <= known.near.time_of(earlier.agent)
-            || waited_for(Engine::Copy)
-            || waited_for(Engine::Store)
+            || OWN_ENGINES.into_iter().any(waited_for)
+    }
+
+    /// Whether it would, had the reader of a flag run a fence.
+    pub fn presumes(&self, lane: usize, earlier: Stamp) -> bool {
+        earlier.time <= self.knowledge.clocks[lane].presumed.time_of(earlier.cluster, earlier.agent)
     }
 
     /// While only whole blocks synchronise, this test of a packed stamp is all that a lane knows:
@@ -149,41 +155,67 @@ impl Order<'_> {
 
     /// All that these lanes have done and know.
     pub fn release(&mut self, lanes: Lanes) -> Clock {
-        let (now, first, clocks) =
-            (self.timeline.tick(), self.at.seat.agent(0), &self.knowledge.clocks);
+        let (now, first) = (self.timeline.tick(), self.at.seat.agent(0));
         let mut clock = Clock::default();
-        for group in lanes.grouped_by(|lane| Rc::as_ptr(&clocks[lane])) {
-            clock.join(&clocks[group.first()]);
-        }
+        self.clocks_of(lanes).for_each(|known| clock.join(known));
         clock.near.join(&Steps::of_lanes(first, |lane| if lanes.has(lane) { now } else { 0 }));
         if self.knowledge.dealings.is_some() {
-            for engine in [Engine::Copy, Engine::Store] {
-                let done = |lane| {
-                    if lanes.has(lane) { self.knowledge.waited_for(lane, engine) } else { 0 }
-                };
-                clock
-                    .near
-                    .join(&Steps::of_lanes(self.at.grid.shape.engine_of(first, engine), done));
+            clock.near.join(&self.waited_for_by(lanes));
+            if self.at.grid.kernel.has_flags {
+                self.scopes(Scope::Device)
+                    .for_each(|scope| clock.fenced[scope as usize] = self.fenced(lanes, scope));
             }
         }
         clock
     }
 
-    /// What these lanes had done and known at their last fence, if they have run one.
-    pub fn release_fenced(&self, lanes: Lanes, scope: Scope) -> Option<Clock> {
-        let dealings = self.knowledge.dealings.as_ref()?;
-        let fenced = |lane: usize| {
-            dealings[lane].fenced[scope as usize].as_ref().filter(|_| lanes.has(lane))
-        };
-        let mut clock = None::<Clock>;
-        for group in lanes.grouped_by(|lane| fenced(lane).map(|(known, _)| Rc::as_ptr(known))) {
-            if let Some((known, _)) = fenced(group.first()) {
-                clock.get_or_insert_default().join(known);
-            }
+    /// What a relaxed write by these lanes releases: all that came before a fence that they know of.
+    pub fn fenced(&self, lanes: Lanes, scope: Scope) -> Tree {
+        let mut all = Tree::default();
+        self.clocks_of(lanes).for_each(|known| all.join(&known.fenced[scope as usize]));
+        let Some(dealings) = &self.knowledge.dealings else { return all };
+        let own = |lane: usize| dealings[lane].fenced[scope as usize].as_ref();
+        let fencers = lanes.matching(|lane| own(lane).is_some());
+        if fencers.any() {
+            let time = |lane| own(lane).filter(|_| fencers.has(lane)).map_or(0, |&(_, time)| time);
+            let mut clock = Clock::of(Steps::of_lanes(self.at.seat.agent(0), time));
+            let groups = fencers.grouped_by(|lane| own(lane).map(|(known, _)| Rc::as_ptr(known)));
+            groups.filter_map(|group| own(group.first())).for_each(|(known, _)| clock.join(known));
+            all.join(&clock.exported(self.at.seat.cluster));
         }
-        let own = |lane| fenced(lane).map_or(0, |&(_, time)| time);
-        clock.as_mut()?.near.join(&Steps::of_lanes(self.at.seat.agent(0), own));
-        clock
+        all
+    }
+
+    /// What an arrival at a barrier of this scope passes on.
+    pub fn arrival(&mut self, lanes: Lanes, scope: Scope, relaxed: bool) -> Clock {
+        match relaxed {
+            true => Clock::imported(&self.fenced(lanes, scope), self.at.seat.cluster),
+            false => self.release(lanes),
+        }
+    }
+
+    /// Those up to this one. A cluster of one block is no scope of its own.
+    pub fn scopes(&self, widest: Scope) -> impl Iterator<Item = Scope> + use<> {
+        let has_clusters = self.at.grid.shape.blocks_per_cluster > 1;
+        let all = [Scope::Block, Scope::Cluster, Scope::Device].into_iter();
+        all.filter(move |&scope| scope <= widest && (scope != Scope::Cluster || has_clusters))
+    }
+
+    fn clocks_of(&self, lanes: Lanes) -> impl Iterator<Item = &Clock> {
+        let clocks = &self.knowledge.clocks;
+        lanes.grouped_by(|lane| Rc::as_ptr(&clocks[lane])).map(|group| &*clocks[group.first()])
+    }
+
+    /// The work of their engines that these lanes have waited for.
+    fn waited_for_by(&self, lanes: Lanes) -> Steps {
+        let mut all = Steps::default();
+        for engine in OWN_ENGINES {
+            let done =
+                |lane| if lanes.has(lane) { self.knowledge.waited_for(lane, engine) } else { 0 };
+            let first = self.at.grid.shape.engine_of(self.at.seat.agent(0), engine);
+            all.join(&Steps::of_lanes(first, done));
+        }
+        all
     }
 
     pub fn acquire(&mut self, lanes: Lanes, clock: &Clock) {
@@ -200,51 +232,33 @@ impl Order<'_> {
         lanes.iter().for_each(|lane| self.knowledge.clocks[lane] = clock.clone());
     }
 
-    pub fn fence(&mut self, lanes: Lanes, scope: Scope) {
-        let now = self.timeline.tick();
-        for lane in lanes.iter() {
-            if let Some(seen) = self.knowledge.dealings(lane).seen.take() {
-                self.acquire(Lanes::only(lane), &seen);
+    pub fn fence(&mut self, lanes: Lanes, Ordering { scope, acquire, release, .. }: Ordering) {
+        let (now, scopes) = (self.timeline.tick(), ..=scope as usize);
+        let before: [_; 32] = std::array::from_fn(|lane| Rc::as_ptr(&self.knowledge.clocks[lane]));
+        for group in lanes.grouped_by(|lane| before[lane]).filter(|_| acquire) {
+            let mut seen = Tree::default();
+            self.knowledge.clocks[group.first()].seen[scopes].iter().for_each(|it| seen.join(it));
+            if !seen.is_empty() {
+                self.acquire(group, &Clock::imported(&seen, self.at.seat.cluster));
+            }
+        }
+        for lane in lanes.iter().filter(|_| release) {
+            if OWN_ENGINES.into_iter().any(|engine| self.knowledge.waited_for(lane, engine) > 0) {
+                let lane = Lanes::only(lane);
+                self.acquire(lane, &Clock::of(self.waited_for_by(lane)));
             }
             let fenced = Some((self.knowledge.clocks[lane].clone(), now));
-            self.knowledge.dealings(lane).fenced[..=scope as usize].fill(fenced);
+            self.knowledge.dealings(lane).fenced[scopes].fill(fenced);
         }
     }
 
-    pub fn proxy_fence(&mut self, lanes: Lanes) {
+    /// For shared memory, global memory or both.
+    pub fn proxy_fence(&mut self, lanes: Lanes, memories: [bool; 2]) {
         let (now, fences) = (self.timeline.tick(), &mut self.timeline.proxy_fences);
-        fences.resize(self.at.grid.shape.lanes_per_cluster() as usize, 0);
-        lanes.iter().for_each(|lane| fences[self.at.seat.agent(lane) as usize] = now);
-    }
-
-    /// The release and the acquire that go with these lanes' atomic or volatile access to one place.
-    pub fn pass_through(&mut self, shadow: &mut Shadow, offset: i64, lanes: Lanes, op: &MemoryOp) {
-        let cluster = self.at.seat.cluster;
-        let scopes = [(Scope::Near, Some(cluster)), (Scope::Far, None)];
-        for &(scope, reach) in &scopes[..=op.scope as usize] {
-            let offered = match op.action {
-                Action::Read => None,
-                _ if op.release => Some(self.release(lanes)),
-                _ => self.release_fenced(lanes, scope),
-            };
-            // An update adds to what its location passes on. A store starts afresh.
-            if op.action == Action::Write {
-                shadow.released.remove(&(offset, reach));
-            }
-            if let Some(clock) = offered {
-                let held = shadow.released.entry((offset, reach)).or_default();
-                *held = held.joined(&clock.exported(cluster));
-            }
-            let Some(held) = shadow.released.get(&(offset, reach)) else { continue };
-            let clock = Clock::imported(held, cluster);
-            if op.acquire {
-                self.acquire(lanes, &clock);
-                continue;
-            }
-            for lane in lanes.iter() {
-                Rc::make_mut(self.knowledge.dealings(lane).seen.get_or_insert_default())
-                    .join(&clock);
-            }
+        fences.resize(self.at.grid.shape.lanes_per_cluster() as usize, [0; 2]);
+        for lane in lanes.iter() {
+            let times = &mut fences[self.at.seat.agent(lane) as usize];
+            *times = [0, 1].map(|memory| if memories[memory] { now } else { times[memory] });
         }
     }
 

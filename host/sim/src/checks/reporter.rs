@@ -80,7 +80,13 @@ impl Reporter<'_> {
         });
     }
 
-    /// A fault that ends the launch.
+    /// A fault that leaves the rest of the launch undefined, and so ends it.
+    pub fn fatal(&mut self, kind: FaultKind, lanes: Lanes, what: &str, cure: &'static str) -> Stop {
+        self.report(kind, lanes, || Wording::plain(what, cure));
+        Stop::Fault
+    }
+
+    /// The same for a trap.
     pub fn trap(&mut self, lane: usize, what: &str) -> Stop {
         let cure = "look on this line for an index past the end of a slice, a division by zero or a failed assertion";
         self.stop(lane, Wording::plain(what, cure))

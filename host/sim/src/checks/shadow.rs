@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::byte_set::ByteSet;
-use super::clock::Tree;
 use super::draft::{self, Draft, Finished};
+use super::flags::Flags;
 use super::history::History;
 use crate::memory::{Class, Region, Regions, address};
 use crate::report::{Action, Footprint, Memory, Party};
@@ -20,9 +18,7 @@ pub struct Shadow {
     pub first_write: Option<(u64, Party)>,
     // The rest lasts for one launch, since all of one happens before all of the next.
     pub history: History,
-    /// What each atomic passes on to those who read it, by its offset. A release that reaches
-    /// only one cluster names that cluster too.
-    pub released: FxHashMap<(i64, Option<u64>), Tree>,
+    pub flags: Flags,
     /// Only in a worker's global memory.
     pub draft: Option<Box<Draft>>,
     is_touched: bool,
@@ -143,9 +139,9 @@ impl Storage {
 
     pub fn forget_accesses(&mut self) {
         while let Some(index) = self.touched.pop() {
-            let Shadow { history, released, is_touched, .. } = &mut self.shadows[index];
+            let Shadow { history, flags, is_touched, .. } = &mut self.shadows[index];
             let history = std::mem::take(history);
-            (*released, *is_touched) = Default::default();
+            (*flags, *is_touched) = Default::default();
             self.leave_footprints(index, |class| history.touched(class));
         }
     }

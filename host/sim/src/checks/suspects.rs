@@ -1,10 +1,10 @@
 //! Registers whose values may be passed around but not used.
 //!
 //! Compilers copy padding, and `realloc` copies spare room. So a value from local memory or an
-//! allocation that was never written, or one shuffled from an absent lane, is a fault only once it
-//! decides a branch, makes an address or is stored in any other memory. One from unwritten shared or
-//! global memory may not be stored at all. A `wgmma` result may be moved between registers, which
-//! ptxas undoes, but nothing else until its wait.
+//! allocation that was never written, from a register that was not, or from an absent lane, is a
+//! fault only once it decides a branch, makes an address or is stored in any other memory. One from
+//! unwritten shared or global memory may not be stored at all. A `wgmma` result may be moved between
+//! registers, which ptxas undoes, but nothing else until its wait.
 
 use warplab_ptx::Type;
 use warplab_ptx::syntax::Space;
@@ -14,7 +14,7 @@ use super::byte_set::ByteSet;
 use super::clock::Time;
 use super::reporter::{Reporter, fault};
 use crate::alu::Function;
-use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Slot};
+use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Routine, Slot};
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Place, RegionId, Regions, Request};
 use crate::report::{Action, FaultKind, Memory, Target};
@@ -34,6 +34,10 @@ pub enum Cause {
     AbsentLane {
         site: Pc,
     },
+    /// A register that was never written, with the instruction that first read it, once one has.
+    Undefined {
+        site: Option<Pc>,
+    },
     InFlight {
         site: Pc,
         issued: Time,
@@ -45,6 +49,8 @@ pub enum Cause {
 pub struct Suspects {
     /// Empty until a register is under suspicion.
     registers: Vec<Option<(Lanes, Cause)>>,
+    /// Whether any instruction may meet one. Those that may meet an undefined register are marked.
+    are_at_large: bool,
     /// The `wgmma` issued up to this time have been waited for.
     pub products_done: Time,
 }
@@ -52,18 +58,27 @@ pub struct Suspects {
 impl Suspects {
     pub fn forget(&mut self) {
         self.registers.clear();
-        self.products_done = 0;
+        (self.are_at_large, self.products_done) = (false, 0);
+    }
+
+    /// These lanes start a function, whose registers begin at `base`.
+    pub fn enter(&mut self, routine: &Routine, base: usize, lanes: Lanes) {
+        (base..self.registers.len()).for_each(|register| self.clear(register, lanes));
+        for &register in &routine.undefined {
+            self.add(base + register as usize, lanes, Cause::Undefined { site: None });
+        }
     }
 
     #[inline(always)]
     pub fn any(&self) -> bool {
-        !self.registers.is_empty()
+        self.are_at_large
     }
 
     pub fn add(&mut self, register: usize, lanes: Lanes, cause: Cause) {
         self.registers.resize(self.registers.len().max(register + 1), None);
         let before = self.registers[register].map_or(Lanes::NONE, |(before, _)| before);
         self.registers[register] = Some((before | lanes, cause));
+        self.are_at_large |= !matches!(cause, Cause::Undefined { .. });
     }
 
     pub fn clear(&mut self, register: usize, lanes: Lanes) {
@@ -151,7 +166,12 @@ impl Suspects {
         let mut passed_on = None;
         for (index, &slot) in instruction.inputs.iter().enumerate() {
             let Some((suspects, cause)) = self.find(base, slot) else { continue };
-            let suspects = suspects & lanes;
+            let (suspects, cause) = match cause {
+                Cause::Undefined { site } => {
+                    (suspects & lanes, Cause::Undefined { site: site.or(Some(at.site())) })
+                }
+                _ => (suspects & lanes, cause),
+            };
             let in_flight = matches!(cause, Cause::InFlight { .. });
             match &instruction.op {
                 Op::Compute(operation, _) if !in_flight || operation.function == Function::Move => {
@@ -233,7 +253,13 @@ fn report_use(Reporter { at, log }: &mut Reporter, lanes: Lanes, cause: Cause) {
             FaultKind::Uninitialised,
             site,
             "shuffles a value from a lane that takes no part",
-            "keep every lane of the warp in the shuffle, and give the idle ones a neutral value",
+            "keep every lane of the warp in the shuffle and in its mask, and give the idle ones a neutral value",
+        ),
+        Cause::Undefined { site } => (
+            FaultKind::Uninitialised,
+            site.unwrap_or(at.site()),
+            "reads a register that it never wrote",
+            "give the variable a value on every path that leads here",
         ),
         Cause::InFlight { site, .. } => (
             FaultKind::Race,
@@ -247,8 +273,9 @@ fn report_use(Reporter { at, log }: &mut Reporter, lanes: Lanes, cause: Cause) {
     }
     let user = at.party(lanes.first(), at.site(), "uses the result");
     let source = at.party(lanes.first(), site, origin);
-    let mut found =
-        fault(kind, format!("{}, and uses the result", source.label), vec![source, user], cure);
+    let message = format!("{}, and uses the result", source.label);
+    let parties = if site == at.site() { vec![source] } else { vec![source, user] };
+    let mut found = fault(kind, message, parties, cure);
     if let Cause::Unset { index, memory, .. } = cause {
         let array = if memory == Memory::Local { LOCAL_ARRAY } else { "allocation" };
         found.target = Some(Target { memory, array: array.to_owned(), index: index.into() });

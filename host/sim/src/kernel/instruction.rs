@@ -5,7 +5,7 @@ use std::ops::Range;
 use warplab_ptx::syntax::Space;
 use warplab_ptx::{Location, Type};
 
-use crate::alu::{Operation, Row, WarpFunction};
+use crate::alu::{Operation, Product, Row, WarpFunction};
 use crate::report::Action;
 
 /// A kernel and the functions that it can reach.
@@ -39,6 +39,10 @@ pub struct Routine {
     /// Its first instruction. Functions that the driver provides have none.
     pub start: Option<Pc>,
     pub registers: usize,
+    /// Those of them that some path reads before anything has written them.
+    pub undefined: Vec<u32>,
+    /// How many of the hardware's registers it needs at the least. See `pressure`.
+    pub pressure: u32,
     /// The sizes of its two areas of local memory: variables, and parameters.
     pub areas: [usize; 2],
     /// Where each lies in the second area.
@@ -74,6 +78,8 @@ pub struct Instruction {
     pub joins: bool,
     /// Whether it is a float multiply-add, or a multiplication whose product is then added.
     pub multiply_add: bool,
+    /// Whether it names a register that may hold something made from an undefined one.
+    pub is_suspect: bool,
 }
 
 pub enum Op {
@@ -100,9 +106,12 @@ pub enum Op {
         relaxed: bool,
     },
     ClusterWait,
-    Fence(Scope),
-    /// Orders ordinary accesses before those of the copy engine and the tensor cores.
-    ProxyFence,
+    Fence(Ordering),
+    /// Orders ordinary accesses to these memories before those of the copy engine and the tensor cores.
+    ProxyFence {
+        shared: bool,
+        global: bool,
+    },
     /// Inputs: the mask of lanes that take part, then the rest.
     Collective(Collective),
     /// Inputs: its generic address, then the rest.
@@ -132,42 +141,58 @@ pub enum Special {
     DynamicSharedBytes,
     Clock,
     ActiveMask,
+    /// The address of the memory that a cooperative launch synchronises through, shifted down by this.
+    Workspace(u32),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryOp {
     pub action: Action,
     pub space: Space,
+    /// Whether the space is `.shared::cluster`, which takes in other blocks' shared memory.
+    pub spans_cluster: bool,
     pub offset: u64,
     pub ty: Type,
     /// The elements of a vector access, or 1.
     pub count: usize,
     /// What an atomic does to the value in memory.
     pub update: Option<Operation>,
-    /// Whether it is an atomic with one operand, whose result nothing reads.
-    pub is_blind: bool,
     pub strength: Strength,
-    pub acquire: bool,
-    pub release: bool,
-    pub scope: Scope,
+    pub ordering: Ordering,
+    pub usage: Usage,
+}
+
+/// What becomes of the values that an access reads. See `usage`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    /// A bit for each element that nothing reads.
+    pub unread: u8,
+    /// The predicate that the rest are selected by, and the value that selects them.
+    pub only_if: Option<(Slot, bool)>,
+    /// Whether the thread goes by the value, as by a flag or by its number in a queue.
+    pub observes: bool,
+}
+
+impl Usage {
+    pub fn takes_all(self) -> bool {
+        self.unread == 0 && self.only_if.is_none()
+    }
 }
 
 impl MemoryOp {
     /// An ordinary load or store of one element, at a generic address.
     pub fn plain(action: Action, ty: Type) -> Self {
-        let (space, strength, scope) = (Space::Generic, Strength::Plain, Scope::Far);
         Self {
             action,
-            space,
+            space: Space::Generic,
+            spans_cluster: false,
             offset: 0,
             ty,
             count: 1,
             update: None,
-            is_blind: false,
-            strength,
-            acquire: false,
-            release: false,
-            scope,
+            strength: Strength::Plain,
+            ordering: Ordering::default(),
+            usage: Usage::default(),
         }
     }
 }
@@ -179,15 +204,36 @@ pub enum Strength {
     /// A volatile load that decides a branch, as when waiting for a flag.
     Poll,
     Atomic,
+    /// A load through the read-only cache, which never hears of the launch's writes.
+    Noncoherent,
+}
+
+impl Strength {
+    /// Whether other threads may use the same bytes at the same time.
+    pub fn is_strong(self) -> bool {
+        !matches!(self, Self::Plain | Self::Noncoherent)
+    }
+}
+
+/// What a fence or a strong access orders.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ordering {
+    pub scope: Scope,
+    pub acquire: bool,
+    pub release: bool,
+    /// Whether the code says, if only with `.relaxed`. CUDA C's older atomics and `volatile` do not.
+    pub is_stated: bool,
 }
 
 /// How far a fence or an atomic reaches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
-    /// `.cta` or `.cluster`
-    Near,
+    /// `.cta`
+    Block,
+    Cluster,
     /// `.gpu` or `.sys`
-    Far,
+    #[default]
+    Device,
 }
 
 /// Arguments and results lie in the caller's area of parameters.
@@ -230,12 +276,20 @@ pub enum Collective {
         count: usize,
         transpose: bool,
     },
-    /// `mma` of 16 × 8 × `inner`. Inputs: A, B, C.
+    /// `mma` of `rows` × 8 × `inner`. Inputs: A, B, C.
     Mma {
-        ty: Type,
+        product: Product,
+        rows: usize,
         inner: usize,
     },
     Wgmma(Wgmma),
+}
+
+impl Collective {
+    /// Whether all 32 lanes must come to this very instruction.
+    pub fn needs_whole_warp(self) -> bool {
+        matches!(self, Self::Matrices { .. } | Self::Mma { .. } | Self::Wgmma(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -246,10 +300,10 @@ pub enum Shuffle {
     Index,
 }
 
-/// 64 × N × 16. Inputs: whether to add to the outputs, B's descriptor, and A's or its 4 registers.
+/// 64 × N × 32 bytes. Inputs: whether to add to the outputs, B's descriptor, and A's or its 4 registers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Wgmma {
-    pub ty: Type,
+    pub product: Product,
     pub negate: bool,
     pub transpose_a: bool,
     pub transpose_b: bool,
@@ -263,6 +317,7 @@ pub enum MbarrierOp {
     /// Inputs: the arrivals, and the bytes to expect. Either may be zero.
     Arrive {
         drop: bool,
+        relaxed: bool,
     },
     /// Arrives when the thread's `cp.async` copies have landed.
     ArriveAfterCopies {
@@ -271,6 +326,7 @@ pub enum MbarrierOp {
     /// Inputs: the phase, of which only the parity matters.
     Wait {
         blocks: bool,
+        relaxed: bool,
     },
 }
 
@@ -279,10 +335,16 @@ pub enum MbarrierOp {
 pub enum Engine {
     /// `cp.async`
     Copy,
-    /// `cp.async.bulk`, out of shared memory
+    /// `cp.async.bulk` out of shared memory, as it reads
     Store,
+    /// The same as it writes, which a wait with `.read` leaves pending
+    Delivery,
     /// `wgmma`
     Tensor,
+}
+
+impl Engine {
+    pub const ALL: [Self; 4] = [Self::Copy, Self::Store, Self::Delivery, Self::Tensor];
 }
 
 /// Addresses are generic.
@@ -292,13 +354,13 @@ pub enum AsyncOp {
     Copy {
         bytes: usize,
     },
-    /// Inputs: the shared address; then for a tile its tensor map, x and y, or else the global
-    /// address, the bytes and nothing; then the mbarrier and the mask of blocks.
+    /// Inputs: the shared address, the mbarrier and the mask of blocks; then for a tile its tensor
+    /// map and its coordinates, or else the global address and the bytes.
     BulkLoad {
         tile: bool,
         multicast: bool,
     },
-    /// Inputs: the first four of those.
+    /// Inputs: the same, of which the mbarrier and the mask mean nothing.
     BulkStore {
         tile: bool,
     },

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::syntax::{Initial, Space, Variable};
-use warplab_ptx::{Entry, Module, Symbol, names};
+use warplab_ptx::{Entry, Location, Module, Symbol, names};
 
 use super::decode::{Placement, decode};
-use super::instruction::{Collective, MemoryOp, Op, Program, Special};
-use super::readers::Readers;
+use super::instruction::{Collective, MemoryOp, Op, Program, Scope, Special, Strength};
+use super::usage;
 use crate::alu::Function;
 use crate::error::{Error, Result};
 use crate::h100;
 use crate::memory::{Region, Regions, address};
-use crate::report::Memory;
+use crate::report::{Action, Memory};
 
 const MAX_VARIABLE_BYTES: u64 = 256 << 20;
 
@@ -25,12 +25,23 @@ pub type ReadSource = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 pub struct Kernel {
     pub program: Program,
     pub shared: Vec<SharedLayout>,
+    /// The first two names that the one dynamic array goes by, each with where it is first used.
+    pub dynamic_arrays: Vec<(String, Location)>,
     /// A region for each, since a kernel may take a parameter's address.
     pub parameters: Vec<usize>,
+    /// The region that its blocks meet through in a cooperative launch.
+    pub workspace: Option<usize>,
     /// Whether it uses asynchronous copies, mbarriers or `wgmma`.
     pub has_engines: bool,
     /// Whether its threads can synchronise in any way but all of a block at once.
     pub fine_ordering: bool,
+    /// Whether any of that, or a thread's place in a queue, goes through relaxed operations.
+    pub has_flags: bool,
+    /// Whether any strong access is only a volatile store, or has a scope of less than the device.
+    pub has_weak_atomics: bool,
+    /// Whether it goes by the result of a compare-and-swap.
+    pub takes_locks: bool,
+    pub fences_global_proxy: bool,
     /// Whether it can tell which clusters ran before, other than through memory.
     pub needs_order: bool,
 }
@@ -58,8 +69,9 @@ impl LoadedModule {
 
     /// Those of global memory that are its own.
     pub fn regions(&self) -> impl Iterator<Item = usize> {
-        let parameters = self.kernels.values().flat_map(|kernel| &kernel.parameters);
-        self.variables.iter().flatten().chain(parameters).copied()
+        let of_kernels =
+            self.kernels.values().flat_map(|it| it.parameters.iter().chain(&it.workspace));
+        self.variables.iter().flatten().chain(of_kernels).copied()
     }
 
     pub fn kernel(
@@ -120,15 +132,39 @@ impl LoadedModule {
         let fine_ordering = has_engines
             || program.has(|op| match op {
                 Op::Barrier(barrier) => barrier.counted,
-                Op::Memory(MemoryOp { release, .. }) => *release,
+                Op::Memory(op) => op.ordering.release,
                 _ => {
                     matches!(op, Op::Fence(_) | Op::ClusterWait | Op::Collective(Collective::Sync))
                 }
             });
-        let needs_order = program.has(|op| matches!(op, Op::Special(Special::Clock)))
-            || program.routines.iter().any(|routine| routine.name == "malloc");
-        mark_blind_atomics(&mut program);
-        Ok(Kernel { program, shared, parameters, has_engines, fine_ordering, needs_order })
+        usage::mark(&mut program);
+        let has_access = |wanted: &dyn Fn(&MemoryOp) -> bool| {
+            program.has(|op| matches!(op, Op::Memory(op) if op.strength.is_strong() && wanted(op)))
+        };
+        let workspace = Region::holding("the grid's barrier", Memory::Global, vec![0; 8]);
+        Ok(Kernel {
+            shared,
+            dynamic_arrays: dynamic_arrays(&module, &entry.name, &reachable),
+            parameters,
+            workspace: entry.syncs_grid.then(|| memory.add(workspace)),
+            has_engines,
+            fine_ordering,
+            has_flags: has_access(&|op| fine_ordering || op.usage.observes)
+                || program.has(|op| matches!(op, Op::ClusterArrive { relaxed: true })),
+            has_weak_atomics: has_access(&|op| {
+                op.ordering.scope != Scope::Device
+                    || (op.action, op.strength) == (Action::Write, Strength::Volatile)
+            }),
+            takes_locks: has_access(&|op| {
+                op.usage.observes
+                    && op.update.is_some_and(|it| it.function == Function::CompareAndSwap)
+            }),
+            fences_global_proxy: program
+                .has(|op| matches!(op, Op::ProxyFence { global: true, .. })),
+            needs_order: program.has(|op| matches!(op, Op::Special(Special::Clock)))
+                || program.routines.iter().any(|routine| routine.name == "malloc"),
+            program,
+        })
     }
 
     /// Returns the address of each of the module's variables, or zero where it has none.
@@ -167,24 +203,17 @@ impl LoadedModule {
     }
 }
 
-fn mark_blind_atomics(program: &mut Program) {
-    let is_update = |op: &Op| matches!(op, Op::Memory(MemoryOp { update: Some(update), .. }) if update.function != Function::CompareAndSwap);
-    if !program.has(is_update) {
-        return;
-    }
-    let readers = Readers::new(program);
-    let blind: Vec<bool> = (0..)
-        .zip(&program.code)
-        .map(|(pc, instruction)| {
-            is_update(&instruction.op)
-                && !instruction.outputs.iter().any(|&to| readers.is_read(pc, to))
-        })
-        .collect();
-    for (instruction, is_blind) in program.code.iter_mut().zip(blind) {
-        if let Op::Memory(op) = &mut instruction.op {
-            op.is_blind = is_blind;
-        }
-    }
+fn dynamic_arrays(
+    module: &Module,
+    entry: &str,
+    reachable: &BTreeSet<Symbol>,
+) -> Vec<(String, Location)> {
+    let is_dynamic = |(_, it): &(usize, &Variable)| it.space == Space::Shared && it.bytes == 0;
+    let describe = |(_, array): (usize, &Variable)| {
+        let line = module.first_mention(entry, &array.name)?;
+        Some((names::source_name(&array.name), module.locate(line)))
+    };
+    module.variables_among(reachable).filter(is_dynamic).take(2).filter_map(describe).collect()
 }
 
 fn initial_bytes(module: &Module, variable: &Variable, addresses: &[u64]) -> Result<Vec<u8>> {

@@ -4,7 +4,10 @@ mod decode;
 mod flow;
 pub mod instruction;
 mod link;
+mod pressure;
 mod readers;
+mod undefined;
+mod usage;
 
 pub use decode::MAX_LOCAL_BYTES;
 pub use link::{Kernel, LoadedModule, ReadSource};

@@ -51,9 +51,9 @@ impl<'a> Readers<'a> {
         &self.mentions[self.first_register(pc) + register as usize].writers
     }
 
-    /// Whether any reads it.
-    pub fn is_read(&self, pc: Pc, register: u32) -> bool {
-        !self.mentions[self.first_register(pc) + register as usize].readers.is_empty()
+    /// All that read it.
+    pub fn all(&self, pc: Pc, register: u32) -> &[Pc] {
+        &self.mentions[self.first_register(pc) + register as usize].readers
     }
 
     /// Those that may find in the register what the instruction at `pc` left there.

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::checks::{Clock, Order, Reporter, Steps, hangs};
+use warplab_ptx::launch::MAX_CLUSTER_BLOCKS;
+
+use crate::checks::{Clock, Neighbours, Order, Reporter, Steps, hangs, races};
 use crate::error::Step;
 use crate::kernel::instruction::{BarrierOp, Engine, Op, Pc, Scope, Vote};
 use crate::lanes::Lanes;
-use crate::report::{Party, Thread};
+use crate::report::{FaultKind, Party, Thread};
 use crate::threads::{Alive, Operands, Wait};
 use crate::views::Viewers;
 
@@ -34,7 +36,7 @@ struct Arrival {
     pc: Pc,
     site: Pc,
     thread: Thread,
-    counted: bool,
+    op: BarrierOp,
 }
 
 impl Barrier {
@@ -76,6 +78,8 @@ pub struct Barriers {
     /// By rank and number. Each is made when it is first used.
     of_blocks: Vec<Vec<Barrier>>,
     of_cluster: Barrier,
+    /// For each rank, its first thread to exit, and the choice that led that thread there.
+    first_exits: [Option<(Thread, Pc)>; MAX_CLUSTER_BLOCKS],
 }
 
 impl Barriers {
@@ -100,6 +104,7 @@ impl Barriers {
 pub struct Meeting<'a> {
     pub barriers: &'a mut Barriers,
     pub alive: &'a Alive,
+    pub neighbours: &'a mut Neighbours,
     pub operands: Operands<'a>,
     pub order: Order<'a>,
     pub reporter: Reporter<'a>,
@@ -123,13 +128,28 @@ impl Meeting<'_> {
 
         let barrier = self.barriers.numbered(at.seat.rank, number);
         barrier.votes = [barrier.votes[0] + ayes, barrier.votes[1] + lanes.len()];
-        let here = || Arrival {
-            pc: at.path.pc,
-            site: at.site(),
-            thread: at.thread(lane),
-            counted: op.counted,
+        let here = || Arrival { pc: at.path.pc, site: at.site(), thread: at.thread(lane), op };
+        let Arrival { pc, site, thread, op: first } = *barrier.first.get_or_insert_with(here);
+        let size = |warps: Option<usize>| 32 * warps.unwrap_or(at.grid.shape.warps_per_block);
+        let misuse = if (barrier.arrived_of(at.seat.warp_in_block) & lanes).any() {
+            let cure =
+                "between two arrivals, wait for something that follows the barrier's completion";
+            Some((format!("comes to barrier {number} again before it has completed"), cure))
+        } else if !barrier.arrived.is_empty() && barrier.warps != warps {
+            let [own, other] = [warps, barrier.warps].map(size);
+            let what = format!(
+                "expects {own} threads at barrier {number}, where {thread} expects {other}"
+            );
+            Some((what, "give all who use a barrier together the same count"))
+        } else if first.vote != op.vote {
+            let what = format!("and {thread} do not both take the same vote at barrier {number}");
+            Some((what, "have all who use a barrier together reduce in the same way, or none"))
+        } else {
+            None
         };
-        let Arrival { pc, site, thread, .. } = *barrier.first.get_or_insert_with(here);
+        if let Some((what, cure)) = misuse {
+            return Err(self.reporter.fatal(FaultKind::Barrier, lanes, &what, cure));
+        }
         if pc != at.path.pc && op.aligned && !op.counted {
             let (location, label) =
                 (at.location_of(site).clone(), format!("{thread} waits at this barrier"));
@@ -170,15 +190,32 @@ impl Meeting<'_> {
         Wait::Barrier { number, generation }
     }
 
+    /// For lanes that are no longer alive.
+    pub fn exit(&mut self, lanes: Lanes) {
+        let at = self.order.at;
+        races::check_exit(&mut self.reporter, &self.order, lanes);
+        let is_last = !self.alive.any_in_block(at.seat.rank);
+        self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
+        self.neighbours.exit(&mut self.reporter, &self.order, lanes, is_last);
+        let choice = if at.instruction.guard.is_some() { at.site() } else { at.path.last_choice };
+        self.barriers.first_exits[at.seat.rank]
+            .get_or_insert_with(|| (at.thread(lanes.first()), choice));
+        // Nobody waits for a thread that has exited.
+        self.review();
+    }
+
     /// Completes each barrier that waits for nobody any more.
-    pub fn review(&mut self) {
+    fn review(&mut self) {
         let at = self.order.at;
         let (rank, threads) = (at.seat.rank, 32 * at.grid.shape.warps_per_block as u32);
         let of_block = self.barriers.of_blocks.get_mut(rank).into_iter().flatten();
         for barrier in of_block.filter(|barrier| barrier.is_due(self.alive.in_block(rank))) {
             let now = self.order.timeline.tick();
             if let Some(first) = barrier.first {
-                if !first.counted {
+                if !first.op.counted {
+                    if let Some(exit) = self.barriers.first_exits[rank] {
+                        hangs::warn_of_exit(&mut self.reporter, (first.thread, first.site), exit);
+                    }
                     // Every thread is waiting or has exited, so one step can cover the whole block.
                     let block = rank as u32 * threads..(rank as u32 + 1) * threads;
                     barrier.gathered.near.join(&Steps::over(block, now));
@@ -210,10 +247,9 @@ impl Meeting<'_> {
     }
 
     pub fn arrive_in_cluster(&mut self, lanes: Lanes, relaxed: bool) {
-        let clock = match relaxed {
-            true => self.order.release_fenced(lanes, Scope::Near).unwrap_or_default(),
-            false => self.order.release(lanes),
-        };
+        let scope = self.order.scopes(Scope::Cluster).last().unwrap_or(Scope::Block);
+        let clock = self.order.arrival(lanes, scope, relaxed);
+        self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
         self.barriers.of_cluster.arrive(self.order.at.seat.warp, lanes, &clock);
         self.review();
     }
@@ -225,6 +261,7 @@ impl Meeting<'_> {
             barrier.generation > 0 && !(barrier.arrived_of(self.order.at.seat.warp) & lanes).any();
         if is_open {
             self.order.acquire(lanes, &barrier.outcome.0);
+            self.neighbours.pass(self.order.at.seat.rank, barrier.generation);
         }
         is_open
     }

@@ -17,34 +17,37 @@ pub struct Member<'a> {
     registers: usize,
 }
 
-/// All the lanes that are in the mask of any of these.
-pub fn named(operands: &Operands, lanes: Lanes) -> Lanes {
-    lanes.iter().fold(Lanes::NONE, |named, lane| named | Lanes(operands.input(0)[lane] as u32))
-}
-
-/// Everybody who takes part, the running lanes first, or None while some of `absent` are still to
-/// come. Those from other paths are sent on past their instructions.
+/// Everybody who takes part, the running lanes first, or None while some that are `alive` are still
+/// to come. Those from other paths are sent on past their instructions.
 pub fn gather<'a>(
     program: &'a Program,
     paths: &mut Paths,
-    lanes: Lanes,
-    absent: Lanes,
+    operands: &Operands,
+    [lanes, alive]: [Lanes; 2],
     collective: Collective,
 ) -> Option<Vec<Member<'a>>> {
+    let own_masks = operands.input(0);
+    let mask = |masks: &Row, lane: usize| Lanes(masks[lane] as u32) & alive;
+    let absent =
+        lanes.iter().fold(Lanes::NONE, |named, lane| named | mask(own_masks, lane)) - lanes;
     let instruction = |path: &Path| &program.code[path.pc as usize];
     let member = |path: &Path, lanes| Member {
         lanes,
         instruction: instruction(path),
         registers: path.frame.registers,
     };
-    // Lanes in another arm of a branch may join in from an instruction of the same kind.
-    let across_branches = !matches!(
-        collective,
-        Collective::Matrices { .. } | Collective::Mma { .. } | Collective::Wgmma(_)
-    );
+    // Lanes in another arm of a branch may join in from an instruction of the same kind and mask.
+    let has_same_mask = |path: &Path| {
+        let masks = operands.read_in(path.frame.registers, instruction(path).inputs[0]);
+        let theirs = mask(masks, (path.lanes & absent).first());
+        lanes.iter().any(|lane| mask(own_masks, lane) == theirs)
+    };
     let is_partner = |path: &Path| {
-        let alike = matches!(instruction(path).op, Op::Collective(other) if other == collective);
-        across_branches && alike && path.wait == Wait::Lanes && (path.lanes & absent).any()
+        matches!(instruction(path).op, Op::Collective(other) if other == collective)
+            && !collective.needs_whole_warp()
+            && path.wait == Wait::Lanes
+            && (path.lanes & absent).any()
+            && has_same_mask(path)
     };
     let partners = paths.parked.iter().filter(|path| is_partner(path));
     if partners.fold(absent, |absent, path| absent - path.lanes).any() {
@@ -148,7 +151,7 @@ impl Exchange<'_> {
                     cause,
                 );
             }
-            let from_nobody = lanes.matching(|lane| !present.has(sources[lane]));
+            let from_nobody = lanes.matching(|lane| !team(lane).has(sources[lane]));
             if from_nobody.any() {
                 self.suspects.add(
                     output,

@@ -7,13 +7,13 @@ use warplab_ptx::Type;
 
 use super::mbarrier::Mbarriers;
 use super::port::{self, Port};
-use super::tensor_map::{TensorMap, swizzle};
-use crate::alu::Row;
+use crate::alu::{Function, Operation, Row};
 use crate::checks::{Clock, Steps, bounds};
 use crate::error::{Step, Stop};
 use crate::h100;
 use crate::kernel::instruction::Engine;
 use crate::lanes::Lanes;
+use crate::memory::tensor_map::{Piece, TensorMap, swizzle};
 use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
 use crate::threads::{Operands, ZEROS};
@@ -22,13 +22,13 @@ pub fn copy(port: &mut Port, operands: &Operands, lanes: Lanes, bytes: usize) {
     let [to, from, limits] = [0, 1, 2].map(|index| operands.input(index));
     let mut rows = [ZEROS; 4];
     let read = Request::plain(Action::Read, from, lanes, Type::B32, bytes / 4).by(Mover::Copies);
-    transfer_up_to(port, &read, &limits.map(|limit| (limit as u32).into()), &mut rows);
+    load_up_to(port, &read, &limits.map(|limit| (limit as u32).into()), &mut rows);
     let write = Request::plain(Action::Write, to, lanes, Type::B32, bytes / 4).by(Mover::Copies);
     port.transfer(&write, &mut rows);
 }
 
-/// Moves only each lane's first `limits` bytes of a request for 32-bit words.
-fn transfer_up_to(port: &mut Port, request: &Request, limits: &Row, rows: &mut [Row; 4]) {
+/// Loads only each lane's first `limits` bytes of a request for 32-bit words.
+fn load_up_to(port: &mut Port, request: &Request, limits: &Row, rows: &mut [Row; 4]) {
     let size = request.bytes() as u64;
     // A misaligned piece is moved whole, which has it reported.
     let whole = request.lanes.matching(|lane| {
@@ -42,7 +42,7 @@ fn transfer_up_to(port: &mut Port, request: &Request, limits: &Row, rows: &mut [
         let (word, shift) = (&mut rows[offset as usize / 4], 8 * (offset % 4));
         let addresses = request.addresses.map(|address| address.wrapping_add(offset));
         let lanes = partial.matching(|lane| offset < limits[lane]);
-        let mut piece = [word.map(|value| value >> shift)];
+        let mut piece = [ZEROS];
         port.transfer(
             &Request { addresses: &addresses, lanes, ty, count: 1, ..*request },
             &mut piece,
@@ -59,7 +59,7 @@ pub fn bulk_load(
     tile: bool,
     multicast: bool,
 ) -> Step {
-    let [shared, mbarrier, ranks] = [0, 4, 5].map(|index| operands.input(index)[lane]);
+    let [shared, mbarrier, ranks] = [0, 1, 2].map(|index| operands.input(index)[lane]);
     // A multicast lands at the same offsets in each block that its mask names.
     let targets = match multicast {
         true => Lanes(ranks as u32 & 0xff)
@@ -106,15 +106,15 @@ fn move_bulk(
     let addresses = [shared; 32];
     let start = Request::plain(in_shared, &addresses, Lanes::only(0), Type::B32, 4).by(mover);
     let issuer = start.issuer(0);
-    let [global, x, y] = [1, 2, 3].map(|index| operands.input(index)[issuer]);
+    let global = operands.input(3)[issuer];
     if !tile {
-        let bytes = u64::from(x as u32);
+        let bytes = u64::from(operands.input(4)[issuer] as u32);
         if !bytes.is_multiple_of(16) || bytes > h100::MAX_SHARED_BYTES.into() {
             return Err(port.reporter.trap(issuer, "asked for a bulk copy that is no multiple of 16 bytes, or larger than shared memory"));
         }
-        move_pieces(port, &start, bytes / 16, |n| {
-            (shared.wrapping_add(16 * n), global.wrapping_add(16 * n), 16)
-        });
+        let piece =
+            |n| Piece { offset: 16 * n, address: global.wrapping_add(16 * n), available: 16 };
+        move_pieces(port, &start, bytes / 16, None, piece);
         return Ok(bytes as i64);
     }
 
@@ -125,11 +125,21 @@ fn move_bulk(
             .reporter
             .trap(issuer, "gave the copy engine an address that holds no valid tensor map"));
     };
-    let (left, top) = (i64::from(x as i32) * map.element_bytes as i64, i64::from(y as i32));
-    if left % 16 != 0 {
-        return Err(port
-            .reporter
-            .trap(issuer, "asked for a tile that does not start on a multiple of 16 bytes"));
+    let coordinates = 4..operands.instruction.inputs.len();
+    let corner: Vec<_> = coordinates.map(|n| i64::from(operands.input(n)[issuer] as i32)).collect();
+    let flaw = match 16 * map.pieces() {
+        _ if corner.len() != map.dimensions.len() => "has another rank than its tensor map",
+        _ if corner[0] * map.element_bytes() as i64 % 16 != 0 => {
+            "does not start on a multiple of 16 bytes"
+        }
+        _ if in_shared == Action::Read && corner.iter().any(|&at| at < 0) => {
+            "would be stored from before the array's start"
+        }
+        bytes if bytes > h100::MAX_SHARED_BYTES.into() => "is larger than shared memory",
+        _ => "",
+    };
+    if !flaw.is_empty() {
+        return Err(port.reporter.trap(issuer, &format!("asked for a tile that {flaw}")));
     }
     if let (false, Place::Region(id, origin)) = (shared.is_multiple_of(128), port.resolve(shared)) {
         let (region, _) = port::pick(port.global, port.shared, id);
@@ -137,42 +147,56 @@ fn move_bulk(
         bounds::report_misaligned(&mut port.reporter, region, &offsets, &start, 128);
         return Err(Stop::Fault);
     }
-    move_pieces(port, &start, 8 * map.tile_rows, |n| {
-        let (row, column) =
-            ((n / 8).wrapping_add_signed(top), (n % 8 * 16).wrapping_add_signed(left));
-        let in_matrix =
-            map.address.wrapping_add(row.wrapping_mul(map.row_stride_bytes)).wrapping_add(column);
-        let row_bytes = if row < map.rows { map.cols.saturating_mul(map.element_bytes) } else { 0 };
-        (swizzle(shared.wrapping_add(16 * n), 128), in_matrix, row_bytes.saturating_sub(column))
-    });
-    Ok(128 * map.tile_rows as i64)
+    move_pieces(port, &start, map.pieces(), Some(&map), |n| map.piece(&corner, n));
+    Ok(16 * map.pieces() as i64)
 }
 
-/// Moves pieces of 16 bytes, one for each lane at a time. `piece` gives each one's shared
-/// address, its global address, and how many bytes global memory has there.
+/// Moves pieces of 16 bytes, one for each lane at a time.
 fn move_pieces(
     port: &mut Port,
     in_shared: &Request,
     count: u64,
-    piece: impl Fn(u64) -> (u64, u64, u64),
+    map: Option<&TensorMap>,
+    piece: impl Fn(u64) -> Piece,
 ) {
+    let (start, width) = (in_shared.addresses[0], map.map_or(16, TensorMap::swizzle_bytes));
     for first in (0..count).step_by(32) {
         let pieces: [_; 32] = std::array::from_fn(|lane| piece(first + lane as u64));
-        let (near, far, limits) = (pieces.map(|p| p.0), pieces.map(|p| p.1), pieces.map(|p| p.2));
-        let lanes = Lanes::below((count - first) as usize);
+        let near = pieces.each_ref().map(|it| swizzle(start.wrapping_add(it.offset), width));
+        let far = pieces.each_ref().map(|it| it.address);
+        let (limits, lanes) =
+            (pieces.map(|it| it.available), Lanes::below((count - first) as usize));
         let near = Request { addresses: &near, lanes, ..*in_shared };
         let far = |action| Request::plain(action, &far, lanes, near.ty, near.count).by(near.mover);
         let mut rows = [ZEROS; 4];
         if near.action == Action::Write {
-            transfer_up_to(port, &far(Action::Read), &limits, &mut rows);
+            load_up_to(port, &far(Action::Read), &limits, &mut rows);
+            map.inspect(|map| convert_loaded(map, &limits, &mut rows));
             port.transfer(&near, &mut rows);
         } else {
-            // What lies outside the matrix is never stored, so it need not have been written.
+            // What lies outside the array is not stored, except the rest of a piece that starts in it.
+            let lanes = lanes.matching(|lane| limits[lane] > 0);
+            port.transfer(&near.of(lanes), &mut rows);
+            let (at, issuer) = (port.order.at, near.issuer(0));
+            let agent = at.grid.shape.engine_of(at.seat.agent(issuer), Engine::Delivery);
             port.transfer(
-                &Request { lanes: lanes.matching(|lane| limits[lane] > 0), ..near },
+                &far(Action::Write).of(lanes).by(Mover::Engine { agent, issuer }),
                 &mut rows,
             );
-            transfer_up_to(port, &far(Action::Write), &limits, &mut rows);
+        }
+    }
+}
+
+fn convert_loaded(map: &TensorMap, limits: &Row, rows: &mut [Row; 4]) {
+    /// Repeated, it is a NaN of every type.
+    const NAN: u64 = 0x7ff7;
+    if map.is_tf32() {
+        let round = Operation::new(Function::Tf32, Type::F32);
+        rows.as_flattened_mut().iter_mut().for_each(|word| *word = round.apply([*word, 0, 0, 0]));
+    }
+    for lane in (0..32).filter(|_| map.fills_with_nan) {
+        for half in limits[lane] as usize / 2..8 {
+            rows[half / 2][lane] |= NAN << (half % 2 * 16);
         }
     }
 }

@@ -8,10 +8,10 @@ use super::port::Port;
 use super::state::{Cluster, Common, Warp};
 use super::{builtins, copies, shortcut, tensor_cores};
 use crate::alu::{Operation, WarpFunction};
-use crate::checks::{Order, Reporter, races};
+use crate::checks::{Order, Reporter, masks};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{
-    AsyncOp, Call, Collective, Engine, Instruction, MbarrierOp, MemoryOp, Op, Pc, Strength,
+    AsyncOp, Call, Collective, Engine, Instruction, MbarrierOp, MemoryOp, Op, Pc,
 };
 use crate::lanes::Lanes;
 use crate::memory::address;
@@ -42,7 +42,7 @@ impl Core<'_, '_> {
             let predicate = operands.read(slot);
             lanes = lanes.matching(|lane| (predicate[lane] & 1 != 0) == wanted);
         }
-        if self.warp.suspects.any() || self.common.viewers.any() {
+        if instruction.is_suspect || self.warp.suspects.any() || self.common.viewers.any() {
             self.announce(instruction, lanes);
         }
         if instruction.guard.is_some() && matches!(instruction.op, Op::Branch(_)) {
@@ -100,8 +100,10 @@ impl Core<'_, '_> {
                 let has_passed = self.meeting(instruction).pass_cluster_barrier(lanes);
                 wait = (!has_passed).then(|| Wait::Event(self.cluster.events()));
             }
-            Op::Fence(scope) => self.order().fence(lanes, *scope),
-            Op::ProxyFence => self.order().proxy_fence(lanes),
+            Op::Fence(ordering) => self.order().fence(lanes, *ordering),
+            Op::ProxyFence { shared, global } => {
+                self.order().proxy_fence(lanes, [*shared, *global])
+            }
             Op::Collective(collective) => {
                 wait = self.collective(instruction, lanes, *collective)?
             }
@@ -109,7 +111,7 @@ impl Core<'_, '_> {
                 let (mut port, mut operands, mbarriers) = self.port(instruction);
                 match mbarrier::operate(&mut port, mbarriers, &mut operands, lanes, *op)? {
                     Phase::NotAwaited | Phase::Over => {}
-                    Phase::Pending if *op == (MbarrierOp::Wait { blocks: true }) => {
+                    Phase::Pending if matches!(op, MbarrierOp::Wait { blocks: true, .. }) => {
                         wait = Some(Wait::Event(self.cluster.events()));
                     }
                     Phase::Pending => return Ok(self.poll(0, false)),
@@ -128,7 +130,7 @@ impl Core<'_, '_> {
     /// Before an instruction runs.
     fn announce(&mut self, instruction: &Instruction, lanes: Lanes) {
         let (mut port, operands, _) = self.port(instruction);
-        if port.suspects.any() {
+        if instruction.is_suspect || port.suspects.any() {
             port.suspects.screen(&mut port.reporter, &operands, lanes, &port.global.regions);
         }
         port.viewers.tell(port.reporter.at, lanes, |viewer, event| viewer.instruction(event));
@@ -164,9 +166,7 @@ impl Core<'_, '_> {
 
     fn memory(&mut self, instruction: &Instruction, lanes: Lanes, op: &MemoryOp) -> Next {
         let (mut port, mut operands, _) = self.port(instruction);
-        if op.strength == Strength::Plain
-            && shortcut::try_access(&mut port, &mut operands, lanes, op)
-        {
+        if !op.strength.is_strong() && shortcut::try_access(&mut port, &mut operands, lanes, op) {
             return Next::Following;
         }
         let Some(news) = port.access(&mut operands, lanes, op) else { return Next::Following };
@@ -206,15 +206,13 @@ impl Core<'_, '_> {
         }
         self.check_budget(self.warp.paths.running.pc)?;
         self.caller().enter(index, start, call);
+        self.warp.suspects.enter(routine, self.warp.paths.running.frame.registers, lanes);
         Ok(Next::Reconsider)
     }
 
     fn exit(&mut self, instruction: &Instruction, lanes: Lanes) -> Next {
         self.cluster.alive.warps[self.warp.seat.warp] -= lanes;
-        let mut meeting = self.meeting(instruction);
-        races::check_exit(&mut meeting.reporter, &meeting.order, lanes);
-        // Nobody waits for a thread that has exited.
-        meeting.review();
+        self.meeting(instruction).exit(lanes);
         self.warp.paths.wake(Wait::Lanes);
         self.common.activity.signalled = true;
         if !self.cluster.alive.any_in_block(self.warp.seat.rank) {
@@ -233,19 +231,26 @@ impl Core<'_, '_> {
         collective: Collective,
     ) -> Step<Option<Wait>> {
         let (program, alive) = (self.grid.program, self.cluster.alive.warps[self.warp.seat.warp]);
-        let absent = (collective::named(&self.operands(instruction), lanes) & alive) - lanes;
+        let (mut port, operands, _) = self.port(instruction);
+        masks::check(&mut port.reporter, operands.input(0), lanes, alive)?;
+        let Warp { paths, registers, .. } = &mut *self.warp;
+        let (base, constants) = (paths.running.frame.registers, &self.grid.constants[..]);
+        let operands = Operands { instruction, registers, base, constants };
         let Some(members) =
-            collective::gather(program, &mut self.warp.paths, lanes, absent, collective)
+            collective::gather(program, paths, &operands, [lanes, alive], collective)
         else {
             return Ok(Some(Wait::Lanes));
         };
         let (mut port, mut operands, _) = self.port(instruction);
+        if collective.needs_whole_warp() {
+            masks::check_whole_warp(&mut port.reporter, lanes)?;
+        }
         match collective {
             Collective::Matrices { action, count, transpose } => {
                 tensor_cores::matrices(&mut port, &mut operands, lanes, action, count, transpose)
             }
-            Collective::Mma { ty, inner } => {
-                tensor_cores::mma(&mut operands, port.suspects, lanes, ty, inner)
+            Collective::Mma { product, rows, inner } => {
+                tensor_cores::mma(&mut operands, port.suspects, product, [rows, inner])
             }
             Collective::Wgmma(wgmma) => {
                 tensor_cores::wgmma(&mut port, &mut operands, lanes, wgmma)?
@@ -331,25 +336,35 @@ impl Core<'_, '_> {
         instruction: &'s Instruction,
     ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
         let Warp { seat, paths, registers, stacks, suspects, knowledge, .. } = &mut *self.warp;
-        let Cluster { shared, alive, timeline, mbarriers, .. } = &mut *self.cluster;
+        let Cluster { shared, alive, timeline, mbarriers, neighbours, .. } = &mut *self.cluster;
         let Common { global, viewers, log, routes, .. } = &mut *self.common;
         let at = At { grid: self.grid, seat, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
-        let port =
-            Port { reporter, order, viewers, global, shared, alive, stacks, suspects, routes };
+        let port = Port {
+            reporter,
+            order,
+            viewers,
+            global,
+            shared,
+            alive,
+            neighbours,
+            stacks,
+            suspects,
+            routes,
+        };
         (port, Operands { instruction, registers, base, constants }, mbarriers)
     }
 
     fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
         let Warp { seat, paths, registers, knowledge, .. } = &mut *self.warp;
-        let Cluster { alive, timeline, barriers, .. } = &mut *self.cluster;
+        let Cluster { alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
         let Common { viewers, log, .. } = &mut *self.common;
         let at = At { grid: self.grid, seat, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let operands = Operands { instruction, registers, base, constants };
-        Meeting { reporter, order, viewers, operands, barriers, alive }
+        Meeting { reporter, order, viewers, operands, barriers, alive, neighbours }
     }
 
     fn caller(&mut self) -> Caller<'_> {

@@ -1,14 +1,17 @@
 //! Runs a launch to its end, in the order that the scheduler gives.
 
-use super::state::{Common, Room};
+use super::state::{Common, Room, Warp};
 use super::{turn, workers};
-use crate::checks::{StampFormat, Storage, types};
+use crate::checks::{StampFormat, Storage, hangs, types};
 use crate::error::{Result, Step, Stop};
 use crate::report::Findings;
 use crate::scheduler::Scheduler;
 use crate::settings::Settings;
-use crate::threads::Grid;
+use crate::threads::{At, Grid, Wait};
 use crate::views::Viewers;
+
+/// Once every running cluster has spun for this many rounds with no news, none is going to come.
+const HOPELESS: u32 = 64;
 
 pub fn run(
     grid: &Grid,
@@ -51,7 +54,21 @@ fn in_order(grid: &Grid, common: &mut Common, stamps: StampFormat, seed: Option<
         }
         scheduler.arrange(&mut running);
         for room in &mut running {
+            let others_spun = std::mem::take(&mut common.activity.spun);
             turn::round(grid, common, room, &mut scheduler)?;
+            room.spins += u32::from(common.activity.spun);
+            common.activity.spun |= others_spun;
+        }
+        if common.activity.signalled || common.activity.laboured {
+            running.iter_mut().for_each(|room| room.spins = 0);
+        }
+        if scheduler.is_full(running.len()) && running.iter().all(|room| room.spins > HOPELESS) {
+            for Warp { seat, paths, .. } in running.iter().flat_map(|room| &room.warps) {
+                if let Some(path) = paths.parked.iter().find(|path| path.wait == Wait::Yielded) {
+                    let at = At::new(grid, seat, path);
+                    return Err(hangs::report_gridlock(at, running.len(), &mut common.log));
+                }
+            }
         }
         scheduler.end_round(std::mem::take(&mut common.activity));
         spare.extend(running.extract_if(.., |room| room.is_empty()));

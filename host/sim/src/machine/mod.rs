@@ -18,9 +18,7 @@ mod printf;
 mod shortcut;
 mod state;
 mod tensor_cores;
-mod tensor_map;
 mod turn;
 mod workers;
 
 pub use launch::run;
-pub use tensor_map::TensorMap;

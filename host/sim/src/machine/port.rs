@@ -7,8 +7,8 @@ use warplab_ptx::RESERVED_SHARED;
 use super::local;
 use crate::alu::Row;
 use crate::checks::types::Routes;
-use crate::checks::{Order, Reporter, Shadow, Storage, Suspects};
-use crate::checks::{bounds, inputs, races, uninitialised};
+use crate::checks::{Neighbours, Order, Reporter, Shadow, Storage, Suspects};
+use crate::checks::{bounds, inputs, races, spaces, uninitialised};
 use crate::kernel::instruction::{MemoryOp, Op, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{
@@ -23,6 +23,7 @@ pub struct Port<'a> {
     pub shared: &'a mut Storage,
     pub stacks: &'a mut Stacks,
     pub alive: &'a Alive,
+    pub neighbours: &'a mut Neighbours,
     pub order: Order<'a>,
     pub suspects: &'a mut Suspects,
     pub routes: &'a mut Routes,
@@ -70,25 +71,34 @@ impl Port<'_> {
             *row = *operands.read(slot);
         }
         let class = match (op.action, op.strength) {
-            (Action::Read, Strength::Plain | Strength::Volatile) => Class::Read,
-            (Action::Read, _) => Class::AtomicRead,
+            (Action::Read, Strength::Poll | Strength::Atomic) => Class::AtomicRead,
+            (Action::Read, _) => Class::Read,
             (_, Strength::Plain) => Class::Write,
             _ => Class::AtomicWrite,
         };
         let plain = Request::plain(op.action, &addresses, lanes, op.ty, op.count);
-        self.transfer(&Request { class, update: op.update, ..plain }, rows);
+        let users = op.usage.only_if.map_or(Lanes::ALL, |(predicate, wanted)| {
+            lanes.matching(|lane| (operands.read(predicate)[lane] & 1 != 0) == wanted)
+        });
+        let admitted = spaces::admit(&mut self.reporter, op, &plain);
+        self.transfer(&Request { class, update: op.update, users, ..plain.of(admitted) }, rows);
         let found = &rows[rows.len() - op.count..];
         operands.outputs().for_each(|output| operands.write(output, lanes, &found[output]));
-        if op.strength == Strength::Plain {
+        if !op.strength.is_strong() {
             return None;
         }
 
-        if self.order.at.grid.kernel.fine_ordering {
+        if self.order.at.grid.kernel.has_flags {
             for group in lanes.grouped_by(|lane| addresses[lane]) {
                 let address = addresses[group.first()];
                 let Place::Region(id, start) = self.resolve(address) else { continue };
                 let (_, shadow) = pick(self.global, self.shared, id);
-                self.order.pass_through(shadow, address.wrapping_sub(start) as i64, group, op);
+                shadow.flags.pass_through(
+                    &mut self.order,
+                    address.wrapping_sub(start) as i64,
+                    group,
+                    op,
+                );
             }
         }
         let hash = |hash, lane: usize| {
@@ -178,7 +188,16 @@ impl Port<'_> {
         }
         if region.memory != Memory::Constant && region.name != RESERVED_SHARED {
             if may_race {
-                races::check(reporter, &self.order, region, &mut shadow.history, offsets, admitted);
+                let access =
+                    races::Access { order: &self.order, region, offsets, request: admitted, rows };
+                races::check(reporter, shadow, access);
+            }
+            let owner = address::rank_in(request.addresses[request.lanes.first()]);
+            if let (RegionId::Shared(_), Some(owner), Op::Memory(_)) =
+                (id, owner, &at.instruction.op)
+                && owner != at.seat.rank
+            {
+                self.neighbours.visit(reporter, &self.order, (owner, region), offsets, admitted);
             }
             if request.action != Action::Write && shadow.unset.has_room() && !defers {
                 unset = admitted

@@ -5,9 +5,11 @@
 //! [`Port::transfer`], which is also the only way that the views and the check of types
 //! hear of one.
 
+use warplab_ptx::syntax::Space;
+
 use super::port::{self, Port};
 use crate::checks::Stretch;
-use crate::kernel::instruction::MemoryOp;
+use crate::kernel::instruction::{MemoryOp, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Place, address, little_endian};
 use crate::report::{Action, Memory};
@@ -20,7 +22,7 @@ const WORD: usize = 4;
 pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> bool {
     let (first, count, is_read) = (lanes.first(), lanes.len(), op.action == Action::Read);
     let are_neighbours = (lanes.0 >> first).trailing_ones() as usize == count;
-    if !(are_neighbours && op.ty.bytes() == WORD && op.count == 1)
+    if !(are_neighbours && op.ty.bytes() == WORD && op.count == 1 && op.usage.takes_all())
         || port.order.at.grid.kernel.fine_ordering
         || port.viewers.any()
     {
@@ -42,7 +44,11 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
     let offset = address.wrapping_sub(start) as usize;
     let bytes = offset..offset.saturating_add(if is_shared_by_all { WORD } else { count * WORD });
     let is_ordinary = match region.memory {
-        Memory::Shared => address::rank_in(address).is_none(),
+        Memory::Shared => {
+            address::rank_in(address).is_none()
+                && matches!(op.space, Space::Shared | Space::Generic)
+        }
+        _ if op.strength == Strength::Noncoherent && shadow.history.has_writes() => false,
         _ => region.buffer.is_some() && (is_read || shadow.first_write.is_some()),
     };
     let (order, format) = (&port.order, port.order.timeline.stamps);

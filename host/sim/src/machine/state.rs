@@ -5,7 +5,7 @@ use super::mbarrier::Mbarriers;
 use crate::alu::Row;
 use crate::checks::hangs::Watchdog;
 use crate::checks::types::Routes;
-use crate::checks::{FaultLog, Knowledge, StampFormat, Storage, Suspects, Timeline};
+use crate::checks::{FaultLog, Knowledge, Neighbours, StampFormat, Storage, Suspects, Timeline};
 use crate::lanes::Lanes;
 use crate::memory::Region;
 use crate::report::Memory;
@@ -61,6 +61,7 @@ pub struct Cluster {
     pub timeline: Timeline,
     pub barriers: Barriers,
     pub mbarriers: Mbarriers,
+    pub neighbours: Neighbours,
 }
 
 impl Cluster {
@@ -86,6 +87,8 @@ pub struct Warp {
 pub struct Room {
     pub cluster: Cluster,
     pub warps: Vec<Warp>,
+    /// In how many rounds it has spun on global memory, since any cluster last got anywhere.
+    pub spins: u32,
 }
 
 impl Room {
@@ -104,8 +107,10 @@ impl Room {
             }
         }
         let alive = Alive { warps: vec![Lanes::NONE; warps.len()], warps_per_block };
-        let (timeline, (barriers, mbarriers)) = (Timeline::new(stamps), Default::default());
-        Self { cluster: Cluster { shared, alive, timeline, barriers, mbarriers }, warps }
+        let (timeline, (barriers, mbarriers, neighbours)) =
+            (Timeline::new(stamps), Default::default());
+        let cluster = Cluster { shared, alive, timeline, barriers, mbarriers, neighbours };
+        Self { cluster, warps, spins: 0 }
     }
 
     pub fn start(&mut self, grid: &Grid, number: u64) {
@@ -113,7 +118,7 @@ impl Room {
         cluster.shared.forget_accesses();
         (0..cluster.shared.regions.len()).for_each(|index| cluster.shared.mark_unwritten(index));
         cluster.timeline = Timeline::new(cluster.timeline.stamps);
-        (cluster.barriers, cluster.mbarriers) = Default::default();
+        (cluster.barriers, cluster.mbarriers, cluster.neighbours, self.spins) = Default::default();
         for warp in &mut self.warps {
             (warp.seat.cluster, warp.seat.block) =
                 (number, grid.shape.block_at(number, warp.seat.rank));
@@ -121,10 +126,11 @@ impl Room {
             cluster.alive.warps[warp.seat.warp] = lanes;
             warp.paths.start(lanes, grid.program);
             warp.stacks.forget_from(Lanes::ALL, 0);
-            // Reading a register too early is no fault, so it must not tell which cluster ran before.
+            // An undefined register may be copied about, so it must not tell which cluster ran before.
             warp.registers.fill([0; 32]);
             warp.long_turns = 0;
             warp.suspects.forget();
+            warp.suspects.enter(&grid.program.routines[grid.program.entry], 0, lanes);
             warp.knowledge.forget();
         }
     }

@@ -1,24 +1,21 @@
 //! `ldmatrix`, `stmatrix`, `mma` and `wgmma`.
 //!
 //! All of them spread 8 × 8 blocks over a warp in one way: lane n holds row n / 4, and in it the
-//! two columns from n % 4 × 2.
+//! two columns from n % 4 × 2. That is for 16-bit values. Other factors lie in the same bytes.
 
 use warplab_ptx::Type;
 
 use super::port::Port;
-use super::tensor_map::swizzle;
-use crate::alu::{Factors, Row};
+use crate::alu::{Factors, Function, Line, Operation, Product, Row};
 use crate::checks::suspects::Cause;
 use crate::checks::{Suspects, Wording};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{Engine, Wgmma};
 use crate::lanes::Lanes;
+use crate::memory::tensor_map::swizzle;
 use crate::memory::{Mover, Request, address};
 use crate::report::{Action, FaultKind};
 use crate::threads::{Operands, ZEROS};
-
-/// A row of A or a column of B, as the bits of its 16 values.
-type Line = [u16; 16];
 
 /// The row and column of one of a lane's two elements.
 fn place(lane: usize, half: usize) -> (usize, usize) {
@@ -70,29 +67,54 @@ pub fn matrices(
     }
 }
 
-pub fn mma(operands: &mut Operands, suspects: &mut Suspects, lanes: Lanes, ty: Type, inner: usize) {
-    let (first_b, first_c) = (1 + inner / 4, 1 + inner / 4 + inner / 8);
-    let a = factors(&lines_in_registers::<16>(operands, 1..first_b), ty, false);
-    let b = factors(&lines_in_registers::<8>(operands, first_b..first_c), ty, false);
-    let sums =
-        [0, 1, 2, 3].map(|index| multiply_add(&a, &b, index, operands.input(first_c + index)));
-    for (output, sum) in operands.outputs().zip(&sums) {
-        operands.write(output, lanes, sum);
-        suspects.clear(operands.output(output), lanes);
+/// `shape` is its rows and its inner size.
+pub fn mma(operands: &mut Operands, suspects: &mut Suspects, product: Product, shape: [usize; 2]) {
+    let (rows, inner, outputs) = (shape[0], shape[1], operands.outputs());
+    let first_c = operands.instruction.inputs.len() - outputs.len();
+    let first_b = 1 + (first_c - 1) * rows / (rows + 8);
+    let before = |output| operands.input(first_c + output);
+    let sums: Vec<Row> = if product.sum == Type::F64 {
+        // Here a block is 8 × 4, with one value for each lane.
+        let factor = |first: usize, lines: usize, line: usize, k: usize| {
+            operands.input(first + k / 4 * (lines / 8) + line / 8)[line % 8 * 4 + k % 4]
+        };
+        let fma = Operation {
+            rounding: product.rounding,
+            ..Operation::new(Function::MultiplyAdd, Type::F64)
+        };
+        let sum = |output, lane| {
+            let (row, column) = place_of_sum(lane, output);
+            let step = |sum, k| {
+                fma.apply([factor(1, rows, row, k), factor(first_b, 8, column, k), sum, 0])
+            };
+            (0..inner).fold(before(output)[lane], step)
+        };
+        outputs.map(|output| std::array::from_fn(|lane| sum(output, lane))).collect()
+    } else {
+        let a = lines_in_registers(operands, 1..first_b, rows);
+        let b = lines_in_registers(operands, first_b..first_c, 8);
+        let multiply_add = multiplier(product, &a, &b, false);
+        outputs.map(|output| multiply_add(output, before(output))).collect()
+    };
+    for (output, sum) in sums.iter().enumerate() {
+        operands.write(output, Lanes::ALL, sum);
+        suspects.clear(operands.output(output), Lanes::ALL);
     }
 }
 
-/// Each register is a block. They go down the N lines first, then along them.
-fn lines_in_registers<const N: usize>(
+/// Each register is a block. They go down the lines first, then along them.
+fn lines_in_registers(
     operands: &Operands,
     inputs: std::ops::Range<usize>,
-) -> [Line; N] {
-    let mut lines = [[0; 16]; N];
+    count: usize,
+) -> Vec<Line> {
+    let mut lines = vec![[0; 16]; count];
     for (block, input) in inputs.enumerate() {
         let register = operands.input(input);
         for (lane, half) in lane_halves() {
             let (row, column) = place(lane, half);
-            lines[8 * block % N + row][8 * block / N * 8 + column] = half_of(register[lane], half);
+            lines[8 * block % count + row][8 * block / count * 8 + column] =
+                half_of(register[lane], half);
         }
     }
     lines
@@ -111,16 +133,17 @@ pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) 
     let top = 16 * (port.order.at.seat.warp_in_block % 4);
     let a = match operands.instruction.inputs.len() {
         4 => lines_in_shared(port, a, op.transpose_a, top..top + 16)?,
-        _ => lines_in_registers::<16>(operands, 3..7).to_vec(),
+        _ => lines_in_registers(operands, 3..7, 16),
     };
-    let b = lines_in_shared(port, b, op.transpose_b, 0..2 * operands.outputs().len())?;
-    let (a, b) = (factors(&a, op.ty, op.negate), factors(&b, op.ty, false));
+    let columns = 8 * operands.outputs().len() / op.product.sum.bytes();
+    let b = lines_in_shared(port, b, op.transpose_b, 0..columns)?;
+    let multiply_add = multiplier(op.product, &a, &b, op.negate);
 
     let cause = Cause::InFlight { site: port.order.at.site(), issued: port.order.timeline.now };
     for output in operands.outputs() {
         let register = operands.output(output);
         let before = if adds & 1 != 0 { &operands.registers[register] } else { &ZEROS };
-        operands.write(output, lanes, &multiply_add(&a, &b, output, before));
+        operands.write(output, lanes, &multiply_add(output, before));
         port.suspects.add(register, lanes, cause);
     }
     Ok(())
@@ -187,18 +210,34 @@ fn lines_in_shared(
     Ok(lines)
 }
 
-fn factors(lines: &[Line], ty: Type, negate: bool) -> Vec<Factors> {
-    lines
-        .iter()
-        .map(|line| Factors::new(line.map(|bits| bits ^ u16::from(negate) << 15), ty))
-        .collect()
+/// The row and the column of a lane's n-th sum. Each four of them hold 16 rows of 8 columns.
+fn place_of_sum(lane: usize, n: usize) -> (usize, usize) {
+    let (row, column) = place(lane, n % 2);
+    (row + n / 2 % 2 * 8, column + n / 4 * 8)
 }
 
-/// One register of the result. Each four of them hold 16 rows of 8 columns.
-fn multiply_add(a: &[Factors], b: &[Factors], register: usize, sums: &Row) -> Row {
-    std::array::from_fn(|lane| {
-        let (row, column) = place(lane, register % 2);
-        let sum = f32::from_bits(sums[lane] as u32);
-        a[row + register / 2 % 2 * 8].dot(&b[column + register / 4 * 8], sum).to_bits().into()
-    })
+/// Gives one register of the result, from its number and from what it held.
+type Multiplier = Box<dyn Fn(usize, &Row) -> Row>;
+
+fn multiplier(product: Product, a: &[Line], b: &[Line], negate: bool) -> Multiplier {
+    fn of<const N: usize>(product: Product, a: &[Line], b: &[Line], negate: bool) -> Multiplier {
+        let a: Vec<_> =
+            a.iter().map(|it| Factors::<N>::new(it, product.factors[0], negate)).collect();
+        let b: Vec<_> =
+            b.iter().map(|it| Factors::<N>::new(it, product.factors[1], false)).collect();
+        Box::new(move |register, sums| {
+            let sum = |lane, n, before| {
+                let (row, column) = place_of_sum(lane, n);
+                a[row].dot(&b[column], before, product)
+            };
+            std::array::from_fn(|lane| match product.sum {
+                Type::F16 => {
+                    sum(lane, 2 * register, sums[lane])
+                        | sum(lane, 2 * register + 1, sums[lane] >> 16) << 16
+                }
+                _ => sum(lane, register, sums[lane]),
+            })
+        })
+    }
+    (if product.factors[0].bytes() == 1 { of::<32> } else { of::<16> })(product, a, b, negate)
 }

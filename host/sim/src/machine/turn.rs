@@ -9,7 +9,7 @@ use crate::threads::{At, Grid, Path, Wait};
 
 /// Gives each of a cluster's warps a turn.
 pub fn round(grid: &Grid, common: &mut Common, room: &mut Room, scheduler: &mut Scheduler) -> Step {
-    let (Room { cluster, warps }, before) = (room, common.watchdog.executed);
+    let (Room { cluster, warps, .. }, before) = (room, common.watchdog.executed);
     scheduler.arrange(warps);
     for warp in warps.iter_mut().filter(|warp| !warp.paths.parked.is_empty()) {
         take(&mut Core { grid, common, cluster, warp }, scheduler.turn_length())?;
@@ -36,6 +36,7 @@ fn take(core: &mut Core, length: u64) -> Step {
         let warp = &mut *core.warp;
         if out_of_time {
             warp.long_turns += 1;
+            core.common.activity.laboured = true;
             // The loop may be waiting for another lane in a way that was not recognised.
             if warp.long_turns.is_multiple_of(256) {
                 warp.paths.running.wait = Wait::Yielded;

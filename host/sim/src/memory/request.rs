@@ -38,13 +38,16 @@ pub struct Request<'a> {
     pub class: Class,
     pub update: Option<Operation>,
     pub mover: Mover,
+    /// The lanes that will use what they load.
+    pub users: Lanes,
 }
 
 impl<'a> Request<'a> {
     /// An ordinary load or store by the threads themselves.
     pub fn plain(action: Action, addresses: &'a Row, lanes: Lanes, ty: Type, count: usize) -> Self {
         let class = if action == Action::Read { Class::Read } else { Class::Write };
-        Self { addresses, lanes, ty, count, action, class, update: None, mover: Mover::Threads }
+        let (update, mover, users) = (None, Mover::Threads, Lanes::ALL);
+        Self { addresses, lanes, ty, count, action, class, update, mover, users }
     }
 
     /// The same for only some of the lanes.

@@ -72,12 +72,30 @@ pub enum FaultKind {
     Unwritten,
     Trap,
     Timeout,
+    /// Lanes that do not agree on who takes part in a warp's instruction.
+    WarpMask,
+    /// An instruction for one kind of memory, on an address in another.
+    WrongSpace,
+    /// Blocks wait for others that the GPU has no room to start.
+    Deadlock,
     /// Never found by the simulator, which does not know the right result.
     WrongResult,
     /// A warning: a write to a buffer that was passed only to be read.
     InputWritten,
     /// A warning: a buffer holds another type than the kernel takes it for.
     TypeMismatch,
+    /// A warning: a barrier for the whole block, which some of its threads have exited before.
+    EarlyExit,
+    /// A warning: data is handed over through a flag, with no fence on the reader's side.
+    MissingFence,
+    /// A warning: unordered writes of data, which only `volatile` keeps from being a race.
+    VolatileRace,
+    /// A warning: two dynamic shared arrays, which start at the same address.
+    AliasedArrays,
+    /// A warning: more registers than a block of this size may have.
+    TooManyRegisters,
+    /// A warning: another order of blocks and warps gives another result.
+    OrderDependent,
     // The rest are a host program's mistakes, which `warplab exec` finds.
     UseAfterFree,
     DoubleFree,
@@ -102,9 +120,18 @@ impl FaultKind {
             Self::Unwritten => "unwritten",
             Self::Trap => "trap",
             Self::Timeout => "timeout",
+            Self::WarpMask => "warp-mask",
+            Self::WrongSpace => "wrong-space",
+            Self::Deadlock => "deadlock",
             Self::WrongResult => "wrong-result",
             Self::InputWritten => "input-written",
             Self::TypeMismatch => "type-mismatch",
+            Self::EarlyExit => "early-exit",
+            Self::MissingFence => "missing-fence",
+            Self::VolatileRace => "volatile-race",
+            Self::AliasedArrays => "aliased-arrays",
+            Self::TooManyRegisters => "too-many-registers",
+            Self::OrderDependent => "order-dependent",
             Self::UseAfterFree => "use-after-free",
             Self::DoubleFree => "double-free",
             Self::HostPointer => "host-pointer",
@@ -117,9 +144,10 @@ impl FaultKind {
         }
     }
 
-    /// Whether the simulator counts it as legal on a GPU, though usually a mistake.
+    /// Whether one that is found as a kernel runs is legal on a GPU, though usually a mistake.
     pub(crate) fn is_warning(self) -> bool {
-        matches!(self, Self::InputWritten | Self::TypeMismatch)
+        use FaultKind::*;
+        matches!(self, InputWritten | TypeMismatch | EarlyExit | MissingFence | VolatileRace)
     }
 }
 

@@ -123,6 +123,7 @@ impl<'a> At<'a> {
         let value = match special {
             Special::Thread(axis) => return self.grid.thread_positions[warp_in_block][axis],
             Special::Clock => return [clock; 32],
+            Special::Workspace(shift) => (self.grid.workspace >> shift) as u32,
             Special::BlockSize(axis) => shape.block[axis],
             Special::Block(axis) => block[axis],
             Special::GridSize(axis) => shape.grid[axis],

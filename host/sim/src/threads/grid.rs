@@ -8,13 +8,15 @@ use crate::error::{Error, Result};
 use crate::h100;
 use crate::kernel::Kernel;
 use crate::kernel::instruction::Program;
-use crate::memory::little_endian;
+use crate::memory::{address, little_endian};
 
 pub struct Grid<'a> {
     pub kernel: &'a Kernel,
     pub program: &'a Program,
     pub shape: Shape,
     pub dynamic_shared_bytes: u32,
+    /// Where the blocks of a cooperative launch meet. Zero for any other launch.
+    pub workspace: u64,
     /// The program's, with this launch's arguments among them.
     pub constants: Vec<Row>,
     /// x, y and z of the threads of each of a block's warps.
@@ -37,10 +39,26 @@ impl<'a> Grid<'a> {
         let warps = 0..shape.warps_per_block;
         let thread_positions = warps.map(|warp| [0, 1, 2].map(|axis| along(warp, axis))).collect();
         let dynamic_shared_bytes = launch.configuration().dynamic_shared_bytes;
-        let grid =
-            Self { kernel, program, shape, dynamic_shared_bytes, constants, thread_positions };
+        let workspace = kernel.workspace.filter(|_| launch.is_cooperative);
+        let workspace = workspace.map_or(0, address::of_region);
+        let grid = Self {
+            kernel,
+            program,
+            shape,
+            dynamic_shared_bytes,
+            workspace,
+            constants,
+            thread_positions,
+        };
         if grid.resident_clusters() == 0 {
             return Err(Error::Invalid("a block of this kernel does not fit on an H100".into()));
+        }
+        let room = grid.resident_clusters() * grid.shape.blocks_per_cluster;
+        if launch.is_cooperative && grid.shape.blocks() > room as u64 {
+            return Err(Error::Invalid(format!(
+                "all blocks of a cooperative launch must run at once, and an H100 holds {room} of these {}",
+                grid.shape.blocks()
+            )));
         }
         Ok(grid)
     }

@@ -26,8 +26,14 @@ impl Operands<'_> {
 
     #[inline(always)]
     pub fn read(&self, slot: Slot) -> &Row {
+        self.read_in(self.base, slot)
+    }
+
+    /// The same for a call whose registers start at `base`.
+    #[inline(always)]
+    pub fn read_in(&self, base: usize, slot: Slot) -> &Row {
         match slot {
-            Slot::Register(register) => &self.registers[self.base + register as usize],
+            Slot::Register(register) => &self.registers[base + register as usize],
             Slot::Constant(constant) => &self.constants[constant as usize],
         }
     }

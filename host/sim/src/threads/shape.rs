@@ -9,6 +9,9 @@ use crate::report::Thread;
 /// How many of a block's mbarriers the race check tells apart.
 const MBARRIERS: u32 = 256;
 
+/// Each lane is an agent, and so is each engine's work for it.
+const AGENTS_PER_LANE: u32 = 1 + Engine::ALL.len() as u32;
+
 /// A thread, or hardware that works for one. To the race check they are all alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
@@ -44,8 +47,8 @@ impl Shape {
         let cluster = launch.cluster();
         let [threads, blocks] = [block, cluster].map(|sides| launch::volume(sides) as u64);
         let warps = threads.div_ceil(32);
-        let agents =
-            blocks * if has_engines { 4 * 32 * warps + u64::from(MBARRIERS) } else { 32 * warps };
+        let with_engines = u64::from(AGENTS_PER_LANE) * 32 * warps + u64::from(MBARRIERS);
+        let agents = blocks * if has_engines { with_engines } else { 32 * warps };
         Self {
             grid,
             block,
@@ -82,7 +85,9 @@ impl Shape {
     }
 
     pub fn tile_loads_of(&self, rank: usize, mbarrier: usize) -> u32 {
-        4 * self.lanes_per_cluster() + rank as u32 * MBARRIERS + mbarrier as u32 % MBARRIERS
+        AGENTS_PER_LANE * self.lanes_per_cluster()
+            + rank as u32 * MBARRIERS
+            + mbarrier as u32 % MBARRIERS
     }
 
     /// What an agent is, and the thread that it works for. A tile load's is its block's first.
@@ -90,10 +95,8 @@ impl Shape {
         let (lanes, per_block) = (self.lanes_per_cluster(), 32 * self.warps_per_block as u32);
         let (kind, lane) = match agent / lanes {
             0 => (Agent::Thread, agent),
-            1 => (Agent::Engine(Engine::Copy), agent % lanes),
-            2 => (Agent::Engine(Engine::Store), agent % lanes),
-            3 => (Agent::Engine(Engine::Tensor), agent % lanes),
-            _ => (Agent::TileLoad, (agent - 4 * lanes) / MBARRIERS * per_block),
+            n @ ..AGENTS_PER_LANE => (Agent::Engine(Engine::ALL[n as usize - 1]), agent % lanes),
+            _ => (Agent::TileLoad, (agent - AGENTS_PER_LANE * lanes) / MBARRIERS * per_block),
         };
         let block = self.block_at(cluster, (lane / per_block) as usize);
         (kind, Thread { block, thread: position((lane % per_block).into(), self.block) })

@@ -6,7 +6,7 @@ use warplab_ptx::{Location, Type};
 
 use super::traffic;
 use super::viewer::{Access, Event, Viewer};
-use crate::kernel::instruction::{Collective, Op};
+use crate::kernel::instruction::{Collective, Op, Wgmma};
 use crate::report::{Action, Counters, Counts, Memory, Views};
 
 #[derive(Default)]
@@ -37,10 +37,13 @@ impl Counting {
 impl Viewer for Counting {
     fn instruction(&mut self, event: &Event) {
         let (instruction, threads) = (event.instruction, event.lanes.len() as u64);
+        let counts = self.at(event.location);
+        if let Op::Collective(Collective::Mma { rows, inner, .. }) = instruction.op {
+            counts.multiply_adds += threads * (rows / 4 * inner) as u64;
+        }
         if instruction.helper {
             return;
         }
-        let counts = self.at(event.location);
         counts.warp_instructions += 1;
         // Lanes that do not take a branch are still at work in it.
         let at_work =
@@ -51,11 +54,9 @@ impl Viewer for Counting {
                 let paired = matches!(operation.ty, Type::F16x2 | Type::Bf16x2);
                 counts.multiply_adds += threads << u32::from(paired);
             }
-            Op::Collective(Collective::Mma { inner, .. }) => {
-                counts.multiply_adds += threads * 4 * inner as u64
-            }
-            Op::Collective(Collective::Wgmma(_)) => {
-                counts.multiply_adds += threads * 16 * instruction.outputs.len() as u64
+            Op::Collective(Collective::Wgmma(Wgmma { product, .. })) => {
+                let sums = 4 * instruction.outputs.len() / product.sum.bytes();
+                counts.multiply_adds += threads * (sums * 32 / product.factors[0].bytes()) as u64
             }
             Op::Barrier(_) | Op::ClusterArrive { .. } => counts.barriers += u64::from(threads > 0),
             Op::Memory(op) if op.action == Action::Atomic => counts.atomics += threads,

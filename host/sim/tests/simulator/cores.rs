@@ -65,7 +65,7 @@ const INDEPENDENT: [&str; 12] = [
     "ld.global.u32 x, [mine]; add.u32 x, x, b; st.global.u32 [mine], x;",
     "setp.eq.u32 p, b, 20; ld.global.u32 x, [mine]; @p st.global.u8 [mine+1], t;",
     "st.global.u32 [mine], t; bar.sync 0; @first ld.global.u32 x, [mine+8];",
-    "{ .reg .b32 never; setp.eq.u32 p, b, 3; @p mov.u32 never, 9; st.global.u32 [mine], never; }",
+    "{ .reg .b32 never; setp.eq.u32 p, b, 3; @p mov.u32 never, 9; or.b32 x, never, t; st.global.u32 [mine], x; }",
     "red.global.add.u32 [totals], b;",
     "{ .reg .b32 old; atom.global.max.s32 old, [totals+4], t; }",
     "red.global.min.u32 [totals+4], t;",

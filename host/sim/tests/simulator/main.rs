@@ -2,11 +2,14 @@
 
 mod control;
 mod cores;
+mod flags;
 mod lifetime;
 mod memory;
+mod misuse;
 mod nvcc;
 mod ordering;
 mod parsing;
+mod ptxas;
 mod random;
 mod schedules;
 mod support;

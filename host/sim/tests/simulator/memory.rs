@@ -34,6 +34,7 @@ fn a_wide_access_must_be_aligned() {
     kernel(1, 2, "ld.global.v2.u32 {x, y}, [mine];")
         .fails(Misaligned, "thread 1 of block 0 reads 2 elements from data[1]");
     kernel(1, 1, "st.shared.u32 [S+2], 0;").fails(Misaligned, "2 bytes past");
+    kernel(1, 1, "st.shared.u32 [S+509], 0;").fails(Misaligned, "S[127]");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Races, and each way of ordering accesses. Most kernels here are tried with and without one part.
 
-use warplab_sim::FaultKind::{Barrier, OutOfBounds, Race};
+use warplab_sim::FaultKind::{Barrier, MissingFence, OutOfBounds, Race};
 
 use crate::support::{Kernel, kernel};
 
@@ -109,96 +109,6 @@ fn atomics_race_only_with_plain_accesses() {
         .fails(Race, "atomically updates");
 }
 
-/// Block 0 waits for block 1, which has not even started when it begins to.
-fn message(send: &str, look: &str, then: &str) -> Kernel {
-    let body = format!(
-        "setp.eq.u32 p, b, 0; @p bra WAIT; st.global.u32 [data+4], 42; {send} ret;
-        WAIT: {look} setp.eq.u32 p, x, 0; @p bra WAIT; {then} ld.global.u32 x, [data+4];"
-    );
-    kernel(2, 1, body)
-}
-
-#[test]
-fn a_fence_and_a_flag_order_blocks() {
-    message(
-        "membar.gl; atom.global.exch.b32 x, [data], 1;",
-        "atom.global.or.b32 x, [data], 0;",
-        "",
-    )
-    .needs("membar.gl;");
-    message(
-        "membar.gl; st.volatile.global.u32 [data], 1;",
-        "ld.volatile.global.u32 x, [data];",
-        "",
-    )
-    .needs("membar.gl;");
-}
-
-#[test]
-fn a_fence_for_one_block_does_not() {
-    message(
-        "membar.cta; atom.global.exch.b32 x, [data], 1;",
-        "atom.global.or.b32 x, [data], 0;",
-        "membar.gl;",
-    )
-    .fails(Race, "data[1]");
-}
-
-#[test]
-fn a_release_needs_an_acquire() {
-    let release = "st.release.gpu.global.u32 [data], 1;";
-    message(release, "ld.acquire.gpu.global.u32 x, [data];", "").passes();
-    message(release, "ld.relaxed.gpu.global.u32 x, [data];", "fence.acq_rel.gpu;")
-        .needs("fence.acq_rel.gpu;");
-}
-
-#[test]
-fn a_write_after_the_fence_is_not_published() {
-    let send = "membar.gl; st.global.u32 [data+4], 43; atom.global.exch.b32 x, [data], 1;";
-    message(send, "atom.global.or.b32 x, [data], 0;", "membar.gl;").fails(Race, "data[1]");
-}
-
-#[test]
-fn a_lock_is_handed_between_lanes_warps_and_blocks() {
-    let locked = kernel(
-        3,
-        40,
-        "LOCK: atom.global.cas.b32 x, [data], 0, 1; setp.ne.u32 p, x, 0; @p bra LOCK;
-        ld.global.u32 x, [data+4]; add.u32 x, x, 1; st.global.u32 [data+4], x;
-        membar.gl; atom.global.exch.b32 x, [data], 0;",
-    );
-    assert_eq!(locked.passes()[..2], [0, 120]);
-    locked.needs("membar.gl;");
-}
-
-#[test]
-fn the_last_of_many_blocks_may_read_what_all_wrote() {
-    let last = kernel(
-        3000,
-        2,
-        "st.global.u32 [mine+4], 1; bar.sync 0; @!first ret;
-        membar.gl; atom.global.add.u32 x, [data], 1; setp.ne.u32 p, x, 2999; @p ret;
-        mov.u64 at, data; mov.u32 b, 0;
-        SUM: ld.global.u32 x, [at+4]; add.u32 y, y, x; add.u64 at, at, 4;
-        add.u32 b, b, 1; setp.lt.u32 p, b, 6000; @p bra SUM; st.global.u32 [data+24004], y;",
-    );
-    assert_eq!(last.passes()[6001], 6000);
-    last.needs("bar.sync 0;");
-}
-
-#[test]
-fn a_barrier_for_the_whole_grid_completes() {
-    let across = kernel(
-        132,
-        64,
-        "st.global.u32 [mine+4], b; bar.sync 0; @!first bra REST;
-        membar.gl; red.global.add.u32 [data], 1;
-        SPIN: ld.acquire.gpu.global.u32 x, [data]; setp.lt.u32 p, x, 132; @p bra SPIN;
-        REST: bar.sync 1; ld.global.u32 x, [data+33792];",
-    );
-    across.needs("bar.sync 1;");
-}
-
 const INIT: &str = "@first mbarrier.init.shared.b64 [S+504], 64; bar.sync 0;";
 const ARRIVE: &str = "mbarrier.arrive.shared.b64 at, [S+504];";
 const WAIT: &str = "WAIT: mbarrier.try_wait.shared.b64 p, [S+504], at; @!p bra WAIT;";
@@ -262,4 +172,98 @@ fn a_cluster_shares_memory_between_its_barriers() {
     assert_eq!(reading(sync, sync).passes()[..4], [1, 0, 3, 2]);
     reading("", sync).fails(Race, "S[0]");
     reading(sync, "").fails(OutOfBounds, "has exited");
+}
+
+#[test]
+fn a_relaxed_arrival_or_wait_orders_nothing_without_a_fence() {
+    let (arrive, wait) = (
+        ARRIVE.replace("arrive", "arrive.relaxed.cta"),
+        WAIT.replace("try_wait", "try_wait.relaxed.cta"),
+    );
+    for fence in ["fence.release.cta;", "fence.acquire.cta;"] {
+        let mut swapped =
+            swap(64, 32, &format!("fence.release.cta; {arrive} {wait} fence.acquire.cta;"));
+        swapped.body.insert_str(0, INIT);
+        swapped.needs(fence);
+    }
+}
+
+#[test]
+fn a_wait_for_a_stores_reads_frees_its_source_only() {
+    let stored = |wait: &str, then: &str| {
+        let body = format!(
+            "st.shared.v4.u32 [S], {{1, 2, 3, 4}}; fence.proxy.async; cp.async.bulk.global.shared::cta.bulk_group [data], [S], 16;
+            cp.async.bulk.commit_group; cp.async.bulk.wait_group{wait} 0; {then}"
+        );
+        kernel(1, 1, body)
+    };
+    stored(".read", "st.shared.u32 [S], 0;").is_clean();
+    stored("", "ld.global.u32 x, [data];").is_clean();
+    stored(".read", "ld.global.u32 x, [data];")
+        .fails(Race, "a tile store by thread 0 of block 0 writes data[0]");
+}
+
+#[test]
+fn the_copy_engine_needs_a_proxy_fence_for_the_memory_that_it_reads() {
+    let loaded = |fence: &str| {
+        let body = format!(
+            "mbarrier.init.shared.b64 [S+504], 1; st.global.u32 [data], 7; {fence}
+            mbarrier.arrive.expect_tx.shared.b64 at, [S+504], 16;
+            cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [S], [data], 16, [S+504]; {WAIT}"
+        );
+        kernel(1, 1, body)
+    };
+    loaded("fence.proxy.async;").is_clean();
+    loaded("fence.proxy.async.global;").is_clean();
+    loaded("fence.proxy.async.shared::cta;").warns(MissingFence, "no proxy fence");
+}
+
+#[test]
+fn a_block_must_outlast_a_visit_whichever_runs_first() {
+    let sync = "barrier.cluster.arrive; barrier.cluster.wait;";
+    for visitor in 0..2 {
+        let visiting = |first: &str, last: &str| {
+            let body = format!(
+                "{first} setp.eq.u32 p, b, {visitor}; mapa.shared::cluster.u32 slot, slot, {}; @p st.shared::cluster.u32 [slot], 1; {last}",
+                1 - visitor
+            );
+            Kernel { cluster: 2, ..kernel(2, 1, body) }
+        };
+        visiting(sync, &sync.replace("arrive", "arrive.relaxed")).is_clean();
+        visiting("", sync).fails(Race, "may not have started");
+        let faults = visiting(sync, "").try_run().unwrap().findings.faults;
+        assert!(matches!(&faults[..], [fault] if fault.message.contains("exited")), "{faults:#?}");
+    }
+}
+
+#[test]
+fn one_store_of_one_value_is_no_race_among_neighbours() {
+    kernel(1, 128, "st.shared.u32 [S], b; bar.sync 0; ld.shared.u32 x, [S];").is_clean();
+    kernel(1, 32, "st.global.v2.u32 [data], {b, 7};").is_clean();
+    kernel(1, 32, "shr.u32 x, t, 4; st.shared.v2.u32 [S], {7, x};").fails(Race, "S[0]");
+    kernel(1, 64, "shr.u32 x, t, 5; st.shared.u32 [S], x;").fails(Race, "S[0]");
+    kernel(1, 64, "st.global.u32 [data], 1;").fails(Race, "data[0]");
+    kernel(2, 1, "st.global.u32 [data], 1;").fails(Race, "data[0]");
+}
+
+#[test]
+fn a_value_that_is_thrown_away_cannot_race() {
+    for load_first in [true, false] {
+        let racing = |load: &str, then: &str| {
+            let store = "@first st.global.u32 [data+4], 1;";
+            let [one, other] = if load_first { [load, store] } else { [store, load] };
+            kernel(
+                1,
+                2,
+                format!(
+                    ".reg .b32 z; setp.eq.u32 q, t, 9; {one} {other} {then} st.global.u32 [mine+8], x;"
+                ),
+            )
+        };
+        racing("ld.global.u32 z, [data+4];", "").is_clean();
+        racing("ld.global.v2.u32 {x, z}, [data];", "").is_clean();
+        racing("ld.global.v2.u32 {z, x}, [data];", "").fails(Race, "data[1]");
+        racing("ld.global.u32 z, [data+4];", "selp.u32 x, z, 0, q;").is_clean();
+        racing("ld.global.u32 z, [data+4];", "selp.u32 x, 0, z, q;").fails(Race, "data[1]");
+    }
 }

@@ -23,6 +23,14 @@ fn malformed_ptx_is_invalid_at_its_line() {
         ("ld.global.v2.u32 x, [data];", "2 values"),
         ("ld.global.u32 x, data;", "between `[` and `]`"),
         ("mov.u32 x, 12ab;", "`12ab` is not PTX"),
+        ("add.f32 at, x, data;", "needs a .f32 as operand 1"),
+        ("add.u32 x, x, %tid.x;", "needs a .u32 as operand 3"),
+        ("add.f32 x, x, 1;", "needs a .f32 as operand 3"),
+        ("@x ret;", "`x` is not a predicate"),
+        ("div.f32 x, x, y;", "needs .approx or .full or .rn"),
+        ("mul.u32 x, x, y;", "needs .lo or .hi"),
+        ("add.novel.u32 x, x, x;", "no form of `add`"),
+        ("ld.global.u32 x, [S];", "an address in its state space"),
         (".local .b8 L[4000000000];", "local memory"),
         (&format!("mov.b32 x, {};", "{".repeat(100_000)), "nests"),
         (&"{".repeat(100_000), "nest"),
@@ -39,9 +47,35 @@ fn a_missing_instruction_matters_only_if_it_is_reached() {
         error(texture),
         Error::Unsupported("PTX line 2: the simulator does not support `tex.1d.v4.u32.s32`".into())
     );
-    assert!(matches!(error("add.novel.u32 x, x, x;"), Error::Unsupported(_)));
     kernel(1, 1, format!("ret; {texture}")).passes();
     Kernel { declarations: ".entry other() { wmma.novel; }", ..kernel(1, 1, "") }.passes();
+}
+
+#[test]
+fn the_version_and_the_target_decide_what_is_valid() {
+    let under = |header: &str, declarations, body: &str| {
+        let ptx =
+            Kernel { declarations, ..kernel(1, 1, body) }.ptx().replace(".reqnctapercluster 1", "");
+        let ptx = ptx.replace("8.7 .target sm_90a", header);
+        run(&ptx, "test", 1, 1, Settings::default())
+            .map_or_else(|error| format!("{error:?}"), |_| "runs".into())
+    };
+    let (large, copy) = (".shared .b8 L[49152];", "cp.async.wait_all;");
+    for (header, declarations, body, outcome) in [
+        ("7.0 .target sm_80", "", copy, "runs"),
+        ("7.0 .target sm_75", "", copy, "needs sm_80, and the target is sm_75"),
+        ("7.8 .target sm_90", "", "elect.sync x|p, -1;", "needs `.version 8.0`"),
+        ("8.0 .target sm_90", "", "wgmma.fence.sync.aligned;", "needs sm_90a"),
+        ("7.0 .target sm_90", "", "", "needs `.version 7.8`"),
+        ("8.0 .target sm_90", large, "mov.u32 x, L;", "49664 bytes of static shared memory"),
+        ("8.0 .target sm_90a", large, "mov.u32 x, L;", "runs"),
+        ("8.0 .target sm_90", ".const .b8 C[65537];", "", "65537 bytes of constants"),
+        ("12.3 .target sm_90", "", ".local .b32 L[2]; mov.u64 at, L[0];", "runs"),
+        ("12.3 .target sm_90", "", "add.novel.u32 x, x, x;", "Unsupported"),
+    ] {
+        let found = under(header, declarations, body);
+        assert!(found.contains(outcome), "{header} {body}: {found}");
+    }
 }
 
 #[test]

@@ -83,7 +83,9 @@ fn has_race(steps: &[Step]) -> bool {
 }
 
 fn check(steps: &[Step]) -> Result<(), TestCaseError> {
-    let mut random = kernel(BLOCKS, THREADS, steps.iter().map(ptx).collect::<Vec<_>>().join("\n"));
+    // A load that nothing reads would not count.
+    let body = steps.iter().map(ptx).collect::<Vec<_>>().join("\n") + "mov.u32 x, y;";
+    let mut random = kernel(BLOCKS, THREADS, body);
     let alone = random.try_run().unwrap();
     prop_assert_eq!(
         alone.findings.faults.iter().any(|fault| fault.kind == FaultKind::Race),

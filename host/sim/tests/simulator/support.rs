@@ -41,7 +41,7 @@ impl Kernel {
     pub fn ptx(&self) -> String {
         let Self { body, declarations, cluster, .. } = self;
         format!(
-            ".version 8.4 .target sm_90a .address_size 64 .shared .align 16 .b8 S[512]; {declarations} \
+            ".version 8.7 .target sm_90a .address_size 64 .shared .align 16 .b8 S[512]; {declarations} \
              .entry test(.param .u64 buffer) .reqnctapercluster {cluster} {START}\n{body}\n}}"
         )
     }
@@ -56,6 +56,21 @@ impl Kernel {
         let ran = self.try_run().unwrap();
         assert_eq!(ran.findings.faults, []);
         ran.data
+    }
+
+    /// The run must find no fault and no warning.
+    #[track_caller]
+    pub fn is_clean(&self) {
+        let Findings { faults, warnings, .. } = self.try_run().unwrap().findings;
+        assert_eq!([faults, warnings].concat(), []);
+    }
+
+    /// The run must find no fault, and one warning, of this kind, whose message has these words.
+    #[track_caller]
+    pub fn warns(&self, kind: FaultKind, words: &str) {
+        let Findings { faults, warnings, .. } = self.try_run().unwrap().findings;
+        let is_it = matches!(&warnings[..], [it] if it.kind == kind && it.message.contains(words));
+        assert!(faults.is_empty() && is_it, "{faults:#?} {warnings:#?}");
     }
 
     /// The run must find one fault, of this kind, whose message has these words.

@@ -10,6 +10,7 @@ use crate::array::Array;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::files::{ArrayOutput, Output};
+use crate::simulator::schedules::Schedules;
 use crate::views::page;
 use crate::views::progress::Progress;
 use crate::views::ran::Ran;
@@ -64,6 +65,9 @@ pub struct DeviceArgs {
     /// Fail on a warning too
     #[arg(long)]
     pub deny_warnings: bool,
+    /// Simulate N other orders of blocks and warps too, and warn if the result depends on the order
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    pub schedules: Option<u64>,
 }
 
 #[derive(clap::Args, Default)]
@@ -106,6 +110,12 @@ impl Session {
                 "--trace, --counters and --html are views of a simulated run; leave out --backend gpu".into(),
             ));
         }
+        if args.schedules.is_some() && args.backend == BackendChoice::Gpu {
+            return Err(Error::Invalid(
+                "only the simulator can choose the order for --schedules; leave out --backend gpu"
+                    .into(),
+            ));
+        }
         if views.only_block.is_some() && !views.trace && views.html.is_none() {
             return Err(Error::Invalid("--only-block goes with --trace or --html".into()));
         }
@@ -126,8 +136,10 @@ impl Session {
             show_progress: Some(Arc::new(move |done, total| bar.update(done, total))),
             ..Settings::default()
         };
-        let mut device =
-            if viewed { BackendChoice::Sim } else { args.backend }.open(settings, reply)?;
+        let schedules = args.schedules.map(|count| Schedules { count, settings: settings.clone() });
+        let backend = if viewed || schedules.is_some() { BackendChoice::Sim } else { args.backend };
+        let mut device = backend.open(settings, reply)?;
+        device.schedules = schedules;
         if args.force {
             device = device.forced();
         }

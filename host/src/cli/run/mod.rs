@@ -135,7 +135,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     session.print_course(&ran, reply)?;
     let mut json = Map::new();
     for (buffer, result) in buffers.iter().zip(&results) {
-        if is_complete && buffer.kind != Kind::In {
+        if !outcome.buffers.is_empty() && buffer.kind != Kind::In {
             reply.paragraph(table::array(&buffer.name, result));
             json.insert(buffer.key.clone(), table::array_json(result));
         }

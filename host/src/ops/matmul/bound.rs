@@ -19,8 +19,11 @@ const SPARE_ROUNDINGS: f64 = 16.0;
 /// Whole numbers up to this are exact in every type that a kernel multiplies in.
 pub const SMALL_WHOLE: f64 = 256.0;
 
+/// Past this inner size, the bound comes to a sixteenth of a typical product, and soon hides a whole one.
+pub const DECISIVE_INNER: usize = 1024;
+
 /// Sums of whole numbers up to this are exact in f32, with a bit to spare for tensor cores.
-const EXACT_SUM: f64 = (1 << 23) as f64;
+pub const EXACT_SUM: f64 = (1 << 23) as f64;
 
 /// A type that products are made in. Their sums are f32, whatever it is.
 pub trait Float: Stored + Into<f64> {
@@ -95,20 +98,26 @@ impl<T: Float> Bound<T> {
         }
     }
 
-    /// `sum` is Σ a·b and `magnitude` is Σ|a||b|. Gives `None` for a wrong value.
-    pub fn judge(&self, value: f64, sum: f64, magnitude: f64) -> Option<Agreement> {
+    /// `sum` is Σ a·b and `magnitude` is Σ|a||b|. `parts` gives the sizes that the positive and the
+    /// negative finite products come to. Gives `None` for a wrong value.
+    pub fn judge(
+        &self,
+        value: f64,
+        [sum, magnitude]: [f64; 2],
+        parts: impl FnOnce() -> [f64; 2],
+    ) -> Option<Agreement> {
         if same(value, sum) {
             return Some(Agreement::Exact);
         }
-        if !sum.is_finite() {
+        if sum.is_nan() || sum.is_infinite() && !value.is_nan() {
             return None;
         }
         if !value.is_finite() {
             // The positive products can overflow on their own, and so can the negative ones.
             // Only both together make NaN.
             let overflows = |part: f64| part + self.allowed(part, part) > f32::MAX.into();
-            let (up, down) =
-                (overflows((magnitude + sum) / 2.0), overflows((magnitude - sum) / 2.0));
+            let [up, down] = parts().map(overflows);
+            let (up, down) = (up || sum == f64::INFINITY, down || sum == f64::NEG_INFINITY);
             let possible = if value.is_nan() {
                 up && down
             } else if value > 0.0 {
@@ -136,7 +145,7 @@ impl<T: Float> Bound<T> {
         if self.is_exact(magnitude) { 0.0 } else { self.relative * magnitude + self.absolute }
     }
 
-    fn is_exact(&self, magnitude: f64) -> bool {
+    pub fn is_exact(&self, magnitude: f64) -> bool {
         self.small_whole_inputs && magnitude <= EXACT_SUM
     }
 }
@@ -145,8 +154,13 @@ impl<T: Float> Bound<T> {
 mod tests {
     use super::*;
 
+    fn accepts<T: Float>(bound: &Bound<T>, value: f64, sum: f64, magnitude: f64) -> bool {
+        let parts = || [magnitude + sum, magnitude - sum].map(|twice| twice / 2.0);
+        bound.judge(value, [sum, magnitude], parts).is_some()
+    }
+
     fn passes(inner: usize, value: f64, sum: f64, magnitude: f64) -> bool {
-        Bound::<f32>::new(inner, false).judge(value, sum, magnitude).is_some()
+        accepts(&Bound::<f32>::new(inner, false), value, sum, magnitude)
     }
 
     #[test]
@@ -184,19 +198,19 @@ mod tests {
     #[test]
     fn f16_has_its_own_rounding_and_its_own_range() {
         let bound = Bound::<f16>::new(4, false);
-        let passes = |value: f64, sum: f64| bound.judge(value, sum, 2e5).is_some();
+        let passes = |value: f64, sum: f64| accepts(&bound, value, sum, 2e5);
         assert!(passes(1000.0, 1000.4) && !passes(1000.0, 1001.0));
         assert!(passes(f64::INFINITY, 65_520.0) && !passes(f64::INFINITY, 65_500.0));
         assert!(!passes(f64::NEG_INFINITY, 70_000.0) && !passes(f64::NAN, 70_000.0));
-        assert!(bound.judge(0.0, 2e-8, 2e-8).is_some() && bound.judge(0.0, 4e-8, 4e-8).is_none());
+        assert!(accepts(&bound, 0.0, 2e-8, 2e-8) && !accepts(&bound, 0.0, 4e-8, 4e-8));
     }
 
     #[test]
     fn small_whole_numbers_leave_no_room() {
         let bound = Bound::<f32>::new(100_000, true);
-        assert!(bound.judge(1001.0, 1000.0, 2e6).is_none());
+        assert!(!accepts(&bound, 1001.0, 1000.0, 2e6));
         let bound = Bound::<bf16>::new(100_000, true);
-        assert!(bound.judge(1000.0, 1001.0, 2e6).is_some());
-        assert!(bound.judge(1004.0, 1001.0, 2e6).is_none());
+        assert!(accepts(&bound, 1000.0, 1001.0, 2e6));
+        assert!(!accepts(&bound, 1004.0, 1001.0, 2e6));
     }
 }

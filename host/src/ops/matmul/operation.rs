@@ -1,10 +1,12 @@
 //! What all the products have in common.
 
+use super::bound::EXACT_SUM;
 use super::{reference, sets};
 use crate::array::{Array, Rank, shape_text};
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, ShapeSet, Shapes};
 use crate::ops::operation::{Layout, Operation, Problem, Usage, Verdict};
+use crate::ops::random::Values;
 use crate::ops::shown::Shown;
 use crate::plan::Launch;
 use crate::scalar::Element;
@@ -64,6 +66,18 @@ impl Operation for Matmul {
 
     fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
         reference::check(&problem.inputs[0], &problem.inputs[1], &results[0])
+    }
+
+    /// All ones of either sign. Where even those could add up to too much, A is thinned out at random.
+    fn exact_twin(&self, Problem { element, shape, .. }: &Problem) -> Result<Option<Problem>> {
+        let mut twin = Problem::random(&Self, Element::F32, shape, Values::Uniform, 0)?;
+        let shares = [(0.9 * EXACT_SUM / shape[1] as f64).min(1.0) as f32, 1.0];
+        for (input, share) in twin.inputs.iter_mut().zip(shares) {
+            for value in input.values_mut::<f32>() {
+                *value = if *value < share { 1f32.copysign(*value - share / 2.0) } else { 0.0 };
+            }
+        }
+        twin.retyped(*element).map(Some)
     }
 
     fn show<'a>(&self, _: &'a Problem, results: &'a [Array]) -> Vec<Shown<'a>> {

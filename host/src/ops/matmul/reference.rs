@@ -10,7 +10,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::bound::{Agreement, Bound, Float, SMALL_WHOLE};
+use super::bound::{Agreement, Bound, DECISIVE_INNER, Float, SMALL_WHOLE};
 use crate::array::Array;
 use crate::ops::operation::Verdict;
 use crate::scalar::Element;
@@ -72,6 +72,8 @@ struct Product<'a, T> {
 #[derive(Default)]
 struct Tally {
     loosest: Agreement,
+    /// Whether any element was let pass by the bound, and not for being exactly right.
+    was_bounded: bool,
     wrong: usize,
     /// The earliest wrong element's index, and what is wrong with it.
     first_wrong: Option<(usize, String)>,
@@ -83,6 +85,7 @@ impl Tally {
     fn merge(self, other: Self) -> Self {
         Self {
             loosest: if other.loosest > self.loosest { other.loosest } else { self.loosest },
+            was_bounded: self.was_bounded || other.was_bounded,
             wrong: self.wrong + other.wrong,
             first_wrong: self.first_wrong.into_iter().chain(other.first_wrong).min(),
             squared_error: self.squared_error + other.squared_error,
@@ -124,17 +127,28 @@ impl<'a, T: Float> Product<'a, T> {
             let checked = rows.len() * self.cols;
             format!("{first}; {} of the {checked} elements checked are wrong", tally.wrong)
         });
-        Verdict { agreement, mismatch }
+        let is_loose = self.inner > DECISIVE_INNER && tally.was_bounded;
+        Verdict { agreement, mismatch, is_loose }
     }
 
-    fn compare(&self, rows: &[usize]) -> Tally {
+    fn has_small_whole_inputs(&self) -> bool {
         let is_small_whole = |&value: &T| {
             let value: f64 = value.into();
             value.abs() <= SMALL_WHOLE && value == f64::from(value as i32)
         };
-        let small_whole =
-            self.a.par_iter().all(is_small_whole) && self.b.par_iter().all(is_small_whole);
-        let bound = Bound::<T>::new(self.inner, small_whole);
+        self.a.par_iter().all(is_small_whole) && self.b.par_iter().all(is_small_whole)
+    }
+
+    /// The sizes that one element's positive and negative finite products come to.
+    fn parts(&self, i: usize, j: usize) -> [f64; 2] {
+        let terms = (0..self.inner)
+            .map(|r| self.a[i * self.inner + r].into() * self.b[r * self.cols + j].into());
+        let add = |[up, down]: [f64; 2], term: f64| [up + term.max(0.0), down - term.min(0.0)];
+        terms.filter(|term: &f64| term.is_finite()).fold([0.0; 2], add)
+    }
+
+    fn compare(&self, rows: &[usize]) -> Tally {
+        let bound = Bound::<T>::new(self.inner, self.has_small_whole_inputs());
         let pieces: Vec<_> = rows
             .chunks(BLOCK)
             .flat_map(|rows| (0..self.cols).step_by(BLOCK).map(move |left| (rows, left)))
@@ -166,7 +180,8 @@ impl<'a, T: Float> Product<'a, T> {
                 tally.squared_error += (value - sum) * (value - sum);
                 tally.squared_reference += sum * sum;
             }
-            match bound.judge(value, sum, magnitude) {
+            tally.was_bounded |= value != sum && !bound.is_exact(magnitude);
+            match bound.judge(value, [sum, magnitude], || self.parts(i, j)) {
                 Some(agreement) if agreement > tally.loosest => tally.loosest = agreement,
                 Some(_) => {}
                 None => {

@@ -1,5 +1,6 @@
 //! Reads `cases.txt`, and wraps each case in a kernel.
 
+use super::macros;
 use super::values::{float, width};
 
 pub struct Case {
@@ -57,14 +58,15 @@ impl Case {
             ),
             _ => (format!("b{bits}"), format!("st.global.b{bits} [global], d;")),
         };
-        let code = self.code.replace("fill;", &fill());
+        let code = macros::expand(&self.code);
         format!(
             ".version 8.4
             .target sm_90a
             .address_size 64
             .shared .align 1024 .b8 memory[8192];
+            .global .align 128 .b8 maps[4096];
             .visible .entry case(.param .u64 operands, .param .u64 results) {{
-                .reg .pred p; .reg .b32 thread, row, tile, shared, w<8>; .reg .{ty} d;
+                .reg .pred p, q; .reg .b32 thread, row, tile, shared, w<32>; .reg .{ty} d;
                 .reg .b64 from, global, descriptor, word;
                 mov.u32 thread, %tid.x; mov.u32 row, %ctaid.x; mad.lo.u32 row, row, 128, thread;
                 ld.param.u64 from, [operands]; mad.wide.u32 from, row, 32, from;
@@ -109,17 +111,4 @@ impl Case {
                     || ours.is_finite() && (ours - theirs).abs() <= relative * ours.abs() + absolute
             })
     }
-}
-
-/// Covers the tile with the operands a, b and c, each rotated by whole 16-bit values.
-fn fill() -> String {
-    let store = |n: usize| {
-        let (operand, shift) = (["a", "b", "c"][n % 3], 16 * (n / 3));
-        format!(
-            "shl.b64 word, {operand}, {shift}; shr.b64 from, {operand}, {}; or.b64 word, word, from; st.shared.b64 [shared+{}], word;\n",
-            64 - shift,
-            1024 * n
-        )
-    };
-    (0..8).map(store).collect::<String>() + "fence.proxy.async; bar.sync 0;"
 }

@@ -3,6 +3,7 @@
 //! `cases.txt` lists the instructions, and `recorded.txt` what an H100 made of them, a line for each.
 
 mod cases;
+mod macros;
 mod values;
 
 use std::collections::HashMap;

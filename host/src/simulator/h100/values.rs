@@ -9,6 +9,7 @@ pub fn width(ty: &str) -> u32 {
         "u8" | "s8" => 8,
         "u16" | "s16" | "b16" | "f16" | "bf16" => 16,
         "u64" | "s64" | "b64" | "f64" | "f16x4" | "bf16x4" => 64,
+        "tf32x2" | "e4m3x8" | "e5m2x8" | "f64x1" | "noise" => 64,
         _ => 32,
     }
 }
@@ -137,6 +138,11 @@ fn value(ty: &str, thread: usize, position: usize, random: u64) -> u64 {
             packed(2, &|random| value(&ty[..ty.len() - 2], thread, position, random))
         }
         "f16x4" | "bf16x4" => packed(4, &|random| factor(&ty[..ty.len() - 2], thread, random)),
+        "tf32x2" => factor("f32", thread, random) | factor("f32", thread, scramble(random)) << 32,
+        "f64x1" => factor("f64", thread, random) ^ scramble(random) >> 40,
+        // One block in four has every value. In the others, the exponent's second bit is clear.
+        "e4m3x8" | "e5m2x8" if thread / 128 % 4 != 3 => random & !0x2020_2020_2020_2020,
+        "e4m3x8" | "e5m2x8" | "noise" => random,
         _ => {
             let edges = edges(ty);
             let edge = edges[(random >> 8) as usize % edges.len()];

@@ -13,7 +13,7 @@ pub use merging::{are_apart, merge, touched};
 
 use super::byte_set::ByteSet;
 use crate::alu::{Function, Operation, Row};
-use crate::kernel::instruction::Op;
+use crate::kernel::instruction::{MemoryOp, Op, Scope};
 use crate::memory::{Class, Offsets, Region, Request};
 use crate::report::Party;
 use crate::threads::At;
@@ -113,7 +113,12 @@ impl Draft {
         if matches!(request.class, Class::Read | Class::Write) {
             return;
         }
-        let is_blind = matches!(at.instruction.op, Op::Memory(op) if op.is_blind);
+        let is_blind = |op: MemoryOp| {
+            op.usage.unread.count_ones() as usize == at.instruction.outputs.len()
+                && op.ordering.scope == Scope::Device
+                && op.update.is_some_and(|update| update.function != Function::CompareAndSwap)
+        };
+        let is_blind = matches!(at.instruction.op, Op::Memory(op) if is_blind(op));
         let like_the_rest =
             |operation: &Operation| self.operation.get_or_insert(*operation) == operation;
         let Some(operation) = request.update.filter(|_| is_blind).filter(like_the_rest) else {

@@ -103,7 +103,9 @@ impl<'a> Inquiry<'a> {
         let used_as = |ty| vec![Fate { uses: vec![(Use::of_type(ty), pc)], stores: vec![] }];
         match instruction.op {
             Op::Async(_) => vec![Fate { uses: vec![], stores: vec![pc] }],
-            Op::Collective(Collective::Wgmma(wgmma)) => used_as(wgmma.ty),
+            Op::Collective(Collective::Wgmma(wgmma)) => {
+                vec![Fate { uses: vec![(Use::in_product(wgmma.product), pc)], stores: vec![] }]
+            }
             Op::Memory(op) if op.update.is_some_and(|update| update.function == Function::Add) => {
                 used_as(op.ty)
             }

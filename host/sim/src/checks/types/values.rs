@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use warplab_ptx::Type;
 
-use crate::alu::{Function, Operation, Relation};
+use crate::alu::{Function, Operation, Product, Relation};
 use crate::kernel::Readers;
 use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Program, Slot};
 
@@ -23,6 +23,11 @@ pub enum Use {
 }
 
 impl Use {
+    /// Factors of one byte come four to a register, and say nothing of their buffer's type.
+    pub fn in_product(Product { factors: [factor, _], .. }: Product) -> Self {
+        if factor.bytes() == 1 { Self::Bits } else { Self::Float(factor.stored_as()) }
+    }
+
     pub fn of_type(ty: Type) -> Self {
         match ty {
             Type::F16x2 => Self::Float(Type::F16),
@@ -113,11 +118,15 @@ impl<'a> Values<'a> {
             Op::Collective(Collective::Reduce(Operation { function: Function::Add, .. })) => {
                 Step::Uses(Use::Integer(4))
             }
-            Op::Collective(Collective::Mma { ty, .. }) => {
+            Op::Collective(Collective::Mma { product, .. }) => {
                 let is_sum = input + instruction.outputs.len() >= instruction.inputs.len();
-                Step::Uses(Use::Float(if is_sum { Type::F32 } else { ty }))
+                Step::Uses(if is_sum {
+                    Use::of_type(product.sum)
+                } else {
+                    Use::in_product(product)
+                })
             }
-            Op::Collective(Collective::Wgmma(wgmma)) => Step::Uses(Use::Float(wgmma.ty)),
+            Op::Collective(Collective::Wgmma(wgmma)) => Step::Uses(Use::in_product(wgmma.product)),
             _ => Step::Uses(Use::Bits),
         }
     }

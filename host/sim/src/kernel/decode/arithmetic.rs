@@ -4,7 +4,7 @@ use super::Decoder;
 use super::modifiers::Modifiers;
 use super::operands::parts;
 use crate::alu::Function::{self, *};
-use crate::alu::{Clamp, Class, Operation, Relation, Rounding};
+use crate::alu::{Clamp, Class, Fp8, Operation, Relation, Rounding};
 use crate::error::Result;
 use crate::kernel::instruction::Slot;
 use warplab_ptx::Type;
@@ -121,6 +121,9 @@ impl Decoder<'_> {
 
     fn convert(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
         use Rounding::*;
+        if let Some(fp8) = m.choose(&[("e4m3x2", Fp8::E4m3), ("e5m2x2", Fp8::E5m2)]) {
+            return self.convert_fp8(m, operands, fp8);
+        }
         let to_whole =
             m.choose(&[("rni", Nearest), ("rzi", TowardZero), ("rmi", Down), ("rpi", Up)]);
         let to_tf32 = m.take("tf32");
@@ -149,6 +152,32 @@ impl Decoder<'_> {
             let output = self.output(output)?;
             self.compute(Operation::new(Pack, Type::B16), output, &halves);
         }
+        Ok(())
+    }
+
+    /// Two at a time: from two f32s or a pair of f16s, or to such a pair.
+    fn convert_fp8(&mut self, m: &mut Modifiers, operands: &[Operand], fp8: Fp8) -> Result<()> {
+        // Narrowing always saturates, and has to say so.
+        let (narrows, other) =
+            (m.take("satfinite"), m.require(&[("f32", Type::F32), ("f16x2", Type::F16)])?);
+        let operation =
+            with_float_modifiers(m, if narrows { ToFp8(fp8) } else { FromFp8(fp8) }, other);
+        let (halves, output) = if other == Type::F32 {
+            let [output, upper, lower] = m.operands(operands, 0)?;
+            ([self.input(lower, other)?, self.input(upper, other)?], output)
+        } else {
+            let [output, pair] = m.operands(operands, 0)?;
+            let inputs =
+                [self.input(pair, Type::B32)?, self.constant(if narrows { 16 } else { 8 })];
+            ([inputs[0], self.derive(ShiftRight, Type::U32, &inputs)], output)
+        };
+        let (halves, output) =
+            (halves.map(|it| self.derive_with(operation, &[it])), self.output(output)?);
+        self.compute(
+            Operation::new(Pack, if narrows { Type::B8 } else { Type::B16 }),
+            output,
+            &halves,
+        );
         Ok(())
     }
 
@@ -236,13 +265,10 @@ fn relation(name: &str) -> Option<Relation> {
 }
 
 fn with_float_modifiers(m: &mut Modifiers, function: Function, ty: Type) -> Operation {
-    use Rounding::*;
-    let roundings =
-        [("rn", Nearest), ("rna", NearestAway), ("rz", TowardZero), ("rm", Down), ("rp", Up)];
     let clamps =
         [("sat", Clamp::Saturate), ("relu", Clamp::Positive), ("satfinite", Clamp::Finite)];
     m.ignore(&["approx", "full"]);
-    let rounding = m.choose(&roundings).unwrap_or(Nearest);
+    let rounding = m.rounding().unwrap_or(Rounding::Nearest);
     Operation {
         function,
         ty,

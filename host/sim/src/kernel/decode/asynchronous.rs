@@ -5,23 +5,17 @@ use super::modifiers::Modifiers;
 use super::scope::Binding;
 use crate::alu::Function;
 use crate::error::Result;
-use crate::kernel::instruction::{AsyncOp, Engine, MbarrierOp, Op, Slot};
+use crate::kernel::instruction::{AsyncOp, Collective, Engine, MbarrierOp, MemoryOp, Op, Slot};
+use crate::memory::tensor_map;
+use crate::report::Action;
 use warplab_ptx::Type;
 use warplab_ptx::syntax::{Operand, Space};
 
 impl Decoder<'_> {
     pub(super) fn mbarrier(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
         let space = m.space();
-        m.ignore(&[
-            "b64",
-            "cta",
-            "cluster",
-            "acquire",
-            "release",
-            "relaxed",
-            "parity",
-            "noComplete",
-        ]);
+        let relaxed = m.take("relaxed");
+        m.ignore(&["b64", "cta", "cluster", "acquire", "release", "parity", "noComplete"]);
         let (zero, one) = (self.constant(0), self.constant(1));
         let arrival = m.choose(&[("arrive", false), ("arrive_drop", true)]);
         let wait = m.choose(&[("try_wait", true), ("test_wait", false)]);
@@ -31,11 +25,15 @@ impl Decoder<'_> {
         };
         let [place] = m.operands(operands, 2)?;
         let given = self.input_or(operands.get(1), 1)?;
+        let only_bytes = MbarrierOp::Arrive { drop: false, relaxed: true };
         let (op, values) = match (arrival, wait, m.take("expect_tx")) {
-            (Some(drop), _, true) => (MbarrierOp::Arrive { drop }, [one, given]),
-            (Some(drop), _, false) => (MbarrierOp::Arrive { drop }, [given, zero]),
-            (_, Some(blocks), _) => (MbarrierOp::Wait { blocks }, [given, zero]),
-            (.., true) => (MbarrierOp::Arrive { drop: false }, [zero, given]),
+            (Some(drop), _, true) => (MbarrierOp::Arrive { drop, relaxed }, [one, given]),
+            (Some(drop), _, false) => (MbarrierOp::Arrive { drop, relaxed }, [given, zero]),
+            (_, Some(blocks), _) => (MbarrierOp::Wait { blocks, relaxed }, [given, zero]),
+            (.., true) => (only_bytes, [zero, given]),
+            _ if m.take("complete_tx") => {
+                (only_bytes, [zero, self.derive(Function::Negate, Type::S32, &[given])])
+            }
             _ => (
                 m.require(&[("init", MbarrierOp::Init), ("inval", MbarrierOp::Invalidate)])?,
                 [given, zero],
@@ -78,7 +76,7 @@ impl Decoder<'_> {
         operands: &[Operand],
         engine: Engine,
     ) -> Result<()> {
-        m.ignore(&["read"]);
+        let only_reads = m.take("read");
         let steps = [
             ("commit_group", (true, false)),
             ("wait_group", (false, true)),
@@ -86,11 +84,14 @@ impl Decoder<'_> {
         ];
         let (commits, waits) = m.require(&steps)?;
         let pending = if commits { 0 } else { self.immediate(&m.operands::<1>(operands, 0)?[0])? };
-        if commits {
-            self.emit(Op::Async(AsyncOp::Commit(engine)), &[], &[]);
-        }
-        if waits {
-            self.emit(Op::Async(AsyncOp::Wait(engine, pending as usize)), &[], &[]);
+        let delivery = (engine == Engine::Store && !only_reads).then_some(Engine::Delivery);
+        for engine in [engine].into_iter().chain(delivery) {
+            if commits {
+                self.emit(Op::Async(AsyncOp::Commit(engine)), &[], &[]);
+            }
+            if waits {
+                self.emit(Op::Async(AsyncOp::Wait(engine, pending as usize)), &[], &[]);
+            }
         }
         Ok(())
     }
@@ -100,7 +101,8 @@ impl Decoder<'_> {
         let bytes @ (4 | 8 | 16) = self.immediate(bytes)? else {
             return self.invalid("cp.async copies 4, 8 or 16 bytes");
         };
-        let limit = operands.get(3).filter(|_| operands.len() > 3 + usize::from(m.has_policy()));
+        let limit =
+            operands.get(3).filter(|_| operands.len() > 3 + usize::from(m.had("L2::cache_hint")));
         let mut read = self.input_or(limit, bytes)?;
         if limit.is_some_and(|limit| self.is_predicate(limit)) {
             let inputs = [self.constant(0), self.constant(bytes), read];
@@ -131,9 +133,8 @@ impl Decoder<'_> {
         destination: Space,
     ) -> Result<()> {
         let tile = m.take("tensor");
-        if tile {
-            m.require(&[("2d", ())])?;
-        }
+        let ranks = [("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)];
+        let rank = if tile { m.require(&ranks)? } else { 0 };
         m.ignore(&["tile", "bulk_group", "mbarrier::complete_tx::bytes"]);
         let multicast = m.take("multicast::cluster");
         m.finish()?;
@@ -144,19 +145,18 @@ impl Decoder<'_> {
         let mut next =
             || rest.next().ok_or_else(|| m.miscounted(operands.len() + 1, operands.len()));
 
-        let mut inputs = vec![self.generic_address(shared, Space::Shared)?];
-        inputs.extend(match tile {
-            true => self.tile_operands(global)?,
-            false => [
-                self.generic_address(global, Space::Global)?,
-                self.input(next()?, Type::U32)?,
-                self.constant(0),
-            ],
-        });
+        let far = match tile {
+            true => self.tile_operands(global, rank)?,
+            false => {
+                vec![self.generic_address(global, Space::Global)?, self.input(next()?, Type::U32)?]
+            }
+        };
+        let mut inputs = vec![self.generic_address(shared, Space::Shared)?; 3];
         if loads {
-            inputs.push(self.generic_address(next()?, Space::Shared)?);
-            inputs.push(self.input_or(next().ok(), 0)?);
+            inputs[1] = self.generic_address(next()?, Space::Shared)?;
+            inputs[2] = self.input_or(next().ok().filter(|_| multicast), 0)?;
         }
+        inputs.extend(far);
         let op =
             if loads { AsyncOp::BulkLoad { tile, multicast } } else { AsyncOp::BulkStore { tile } };
         self.emit(Op::Async(op), &[], &inputs);
@@ -164,17 +164,54 @@ impl Decoder<'_> {
     }
 
     /// `[map, {x, y}]`
-    fn tile_operands(&mut self, tensor: &Operand) -> Result<[Slot; 3]> {
+    fn tile_operands(&mut self, tensor: &Operand, rank: usize) -> Result<Vec<Slot>> {
         if let Operand::Address(inside) = tensor
-            && let [map, Operand::List(position)] = &inside[..]
-            && let [x, y] = &position[..]
+            && let [map, position @ Operand::List(sides)] = &inside[..]
+            && sides.len() == rank
         {
-            return Ok([
-                self.input(map, Type::U64)?,
-                self.input(x, Type::S32)?,
-                self.input(y, Type::S32)?,
-            ]);
+            return Ok(
+                [vec![self.input(map, Type::U64)?], self.inputs(position, Type::S32)?].concat()
+            );
         }
-        self.invalid("expected a tensor map and two coordinates, as in `[map, {x, y}]`")
+        self.invalid(format!(
+            "expected a tensor map and {rank} coordinates, as in `[map, {{x, y}}]`"
+        ))
+    }
+
+    /// A tensor map is plain bytes, so a field is replaced by a store, and a map is copied by a warp.
+    pub(super) fn tensor_map(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
+        let access = |action, ty| Op::Memory(MemoryOp::plain(action, ty));
+        if m.take("cp_fenceproxy") {
+            m.ignore_rest();
+            let [to, from, _] = m.operands(operands, 0)?;
+            let [to, from] = [
+                self.generic_address(to, Space::Global)?,
+                self.generic_address(from, Space::Shared)?,
+            ];
+            let offsets = self.constant_row(std::array::from_fn(|lane| 4 * lane as u64));
+            let [to, from] =
+                [to, from].map(|it| self.derive(Function::Add, Type::U64, &[it, offsets]));
+            let word = self.temporary();
+            self.emit_for_whole_warp(Collective::Sync, &[], Vec::new());
+            self.emit(access(Action::Read, Type::B32), &[word], &[from]);
+            self.emit(access(Action::Write, Type::B32), &[], &[to, Slot::Register(word)]);
+            self.emit_for_whole_warp(Collective::Sync, &[], Vec::new());
+            return Ok(());
+        }
+        m.ignore(&["replace", "tile", "b1024"]);
+        let (space, ty, start) = (m.space(), m.ty()?, m.require(&tensor_map::FIELDS)?);
+        let (place, index, value) = match operands {
+            [place, index, value] => (place, self.immediate(index)?, value),
+            _ => m.operands(operands, 0).map(|[place, value]| (place, 0, value))?,
+        };
+        if index >= tensor_map::MAX_RANK as u64 {
+            return self.invalid(format!("a tensor map has no dimension {index}"));
+        }
+        let offset = self.constant((start + index as usize * ty.bytes()) as u64);
+        let map = self.generic_address(place, space)?;
+        let inputs =
+            [self.derive(Function::Add, Type::U64, &[map, offset]), self.input(value, ty)?];
+        self.emit(access(Action::Write, ty), &[], &inputs);
+        Ok(())
     }
 }

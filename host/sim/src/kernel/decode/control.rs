@@ -6,9 +6,9 @@ use super::Decoder;
 use super::modifiers::Modifiers;
 use super::scope::Binding;
 use crate::error::{Error, Result};
-use crate::kernel::instruction::{BarrierOp, Call, Collective, Op, Pc, Vote};
+use crate::kernel::instruction::{BarrierOp, Call, Collective, Op, Ordering, Pc, Vote};
 use warplab_ptx::Type;
-use warplab_ptx::syntax::Operand;
+use warplab_ptx::syntax::{Operand, Space};
 
 impl Decoder<'_> {
     pub(super) fn control(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
@@ -129,10 +129,15 @@ impl Decoder<'_> {
     }
 
     pub(super) fn fence(&mut self, m: &mut Modifiers) -> Result<()> {
-        let op = match m.take("proxy") {
-            true if m.take("async") => Op::ProxyFence,
-            true => Op::Nothing,
-            false => Op::Fence(m.scope()),
+        let op = if !m.take("proxy") {
+            let ordering = m.ordering();
+            let both_ways = Ordering { acquire: true, release: true, ..ordering };
+            Op::Fence(if ordering.is_stated { ordering } else { both_ways })
+        } else if m.take("async") || m.take("async::generic") {
+            let space = m.space();
+            Op::ProxyFence { shared: space != Space::Global, global: space != Space::Shared }
+        } else {
+            Op::Nothing
         };
         m.ignore_rest();
         self.emit(op, &[], &[]);

@@ -111,22 +111,14 @@ fn memory_op(m: &mut Modifiers) -> Result<MemoryOp> {
         "st" => Action::Write,
         _ => Action::Atomic,
     };
-    let (space, scope, ty) = (m.space(), m.scope(), m.ty()?);
+    let (space, ordering, ty) = (m.space(), m.ordering(), m.ty()?);
     let count = m.choose(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
-    let order = m.choose(&[
-        ("relaxed", (false, false)),
-        ("acquire", (true, false)),
-        ("release", (false, true)),
-        ("acq_rel", (true, true)),
-    ]);
-    let strength = match order {
-        _ if m.take("volatile") => Strength::Volatile,
-        None if action != Action::Atomic => Strength::Plain,
-        _ => Strength::Atomic,
-    };
-    // CUDA C's own idioms put a fence before an atomic or volatile flag, and none after it.
-    // So those acquire. Code that names its ordering is held to it.
-    let (acquire, release) = order.unwrap_or((strength != Strength::Plain, false));
+    let strength =
+        match m.choose(&[("volatile", Strength::Volatile), ("nc", Strength::Noncoherent)]) {
+            Some(strength) => strength,
+            None if ordering.is_stated || action == Action::Atomic => Strength::Atomic,
+            None => Strength::Plain,
+        };
     let update = if action == Action::Atomic { Some(update(m, ty, space)?) } else { None };
     m.ignore(&["weak", "noftz"]);
     m.ignore_cache_hints();
@@ -135,19 +127,8 @@ fn memory_op(m: &mut Modifiers) -> Result<MemoryOp> {
     if count * ty.bytes() > 16 || swaps_vector {
         return m.unsupported();
     }
-    Ok(MemoryOp {
-        action,
-        space,
-        offset: 0,
-        ty,
-        count,
-        update,
-        is_blind: false,
-        strength,
-        acquire,
-        release,
-        scope,
-    })
+    let (spans_cluster, plain) = (m.had("shared::cluster"), MemoryOp::plain(action, ty));
+    Ok(MemoryOp { space, spans_cluster, count, update, strength, ordering, ..plain })
 }
 
 fn update(m: &mut Modifiers, ty: Type, space: Space) -> Result<Operation> {

@@ -5,10 +5,12 @@
 mod arithmetic;
 mod asynchronous;
 mod control;
+mod forms;
 mod fragments;
 mod memory;
 mod modifiers;
 mod operands;
+mod products;
 mod scope;
 mod warp;
 
@@ -19,19 +21,19 @@ use modifiers::Modifiers;
 use rustc_hash::FxHashMap;
 use scope::{Binding, Scopes};
 
-use super::flow;
 use super::instruction::{Instruction, Op, Pc, Program, Routine, Slot};
+use super::{flow, pressure, undefined};
 use crate::alu::Row;
 use crate::error::{Error, Result};
 use warplab_ptx::syntax::{Function, Operand, Space, Statement, Variable, Written};
-use warplab_ptx::{Location, Module, Symbol};
+use warplab_ptx::{Module, Symbol};
 
 /// What a GPU allows each thread.
 pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 
 /// Opcodes of the PTX ISA that the simulator has no form of.
 const MISSING: &str = "alloca clusterlaunchcontrol getctarank istypep movmatrix multimem \
-    stackrestore stacksave suld suq sured sust tcgen05 tensormap tex tld4 txq vabsdiff vabsdiff2 \
+    stackrestore stacksave suld suq sured sust tcgen05 tex tld4 txq vabsdiff vabsdiff2 \
     vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 \
     vset4 vshl vshr vsub vsub2 vsub4";
 
@@ -141,7 +143,14 @@ impl<'a> Decoder<'a> {
             }
         }
         flow::analyse(code, start as Pc);
-        Ok(Routine { start: Some(start as Pc), registers: self.scopes.registers(), ..self.routine })
+        let registers = self.scopes.words.len();
+        Ok(Routine {
+            start: Some(start as Pc),
+            registers,
+            undefined: undefined::find(code, start as Pc, registers),
+            pressure: pressure::estimate(code, start as Pc, &self.scopes.words),
+            ..self.routine
+        })
     }
 
     /// Returns its place in local memory, which is empty for a register.
@@ -180,6 +189,7 @@ impl<'a> Decoder<'a> {
             }
             result => result?,
         }
+        self.check_form(written)?;
         self.program.code[first..].iter_mut().rev().skip(1).for_each(|i| i.helper = true);
         Ok(())
     }
@@ -200,8 +210,17 @@ impl<'a> Decoder<'a> {
             "wmma" => self.wmma(m, operands),
             "mbarrier" => self.mbarrier(m, operands),
             "cp" => self.copy(m, operands),
+            "tensormap" => self.tensor_map(m, operands),
             "prefetch" | "prefetchu" | "nanosleep" | "setmaxnreg" | "griddepcontrol"
-            | "pmevent" | "createpolicy" | "applypriority" | "discard" => self.hint(m),
+            | "pmevent" | "applypriority" | "discard" => self.hint(m),
+            "createpolicy" => {
+                // A policy changes no result, so any value will do.
+                m.ignore_rest();
+                let (policy, any) =
+                    (self.output(&m.operands::<1>(operands, 3)?[0])?, self.constant(0));
+                self.copy_to(policy, any);
+                Ok(())
+            }
             name if MISSING.split(' ').any(|missing| missing == name) => m.unsupported(),
             _ => self.arithmetic(m, operands),
         }
@@ -214,17 +233,17 @@ impl<'a> Decoder<'a> {
     }
 
     fn emit(&mut self, op: Op, outputs: &[u32], inputs: &[Slot]) {
-        let in_ptx = Location { file: None, line: self.line, column: 0 };
         self.program.code.push(Instruction {
             op,
             guard: self.guard,
             outputs: outputs.into(),
             inputs: inputs.into(),
-            location: self.module.source_of(self.line).unwrap_or(in_ptx),
+            location: self.module.locate(self.line),
             helper: false,
             rank: 0,
             joins: false,
             multiply_add: false,
+            is_suspect: false,
         });
     }
 

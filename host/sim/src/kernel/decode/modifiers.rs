@@ -1,7 +1,8 @@
 //! The dotted parts of an opcode. Any that the decoder leaves untaken make it unsupported.
 
+use crate::alu::Rounding;
 use crate::error::{Error, Result};
-use crate::kernel::instruction::Scope;
+use crate::kernel::instruction::{Ordering, Scope};
 use warplab_ptx::Type;
 use warplab_ptx::syntax::{Operand, Space};
 
@@ -45,12 +46,12 @@ impl<'a> Modifiers<'a> {
 
     pub fn ignore_cache_hints(&mut self) {
         self.rest.retain(|modifier| !modifier.starts_with("L1::") && !modifier.starts_with("L2::"));
-        self.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"]);
+        self.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
     }
 
-    /// Whether the last operand is a cache policy.
-    pub fn has_policy(&self) -> bool {
-        self.opcode.contains("cache_hint")
+    /// Whether it was written with this modifier, taken since or not.
+    pub fn had(&self, modifier: &str) -> bool {
+        self.opcode.split('.').any(|written| written == modifier)
     }
 
     pub fn ignore_rest(&mut self) {
@@ -72,10 +73,35 @@ impl<'a> Modifiers<'a> {
         named.unwrap_or(Space::Generic)
     }
 
-    pub fn scope(&mut self) -> Scope {
-        use Scope::{Far, Near};
-        let scopes = [("cta", Near), ("cluster", Near), ("gl", Far), ("gpu", Far), ("sys", Far)];
-        self.choose(&scopes).unwrap_or(Far)
+    pub fn rounding(&mut self) -> Option<Rounding> {
+        use Rounding::*;
+        self.choose(&[
+            ("rn", Nearest),
+            ("rna", NearestAway),
+            ("rz", TowardZero),
+            ("rm", Down),
+            ("rp", Up),
+        ])
+    }
+
+    /// The scope, which is the device unless it is named, and what is said of acquiring and releasing.
+    pub fn ordering(&mut self) -> Ordering {
+        use Scope::{Block, Cluster, Device};
+        let scopes = [
+            ("cta", Block),
+            ("cluster", Cluster),
+            ("gl", Device),
+            ("gpu", Device),
+            ("sys", Device),
+        ];
+        let stated = self.choose(&[
+            ("relaxed", (false, false)),
+            ("acquire", (true, false)),
+            ("release", (false, true)),
+            ("acq_rel", (true, true)),
+        ]);
+        let (scope, (acquire, release)) = (self.choose(&scopes), stated.unwrap_or_default());
+        Ordering { scope: scope.unwrap_or_default(), acquire, release, is_stated: stated.is_some() }
     }
 
     /// The first N operands, when at most `optional` others follow.

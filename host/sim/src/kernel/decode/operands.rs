@@ -130,6 +130,8 @@ impl<'a> Decoder<'a> {
             ("%smid", _) => Special::Multiprocessor,
             ("%dynamic_smem_size", _) => Special::DynamicSharedBytes,
             ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", _) => Special::Clock,
+            ("%envreg1", _) => Special::Workspace(32),
+            ("%envreg2", _) => Special::Workspace(0),
             ("WARP_SZ", _) => return Ok(self.constant(32)),
             ("%nwarpid", _) => return Ok(self.constant(64)),
             ("%gridid", _) => return Ok(self.constant(1)),

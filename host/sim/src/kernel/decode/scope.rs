@@ -39,13 +39,15 @@ pub struct Scopes<'a> {
     declared: Names<'a, &'a Variable>,
     /// Only the registers that are used get a row.
     rows: FxHashMap<(usize, &'a str, u32), u32>,
+    /// For each row, how many of the hardware's 32-bit registers its value takes.
+    pub words: Vec<u32>,
 }
 
 impl<'a> Scopes<'a> {
     /// Binds the labels at once, because a branch may come before its label.
     pub fn new(body: &'a [Statement]) -> Self {
-        let (bindings, declared, rows) = Default::default();
-        let mut scopes = Self { open: vec![0], opened: 0, bindings, declared, rows };
+        let (bindings, declared, rows, words) = Default::default();
+        let mut scopes = Self { open: vec![0], opened: 0, bindings, declared, rows, words };
         let mut labels = 0;
         for statement in body {
             match statement {
@@ -96,7 +98,8 @@ impl<'a> Scopes<'a> {
             let family = lookup(&self.declared, scope, stem)
                 .filter(|r| number.is_some() && number < r.numbered);
             if let Some(registers) = single.or(family) {
-                let row = self.row((scope, &registers.name, number.unwrap_or(u32::MAX)));
+                let key = (scope, &*registers.name, number.unwrap_or(u32::MAX));
+                let row = self.row(key, registers.ty.bits() / 32);
                 return Some(Binding::Register(row, registers.ty));
             }
         }
@@ -105,15 +108,13 @@ impl<'a> Scopes<'a> {
 
     /// A register of the decoder's own.
     pub fn hidden(&mut self, purpose: &'static str, number: u32) -> u32 {
-        self.row((HIDDEN, purpose, number))
+        self.row((HIDDEN, purpose, number), 0)
     }
 
-    fn row(&mut self, key: (usize, &'a str, u32)) -> u32 {
-        let next = self.rows.len() as u32;
-        *self.rows.entry(key).or_insert(next)
-    }
-
-    pub fn registers(&self) -> usize {
-        self.rows.len()
+    fn row(&mut self, key: (usize, &'a str, u32), words: u32) -> u32 {
+        *self.rows.entry(key).or_insert_with(|| {
+            self.words.push(words);
+            self.words.len() as u32 - 1
+        })
     }
 }

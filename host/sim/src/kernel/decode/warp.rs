@@ -4,9 +4,7 @@ use super::Decoder;
 use super::modifiers::Modifiers;
 use crate::alu::{Function, Operation};
 use crate::error::Result;
-use crate::kernel::instruction::{
-    AsyncOp, Collective, Engine, Op, Shuffle, Slot, Special, Vote, Wgmma,
-};
+use crate::kernel::instruction::{Collective, Op, Shuffle, Slot, Special, Vote};
 use crate::report::Action;
 use warplab_ptx::Type;
 use warplab_ptx::syntax::Operand;
@@ -112,63 +110,5 @@ impl Decoder<'_> {
             inputs,
         );
         Ok(())
-    }
-
-    pub(super) fn mma(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
-        m.ignore(&["sync", "aligned", "row", "col"]);
-        let inner = m.require(&[("m16n8k8", 8), ("m16n8k16", 16)])?;
-        let ty = factor_type(m)?;
-        m.require(&[("f32", ())])?;
-        m.finish()?;
-        let [d, a, b, c] = m.operands(operands, 0)?;
-        let outputs = self.fragment_out(d, 4)?;
-        let mut inputs = self.fragment_in(a, Type::B32, inner / 4)?;
-        inputs.extend(self.fragment_in(b, Type::B32, inner / 8)?);
-        inputs.extend(self.fragment_in(c, Type::F32, 4)?);
-        self.emit_for_whole_warp(Collective::Mma { ty, inner }, &outputs, inputs);
-        Ok(())
-    }
-
-    pub(super) fn wgmma(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
-        m.ignore(&["sync", "aligned"]);
-        if m.take("fence") {
-            self.emit(Op::Async(AsyncOp::WgmmaFence), &[], &[]);
-            return Ok(());
-        }
-        if !m.take("mma_async") {
-            return self.group(m, operands, Engine::Tensor);
-        }
-        let columns =
-            m.take_with(|shape| shape.strip_prefix("m64n")?.strip_suffix("k16")?.parse().ok());
-        let Some(columns @ 8..=256usize) = columns.filter(|n: &usize| n.is_multiple_of(8)) else {
-            return m.unsupported();
-        };
-        let ty = factor_type(m)?;
-        m.finish()?;
-        // The last four operands may be left out, and A in registers cannot be transposed.
-        let [d, a, b, add] = m.operands(operands, 4)?;
-        let in_registers = matches!(a, Operand::List(_));
-        let flags =
-            operands[4..].iter().map(|flag| self.immediate(flag)).collect::<Result<Vec<_>>>()?;
-        let flag = |index: usize, set: u64| flags.get(index) == Some(&set);
-        let wgmma = Wgmma {
-            ty,
-            negate: flag(0, u64::MAX) != flag(1, u64::MAX),
-            transpose_a: !in_registers && flag(2, 1),
-            transpose_b: flag(if in_registers { 2 } else { 3 }, 1),
-        };
-        let outputs = self.fragment_out(d, columns / 2)?;
-        let mut inputs = vec![self.input(add, Type::Pred)?, self.input(b, Type::B64)?];
-        inputs.extend(self.fragment_in(a, Type::B64, if in_registers { 4 } else { 1 })?);
-        self.emit_for_whole_warp(Collective::Wgmma(wgmma), &outputs, inputs);
-        Ok(())
-    }
-}
-
-/// The type of A and B, which must be the same 16-bit float, with a result in f32.
-fn factor_type(m: &mut Modifiers) -> Result<Type> {
-    match [m.ty()?, m.ty()?, m.ty()?] {
-        [Type::F32, a @ (Type::F16 | Type::Bf16), b] if a == b => Ok(a),
-        _ => m.unsupported(),
     }
 }

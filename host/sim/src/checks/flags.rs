@@ -1,0 +1,111 @@
+//! Flags: the locations through which threads hand over to each other with strong accesses.
+//!
+//! A flag keeps what has been released to it apart for each block, each cluster and the whole device.
+//! A write releases to every one of those that its scope takes in, and a read looks in the same. So
+//! the two meet only if each has the other in its scope.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::clock::{Clock, Tree};
+use super::ordering::Order;
+use super::stamp::Stamp;
+use crate::kernel::instruction::{MemoryOp, Ordering, Scope};
+use crate::lanes::Lanes;
+use crate::report::Action;
+
+/// More threads than this that watch one flag are not told apart.
+const MOST_OBSERVERS: usize = 1024;
+
+/// One region's, by their offsets.
+#[derive(Default)]
+pub struct Flags(FxHashMap<i64, Flag>);
+
+#[derive(Default)]
+struct Flag {
+    /// By a scope, and the number of the block or the cluster.
+    released: FxHashMap<(Scope, u64), Tree>,
+    /// The cluster and the thread of the last `.release`, whose own later stores carry it on.
+    releaser: Option<(u64, u32)>,
+    /// Reads that found the latest value, and so come after every atomic that led to it.
+    observers: Vec<Stamp>,
+    /// Whether there has ever been one.
+    is_watched: bool,
+}
+
+impl Flags {
+    /// The release and the acquire that go with these lanes' strong access to one place.
+    pub fn pass_through(&mut self, order: &mut Order, offset: i64, lanes: Lanes, op: &MemoryOp) {
+        let (at, Ordering { scope: widest, acquire, release, is_stated }) = (order.at, op.ordering);
+        let cluster = at.seat.cluster;
+        let audience = |scope| match scope {
+            Scope::Block => {
+                (scope, cluster * at.grid.shape.blocks_per_cluster as u64 + at.seat.rank as u64)
+            }
+            Scope::Cluster => (scope, cluster),
+            Scope::Device => (scope, 0),
+        };
+        let all = release.then(|| order.release(lanes).exported(cluster));
+        let offers: Vec<_> = (order.scopes(widest).filter(|_| op.action != Action::Read))
+            .map(|scope| (scope, all.clone().unwrap_or_else(|| order.fenced(lanes, scope))))
+            .filter(|(_, offer)| !offer.is_empty())
+            .collect();
+        let flag = match self.0.entry(offset) {
+            Entry::Vacant(_) if offers.is_empty() && !op.usage.observes => return,
+            entry => entry.or_default(),
+        };
+
+        // An update adds to what its location passes on. Another thread's store starts afresh.
+        let writer = Some((cluster, at.seat.agent(lanes.first())));
+        if op.action == Action::Write && flag.releaser != writer {
+            (flag.released, flag.releaser) = Default::default();
+        }
+        flag.releaser = if release { writer } else { flag.releaser };
+        for (scope, offer) in offers {
+            flag.released.entry(audience(scope)).or_default().join(&offer);
+        }
+        flag.is_watched |= op.usage.observes;
+        flag.note_observers(order, lanes, op);
+
+        // `st` and `red` read nothing, and so acquire nothing.
+        for scope in order.scopes(widest).filter(|_| !at.instruction.outputs.is_empty()) {
+            let Some(found) = flag.released.get(&audience(scope)) else { continue };
+            let mut clock = Clock::default();
+            match (acquire, is_stated) {
+                (true, _) => clock = Clock::imported(found, cluster),
+                (false, true) => clock.seen[scope as usize] = found.clone(),
+                _ => (clock.seen[scope as usize], clock.presumed) = (found.clone(), found.clone()),
+            }
+            order.acquire(lanes, &clock);
+        }
+    }
+
+    pub fn is_watched(&self, offset: i64) -> bool {
+        self.0.get(&offset).is_some_and(|flag| flag.is_watched)
+    }
+
+    /// Whether a lane comes after a read that found what all the atomics so far have left here.
+    pub fn is_observed(&self, order: &Order, offset: i64, lane: usize) -> bool {
+        let observers = self.0.get(&offset).map_or(&[][..], |flag| &flag.observers);
+        observers.iter().any(|&read| order.knows(lane, read))
+    }
+}
+
+impl Flag {
+    fn note_observers(&mut self, order: &Order, mut lanes: Lanes, op: &MemoryOp) {
+        if op.action != Action::Read {
+            // Of the lanes that update it together, only the last finds the work of all.
+            lanes = lanes.iter().last().map_or(Lanes::NONE, Lanes::only);
+            self.observers.clear();
+        }
+        for lane in lanes.iter().filter(|_| op.usage.observes) {
+            let read = order.stamp(order.at.seat.agent(lane));
+            let is_same =
+                |other: &Stamp| (other.cluster, other.agent) == (read.cluster, read.agent);
+            if self.observers.len() < MOST_OBSERVERS && !self.observers.iter().any(is_same) {
+                self.observers.push(read);
+            }
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The race check: holds an access against its cells' history.
+
+mod wording;
+
+use wording::{Gap, report};
+
+use super::flags::Flags;
+use super::history::{Conflict, History, Visit};
+use super::ordering::Order;
+use super::reporter::{Reporter, Wording};
+use super::shadow::Shadow;
+use super::stamp::Stamp;
+use crate::alu::Row;
+use crate::kernel::instruction::{Engine, Instruction, MemoryOp, Op, Scope, Strength};
+use crate::lanes::Lanes;
+use crate::memory::{Class, Mover, Offsets, Region, Request, little_endian};
+use crate::report::{Action, FaultKind, Memory};
+
+/// A warp's access to one array, before any byte has moved.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub order: &'a Order<'a>,
+    pub region: &'a Region,
+    pub offsets: &'a Offsets,
+    /// It has only lanes that are in bounds and aligned.
+    pub request: &'a Request<'a>,
+    /// What a store stores.
+    pub rows: &'a [Row],
+}
+
+/// Compilers load whole vectors, and load ahead of a guard. What is then thrown away cannot race.
+pub fn check(reporter: &mut Reporter, shadow: &mut Shadow, access: Access) {
+    let request = access.request.of(access.request.lanes & access.request.users);
+    let unread = access.op().filter(|op| op.action == Action::Read).map_or(0, |op| op.usage.unread);
+    if unread == 0 {
+        return Access { request: &request, ..access }.check(reporter, shadow);
+    }
+    for element in (0..request.count).filter(|element| unread >> element & 1 == 0) {
+        let skipped = (element * request.ty.bytes()) as i64;
+        let offsets = &access.offsets.map(|offset| offset.wrapping_add(skipped));
+        Access { request: &Request { count: 1, ..request }, offsets, ..access }
+            .check(reporter, shadow);
+    }
+}
+
+/// A block's shared memory goes to the next block when it exits, even if a store still reads it.
+pub fn check_exit(reporter: &mut Reporter, order: &Order, lanes: Lanes) {
+    if let Some((unfinished, site)) = order.knowledge.unfinished_stores(lanes) {
+        reporter.report_at(site, FaultKind::Race, unfinished, unfinished.first(), || {
+            Wording::plain(
+                "exits while this tile store may still be reading shared memory",
+                "commit the store, and wait for its group before the kernel ends",
+            )
+        });
+    }
+}
+
+impl Access<'_> {
+    fn check(self, reporter: &mut Reporter, Shadow { history, flags, .. }: &mut Shadow) {
+        let Self { order, region, offsets, request, .. } = self;
+        let (kernel, format) = (order.at.grid.kernel, order.timeline.stamps);
+        let visit = Visit {
+            offsets,
+            lanes: request.lanes,
+            size: request.bytes(),
+            region_bytes: region.bytes.len(),
+            class: request.class,
+            stamp: format.pack(self.stamp(0)),
+            step: u64::from(self.stamp(1).agent - self.stamp(0).agent) * format.agent_unit(),
+            format,
+            by_threads: request.mover == Mover::Threads,
+            room: match region.memory {
+                _ if !kernel.fine_ordering => 0,
+                Memory::Shared => 1 << 20,
+                _ => (1 << 16) + region.bytes.len() / 16,
+            },
+        };
+        let knows = |lane, earlier| order.knows(request.issuer(lane) % 32, earlier);
+        let conflicts = if kernel.fine_ordering {
+            history.visit(&visit, |lane, word| knows(lane, format.unpack(word)))
+        } else {
+            let before_barrier = order.before_barrier(request.lanes.first());
+            history.visit(&visit, |_, word| before_barrier(word))
+        };
+        for conflict @ &Conflict { lane, offset, earlier, class } in &conflicts {
+            let issuer = request.issuer(lane);
+            let is_observed =
+                || class == Class::AtomicWrite && flags.is_observed(order, offset as i64, issuer);
+            if is_observed() || self.repeats(conflict) {
+                continue;
+            }
+            if let Some(gap) = self.gap(lane, earlier, Gap::Ordering) {
+                report(reporter, self, conflict, gap);
+            }
+        }
+        if conflicts.is_empty() {
+            self.check_further(reporter, history, flags, &visit);
+        }
+    }
+
+    /// Some pairs need more than that rule asks of them.
+    #[inline]
+    fn check_further(
+        self,
+        reporter: &mut Reporter,
+        history: &History,
+        flags: &Flags,
+        visit: &Visit,
+    ) {
+        let (Self { order, request, .. }, kernel) = (self, self.order.at.grid.kernel);
+        let mut search = |classes: &[Class], gap: &dyn Fn(usize, Stamp) -> Option<Gap>| {
+            for (conflict, gap) in history.search(visit, classes, gap) {
+                report(reporter, self, &conflict, gap);
+            }
+        };
+        let (writes, atomics) =
+            ([Class::AtomicWrite, Class::Write], [Class::AtomicWrite, Class::AtomicRead]);
+        let between_strong = |lane, earlier: Stamp| {
+            let gap = match request.class {
+                _ if order.knows(lane, earlier) => return None,
+                _ if !self.shares_a_scope(earlier) => Gap::Scope,
+                Class::AtomicWrite
+                    if !flags.is_watched(self.offsets[lane])
+                        && self.overwrites_data(lane, earlier) =>
+                {
+                    Gap::Volatile
+                }
+                _ => return None,
+            };
+            self.gap(lane, earlier, gap)
+        };
+        match (request.class, request.mover) {
+            (Class::Read, Mover::Engine { .. }) if history.has_writes() => {
+                search(&writes, &|_, write| {
+                    self.lacks_proxy_fence(write).then_some(Gap::ProxyFence)
+                })
+            }
+            (Class::Read, _)
+                if self.strength() == Strength::Noncoherent && history.has_writes() =>
+            {
+                search(&writes, &|_, _| Some(Gap::Coherence))
+            }
+            (Class::AtomicRead, _) if kernel.has_weak_atomics => {
+                search(&atomics[..1], &between_strong)
+            }
+            (Class::AtomicWrite, _) if kernel.has_weak_atomics => search(&atomics, &between_strong),
+            _ => {}
+        }
+    }
+
+    /// What to report of an earlier access that a lane does not know of. It is `otherwise`, unless
+    /// a flag would order the two but for its reader's fence.
+    fn gap(&self, lane: usize, earlier: Stamp, otherwise: Gap) -> Option<Gap> {
+        if !self.order.presumes(self.request.issuer(lane), earlier) {
+            return Some(otherwise);
+        }
+        // CUDA's own manual has a flag's reader use volatile instead. Nobody excuses a lock so.
+        let is_excused = self.strength().is_strong() && !self.order.at.grid.kernel.takes_locks;
+        (!is_excused).then_some(Gap::ReadersFence)
+    }
+
+    fn strength(&self) -> Strength {
+        self.op().map_or(Strength::Plain, |op| op.strength)
+    }
+
+    fn op(&self) -> Option<&MemoryOp> {
+        if let Op::Memory(op) = &self.order.at.instruction.op { Some(op) } else { None }
+    }
+
+    #[inline]
+    fn stamp(&self, lane: usize) -> Stamp {
+        let (shape, thread) = (&self.order.at.grid.shape, self.order.at.seat.agent(lane));
+        self.order.stamp(match self.request.mover {
+            Mover::Threads => thread,
+            Mover::Copies => shape.engine_of(thread, Engine::Copy),
+            Mover::Engine { agent, .. } => agent,
+        })
+    }
+
+    /// The narrowest scope that holds both this warp and the thread of an earlier access.
+    fn distance(&self, earlier: Stamp) -> Scope {
+        let at = self.order.at;
+        match earlier.agent as usize / 32 / at.grid.shape.warps_per_block {
+            _ if earlier.cluster != at.seat.cluster => Scope::Device,
+            rank if rank != at.seat.rank => Scope::Cluster,
+            _ => Scope::Block,
+        }
+    }
+
+    /// Two atomics are atomic to each other only if each has the other's thread in its scope.
+    fn shares_a_scope(&self, earlier: Stamp) -> bool {
+        let at = self.order.at;
+        [&at.grid.program.code[earlier.site as usize], at.instruction].iter().all(
+            |it| !matches!(it.op, Op::Memory(op) if op.ordering.scope < self.distance(earlier)),
+        )
+    }
+
+    /// Whether a lane stores just what another thread of its warp stored with the same instruction.
+    /// In shared memory, where compilers have whole blocks do that, any thread of its block.
+    fn repeats(&self, &Conflict { lane, earlier, class, .. }: &Conflict) -> bool {
+        let Self { order, region, request, .. } = *self;
+        let is_near = self.distance(earlier) == Scope::Block
+            && (region.memory == Memory::Shared || self.is_of_this_warp(earlier));
+        let is_same_store = [class, request.class] == [Class::Write; 2]
+            && self.op().is_some()
+            && earlier.site == order.at.site();
+        is_near && is_same_store && self.changes_nothing(lane)
+    }
+
+    /// Whether either of two strong writes is only volatile, and their order shows.
+    fn overwrites_data(&self, lane: usize, earlier: Stamp) -> bool {
+        let at = self.order.at;
+        let is_volatile =
+            |it: &Instruction| matches!(it.op, Op::Memory(op) if op.strength == Strength::Volatile);
+        let is_this_store = earlier.site == at.site() && self.is_of_this_warp(earlier);
+        match is_volatile(at.instruction) {
+            true => !is_this_store && !self.changes_nothing(lane),
+            false => is_volatile(&at.grid.program.code[earlier.site as usize]),
+        }
+    }
+
+    fn is_of_this_warp(&self, earlier: Stamp) -> bool {
+        let seat = self.order.at.seat;
+        (earlier.cluster, earlier.agent as usize / 32) == (seat.cluster, seat.warp)
+    }
+
+    /// Whether a lane's store finds its value there already, once the lanes before it have stored.
+    fn changes_nothing(&self, lane: usize) -> bool {
+        let Self { region, offsets, request, rows, .. } = *self;
+        let before = request.lanes & Lanes::below(lane);
+        let neighbour = before.matching(|other| offsets[other] == offsets[lane]).iter().last();
+        (0..request.count).all(|element| {
+            let (row, width) = (&rows[element], request.ty.bytes());
+            let held = &region.bytes[offsets[lane] as usize + element * width..][..width];
+            let held = neighbour.map_or(little_endian(held), |other| row[other]);
+            request.ty.extend(held ^ row[lane]) == 0
+        })
+    }
+
+    /// An engine sees a thread's write only after a proxy fence, by the writer or by the issuer.
+    fn lacks_proxy_fence(&self, write: Stamp) -> bool {
+        let (Order { at, timeline, .. }, memory) = (self.order, self.region.memory);
+        let issuer = at.seat.agent(self.request.issuer(0));
+        let fences = [write.agent, issuer].map(|thread| timeline.last_proxy_fence(thread, memory));
+        write.agent < at.grid.shape.lanes_per_cluster()
+            && match write.cluster == at.seat.cluster {
+                true => fences.iter().all(|&fence| fence < write.time),
+                // That cluster's timeline is gone, so any such fence in the kernel has to do.
+                false => !at.grid.kernel.fences_global_proxy,
+            }
+    }
+}

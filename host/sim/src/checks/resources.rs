@@ -1,0 +1,54 @@
+//! Warnings about what a kernel asks of the GPU, which need no run to be found.
+
+use warplab_ptx::{ValidLaunch, ptxas};
+
+use super::reporter::fault;
+use crate::h100;
+use crate::report::{Fault, FaultKind, Party, Thread};
+use crate::threads::Grid;
+
+/// `is_trusted` is for kernels that are known to fit, and are not worth running ptxas for.
+pub fn warnings(grid: &Grid, launch: &ValidLaunch, is_trusted: bool) -> Vec<Fault> {
+    let registers = if is_trusted { None } else { too_many_registers(grid, launch) };
+    aliased_arrays(grid).into_iter().chain(registers).collect()
+}
+
+fn aliased_arrays(grid: &Grid) -> Option<Fault> {
+    let [(first, _), (second, _)] = &grid.kernel.dynamic_arrays[..] else { return None };
+    let uses = grid.kernel.dynamic_arrays.iter().map(|(name, location)| Party {
+        thread: Thread::default(),
+        location: location.clone(),
+        label: format!("`{name}` starts at offset 0 of the dynamic shared memory"),
+    });
+    let message = format!("`{first}` and `{second}` are two names for the same shared memory");
+    let cure = "declare one dynamic array, and place the others at offsets in it";
+    Some(fault(FaultKind::AliasedArrays, message, uses.collect(), cure))
+}
+
+fn too_many_registers(grid: &Grid, launch: &ValidLaunch) -> Option<Fault> {
+    let (entry, routine) = (launch.entry(), &grid.program.routines[grid.program.entry]);
+    let allowed = h100::registers_per_thread(grid.shape.warps_per_block);
+    let most = entry.max_registers.unwrap_or(u32::MAX).min(h100::MAX_REGISTERS_PER_THREAD);
+    // Told the size of the block, ptxas spills what does not fit.
+    let is_bounded = entry.max_threads.is_some() || entry.required_block.is_some();
+    let named: usize = grid.program.routines.iter().map(|routine| routine.registers).sum();
+    if is_bounded || most <= allowed || 2 * named <= allowed as usize {
+        return None;
+    }
+    let (needed, how) = match ptxas::registers(launch.module(), entry) {
+        Some(counted) => (counted, "by ptxas's count"),
+        None => (routine.pressure.min(most), "or more, by an estimate"),
+    };
+    let message = format!(
+        "`{}` needs {needed} registers a thread {how}, and a block of {} threads leaves each {allowed}, so a GPU would refuse the launch",
+        entry.name, grid.shape.threads_per_block
+    );
+    let location = Some(grid.program.code[routine.start? as usize].location.clone());
+    let cure =
+        Some("use a smaller block, or give the kernel launch bounds so that ptxas keeps to them");
+    (needed > allowed).then(|| Fault {
+        location,
+        cure,
+        ..Fault::new(FaultKind::TooManyRegisters, message)
+    })
+}
