@@ -247,3 +247,18 @@ fn jpeg_goes_in_and_out_but_cannot_take_alpha() {
     ImageBuffer::from_pixel(2, 2, Rgba([1_u8; 4])).save(folder.path("a.png")).unwrap();
     folder.refuses("image --a a.png --out b.jpg", "alpha");
 }
+
+#[test]
+fn a_thin_product_is_refused_for_the_padding_that_it_would_simulate() {
+    let tuned = ["shared-tiles", "registers", "pipelined", "mma", "wgmma", "split", "shallow"];
+    let thin = tuned.map(|kernel| format!("{kernel} --size 1x20000000x1"));
+    let others = [
+        "split --size 9000000x1x1",
+        "tiled --size 900 --tile 1",
+        "tiled --size 1x9000000x1 --tile 64",
+    ];
+    for command in thin.iter().map(String::as_str).chain(others) {
+        let refusal = Folder::new().json(command, "unsupported");
+        assert!(refusal["message"].as_str().unwrap().contains("--force"), "{command}");
+    }
+}

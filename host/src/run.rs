@@ -47,12 +47,12 @@ pub fn admit(
     device: &Device,
     element: Element,
     shape: &[usize],
+    overrides: Overrides,
 ) -> Result<()> {
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
     let chosen = kernel.choose(device.info(), element, shape)?;
-    let work: f64 = shape.iter().map(|&side| side as f64).product();
     device.check_memory(input_bytes + result_bytes)?;
-    device.check_simulated_time(work / chosen.simulated_rate)
+    device.check_simulated_time(chosen.simulated_seconds(shape, overrides))
 }
 
 pub fn run<'a>(
@@ -62,7 +62,7 @@ pub fn run<'a>(
     overrides: Overrides,
     stand_in: Option<StandIn>,
 ) -> Result<Run<'a>> {
-    admit(kernel, device, problem.element, &problem.shape)?;
+    admit(kernel, device, problem.element, &problem.shape, overrides)?;
     let Prepared { kernel, mut plan, planned } =
         kernel.prepare(device.info(), problem, overrides)?;
     if let Some(stand_in) = stand_in {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warplab_ptx::launch::MAX_GRID;
+use warplab_ptx::launch::{MAX_GRID, volume};
 
 use super::operation::{Operation, Problem};
 use super::random::{Pattern, Values};
@@ -30,6 +30,8 @@ pub struct Kernel {
     pub benchmarks: &'static [Benchmark],
     /// Roughly how many multiply-adds, or elements, the simulator does in a second on one core.
     pub simulated_rate: f64,
+    /// A shorter side takes the simulator as long as these, because idle lanes and padding cost too.
+    pub simulated_least: &'static [usize],
     pub method: Method,
 }
 
@@ -194,6 +196,23 @@ impl Kernel {
             Method::Plan(add) => add(job, plan),
             Method::Choose(_) => unreachable!("`choose` ends at a kernel with a plan"),
         }
+    }
+
+    /// Roughly how long the simulator takes on one core.
+    pub fn simulated_seconds(&self, shape: &[usize], overrides: Overrides) -> f64 {
+        if shape.contains(&0) {
+            return 0.0;
+        }
+        let mut least = self.simulated_least.to_vec();
+        least.resize(shape.len(), 1);
+        if let (Some(tile), [rows, _, cols]) = (overrides.tile, &mut least[..]) {
+            (*rows, *cols) = (tile[0] as usize, tile[1] as usize);
+        }
+        let work: f64 =
+            shape.iter().zip(least).map(|(&side, least)| side.max(least) as f64).product();
+        // The rates are for blocks that fill at least half a warp.
+        let threads = overrides.block.map(volume).or(overrides.tile.map(|[_, cols]| cols.into()));
+        work * 16.0 / threads.unwrap_or(16).clamp(1, 16) as f64 / self.simulated_rate
     }
 
     pub fn takes(&self, flag: Flag) -> bool {

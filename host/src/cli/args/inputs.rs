@@ -68,7 +68,7 @@ impl InputArgs {
         }
         if let Some(Sides(sides)) = &self.size {
             let shape = shape(kernel.operation, sides)?;
-            run::admit(kernel, device, types[0], &shape)?;
+            run::admit(kernel, device, types[0], &shape, overrides)?;
             let values = self.values.unwrap_or(Values::Normal);
             let problem = Problem::random(kernel.operation, types[0], &shape, values, self.seed)?;
             return Ok(Inputs { problem, overrides, sixteen_bits: false });

@@ -101,6 +101,7 @@ const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Ke
         shapes: SHAPES,
         benchmarks: &[LONG],
         simulated_rate: 4e6,
+        simulated_least: &[],
     }
 }
 

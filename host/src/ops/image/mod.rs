@@ -106,6 +106,7 @@ static IMAGE: Kernel = Kernel {
     shapes: SHAPES,
     benchmarks: &[Benchmark::at(&[8192, 8192])],
     simulated_rate: 7e6,
+    simulated_least: &[],
     method: Method::Plan(plan),
 };
 

@@ -87,6 +87,7 @@ static INDEX: Kernel = Kernel {
     // It reads nothing, so there is nothing to hold it against.
     benchmarks: &[],
     simulated_rate: 7e5,
+    simulated_least: &[],
     method: Method::Plan(plan),
 };
 

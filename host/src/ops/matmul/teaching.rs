@@ -37,6 +37,7 @@ pub static ATOMIC: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: |overrides| in_one_block([3, 3, 3], overrides),
     simulated_rate: 4.7e6,
+    simulated_least: &[4, 3, 4],
     ..plain(
         "atomic",
         "Multiplies two matrices: one thread per product, added atomically into C",
@@ -48,6 +49,7 @@ pub static TILED: Kernel = Kernel {
     flags: &[Flag::Tile, Flag::Ptx],
     benchmarks: &[ONE_WARP, ONE_WARP.against_twin()],
     simulated_rate: 1.7e7,
+    simulated_least: &[7, 6, 7],
     ..plain(
         "tiled",
         "Multiplies two matrices: K threads build a KxK tile of C from outer products",
@@ -71,6 +73,7 @@ pub static SAFE_TILED: Kernel = Kernel {
     flags: &[Flag::Ptx],
     benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
     simulated_rate: 4e7,
+    simulated_least: &[10, 6, 10],
     ..plain(
         "safe-tiled",
         "Multiplies two matrices: `tiled` in safe Rust, with its sums in registers",
@@ -87,7 +90,12 @@ pub static OWN: Kernel = Kernel {
 };
 
 const fn plain(name: &'static str, summary: &'static str, method: Method) -> Kernel {
-    Kernel { is_tuned: false, shapes: SHAPES, ..kernel(name, summary, method) }
+    Kernel {
+        is_tuned: false,
+        shapes: SHAPES,
+        simulated_least: &[3, 12, 3],
+        ..kernel(name, summary, method)
+    }
 }
 
 fn in_one_block(block: [u32; 3], overrides: Overrides) -> Result<(Problem, Overrides)> {

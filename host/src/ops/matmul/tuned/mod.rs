@@ -21,11 +21,14 @@ use crate::scalar::Element::{self, Bf16, F16, F32};
 /// The tuned kernels count rows and columns in 31 bits, with room to round up to a tile.
 const MAX_SIDE: usize = 2_000_000_000;
 
-pub static SHARED_TILES: Kernel = kernel(
-    "shared-tiles",
-    "Multiplies two matrices: square tiles of A and B in shared memory",
-    Method::Plan(|job, plan| quickest_of(Family::SharedTiles, job, plan)),
-);
+pub static SHARED_TILES: Kernel = Kernel {
+    simulated_least: &[20, 24, 20],
+    ..kernel(
+        "shared-tiles",
+        "Multiplies two matrices: square tiles of A and B in shared memory",
+        Method::Plan(|job, plan| quickest_of(Family::SharedTiles, job, plan)),
+    )
+};
 
 pub static REGISTERS: Kernel = Kernel {
     types: &[F32, Bf16, F16],
@@ -53,6 +56,7 @@ pub static MMA: Kernel = Kernel {
     tensor_cores: true,
     needs: Needs::AtLeast(80),
     simulated_rate: 9e7,
+    simulated_least: &[64, 40, 64],
     ..kernel(
         "mma",
         "Multiplies bf16 or f16 matrices on tensor cores, a warp at a time",
@@ -66,6 +70,7 @@ pub static WGMMA: Kernel = Kernel {
     needs: Needs::Exactly(90),
     benchmarks: &[CUBE_4096, CUBE_8192],
     simulated_rate: 1.4e8,
+    simulated_least: &[60, 40, 60],
     ..kernel(
         "wgmma",
         "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by its copy engine",
@@ -78,6 +83,7 @@ pub static SPLIT: Kernel = Kernel {
     needs: Needs::Exactly(90),
     benchmarks: &[CUBE_4096, CUBE_8192],
     simulated_rate: 5e7,
+    simulated_least: &[75, 45, 75],
     ..kernel(
         "split",
         "Multiplies f32 matrices on Hopper's tensor cores, each value split into 16-bit parts",
@@ -89,6 +95,7 @@ pub static FUSED_SPLIT: Kernel = Kernel {
     tensor_cores: true,
     needs: Needs::Exactly(90),
     simulated_rate: 2e7,
+    simulated_least: &[40, 22, 40],
     ..kernel(
         "fused-split",
         "Multiplies f32 matrices on Hopper's tensor cores, splitting the values on the way",
@@ -100,6 +107,7 @@ pub static THIN: Kernel = Kernel {
     types: &[F32, Bf16, F16],
     benchmarks: &[],
     simulated_rate: 4e6,
+    simulated_least: &[],
     ..kernel(
         "thin",
         "Multiplies a matrix and a vector, or small matrices: threads share out each sum",
@@ -111,6 +119,7 @@ pub static SHALLOW: Kernel = Kernel {
     types: &[F32, Bf16, F16],
     needs: Needs::AtLeast(80),
     benchmarks: &[],
+    simulated_least: &[32, 3, 32],
     ..kernel(
         "shallow",
         "Multiplies two matrices with a very short inner size, where writing C takes the time",
