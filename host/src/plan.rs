@@ -132,6 +132,36 @@ pub struct Launch {
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
     pub args: Vec<Arg>,
+    /// What it keeps in shared memory, where neither the PTX nor a line of the source tells.
+    pub tiles: Vec<SharedTile>,
+}
+
+/// How to read a part of a block's shared memory.
+#[derive(Clone)]
+pub struct SharedTile {
+    pub name: &'static str,
+    pub element: Element,
+    /// Whether the kernel chooses between f16 and bf16 as it runs.
+    pub is_either_half: bool,
+    /// Rows and columns, with any padding.
+    pub shape: [usize; 2],
+    pub is_swizzled: bool,
+    /// In dynamic shared memory, from the first place where all the tiles may start. None if it is
+    /// an array of its own.
+    pub offset: Option<usize>,
+    /// How many there are, and the bytes from one to the next.
+    pub stages: usize,
+    pub stage_bytes: usize,
+    /// Whether it has the place of the others, from the threads' first store on.
+    pub takes_over: bool,
+    pub note: &'static str,
+}
+
+impl SharedTile {
+    /// Of one stage.
+    pub fn bytes(&self) -> usize {
+        self.shape[0] * self.shape[1] * self.element.bytes()
+    }
 }
 
 /// One PTX parameter. A Rust slice is two: a pointer, then its length as a `U64`.
@@ -214,6 +244,7 @@ pub fn launch(
         block,
         dynamic_shared_bytes: 0,
         args,
+        tiles: Vec::new(),
     }
 }
 

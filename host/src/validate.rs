@@ -26,6 +26,7 @@ impl<'a> ValidPlan<'a> {
             block,
             dynamic_shared_bytes,
             ref args,
+            ..
         } in &plan.launches
         {
             let configuration = Configuration { grid, cluster, block, dynamic_shared_bytes };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Counters, Fault, Recording, Views};
+use warplab_sim::{Counters, Entry, Fault, Recording, Views};
 
 /// One mistake, however often it was made. The details are those of the first time.
 #[derive(Clone)]
@@ -145,11 +145,10 @@ impl Log {
             }
         }
         if let Some(mut recording) = views.recording.filter(|it| !it.blocks.is_empty()) {
-            for block in &mut recording.blocks {
-                let findings = &launches[block.launch].findings;
-                let requests = block.intervals.iter_mut().flat_map(|it| &mut it.requests);
-                for touch in requests.flat_map(|request| &mut request.touches) {
-                    touch.fault = touch.fault.and_then(|fault| *findings.get(fault)?);
+            for entry in &mut recording.entries {
+                if let Entry::Fault { block, number, .. } = entry {
+                    let findings = &launches[recording.blocks[*block].launch].findings;
+                    *number = number.and_then(|fault| *findings.get(fault)?);
                 }
             }
             self.report.recording.get_or_insert((recording, launches));

@@ -63,7 +63,6 @@ impl Simulator {
         region.buffer = Some(BufferInfo { number, element, shape: shape.into(), is_input });
         region.declared = Some(element);
         self.buffers_made += 1;
-        self.viewers.each(|viewer| viewer.allocated(&region));
         address::of_region(match contents {
             Contents::Uninitialised => self.global.add_unwritten(region),
             _ => self.global.regions.add(region),
@@ -205,7 +204,7 @@ impl Simulator {
 
     /// What [`Settings::watch`] asked for, over all the launches.
     pub fn into_views(self) -> Views {
-        self.viewers.finish()
+        self.viewers.finish(&self.global)
     }
 }
 

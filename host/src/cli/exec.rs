@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use warplab_sim::{DEFAULT_BUDGET, Settings, Watch};
 
+use super::args::values;
 use crate::error::{Error, Result};
 use crate::files::Output;
 use crate::views::reply::Reply;
@@ -32,6 +33,9 @@ pub struct Args {
     /// Write a page that steps through the first launches, barrier by barrier
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Show only this block of each launch in the page
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = values::position, requires = "html")]
+    only_block: Option<[u32; 3]>,
     /// Where the kernels' source files are, if not in the current folder
     #[arg(long, value_name = "DIR")]
     source: Vec<PathBuf>,
@@ -64,7 +68,8 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         budget: args.budget,
         watch: Watch {
             counters: args.counters,
-            record: html.is_some().then_some(page::TOUCHES),
+            record: html.is_some().then_some(page::ROOM),
+            only_block: args.only_block,
             ..Watch::default()
         },
         read_source: Some(Arc::new(move |name| for_names.read(name))),
@@ -84,7 +89,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
 
     let verdict = program::summarise(&report, ending, args.deny_warnings, &sources, reply);
     if let Some(file) = html {
-        let page = page::render_program(&report, &sources, verdict);
+        let page = page::render_program(&report, &sources, verdict, args.only_block);
         file.write(|writer| writer.write_all(page.as_bytes()))?;
         reply.fact("page", file.name.display());
     }

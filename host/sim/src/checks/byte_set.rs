@@ -9,6 +9,8 @@ use std::ops::Range;
 pub struct ByteSet(Vec<u64>);
 
 impl ByteSet {
+    pub const EMPTY: &Self = &Self(Vec::new());
+
     pub fn none_of(length: usize) -> Self {
         Self(vec![0; length.div_ceil(64)])
     }

@@ -68,6 +68,7 @@ pub mod suspects;
 pub mod types;
 pub mod uninitialised;
 
+pub use byte_set::ByteSet;
 pub use clock::{Clock, Steps};
 pub use history::Stretch;
 pub use log::FaultLog;

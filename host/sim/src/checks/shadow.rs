@@ -85,6 +85,11 @@ impl Storage {
         (&mut self.regions[index], &mut self.shadows[index])
     }
 
+    /// The bytes of a region that have never been written.
+    pub fn unset(&self, index: usize) -> &ByteSet {
+        self.shadows.get(index).map_or(ByteSet::EMPTY, |shadow| &shadow.unset)
+    }
+
     #[cold]
     fn touch(&mut self, index: usize) {
         self.shadows.resize_with(self.regions.len(), Shadow::default);

@@ -133,7 +133,10 @@ impl Core<'_, '_> {
         if instruction.is_suspect || port.suspects.any() {
             port.suspects.screen(&mut port.reporter, &operands, lanes, &port.global.regions);
         }
-        port.viewers.tell(port.reporter.at, lanes, |viewer, event| viewer.instruction(event));
+        port.viewers.tell(port.reporter.at, lanes, |viewer, event| {
+            viewer.found(port.reporter.log.len());
+            viewer.instruction(event)
+        });
     }
 
     #[inline]

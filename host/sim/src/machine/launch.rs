@@ -20,7 +20,7 @@ pub fn run(
     settings: &Settings,
 ) -> Result<Findings> {
     let stamps = StampFormat::new(grid)?;
-    viewers.each(|viewer| viewer.launching(&grid.shape));
+    viewers.each(|viewer| viewer.launching(grid, global));
     let mut common = Common::new(grid, global, viewers, settings);
     let (ending, cores) = match workers::try_run(grid, &mut common, stamps, settings) {
         Some(workers) => (Ok(()), workers),
@@ -31,7 +31,7 @@ pub fn run(
     let (faults, reports) = common.log.conclude(false);
     let mut warnings = types::mismatches(grid.program, &common.routes, &common.global.regions);
     warnings.extend(common.log.conclude(true).0);
-    common.viewers.each(|viewer| viewer.launched(&reports));
+    common.viewers.each(|viewer| viewer.launched(grid, &reports));
     match ending {
         Err(Stop::Error(error)) => Err(error),
         Ok(()) | Err(Stop::Fault) => {
@@ -48,30 +48,48 @@ fn in_order(grid: &Grid, common: &mut Common, stamps: StampFormat, seed: Option<
             let mut room = spare.pop().unwrap_or_else(|| Room::new(grid, running.len(), stamps));
             room.start(grid, number);
             running.push(room);
+            common.viewers.each(|viewer| viewer.starting(grid, number, common.global));
         }
         if running.is_empty() {
             return Ok(());
         }
         scheduler.arrange(&mut running);
-        for room in &mut running {
-            let others_spun = std::mem::take(&mut common.activity.spun);
-            turn::round(grid, common, room, &mut scheduler)?;
-            room.spins += u32::from(common.activity.spun);
-            common.activity.spun |= others_spun;
-        }
-        if common.activity.signalled || common.activity.laboured {
-            running.iter_mut().for_each(|room| room.spins = 0);
-        }
-        if scheduler.is_full(running.len()) && running.iter().all(|room| room.spins > HOPELESS) {
-            for Warp { seat, paths, .. } in running.iter().flat_map(|room| &room.warps) {
-                if let Some(path) = paths.parked.iter().find(|path| path.wait == Wait::Yielded) {
-                    let at = At::new(grid, seat, path);
-                    return Err(hangs::report_gridlock(at, running.len(), &mut common.log));
-                }
-            }
-        }
+        round(grid, common, &mut running, &mut scheduler)
+            .inspect_err(|_| tell_where_threads_are(grid, common.viewers, &running))?;
         scheduler.end_round(std::mem::take(&mut common.activity));
         spare.extend(running.extract_if(.., |room| room.is_empty()));
         common.show_progress(grid, common.watchdog.finished_blocks);
+    }
+}
+
+/// Gives each running cluster a turn.
+fn round(grid: &Grid, common: &mut Common, running: &mut [Room], scheduler: &mut Scheduler) -> Step {
+    for room in &mut *running {
+        let others_spun = std::mem::take(&mut common.activity.spun);
+        turn::round(grid, common, room, scheduler)?;
+        room.spins += u32::from(common.activity.spun);
+        common.activity.spun |= others_spun;
+    }
+    if common.activity.signalled || common.activity.laboured {
+        running.iter_mut().for_each(|room| room.spins = 0);
+    }
+    if scheduler.is_full(running.len()) && running.iter().all(|room| room.spins > HOPELESS) {
+        for Warp { seat, paths, .. } in running.iter().flat_map(|room| &room.warps) {
+            if let Some(path) = paths.parked.iter().find(|path| path.wait == Wait::Yielded) {
+                let at = At::new(grid, seat, path);
+                return Err(hangs::report_gridlock(at, running.len(), &mut common.log));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn tell_where_threads_are(grid: &Grid, viewers: &mut Viewers, running: &[Room]) {
+    for warp in running.iter().flat_map(|room| &room.warps) {
+        let paths = warp.paths.parked.iter().chain([&warp.paths.running]);
+        for path in paths.filter(|path| path.lanes.any()) {
+            let at = At::new(grid, &warp.seat, path);
+            viewers.tell(at, path.lanes, |viewer, event| viewer.stopped(event));
+        }
     }
 }

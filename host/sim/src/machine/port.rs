@@ -244,6 +244,7 @@ impl Port<'_> {
                 rows,
                 refused: request.lanes - admitted.lanes,
                 unset,
+                unset_bytes: &shadow.unset,
                 issuer: matches!(request.mover, Mover::Engine { .. }).then(|| request.issuer(0)),
                 findings: &reporter.log.lanes_since(findings_before),
             };

@@ -13,7 +13,7 @@ pub use fault::{Action, Fault, FaultKind, Party, Target};
 pub use footprint::Footprint;
 pub(crate) use place::Position;
 pub use place::{Memory, Thread};
-pub use recording::{BlockRecord, Interval, RecordedArray, Recording, Touch, WarpAccess};
+pub use recording::{BlockRecord, Entry, Held, Means, Pattern, RecordedArray, Recording, Touch};
 pub use trace::{ElementValue, MultiplyAdd, Store, Trace};
 
 /// What came of one launch.

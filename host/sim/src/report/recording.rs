@@ -1,29 +1,42 @@
-//! Every access to global and shared memory by the first blocks of a run, for drawing.
+//! What a run did to global and shared memory, in order, for drawing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warplab_ptx::{Location, Type};
 
 use super::fault::Action;
 use super::place::Memory;
-use warplab_ptx::Location;
 
+/// Bytes of memory. None is one that nothing has written.
+pub type Held = Arc<[Option<u8>]>;
+
+/// The other parts refer to arrays, locations and blocks by their position here.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
-    /// The buffers in the order in which they were added, then other arrays as they were touched.
     pub arrays: Vec<RecordedArray>,
-    /// The lines that [`WarpAccess::location`] refers to.
     pub locations: Vec<Location>,
+    /// The first blocks, as far as there is room, and those with a fault.
     pub blocks: Vec<BlockRecord>,
-    /// How many blocks the run had.
+    /// How many blocks were launched, and how many started before any fault ended their launch.
     pub total_blocks: u64,
-    /// Whether accesses were left out for want of room. The last block may then be incomplete.
-    pub cut: bool,
+    pub started_blocks: u64,
+    /// In the order in which they happened.
+    pub entries: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RecordedArray {
     pub name: String,
     pub memory: Memory,
-    /// PTX gives a shared array only a size, so it has one side, in elements as first accessed.
-    pub shape: Vec<usize>,
-    pub element_bytes: usize,
+    pub bytes: usize,
+    /// Its offset in a block's shared memory, which decides the banks.
+    pub start: u32,
+    /// The number and the shape of a buffer whose type the host gave.
+    pub buffer: Option<(usize, Vec<usize>)>,
+    /// The host's word, or else a guess from what the kernel does with the values.
+    pub element: Option<Type>,
+    pub is_guess: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,45 +46,94 @@ pub struct BlockRecord {
     pub block: [u32; 3],
     /// The block's size in threads.
     pub size: [u32; 3],
-    pub intervals: Vec<Interval>,
 }
 
-/// What a block did from one barrier to the next.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Interval {
-    /// In the order of execution.
-    pub requests: Vec<WarpAccess>,
-    /// The barrier that ended it, in [`Recording::locations`]. The last interval has none.
-    pub barrier: Option<usize>,
-}
-
-/// One memory instruction of one warp, on one array.
 #[derive(Clone, Debug, PartialEq)]
-pub struct WarpAccess {
-    pub warp: u32,
-    /// In [`Recording::locations`].
+pub enum Entry {
+    Start {
+        block: usize,
+    },
+    /// One memory instruction of one warp, on one array.
+    Access {
+        block: usize,
+        /// Whose shared memory it is. In a cluster, that may be another block's.
+        owner: usize,
+        pattern: Arc<Pattern>,
+        /// The byte from which the pattern's offsets count.
+        origin: i64,
+        /// What was read or written, slot by slot. An atomic's slot then has what it found.
+        values: Held,
+    },
+    Barrier {
+        block: usize,
+        location: usize,
+    },
+    /// This much is left out here, so the block's shared memory is no longer known.
+    Gap {
+        block: usize,
+        accesses: u64,
+        barriers: u64,
+    },
+    /// The start of a global array, after changes that are left out. The rest is not known.
+    Contents {
+        array: usize,
+        bytes: Held,
+    },
+    /// These bytes of a global array may have changed, in ways that are left out.
+    Lost {
+        array: usize,
+        bytes: Range<usize>,
+    },
+    /// A fault shows for the first time.
+    Fault {
+        block: usize,
+        /// Among its launch's faults. None if it came to nothing, or is part of another.
+        number: Option<usize>,
+        /// If the last access showed it, the size of the elements that its target counts in.
+        element_bytes: Option<usize>,
+    },
+    /// Where some of a warp's lanes were when a fault ended the launch.
+    Stopped {
+        block: usize,
+        warp: usize,
+        lanes: u32,
+        location: usize,
+        waits: bool,
+    },
+}
+
+/// All that an access has in common with the same one in the next round of a loop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    pub warp: usize,
     pub location: usize,
-    /// In [`Recording::arrays`].
     pub array: usize,
     pub action: Action,
-    /// Sectors for global memory, wavefronts for shared.
-    pub cost: u32,
-    /// The least that as many bytes could cost.
-    pub least_cost: u32,
+    pub means: Means,
+    /// For each touch.
+    pub bytes: usize,
     pub touches: Vec<Touch>,
+    /// Sectors or wavefronts, and the fewest that could do. None where the counters count nothing.
+    pub cost: Option<(u32, u32)>,
 }
 
-/// One thread's access to one element.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Means {
+    Thread,
+    /// `cp.async`, or the copy engine.
+    Copy,
+    TensorCores,
+    /// Its bytes hold no value.
+    Mbarrier,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Touch {
-    /// Numbered through the block, x fastest. The lane is this modulo 32.
-    pub thread: u32,
-    /// Row-major.
-    pub index: i64,
-    /// What was read or written, or what an atomic left. None if out of bounds or uninitialised.
-    pub value: Option<f64>,
-    /// The sector of the buffer, or the bank of shared memory.
-    pub unit: i64,
-    /// Among its launch's faults, if that fault first happened here.
-    pub fault: Option<usize>,
+    /// The lane that made it or asked for it.
+    pub lane: usize,
+    pub offset: i64,
+    /// Where its value is among the access's. None if it was out of bounds or misaligned.
+    pub slot: Option<usize>,
+    /// Whether another lane wanted another word of its bank at the same time.
+    pub conflicts: bool,
 }

@@ -10,4 +10,4 @@ pub use at::{Alive, At, Seat};
 pub use grid::Grid;
 pub use path::{Frame, Path, Paths, Wait, park};
 pub use private::{Operands, Stacks, ZEROS};
-pub use shape::{Agent, Shape};
+pub use shape::Agent;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use warplab_ptx::{Location, Type};
 
-use super::traffic;
+use super::traffic::{self, Cost};
 use super::viewer::{Access, Event, Viewer};
+use crate::checks::Storage;
 use crate::kernel::instruction::{Collective, Op, Wgmma};
 use crate::report::{Action, Counters, Counts, Memory, Views};
 
@@ -65,12 +66,8 @@ impl Viewer for Counting {
     }
 
     fn accessed(&mut self, event: &Event, access: &Access) {
-        // The copy engine, the tensor cores and mbarriers bypass the path that these count.
-        if access.issuer.is_some() || matches!(event.instruction.op, Op::Mbarrier(_)) {
-            return;
-        }
-        let (cost, fewest) = traffic::cost(event, access);
-        let (cost, fewest, counts) = (u64::from(cost), u64::from(fewest), self.at(event.location));
+        let Some(Cost { paid, fewest, .. }) = traffic::cost(event, access) else { return };
+        let (cost, fewest, counts) = (u64::from(paid), u64::from(fewest), self.at(event.location));
         match (access.region.memory, access.action) {
             (Memory::Global, Action::Read) => {
                 counts.global_load_sectors += cost;
@@ -92,7 +89,7 @@ impl Viewer for Counting {
         }
     }
 
-    fn finish(mut self: Box<Self>, views: &mut Views) {
+    fn finish(mut self: Box<Self>, _: &Storage, views: &mut Views) {
         self.put_away();
         let mut total = Counts::default();
         self.lines.values().for_each(|&counts| total += counts);

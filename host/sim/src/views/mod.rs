@@ -10,6 +10,7 @@ mod viewer;
 pub use viewer::Access;
 use viewer::{Event, Viewer};
 
+use crate::checks::Storage;
 use crate::lanes::Lanes;
 use crate::report::Views;
 use crate::threads::At;
@@ -20,7 +21,7 @@ pub struct Watch {
     pub counters: bool,
     /// Trace the run, keeping this many rows.
     pub trace: Option<usize>,
-    /// Record the run, keeping this many touches.
+    /// Record the run, in about this many bytes.
     pub record: Option<usize>,
     /// Trace and record this block alone. The others still run.
     pub only_block: Option<[u32; 3]>,
@@ -62,9 +63,9 @@ impl Viewers {
         }
     }
 
-    pub fn finish(self) -> Views {
+    pub fn finish(self, global: &Storage) -> Views {
         let mut views = Views::default();
-        self.0.into_iter().for_each(|viewer| viewer.finish(&mut views));
+        self.0.into_iter().for_each(|viewer| viewer.finish(global, &mut views));
         views
     }
 }

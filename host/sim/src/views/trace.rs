@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::viewer::{Access, Event, Viewer};
 use crate::alu::{Function, Operation, Row};
+use crate::checks::Storage;
 use crate::kernel::instruction::{AsyncOp, Collective, Op, Slot};
 use crate::memory::{Region, RegionId, little_endian};
 use crate::report::{Action, ElementValue, Memory, MultiplyAdd, Store, Trace, Views};
-use crate::threads::{Seat, Shape};
+use crate::threads::{Grid, Seat};
 
 /// Where a value came from. One made of constants and indices alone has no sources.
 #[derive(Clone, Copy, Default)]
@@ -190,7 +191,7 @@ fn elements(region: &Region, offset: i64, bytes: usize) -> impl Iterator<Item = 
 }
 
 impl Viewer for Tracing {
-    fn launching(&mut self, _: &Shape) {
+    fn launching(&mut self, _: &Grid, _: &Storage) {
         (self.warps, self.shared) = Default::default();
     }
 
@@ -332,7 +333,7 @@ impl Viewer for Tracing {
         self.warps.remove(&seat.block);
     }
 
-    fn finish(self: Box<Self>, views: &mut Views) {
+    fn finish(self: Box<Self>, _: &Storage, views: &mut Views) {
         views.trace = Some(self.rows.trace);
     }
 }

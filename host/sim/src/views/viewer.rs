@@ -5,11 +5,12 @@ use std::ops::Range;
 use warplab_ptx::{Location, Type};
 
 use crate::alu::{Operation, Row};
+use crate::checks::{ByteSet, Storage};
 use crate::kernel::instruction::Instruction;
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, RegionId};
 use crate::report::{Action, Views};
-use crate::threads::{At, Seat, Shape};
+use crate::threads::{At, Grid, Seat};
 
 /// Some lanes of a warp at an instruction.
 pub struct Event<'a> {
@@ -28,11 +29,13 @@ pub struct Access<'a> {
     pub offsets: &'a Offsets,
     pub ty: Type,
     pub count: usize,
-    /// For each of the `count` elements, what memory now holds.
+    /// For each of the `count` elements, what each lane read or left. An atomic's old values follow.
     pub rows: &'a [Row],
     /// Lanes that were out of bounds or misaligned, and lanes that read what was never written.
     pub refused: Lanes,
     pub unset: Lanes,
+    /// The region's bytes that have still never been written.
+    pub unset_bytes: &'a ByteSet,
     /// For the work of an engine, the lane that asked for it. The lanes are then only its pieces.
     pub issuer: Option<usize>,
     /// The lane and the number of each finding that is new.
@@ -47,8 +50,10 @@ impl Access<'_> {
 
 #[allow(unused_variables)]
 pub trait Viewer: Send {
-    fn allocated(&mut self, buffer: &Region) {}
-    fn launching(&mut self, shape: &Shape) {}
+    fn launching(&mut self, grid: &Grid, global: &Storage) {}
+    fn starting(&mut self, grid: &Grid, cluster: u64, global: &Storage) {}
+    /// Before any instruction, with how many findings the launch has had.
+    fn found(&mut self, findings: usize) {}
     /// Before any instruction.
     fn instruction(&mut self, event: &Event) {}
     fn computed(&mut self, event: &Event, operation: Operation, inputs: &[Row; 4], result: &Row) {}
@@ -61,7 +66,9 @@ pub trait Viewer: Send {
     fn shuffled(&mut self, event: &Event, sources: &[usize; 32]) {}
     fn barrier_passed(&mut self, block: [u32; 3], location: &Location) {}
     fn block_finished(&mut self, seat: &Seat) {}
+    /// For each path that was still to run when a fault ended the launch.
+    fn stopped(&mut self, event: &Event) {}
     /// `reports` gives, for each finding, the fault that it begins, if it begins one.
-    fn launched(&mut self, reports: &[Option<usize>]) {}
-    fn finish(self: Box<Self>, views: &mut Views);
+    fn launched(&mut self, grid: &Grid, reports: &[Option<usize>]) {}
+    fn finish(self: Box<Self>, global: &Storage, views: &mut Views);
 }

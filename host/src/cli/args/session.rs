@@ -129,7 +129,7 @@ impl Session {
             watch: Watch {
                 counters: views.counters,
                 trace: views.trace.then_some(trace_rows),
-                record: page.is_some().then_some(page::TOUCHES),
+                record: page.is_some().then_some(page::ROOM),
                 only_block: views.only_block,
             },
             read_source: Some(Arc::new(move |name| lookup.read(name))),
@@ -215,7 +215,7 @@ impl Session {
             self.with_warnings(ran.verdict(self.device.is_simulated()), ran.warnings.len());
         reply.verdict(self.passes(ran), &verdict);
         if let Some(file) = &self.page {
-            let html = page::render(ran, &self.sources, verdict);
+            let html = page::render(ran, &self.sources, verdict, self.only_block);
             file.write(|writer| writer.write_all(html.as_bytes()))?;
             reply.fact("page", file.name.display());
         }

@@ -95,6 +95,7 @@ fn run(device: &Device, case: &Case, threads: usize) -> Vec<u64> {
         grid: [(threads / BLOCK) as u32, 1, 1],
         block: [BLOCK as u32, 1, 1],
         dynamic_shared_bytes: 0,
+        tiles: Vec::new(),
         args: [input, output].map(|buffer| Arg::Pointer { buffer, offset: 0 }).into(),
     });
     let outcome = device.run(&plan).unwrap_or_else(|error| panic!("{}: {error}", case.name()));

@@ -10,6 +10,7 @@
 //! hold anything.
 
 mod evidence;
+mod guess;
 mod routes;
 mod values;
 
@@ -18,13 +19,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use warplab_ptx::Type;
 
 use evidence::{Clue, Doubts, Evidence, Part, Source, can_hold};
+pub use guess::{Visit, guess};
 pub use routes::Routes;
 use routes::{Holder, Route};
-use values::{Fate, Use, Values};
+use values::{Fate, Values};
 
 use super::reporter::fault;
-use crate::alu::Function;
-use crate::kernel::instruction::{Collective, Op, Pc, Program};
+use crate::kernel::instruction::{Op, Pc, Program};
 use crate::memory::{Region, Regions, address};
 use crate::report::{Action, Fault, FaultKind, Party};
 
@@ -64,7 +65,9 @@ impl<'a> Inquiry<'a> {
                 continue;
             }
             let width = route.ty.bytes();
-            for (position, fate) in self.fates(pc, route).into_iter().enumerate() {
+            for (position, fate) in
+                self.values.fates(pc, route.action, route.ty).into_iter().enumerate()
+            {
                 let part = match (route.at_start, route.inside) {
                     (true, true) => Part::Any(width),
                     (true, _) if (position * width).is_multiple_of(element.bytes()) => Part::Start,
@@ -86,7 +89,8 @@ impl<'a> Inquiry<'a> {
         }
         while let Some((holder, source)) = evidence.pending.pop() {
             let loads = self.routes_of(holder).filter(|(_, route)| route.action != Action::Write);
-            for fate in loads.flat_map(|(pc, route)| self.fates(pc, route)) {
+            for fate in loads.flat_map(|(pc, route)| self.values.fates(pc, route.action, route.ty))
+            {
                 self.weigh_load(source, fate, &mut evidence);
             }
         }
@@ -95,26 +99,6 @@ impl<'a> Inquiry<'a> {
 
     fn routes_of(&self, holder: Holder) -> impl Iterator<Item = (Pc, &'a Route)> + use<'a> {
         self.routes.all.range((holder, 0)..=(holder, Pc::MAX)).map(|(&(_, pc), route)| (pc, route))
-    }
-
-    /// Of each value that an instruction reads from memory.
-    fn fates(&self, pc: Pc, route: &Route) -> Vec<Fate> {
-        let instruction = &self.program.code[pc as usize];
-        let used_as = |ty| vec![Fate { uses: vec![(Use::of_type(ty), pc)], stores: vec![] }];
-        match instruction.op {
-            Op::Async(_) => vec![Fate { uses: vec![], stores: vec![pc] }],
-            Op::Collective(Collective::Wgmma(wgmma)) => {
-                vec![Fate { uses: vec![(Use::in_product(wgmma.product), pc)], stores: vec![] }]
-            }
-            Op::Memory(op) if op.update.is_some_and(|update| update.function == Function::Add) => {
-                used_as(op.ty)
-            }
-            // Other atomics on a float's bits are how CUDA does without their float forms.
-            _ if route.action == Action::Atomic => vec![],
-            _ => (instruction.outputs.iter())
-                .map(|&register| self.values.fate(pc, register, route.ty.bytes()))
-                .collect(),
-        }
     }
 
     fn weigh_load(&self, source: Source<'a>, fate: Fate, evidence: &mut Evidence<'a>) {

@@ -6,6 +6,7 @@ use warplab_ptx::Type;
 use crate::alu::{Function, Operation, Product, Relation};
 use crate::kernel::Readers;
 use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Program, Slot};
+use crate::report::Action;
 
 /// A value is followed through no more than this many registers.
 const REACH: usize = 64;
@@ -66,8 +67,28 @@ impl<'a> Values<'a> {
         Self { program, readers: Readers::new(program) }
     }
 
+    /// Of each value that an instruction reads from memory.
+    pub fn fates(&self, pc: Pc, action: Action, ty: Type) -> Vec<Fate> {
+        let instruction = &self.program.code[pc as usize];
+        let used_as = |ty| vec![Fate { uses: vec![(Use::of_type(ty), pc)], stores: vec![] }];
+        match instruction.op {
+            Op::Async(_) => vec![Fate { uses: vec![], stores: vec![pc] }],
+            Op::Collective(Collective::Wgmma(wgmma)) => {
+                vec![Fate { uses: vec![(Use::in_product(wgmma.product), pc)], stores: vec![] }]
+            }
+            Op::Memory(op) if op.update.is_some_and(|update| update.function == Function::Add) => {
+                used_as(op.ty)
+            }
+            // Other atomics on a float's bits are how CUDA does without their float forms.
+            _ if action == Action::Atomic => vec![],
+            _ => (instruction.outputs.iter())
+                .map(|&register| self.fate(pc, register, ty.bytes()))
+                .collect(),
+        }
+    }
+
     /// Of the `bytes` that the instruction at `pc` leaves in a register.
-    pub fn fate(&self, pc: Pc, register: u32, bytes: usize) -> Fate {
+    fn fate(&self, pc: Pc, register: u32, bytes: usize) -> Fate {
         let (mut fate, mut seen) = (Fate::default(), FxHashSet::default());
         let mut pending = vec![(pc, register, bytes, false)];
         while let Some((writer, register, bytes, is_raised)) = pending.pop() {

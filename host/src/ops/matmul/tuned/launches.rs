@@ -86,6 +86,7 @@ impl Candidate {
         plan.launches.push(Launch {
             cluster: [self.cluster[0] as u32, self.cluster[1] as u32, 1],
             dynamic_shared_bytes: self.shared_bytes as u32,
+            tiles: self.shared_tiles(),
             ..launch(module, entry, grid, self.block.map(|side| side as u32), args)
         });
         if let Some(partial) = partial {

@@ -6,6 +6,7 @@
 mod candidates;
 mod cost;
 mod launches;
+mod shared;
 mod splitting;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,117 @@
+//! What each tuned kernel keeps in shared memory, for the page to draw.
+
+use super::candidates::{Candidate, Family};
+use crate::layout::{CHUNK_VALUES, GROUP_COLS, outgoing_bytes};
+use crate::plan::SharedTile;
+use crate::scalar::Element::{self, Bf16, F32};
+use crate::tilings::splitting::MAX_PARTS;
+use crate::tilings::{Tiling, fused, pipelined, ring};
+
+impl Candidate {
+    pub fn shared_tiles(&self) -> Vec<SharedTile> {
+        let Tiling { rows, cols, depth, threads, stages } = self.variant.tiling;
+        let (element, is_aligned) = (self.product.element, self.variant.aligned);
+        let a = |element, shape, note| tile("a_tile", element, shape, note);
+        let b = |element, shape, note| tile("b_tile", element, shape, note);
+        let outgoing = |element: Element| {
+            let shape = [rows, outgoing_bytes(1, cols, element.bytes()) / element.bytes()];
+            let plain = tile("c_tile", element, shape, "each row shifted as in C");
+            SharedTile { offset: Some(0), takes_over: true, ..plain }
+        };
+        match self.family {
+            Family::SharedTiles | Family::Registers => {
+                vec![a(F32, [rows, depth], ""), b(F32, [depth, cols], "")]
+            }
+            Family::Shallow => vec![
+                a(F32, [depth, rows + 4], "transposed and padded"),
+                b(F32, [depth, cols], "each lane's columns together"),
+            ],
+            Family::Thin => {
+                let shape = [self.shared_bytes / F32.bytes() / threads, threads];
+                staged(0, 1, [tile("shares", F32, shape, "")])
+            }
+            Family::Pipelined => {
+                let a = a(F32, [depth, rows + pipelined::PADDING], "transposed and padded");
+                let mut tiles = staged(0, stages, [a, b(F32, [depth, cols], "")]);
+                tiles.extend((!is_aligned).then(|| outgoing(F32)));
+                tiles
+            }
+            Family::Mma => {
+                let (spare, note) = (if is_aligned { 0 } else { CHUNK_VALUES }, "each row shifted");
+                let both = [
+                    a(element, [rows, depth + spare], note),
+                    b(element, [depth, cols + spare], note),
+                ];
+                let mut tiles =
+                    staged(0, stages, if is_aligned { both.map(swizzled) } else { both });
+                tiles.push(outgoing(if self.slices() > 1 { F32 } else { element }));
+                tiles
+            }
+            Family::Wgmma => {
+                let b = SharedTile {
+                    note: "swizzled; the last of C leaves through it",
+                    ..swizzled(b(element, [depth, cols], ""))
+                };
+                let mut tiles = staged(0, stages, [swizzled(a(element, [rows, depth], "")), b]);
+                let (end, groups) = (stages * tiles[0].stage_bytes, cols / GROUP_COLS);
+                if self.shared_bytes >= end + groups * ring::outbox_bytes(rows) {
+                    let outbox = tile("outbox", element, [ring::box_rows(rows), GROUP_COLS], "");
+                    tiles.extend(staged(end, groups * ring::OUTBOXES, [swizzled(outbox)]));
+                }
+                tiles
+            }
+            Family::Split => {
+                let both = [a(Bf16, [rows, depth], ""), b(Bf16, [depth, cols], "")];
+                staged(
+                    0,
+                    stages,
+                    both.map(|it| SharedTile { is_either_half: true, ..swizzled(it) }),
+                )
+            }
+            Family::FusedSplit => {
+                let part = swizzled(tile("parts_of_a", Bf16, [rows, 2 * depth], ""));
+                let (end, spare) = (MAX_PARTS * part.bytes(), fused::PADDING);
+                let both = [
+                    a(F32, [rows, depth + spare], "padded"),
+                    b(F32, [depth, cols + spare], "padded"),
+                ];
+                [staged(0, MAX_PARTS, [part]), staged(end, stages, both)].concat()
+            }
+        }
+    }
+}
+
+fn tile(name: &'static str, element: Element, shape: [usize; 2], note: &'static str) -> SharedTile {
+    let (is_either_half, is_swizzled, takes_over, offset) = Default::default();
+    let (stages, stage_bytes) = (1, 0);
+    SharedTile {
+        name,
+        element,
+        is_either_half,
+        shape,
+        is_swizzled,
+        offset,
+        stages,
+        stage_bytes,
+        takes_over,
+        note,
+    }
+}
+
+fn swizzled(tile: SharedTile) -> SharedTile {
+    SharedTile { is_swizzled: true, note: "swizzled", ..tile }
+}
+
+/// Lays stage after stage in dynamic shared memory, each with one of every tile.
+fn staged<const N: usize>(
+    mut offset: usize,
+    stages: usize,
+    tiles: [SharedTile; N],
+) -> Vec<SharedTile> {
+    let stage_bytes = tiles.iter().map(SharedTile::bytes).sum();
+    let place = |tile: SharedTile| {
+        offset += tile.bytes();
+        SharedTile { offset: Some(offset - tile.bytes()), stages, stage_bytes, ..tile }
+    };
+    tiles.map(place).into()
+}

@@ -1,0 +1,241 @@
+//! A run as the JSON that `script/run.d.ts` describes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use warplab_ptx::{Location, Module};
+use warplab_sim::{Action, Entry, Fault, FaultKind, Means, Memory, Pattern, Recording};
+
+use super::arrays::{self, FirstUse};
+use crate::plan::{Buffer, Role, SharedTile};
+use crate::views::sources::Sources;
+
+pub struct Page<'a> {
+    pub recording: &'a Recording,
+    pub launches: Vec<Launched<'a>>,
+    pub buffers: &'a [Buffer<'a>],
+    pub faults: Vec<&'a Fault>,
+    pub warnings: Vec<&'a Fault>,
+    pub facts: Vec<String>,
+    pub only_block: Option<[u32; 3]>,
+    pub sources: &'a Sources,
+}
+
+pub struct Launched<'a> {
+    pub entry: &'a str,
+    pub grid: [u32; 3],
+    pub module: &'a Module,
+    pub tiles: &'a [SharedTile],
+}
+
+impl Page<'_> {
+    pub fn json(&self) -> Value {
+        let Recording { arrays, locations, blocks, total_blocks, started_blocks, entries } =
+            self.recording;
+        let (mut patterns, mut values) = (Table::default(), Table::default());
+        let entries: Vec<_> =
+            entries.iter().filter_map(|it| entry(it, &mut patterns, &mut values)).collect();
+        let launches: BTreeMap<_, _> = (blocks.iter().map(|block| block.launch))
+            .map(|n| (n, json!({"entry": self.launches[n].entry, "grid": self.launches[n].grid})))
+            .collect();
+        let blocks = blocks
+            .iter()
+            .map(|it| json!({"launch": it.launch, "position": it.block, "size": it.size}));
+        let regions = arrays.iter().map(|array| {
+            json!({
+                "name": array.name,
+                "isShared": array.memory == Memory::Shared,
+                "isBuffer": array.buffer.is_some(),
+                "bytes": array.bytes,
+                "start": array.start,
+            })
+        });
+        let faults = self.faults.iter().map(|fault| self.fault(fault, false));
+        let warnings = self.warnings.iter().map(|warning| self.fault(warning, true));
+        let texts = self.texts();
+        let mut run = json!({
+            "facts": self.facts,
+            "launches": launches,
+            "launchCount": self.launches.len(),
+            "totalBlocks": total_blocks,
+            "startedBlocks": started_blocks,
+            "onlyBlock": self.only_block,
+            "blocks": blocks.collect::<Vec<_>>(),
+            "regions": regions.collect::<Vec<_>>(),
+            "arrays": arrays::describe(arrays, self.buffers, &self.first_uses(&texts)),
+            "places": locations.iter().map(|location| self.place(location)).collect::<Vec<_>>(),
+            "sources": texts,
+            "faults": faults.chain(warnings).collect::<Vec<_>>(),
+        });
+        // These are large, and `json!` would copy them.
+        run["patterns"] = patterns.items.into_iter().map(pattern).collect();
+        run["values"] = values.items.into_iter().map(hex).collect();
+        run["entries"] = entries.into();
+        run
+    }
+
+    fn file<'l>(&'l self, location: &'l Location) -> &'l str {
+        location.file.as_deref().unwrap_or(self.sources.ptx_name())
+    }
+
+    fn place(&self, location: &Location) -> Value {
+        json!({"file": self.file(location), "line": location.line, "isPtx": location.file.is_none()})
+    }
+
+    /// Each file that the page has a line of.
+    fn texts(&self) -> BTreeMap<&str, Option<String>> {
+        // A line of PTX does not say which module it is in.
+        let modules: Vec<_> =
+            self.recording.blocks.iter().map(|block| self.launches[block.launch].module).collect();
+        let only_module = (modules.first().copied())
+            .filter(|first| modules.iter().all(|module| std::ptr::eq(*module, *first)));
+        let mut texts = BTreeMap::new();
+        for location in
+            self.recording.locations.iter().chain(self.faults.iter().flat_map(|it| lines(it)))
+        {
+            texts.entry(self.file(location)).or_insert_with(|| match &location.file {
+                Some(file) => self.sources.read(file),
+                None => only_module.map(|module| module.text.clone()),
+            });
+        }
+        texts
+    }
+
+    /// By array.
+    fn first_uses<'t>(
+        &'t self,
+        texts: &'t BTreeMap<&str, Option<String>>,
+    ) -> HashMap<usize, FirstUse<'t>> {
+        let mut uses = HashMap::new();
+        for entry in &self.recording.entries {
+            let Entry::Access { block, pattern, .. } = entry else { continue };
+            uses.entry(pattern.array).or_insert_with(|| {
+                let location = &self.recording.locations[pattern.location];
+                let text = |file| texts.get(file).and_then(Option::as_deref);
+                FirstUse {
+                    tiles: self.launches[self.recording.blocks[*block].launch].tiles,
+                    source: text(self.file(location)).unwrap_or_default(),
+                    line: location.line as usize,
+                    other_sources: texts.values().flatten().map(String::as_str).collect(),
+                }
+            });
+        }
+        uses
+    }
+
+    fn fault(&self, fault: &Fault, is_warning: bool) -> Value {
+        let target = fault.target.as_ref().map(|target| {
+            // No access shows this fault, and an input may have the output's name.
+            let is_output = |number: usize| matches!(self.buffers[number].role, Role::Output);
+            let region = self.recording.arrays.iter().position(|array| {
+                fault.kind == FaultKind::Unwritten
+                    && array.name == target.array
+                    && array.buffer.as_ref().is_some_and(|(number, _)| is_output(*number))
+            });
+            json!({"index": target.index, "region": region})
+        });
+        json!({
+            "kind": fault.kind.name(),
+            "isWarning": is_warning,
+            "message": fault.message,
+            "cure": fault.cure,
+            "places": lines(fault).map(|location| self.place(location)).collect::<Vec<_>>(),
+            "block": fault.parties.last().map(|party| party.thread.block),
+            "target": target,
+        })
+    }
+}
+
+fn lines(fault: &Fault) -> impl Iterator<Item = &Location> {
+    fault.location.iter().chain(fault.parties.iter().map(|party| &party.location))
+}
+
+/// Numbers what the recording shares among its entries.
+struct Table<'a, T: ?Sized> {
+    items: Vec<&'a T>,
+    numbers: HashMap<usize, usize>,
+}
+
+impl<T: ?Sized> Default for Table<'_, T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), numbers: HashMap::new() }
+    }
+}
+
+impl<'a, T: ?Sized> Table<'a, T> {
+    fn number(&mut self, item: &'a Arc<T>) -> usize {
+        *self.numbers.entry(Arc::as_ptr(item).addr()).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() - 1
+        })
+    }
+}
+
+fn entry<'a>(
+    entry: &'a Entry,
+    patterns: &mut Table<'a, Pattern>,
+    table: &mut Table<'a, [Option<u8>]>,
+) -> Option<Value> {
+    Some(match entry {
+        Entry::Access { block, owner, pattern, origin, values } => {
+            let (pattern, values) = (patterns.number(pattern), table.number(values));
+            match owner == block {
+                true => json!([block, pattern, origin, values]),
+                false => json!([block, pattern, origin, values, owner]),
+            }
+        }
+        Entry::Start { block } => json!({"kind": "start", "block": block}),
+        Entry::Barrier { block, location } => {
+            json!({"kind": "barrier", "block": block, "place": location})
+        }
+        Entry::Gap { block, accesses, barriers } => {
+            json!({"kind": "gap", "block": block, "accesses": accesses, "barriers": barriers})
+        }
+        Entry::Contents { array, bytes } => {
+            json!({"kind": "contents", "region": array, "values": table.number(bytes)})
+        }
+        Entry::Lost { array, bytes } => {
+            json!({"kind": "lost", "region": array, "from": bytes.start, "to": bytes.end})
+        }
+        Entry::Fault { block, number, element_bytes } => {
+            json!({"kind": "fault", "block": block, "fault": (*number)?, "elementBytes": element_bytes})
+        }
+        Entry::Stopped { block, warp, lanes, location, waits } => json!({
+            "kind": "stopped", "block": block, "warp": warp, "lanes": lanes, "place": location, "waits": waits,
+        }),
+    })
+}
+
+fn pattern(pattern: &Pattern) -> Value {
+    let touches = pattern.touches.iter().map(|touch| {
+        let slot = touch.slot.map_or(-1, |slot| slot as i64);
+        [touch.lane as i64, touch.offset, slot, touch.conflicts.into()]
+    });
+    json!({
+        "warp": pattern.warp,
+        "place": pattern.location,
+        "region": pattern.array,
+        "action": match pattern.action {
+            Action::Read => "read",
+            Action::Write => "write",
+            Action::Atomic => "atomic",
+        },
+        "means": match pattern.means {
+            Means::Thread => "thread",
+            Means::Copy => "copy",
+            Means::TensorCores => "tensor cores",
+            Means::Mbarrier => "mbarrier",
+        },
+        "bytes": pattern.bytes,
+        "cost": pattern.cost,
+        "touches": touches.collect::<Vec<_>>(),
+    })
+}
+
+fn hex(bytes: &[Option<u8>]) -> String {
+    let digit = |byte: Option<u8>, shift: u8| {
+        byte.and_then(|byte| char::from_digit((byte >> shift & 15).into(), 16)).unwrap_or('-')
+    };
+    bytes.iter().flat_map(|&byte| [digit(byte, 4), digit(byte, 0)]).collect()
+}

@@ -1,0 +1,103 @@
+//! Every part of a run can be reached, by mouse, touch and keys.
+
+use super::browser::*;
+use super::{browse, rerun};
+
+fn first_cell(page: &Browser, array: &str) -> u32 {
+    let index = "Number(document.querySelector(`[data-name=${arguments[0]}] .cell`).dataset.index)";
+    page.evaluate(index, array).as_u64().unwrap() as u32
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_a_browser_a_block_is_chosen_and_a_thread_followed() {
+    let (folder, page) = browse("tiled");
+    page.choose("block", "(1, 1)");
+    page.says("#status", "Block (1, 1), phase 1 of 9");
+    page.click("#threads button:last-child");
+    assert_eq!([page.text("[data-name=a] .read"), page.text("[data-name=b] .read")], ["13", "4"]);
+    page.says("#inspector", "read 13 from a[12]");
+
+    rerun(&folder, &page, "add-grid-stride --size 1000 --grid 1 --block 256");
+    page.choose("thread", "200");
+    page.click("#next");
+    page.says("#inspector", "[200]");
+    page.press(&[RIGHT; 3]);
+    page.says("#inspector", "[456]");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_a_browser_a_click_pins_a_cell_and_leaves_the_keys_working() {
+    let (_folder, page) = browse("tiled");
+    page.click("[data-name=TILE] [data-index='3']");
+    page.point_at("[data-name=a] [data-index='0']");
+    page.press(&[RIGHT, RIGHT, LEFT]);
+    page.says("#inspector h3", "TILE[3] = 10");
+    page.press(&[ESCAPE]);
+    page.click("#back");
+    page.press(&[" "]);
+    assert_eq!(page.text("#play"), "Pause");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_a_browser_an_array_pans_and_zooms_and_the_address_keeps_it_all() {
+    let (_folder, page) = browse("tiled --size 40");
+    let window = "[data-name=a] .window";
+    page.click(window);
+    page.press(&["o"]);
+    let middle = first_cell(&page, "a");
+    page.trace("mouse", window, &[&[[60, 60], [-60, -60]]]);
+    let dragged = first_cell(&page, "a");
+    page.trace("touch", window, &[&[[-60, -60], [0, 0], [60, 60]]]);
+    assert!(dragged > middle + 40 && first_cell(&page, "a") == middle);
+    let count = || page.cells("a").split(' ').count();
+    let before = count();
+    page.trace("touch", window, &[&[[-20, 0], [-40, 0]], &[[20, 0], [40, 0]]]);
+    let pinched = count();
+    page.press(&["-"]);
+    assert!(pinched < before && count() > pinched);
+    page.press(&[DOWN; 40]);
+    page.says("#inspector h3", "row 39");
+    assert!(page.shows("[data-name=a] .ring"));
+
+    page.choose("thread", "3");
+    page.press(&[ESCAPE, "s", RIGHT, "t", "e"]);
+    page.trace("mouse", window, &[&[[60, 60], [-60, -60]]]);
+    page.click(window);
+    let look = || {
+        let theme = page.evaluate("getComputedStyle(document.body).color", "");
+        (page.text("#counter, #status, #inspector, .array"), theme)
+    };
+    let before = look();
+    page.reload();
+    assert_eq!(look(), before);
+
+    page.load("#step=5&view=warps");
+    page.says("#counter", "Step 5 of");
+    assert!(page.shows(".lane"));
+    page.load(
+        "#step=-1e9&by=<b>&cell=9,x&thread=4096&window0=a,,1e99&as3=constructor,0&enlarged=99",
+    );
+    page.says("#counter", "Step 1 of");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_a_browser_all_parts_are_in_sight_and_legible_on_a_phone_and_a_projector() {
+    let (_folder, page) = browse("tiled --size 8");
+    for ([width, height], least_type) in [([390, 720], 12.0), ([1920, 1080], 18.0)] {
+        page.resize(width, height);
+        page.load("");
+        page.press(&[END]);
+        for part in
+            ["#next", "#status", "[data-name=c] [data-index='63']", ".line.active", "#inspector h3"]
+        {
+            assert!(page.shows(part), "{part} at {width}");
+        }
+        let size = "parseFloat(getComputedStyle(document.querySelector('.window .cell')).fontSize)";
+        assert!(page.evaluate(size, "").as_f64().unwrap() >= least_type);
+        assert_eq!(page.evaluate("document.documentElement.scrollWidth", ""), width);
+    }
+}
