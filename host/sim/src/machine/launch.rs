@@ -63,7 +63,12 @@ fn in_order(grid: &Grid, common: &mut Common, stamps: StampFormat, seed: Option<
 }
 
 /// Gives each running cluster a turn.
-fn round(grid: &Grid, common: &mut Common, running: &mut [Room], scheduler: &mut Scheduler) -> Step {
+fn round(
+    grid: &Grid,
+    common: &mut Common,
+    running: &mut [Room],
+    scheduler: &mut Scheduler,
+) -> Step {
     for room in &mut *running {
         let others_spun = std::mem::take(&mut common.activity.spun);
         turn::round(grid, common, room, scheduler)?;
