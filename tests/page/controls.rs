@@ -48,9 +48,9 @@ fn in_a_browser_an_array_pans_and_zooms_and_the_address_keeps_it_all() {
     page.click(window);
     page.press(&["o"]);
     let middle = first_cell(&page, "a");
-    page.trace("mouse", window, &[&[[60, 60], [-60, -60]]]);
+    page.trace("mouse", window, &[&[[40, 40], [-40, -40]]]);
     let dragged = first_cell(&page, "a");
-    page.trace("touch", window, &[&[[-60, -60], [0, 0], [60, 60]]]);
+    page.trace("touch", window, &[&[[-40, -40], [0, 0], [40, 40]]]);
     assert!(dragged > middle + 40 && first_cell(&page, "a") == middle);
     let count = || page.cells("a").split(' ').count();
     let before = count();
@@ -64,7 +64,7 @@ fn in_a_browser_an_array_pans_and_zooms_and_the_address_keeps_it_all() {
 
     page.choose("thread", "3");
     page.press(&[ESCAPE, "s", RIGHT, "t", "e"]);
-    page.trace("mouse", window, &[&[[60, 60], [-60, -60]]]);
+    page.trace("mouse", window, &[&[[40, 40], [-40, -40]]]);
     page.click(window);
     let look = || {
         let theme = page.evaluate("getComputedStyle(document.body).color", "");

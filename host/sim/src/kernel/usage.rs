@@ -31,12 +31,48 @@ pub fn mark(program: &mut Program) {
         };
         Usage { unread, only_if: selector(code, &readers, pc, op), observes }
     };
-    let usages: Vec<Usage> = (0..).zip(code).map(usage_at).collect();
-    for (instruction, usage) in program.code.iter_mut().zip(usages) {
+    let marks: Vec<(Usage, bool)> =
+        (0..).zip(code).map(|it| (usage_at(it), is_a_guess(code, &readers, it.0))).collect();
+    for (instruction, (usage, is_a_guess)) in program.code.iter_mut().zip(marks) {
         if let Op::Memory(op) = &mut instruction.op {
             op.usage = usage;
+            if is_a_guess {
+                op.strength = Strength::Atomic;
+            }
         }
     }
+}
+
+/// Whether a load gives a compare-and-swap the value to expect. A stale one only costs another try,
+/// so such loops start with an ordinary load, also in CUDA's manual.
+fn is_a_guess(code: &[Instruction], readers: &Readers, load: Pc) -> bool {
+    let Op::Memory(op) = code[load as usize].op else { return false };
+    let is_ordinary = matches!(op.strength, Strength::Plain | Strength::Volatile);
+    let is_shareable = matches!(op.space, Space::Generic | Space::Global | Space::Shared);
+    if op.action != Action::Read || !is_ordinary || !is_shareable {
+        return false;
+    }
+    let mut copies = vec![load];
+    for next in 0..LOOK_AHEAD {
+        let Some(&pc) = copies.get(next) else { break };
+        let &[value] = &code[pc as usize].outputs[..] else { continue };
+        for &reader in readers.all(pc, value).iter().take(LOOK_AHEAD) {
+            let Instruction { op: used, inputs, .. } = &code[reader as usize];
+            match used {
+                Op::Compute(operation, _) if operation.function == Function::Move => {
+                    copies.push(reader)
+                }
+                Op::Memory(MemoryOp { update: Some(update), .. })
+                    if update.function == Function::CompareAndSwap
+                        && inputs[1] == Slot::Register(value) =>
+                {
+                    return true;
+                }
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 /// The predicate of the `selp` that alone reads a load's value, if the load could have waited for it.

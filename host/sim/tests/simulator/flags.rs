@@ -203,6 +203,19 @@ fn atomics_are_atomic_only_within_their_scope() {
 }
 
 #[test]
+fn a_loop_of_compare_and_swap_may_start_with_an_ordinary_load() {
+    let adding = |before: &str| {
+        let body = format!(
+            "{before} ld.global.u32 x, [data]; AGAIN: mov.u32 y, x; add.u32 x, y, 2;
+            atom.global.cas.b32 x, [data], y, x; setp.ne.u32 p, x, y; @p bra AGAIN;"
+        );
+        kernel(3, 40, body)
+    };
+    assert_eq!(adding("").passes()[0], 240);
+    adding("@first st.global.u32 [data], 0;").fails(Race, "data[0]");
+}
+
+#[test]
 fn only_a_block_that_knows_it_is_last_may_reset_the_counter() {
     let resetting = |last: &str| {
         kernel(

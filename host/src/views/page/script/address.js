@@ -15,7 +15,7 @@ function writeAddress(canWait = false) {
   for (const { array, zoom, left, top } of grids.values()) {
     const { type, columns } = array.chosen;
     const isMoved = zoom !== null || (array === selected && left + top > 0);
-    if (isMoved) parts.push(`window${array.number}=${[left, top, zoom ?? 0].map((it) => Number(it.toFixed(1)))}`);
+    if (isMoved) parts.push(`window${array.number}=${[left, top, zoom ?? 0].map((it) => Number(it.toFixed(3)))}`);
     if (type || columns) parts.push(`as${array.number}=${type ?? ""},${columns ?? ""}`);
   }
   history.replaceState(null, "", `#${parts.join("&")}`);
