@@ -32,6 +32,9 @@ impl std::fmt::Display for Location {
     }
 }
 
+/// How many inlined calls are looked through at a label.
+const DEEPEST: usize = 256;
+
 /// File number, line and column.
 type Position = [u32; 3];
 
@@ -42,6 +45,8 @@ pub struct LineTable {
     positions: Vec<(Position, Option<usize>)>,
     latest: FxHashMap<Position, usize>,
     current: Option<usize>,
+    /// For each label that is still to come, the `.loc` of the first branch to it.
+    branches: FxHashMap<String, usize>,
     /// The PTX line of each instruction, and the `.loc` in force there.
     instructions: Vec<(u32, usize)>,
     /// For each `.loc`, the author's own position. Its line is 0 for code that several lines share.
@@ -55,6 +60,7 @@ impl LineTable {
 
     pub fn start_function(&mut self) {
         self.latest.clear();
+        self.branches.clear();
         self.current = None;
     }
 
@@ -68,6 +74,20 @@ impl LineTable {
         self.latest.insert(position, self.positions.len());
         self.positions.push((position, caller));
         self.positions.len() - 1
+    }
+
+    pub fn add_branch(&mut self, label: &str) {
+        if let Some(position) = self.current {
+            self.branches.entry(label.to_owned()).or_insert(position);
+        }
+    }
+
+    /// `inlined_at` names only a place, which may itself be inlined at several. For a block that the
+    /// compiler has moved, such as a panic's, it means that of the branch that leads here.
+    pub fn add_label(&mut self, label: &str) {
+        let callers = |&position: &usize| self.positions[position].1;
+        let chain = std::iter::successors(self.branches.remove(label), callers).take(DEEPEST);
+        self.latest.extend(chain.map(|position| (self.positions[position].0, position)));
     }
 
     pub fn add_instruction(&mut self, ptx_line: u32) {
@@ -120,4 +140,30 @@ pub fn is_library(path: &str) -> bool {
     // A path from Windows has backslashes, which PTX doubles.
     let path = format!("/{path}").replace(r"\\", "/").replace('\\', "/");
     FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_block_that_was_moved_keeps_the_line_that_called_it() {
+        let inside = |line| format!(".loc 2 {line} 1, function_name $f, inlined_at 2 50 1");
+        let call =
+            |line| format!(".loc 1 {line} 1\n.loc 2 50 1, function_name $f, inlined_at 1 {line} 1");
+        let text = format!(
+            ".version 8.0\n.target sm_75\n.address_size 64\n.entry k() {{ .reg .pred p;
+            {}\n{}\n@p bra FIRST;\n{}\n{}\n@p bra SECOND;\nret;
+            FIRST:\n{}\ntrap;\nSECOND:\n{}\ntrap;\n}}
+            .file 1 \"mine/src/lib.rs\"\n.file 2 \"mine/warplab-kit/src/output.rs\"",
+            call(10),
+            inside(60),
+            call(20),
+            inside(60),
+            inside(61),
+            inside(61)
+        );
+        let module = crate::Module::parse(&text).unwrap();
+        let traps = (1..).zip(text.lines()).filter(|(_, line)| *line == "trap;");
+        let lines: Vec<u32> = traps.map(|(at, _)| module.source_of(at).unwrap().line).collect();
+        assert_eq!(lines, [10, 20]);
+    }
 }

@@ -261,6 +261,7 @@ impl Parser<'_> {
                 Token::Directive("callprototype" | "calltargets") => tokens.skip_past(';')?,
                 _ => {}
             }
+            self.out.lines.add_label(&word);
             return Ok(Statement::Label(word));
         }
         // Modifiers may stand apart from the opcode.
@@ -270,6 +271,9 @@ impl Parser<'_> {
         }
         let operands = tokens.list(';', |tokens| operand(tokens, 0))?;
         self.out.lines.add_instruction(line);
+        if let (true, [Operand::Name(label, _)]) = (word.starts_with("bra"), &operands[..]) {
+            self.out.lines.add_branch(label);
+        }
         Ok(Statement::Instruction(Written { guard, opcode: word, operands, line }))
     }
 }
