@@ -10,6 +10,7 @@ mod exec;
 mod files;
 mod kernels;
 mod kit;
+mod learn;
 mod library;
 mod numpy;
 mod old_gpu;

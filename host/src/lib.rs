@@ -43,6 +43,8 @@ mod files;
 #[allow(dead_code, reason = "some of it is for the kernels alone")]
 #[path = "../../gpu/kit/src/raw/layout.rs"]
 mod layout;
+#[cfg(feature = "cli")]
+mod learn;
 mod limits;
 #[cfg(feature = "cli")]
 mod mistakes;

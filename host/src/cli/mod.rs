@@ -7,6 +7,7 @@ mod build;
 mod doctor;
 mod exec;
 mod kernel;
+mod learn;
 mod list;
 mod mistakes;
 mod new;
@@ -24,6 +25,9 @@ use crate::views::reply::Reply;
 
 #[derive(Subcommand)]
 enum Command {
+    /// Lists the exercises of a course in writing kernels, writes them out, and grades them
+    #[command(after_help = learn::HELP)]
+    Learn(learn::Args),
     /// Makes a crate with a kernel of your own to start from
     #[command(after_help = "Example:\n  warplab new mine")]
     New(new::Args),
@@ -68,6 +72,7 @@ Examples:
   warplab tiled                                a 4x4 product, run and checked
   warplab tiled --trace                        what each thread multiplied
   warplab matmul --a a.npy --b b.npy --out c.npy
+  warplab learn new course                     exercises, from a first kernel on
   warplab new mine                             a kernel of your own
   warplab verify tiled --crate mine            is my kernel right?
   warplab exec -- cargo run                    my own host program, with no GPU
@@ -112,6 +117,7 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
         );
     }
     match Command::from_arg_matches(matches).expect(CHECKED) {
+        Command::Learn(args) => learn::run(&args, reply),
         Command::New(args) => new::run(&args, reply),
         Command::Build(args) => build::run(&args, reply),
         Command::List(args) => list::run(&args, reply),

@@ -3,9 +3,9 @@
 //! rustc has a PTX target but ships no `core` for it, so cargo builds that from `rust-src`. With
 //! whole-program optimisation, the assembly of the last crate is the whole module, and nothing is linked.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -108,12 +108,51 @@ impl KernelCrate {
 
     /// Returns the PTX. cargo does nothing if nothing has changed, and prints its own diagnostics.
     pub fn compile(&self, arch: &str, before_first_build: impl FnOnce()) -> Result<String> {
+        let (mut cargo, assembly) = self.cargo(&["--lib"], arch, before_first_build)?;
+        let failed = || Error::Invalid(format!("{} did not compile", self.folder.display()));
+        output(&mut cargo)?.ok_or_else(failed)?;
+        self.read_ptx(&assembly)
+    }
+
+    /// Returns the PTX of an example that has this source, or else rustc's complaint about it.
+    pub fn compile_example(
+        &self,
+        name: &str,
+        source: &str,
+        before_first_build: impl FnOnce(),
+    ) -> Result<std::result::Result<String, String>> {
+        let target = ["--example", name, "--color=always"];
+        let (mut cargo, assembly) = self.cargo(&target, ARCHITECTURES[0], before_first_build)?;
+        // cargo goes by dates, and would not notice an older file that is moved into place.
+        cargo.arg(format!("--cfg=source_{:x}", hash(source)));
+        let output = run(cargo.stderr(Stdio::piped()))?;
+        if output.status.success() {
+            return self.read_ptx(&assembly).map(Ok);
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        let (complaint, last_line) = said.trim_end().rsplit_once('\n').unwrap_or_default();
+        let own_files = format!("{}{}", self.name, std::path::MAIN_SEPARATOR);
+        if said.contains(&format!("(example \"{name}\")")) {
+            let complaint = if last_line.contains("could not compile") { complaint } else { &said };
+            return Ok(Err(complaint.replace(&own_files, "")));
+        }
+        let said = anstream::adapter::strip_str(said.trim_end());
+        Err(Error::Invalid(format!("cargo cannot build {}:\n{said}", self.folder.display())))
+    }
+
+    /// The command that compiles one target, and the file that it writes.
+    fn cargo(
+        &self,
+        target: &[&str],
+        arch: &str,
+        before_first_build: impl FnOnce(),
+    ) -> Result<(Command, PathBuf)> {
         let (rust_src, built) = (self.rust_src()?, self.target_folder.join(TARGET));
         if !built.exists() {
             before_first_build();
         }
         // Several crates of one name may share a target folder.
-        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.workspace);
+        let key = hash((&self.workspace, target));
         let assembly = built.join(format!("{}-sm_{arch}-{key:x}.s", self.name));
         let flags = [&FLAGS[..], &[&format!("-Ctarget-cpu=sm_{arch}")]].concat().join("\x1f");
         let mut cargo = tool("CARGO", "cargo", &self.folder);
@@ -121,16 +160,18 @@ impl KernelCrate {
             .env("RUSTC_BOOTSTRAP", "1")
             .env("__CARGO_TESTS_ONLY_SRC_ROOT", rust_src)
             .env("CARGO_ENCODED_RUSTFLAGS", flags)
-            .args(["rustc", "--quiet", "--lib", "--crate-type=staticlib", "--profile=ptx"])
+            .args(["rustc", "--quiet", "--crate-type=staticlib", "--profile=ptx"])
+            .args(target)
             .args(["--target", TARGET, "-Zbuild-std=core,alloc"])
             .args(PROFILE.map(|setting| format!("--config=profile.ptx.{setting}")))
             .args(["--", "-Zverbose-asm", &format!("--emit=asm={}", assembly.display())])
             // Only the crate's own paths are relative, so only they get this prefix.
             .arg(format!("--remap-path-prefix=={}", self.name));
-        let failed = || Error::Invalid(format!("{} did not compile", self.folder.display()));
-        output(&mut cargo)?.ok_or_else(failed)?;
+        Ok((cargo, assembly))
+    }
 
-        let ptx = fs::read_to_string(&assembly).map_err(|error| {
+    fn read_ptx(&self, assembly: &Path) -> Result<String> {
+        let ptx = fs::read_to_string(assembly).map_err(|error| {
             Error::Invalid(format!(
                 "cannot read {}: {error}; try `cargo clean`",
                 assembly.display()
@@ -182,13 +223,21 @@ fn tool(variable: &str, name: &str, folder: &Path) -> Command {
     command
 }
 
-/// What it printed, or None if it failed.
-fn output(command: &mut Command) -> Result<Option<String>> {
-    let output = command.output().map_err(|error| {
+fn run(command: &mut Command) -> Result<Output> {
+    command.output().map_err(|error| {
         let program = command.get_program().display();
         Error::Unsupported(format!(
             "cannot run `{program}`: {error}; Rust comes from https://rustup.rs"
         ))
-    })?;
+    })
+}
+
+/// What it printed, or None if it failed.
+fn output(command: &mut Command) -> Result<Option<String>> {
+    let output = run(command)?;
     Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
+}
+
+pub fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

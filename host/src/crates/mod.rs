@@ -5,5 +5,5 @@ mod finish;
 mod lines;
 mod starter;
 
-pub use compile::{ARCHITECTURES, KernelCrate};
-pub use starter::create;
+pub use compile::{ARCHITECTURES, KernelCrate, hash};
+pub use starter::{create, kit_files, write_crate};

@@ -22,37 +22,51 @@ static KIT_SOURCES: [(&str, Dir); 2] = [
 ];
 const KIT_FOLDER: &str = "warplab-kit";
 
-/// Returns the package's name. It writes nothing over a file that is there.
+type Files = Vec<(PathBuf, Vec<u8>)>;
+
+/// Returns the package's name.
 pub fn create(folder: &Path) -> Result<String> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        Error::Invalid(format!("cannot make {}: {cause}", folder.display()))
-    };
-    let name = package_name(&std::path::absolute(folder).map_err(|error| refuse(&error))?);
+    let name = package_name(&std::path::absolute(folder).map_err(|error| refuse(folder, error))?);
     let own = STARTER.iter().map(|&(path, text)| {
         (
             folder.join(path),
             text.replace("starter", &name).replace("../kit", KIT_FOLDER).into_bytes(),
         )
     });
-    let mut files: Vec<(PathBuf, Vec<u8>)> = own.collect();
+    let files = own.chain(kit_files(folder)).collect();
+    write_crate(folder, files, &format!("target/\n/{name}.ptx\n"))?;
+    Ok(name)
+}
+
+/// The copy of the kit for a crate in this folder.
+pub fn kit_files(folder: &Path) -> Files {
     let kit = folder.join(KIT_FOLDER);
-    files.extend(KIT_MANIFESTS.iter().map(|&(path, text)| (kit.join(path), text.into())));
+    let mut files: Files =
+        KIT_MANIFESTS.iter().map(|&(path, text)| (kit.join(path), text.into())).collect();
     KIT_SOURCES.iter().for_each(|(path, sources)| gather(sources, &kit.join(path), &mut files));
+    files
+}
+
+/// Writes nothing at all if one of the files is there. Adds a .gitignore if there is none.
+pub fn write_crate(folder: &Path, mut files: Files, ignored: &str) -> Result<()> {
     if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-        return Err(refuse(&format!("{} is there already", taken.display())));
+        return Err(refuse(folder, format!("{} is there already", taken.display())));
     }
     let ignore = Some(folder.join(".gitignore")).filter(|path| path.symlink_metadata().is_err());
-    files.extend(ignore.map(|path| (path, format!("target/\n/{name}.ptx\n").into())));
+    files.extend(ignore.map(|path| (path, ignored.into())));
 
     let write = |(path, bytes): (PathBuf, Vec<u8>)| -> io::Result<()> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, bytes)
     };
-    files.into_iter().try_for_each(write).map_err(|error| refuse(&error))?;
-    Ok(name)
+    files.into_iter().try_for_each(write).map_err(|error| refuse(folder, error))
 }
 
-fn gather(sources: &Dir, to: &Path, files: &mut Vec<(PathBuf, Vec<u8>)>) {
+fn refuse(folder: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("cannot make {}: {cause}", folder.display()))
+}
+
+fn gather(sources: &Dir, to: &Path, files: &mut Files) {
     files.extend(sources.files().map(|file| (to.join(file.path()), file.contents().to_vec())));
     sources.dirs().for_each(|inner| gather(inner, to, files));
 }

@@ -26,6 +26,12 @@ pub enum Status {
     Unsupported = 3,
 }
 
+impl Status {
+    pub fn of(error: &Error) -> Self {
+        if matches!(error, Error::Invalid(_)) { Self::Invalid } else { Self::Unsupported }
+    }
+}
+
 /// A command fills in both forms, and one of them is printed. The text may always have colour:
 /// it is taken out where the terminal or `NO_COLOR` says so.
 pub struct Reply {
@@ -107,8 +113,7 @@ impl Reply {
     pub fn finish(mut self, outcome: Result<()>) -> ExitCode {
         let Err(error) = outcome else { return self.print("") };
         self.exit_code = None;
-        self.status =
-            if matches!(error, Error::Invalid(_)) { Status::Invalid } else { Status::Unsupported };
+        self.status = Status::of(&error);
         self.set("message", error.to_string());
         self.print(&format!("{BAD}error:{BAD:#} {error}\n"))
     }

@@ -13,6 +13,8 @@ use crate::views::reply::Reply;
 use crate::views::sources::Sources;
 use crate::{limits, reading};
 
+pub const FIRST_BUILD: &str = "a first build compiles Rust's `core` too, in about half a minute";
+
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Your own kernel", group = ArgGroup::new("own").args(["ptx", "crate"]))]
 pub struct PtxArgs {
@@ -88,9 +90,7 @@ pub fn compile(
     reply: &mut Reply,
 ) -> Result<Arc<Module>> {
     let arch = arch.unwrap_or(ARCHITECTURES[0]);
-    let ptx = kernels.compile(arch, || {
-        reply.note("a first build compiles Rust's `core` too, in about half a minute")
-    })?;
+    let ptx = kernels.compile(arch, || reply.note(FIRST_BUILD))?;
     let module = Module::parse(ptx).map_err(|error| Error::from(error).about(&kernels.name))?;
     if module.entries.is_empty() {
         return Err(Error::Invalid(format!("`{}` has no #[kernel] function", kernels.name)));

@@ -1,0 +1,154 @@
+//! Tells a learner what the grader made of an exercise.
+
+use std::fs;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+use warplab_sim::FaultKind;
+
+use crate::error::{Error, Result};
+use crate::files::Output;
+use crate::learn::{Course, Exercise, Failure, Spent, Verdict};
+use crate::views::ran::Ran;
+use crate::views::reply::{BAD, GOOD, Reply, Status, count};
+use crate::views::sources::Sources;
+use crate::views::{page, table};
+
+/// Why it did not pass: `compile-error`, `over-budget`, `not-graded` or the kind of a fault.
+fn reason(verdict: &Verdict) -> Option<&'static str> {
+    match verdict {
+        Verdict::Pass { .. } => None,
+        Verdict::DoesNotCompile(_) => Some("compile-error"),
+        Verdict::Ungraded(_) => Some("not-graded"),
+        Verdict::Fail(failure) => {
+            Some(failure.outcome.faults.first().map_or("over-budget", |fault| fault.kind.name()))
+        }
+    }
+}
+
+pub fn in_short(verdict: &Verdict) -> String {
+    reason(verdict).map_or(format!("{GOOD}pass{GOOD:#}"), |why| format!("{BAD}fail{BAD:#}: {why}"))
+}
+
+pub fn json(exercise: &Exercise, verdict: &Verdict) -> Value {
+    let mut row = match verdict {
+        Verdict::Pass { cases, spending, .. } => {
+            json!({"status": Status::Pass, "cases": cases, "budgets": spending})
+        }
+        Verdict::Fail(failure) => {
+            json!({"status": Status::Fail, "shape": failure.case.shape, "budgets": failure.spending})
+        }
+        Verdict::DoesNotCompile(complaint) => {
+            let plain = anstream::adapter::strip_str(complaint).to_string();
+            json!({"status": Status::Fail, "message": plain})
+        }
+        Verdict::Ungraded(error) => {
+            json!({"status": Status::of(error), "message": error.to_string()})
+        }
+    };
+    row["name"] = exercise.name().into();
+    row["reason"] = reason(verdict).into();
+    row
+}
+
+pub fn explain(
+    course: &Course,
+    exercise: &Exercise,
+    verdict: Verdict,
+    reply: &mut Reply,
+) -> Result<()> {
+    let (name, file) = (exercise.name(), course.path(exercise.file()));
+    reply.set("exercise", &name);
+    let why = match verdict {
+        Verdict::Ungraded(error) => return Err(error.about(file.display())),
+        Verdict::Pass { cases, measured, spending } => {
+            for spent in &spending {
+                reply.fact("budget", format!("{}, at {measured}", against_budget(spent)));
+            }
+            reply.verdict(true, format!("`{name}` is right in {}", count(cases, "case")));
+            return Ok(());
+        }
+        Verdict::DoesNotCompile(complaint) => {
+            reply.paragraph(complaint);
+            format!("`{name}` does not compile")
+        }
+        Verdict::Fail(failure) => {
+            let why = match failure.outcome.faults.is_empty() {
+                true => format!("`{name}` is right, but over its budget at {}", failure.case.name),
+                false => format!(
+                    "`{name}` is wrong, and the smallest case that shows it has {}",
+                    failure.case.name
+                ),
+            };
+            show(course, &name, &failure, &why, reply)?;
+            why
+        }
+    };
+    reply.set("hint", exercise.hint);
+    reply.fact("file", file.display());
+    reply.fact("hint", exercise.hint);
+    reply.verdict(false, why);
+    Ok(())
+}
+
+fn against_budget(&Spent { cost, spent, budget, .. }: &Spent) -> String {
+    format!("{} {cost}, of {} allowed", HumanCount(spent), HumanCount(budget))
+}
+
+/// In the style of a fault, with the line that spends the most.
+fn over_budget(spent: &Spent, sources: &Sources) -> String {
+    let costliest = spent.most_at.as_ref().and_then(|at| {
+        let (path, index) = (at.file.as_deref()?, (at.line as usize).checked_sub(1)?);
+        let line = sources.read(path)?.lines().nth(index)?.to_owned();
+        let code = AnnotationKind::Primary.span(line.len() - line.trim_start().len()..line.len());
+        let snippet = Snippet::source(line).path(path).line_start(index + 1);
+        Some(snippet.annotation(code.label("this line spends the most")))
+    });
+    let title = Level::ERROR.primary_title(against_budget(spent)).id("over-budget");
+    Renderer::styled().render(&[title.elements(costliest)])
+}
+
+fn show(
+    course: &Course,
+    name: &str,
+    failure: &Failure,
+    why: &str,
+    reply: &mut Reply,
+) -> Result<()> {
+    let Failure { case, outcome, spending, .. } = failure;
+    let (plan, recorded) = failure.record(page::ROOM)?;
+    let (ran, sources) =
+        (Ran::of(&plan, outcome), Sources::of(format!("{name}.ptx"), vec!["".into()]));
+    reply.set("shape", &case.shape);
+    ran.print_course(false, reply);
+    if let Some(fault) = outcome.faults.first() {
+        for input in case.buffers.iter().filter(|buffer| buffer.is_given()) {
+            reply.paragraph(table::array(input.name, &input.array));
+        }
+        let (result, made, expected) = case.results(outcome);
+        reply.paragraph(table::array(&format!("the right {result}"), &expected.values));
+        if fault.kind == FaultKind::WrongResult {
+            reply.paragraph(table::array(&format!("your {result}"), &made));
+        }
+    }
+    ran.print_findings(&sources, reply);
+    for spent in spending.iter().filter(|spent| spent.is_too_much()) {
+        reply.paragraph(over_budget(spent, &sources));
+    }
+    ran.print_launches(reply);
+
+    let html = page::render(&Ran { views: &recorded.views, ..ran }, &sources, why.into(), None);
+    let (folder, path) = (course.path("pages"), course.path(format!("pages/{name}.html")));
+    let saved = fs::create_dir_all(&folder)
+        .map_err(|error| Error::Invalid(format!("cannot make {}: {error}", folder.display())))
+        .and_then(|()| Output::for_page(&path)?.write(|writer| writer.write_all(html.as_bytes())));
+    match saved {
+        Ok(()) => {
+            reply.set("page", path.to_string_lossy());
+            reply.fact("page", path.display());
+        }
+        Err(error) => reply.note(error),
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! What an exercise can set a budget on.
+
+use warplab_ptx::Location;
+use warplab_sim::{Counts, Views};
+
+pub struct Cost {
+    name: &'static str,
+    /// The amount, and the line that is most to blame if there is one.
+    of: fn(&Views) -> (u64, Option<Location>),
+}
+
+pub const LOAD_SECTORS: Cost =
+    Cost { name: "load sectors", of: |views| counted(views, |it| it.global_load_sectors) };
+pub const SECTORS: Cost = Cost {
+    name: "sectors loaded and stored",
+    of: |views| counted(views, |it| it.global_load_sectors + it.global_store_sectors),
+};
+pub const SHARED_LOADS: Cost = Cost {
+    name: "wavefronts of shared loads",
+    of: |views| counted(views, |it| it.shared_load_wavefronts),
+};
+pub const BANK_CONFLICTS: Cost =
+    Cost { name: "bank conflicts", of: |views| counted(views, |it| it.bank_conflicts) };
+pub const ATOMICS: Cost = Cost { name: "atomics", of: |views| counted(views, |it| it.atomics) };
+
+fn counted(views: &Views, count: fn(&Counts) -> u64) -> (u64, Option<Location>) {
+    let counters = views.counters.as_ref().expect("a case with a budget is counted");
+    let costliest = counters.lines.iter().max_by_key(|(_, counts)| count(counts));
+    (count(&counters.total), costliest.map(|(line, _)| line.clone()))
+}
+
+/// What a run cost, beside its budget.
+#[derive(serde::Serialize)]
+pub struct Spent {
+    pub cost: &'static str,
+    pub spent: u64,
+    pub budget: u64,
+    #[serde(skip)]
+    pub most_at: Option<Location>,
+}
+
+impl Cost {
+    pub fn hold_to(&self, budget: usize, views: &Views) -> Spent {
+        let (spent, most_at) = (self.of)(views);
+        Spent { cost: self.name, spent, budget: budget as u64, most_at }
+    }
+}
+
+impl Spent {
+    pub fn is_too_much(&self) -> bool {
+        self.spent > self.budget
+    }
+}
