@@ -3,7 +3,8 @@
 //! In a `console` block, `$ ` starts a command, and the lines under it are its stdout and stderr.
 //! A line of `...` stands for any lines. The commands of a page run in order, in an empty folder
 //! with a link to `gpu/`, on the simulator. A `console stock` block needs `rust-src`, and a
-//! `console toolchain` block the GPU toolchain. A `rust PATH` block is written to that file.
+//! `console toolchain` block the GPU toolchain. A `rust PATH` block is written to that file, and
+//! a `rust from=PATH` block is an excerpt of that file of the checkout, with `// ...` for a gap.
 //!
 //! `UPDATE_DOCS=1 cargo test docs` rewrites every output that does not match.
 
@@ -48,7 +49,7 @@ fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
 
     // Kernel crates share this folder, so that `core` is compiled once.
     let shared = shlex::try_quote(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let setting = if fence.ends_with("stock") {
+    let mut setting = if fence.ends_with("stock") {
         format!("export CARGO_TARGET_DIR={shared}")
     } else {
         ":".into()
@@ -57,9 +58,14 @@ fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
     let text = fs::read_to_string(page).unwrap();
     let (mut lines, mut updated, mut in_block, mut ran) =
         (text.lines().peekable(), String::new(), false, 0);
+    // A file is for the commands of the block before it.
+    let mut is_of_this_fence = false;
     while let Some(line) = lines.next() {
+        is_of_this_fence = line == fence || (is_of_this_fence && !line.starts_with("```console"));
         updated += &format!("{line}\n");
-        if let Some(path) = line.strip_prefix("```rust ").filter(|_| ran > 0) {
+        if let Some(path) = line.strip_prefix("```rust ").filter(|_| is_of_this_fence)
+            && !path.starts_with("from=")
+        {
             let code: Vec<&str> = lines.clone().take_while(|line| *line != "```").collect();
             folder.write(path, code.join("\n"));
         }
@@ -78,6 +84,9 @@ fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
         updated.extend(
             if is_right { expected } else { actual }.iter().map(|line| format!("{line}\n")),
         );
+        if command.starts_with("cd ") {
+            setting += &format!("; {command}");
+        }
         ran += 1;
     }
     if updated != text && std::env::var_os("UPDATE_DOCS").is_some() {
@@ -108,6 +117,27 @@ fn with_the_stock_rustc_commands_print_what_the_docs_say() {
 #[ignore = "needs the GPU toolchain"]
 fn a_students_kernel_is_compiled_and_verified() {
     run_all("```console toolchain");
+}
+
+#[test]
+fn excerpts_are_in_the_source_and_the_guide_has_no_other_untested_code() {
+    for page in all_pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for block in text.split("```").skip(1).step_by(2) {
+            let (fence, code) = block.split_once('\n').unwrap();
+            let is_in_guide = page.parent().unwrap().ends_with("guide");
+            assert!(fence != "rust" || !is_in_guide, "{} has\n{code}", page.display());
+            let Some(path) = fence.strip_prefix("rust from=") else { continue };
+            // The guide's reader has a copy of the starter from `warplab new mine`.
+            let source =
+                fs::read_to_string(checkout().join(path)).unwrap().replace("starter", "mine");
+            let source: Vec<&str> = source.lines().map(str::trim).collect();
+            let lines =
+                code.lines().map(str::trim).map(|it| if it == "// ..." { "..." } else { it });
+            let excerpt: Vec<&str> = ["..."].into_iter().chain(lines).chain(["..."]).collect();
+            assert!(matches(&excerpt, &source), "{}: {path} lacks\n{code}", page.display());
+        }
+    }
 }
 
 #[test]

@@ -5,11 +5,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{BF16_RUNGS, CUBE_4096, F32_RUNGS, Run};
-
-/// TFLOP/s of an H100 SXM, from NVIDIA's datasheet.
-const CUDA_CORE_PEAK: f64 = 67.0;
-const TENSOR_CORE_PEAK: f64 = 989.0;
+use super::{BF16_RUNGS, CUBE_4096, CUDA_CORE_PEAK, F32_RUNGS, Run, TENSOR_CORE_PEAK};
 
 const CUDA_CORES: RGBColor = RGBColor(0xd9, 0x77, 0x2b);
 const TENSOR_CORES: RGBColor = RGBColor(0x1f, 0x77, 0xb4);

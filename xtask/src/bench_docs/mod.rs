@@ -1,6 +1,7 @@
 //! `cargo xtask bench-docs`: the tables and the chart of the docs, from a kept run of `bench`.
 
 mod chart;
+mod guide;
 mod tables;
 
 use std::fs;
@@ -10,8 +11,18 @@ use serde::Deserialize;
 
 const RUN: &str = "docs/bench/h100.json";
 const CHART: &str = "docs/bench/h100.svg";
-const PAGES: [&str; 3] =
-    ["README.md", "docs/performance.md", "docs/guide/1-threads-blocks-and-grids.md"];
+const PAGES: [&str; 6] = [
+    "README.md",
+    "docs/performance.md",
+    "docs/guide/1-threads-blocks-and-grids.md",
+    "docs/guide/2-matrix-product-three-ways.md",
+    "docs/guide/3-from-tiled-to-cublas.md",
+    "docs/guide/7-safe-kernels.md",
+];
+
+/// TFLOP/s of an H100 SXM, from NVIDIA's datasheet.
+const CUDA_CORE_PEAK: f64 = 67.0;
+const TENSOR_CORE_PEAK: f64 = 989.0;
 
 const CUBE_4096: [usize; 3] = [4096; 3];
 /// The ladder, from the bottom up.
@@ -98,7 +109,13 @@ fn fill(page: &str, run: &Run) -> Result<String> {
     for piece in pieces {
         let (name, rest) = piece.split_once(" -->").context("a bench marker is not closed")?;
         let (_, after) = rest.split_once("<!-- /bench -->").context("a bench table has no end")?;
-        let table = tables::named(name, run)?;
+        let table = match name.split_once(' ').unwrap_or((name, "")) {
+            ("gain", kernels) => guide::gain(kernels, run)?,
+            ("chosen", kernel) => guide::chosen(kernel, run),
+            ("adds", _) => guide::adds(run),
+            ("roofs", _) => guide::roofs(run)?,
+            _ => tables::named(name, run)?,
+        };
         filled += &format!("<!-- bench: {name} -->\n{table}<!-- /bench -->{after}");
     }
     Ok(filled)

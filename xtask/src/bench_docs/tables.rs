@@ -25,7 +25,7 @@ pub fn named(name: &str, run: &Run) -> Result<String> {
     }
 }
 
-fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rule = vec!["---"; headings.split('|').count()].join(" | ");
     let lines =
         [headings.to_owned(), rule].into_iter().chain(rows.into_iter().map(|row| row.join(" | ")));
@@ -33,7 +33,7 @@ fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String 
 }
 
 /// A median, and half the distance between the quartiles.
-fn time(seconds: f64, [low, high]: [f64; 2]) -> String {
+pub fn time(seconds: f64, [low, high]: [f64; 2]) -> String {
     let (value, unit) = if seconds < 1e-3 { (seconds * 1e6, "µs") } else { (seconds * 1e3, "ms") };
     let decimals = if value < 10.0 { 2 } else { 1 };
     format!("{value:.decimals$} {unit} ±{:.1}%", 50.0 * (high - low) / seconds)
@@ -45,14 +45,14 @@ fn race(row: &Row) -> Vec<String> {
     vec![time(row.seconds, row.spread), time(row.peer_seconds, row.peer_spread), speedup]
 }
 
-fn size(row: &Row) -> String {
+pub fn size(row: &Row) -> String {
     match row.shape[..] {
         [rows, inner, cols] if rows == inner && inner == cols => format!("{rows}³"),
         _ => row.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
     }
 }
 
-fn code(name: &str) -> String {
+pub fn code(name: &str) -> String {
     format!("`{name}`")
 }
 
