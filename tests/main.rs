@@ -6,6 +6,7 @@ mod around_a_kernel;
 mod checker;
 mod commands;
 mod docs;
+mod estimate;
 mod exec;
 mod files;
 mod kernels;

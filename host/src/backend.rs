@@ -28,6 +28,8 @@ pub struct Outcome {
     pub warnings: Vec<Fault>,
     /// Only the simulator fills these in.
     pub views: Views,
+    /// Whether only enough of the plan ran for an estimate. There are then no buffers.
+    pub is_sample: bool,
 }
 
 impl Outcome {
@@ -45,6 +47,7 @@ impl Outcome {
     pub fn has_raised(&self, flag: BufferId) -> bool {
         // A kernel that refuses its input need not write a result.
         self.faults.iter().all(|fault| fault.kind == FaultKind::Unwritten)
+            && !self.is_sample
             && self.buffers[flag.0].as_slice::<u8>().iter().any(|&byte| byte != 0)
     }
 }

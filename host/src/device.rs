@@ -8,12 +8,12 @@ use crate::cuda::Gpu;
 use crate::error::{Error, Result};
 use crate::plan::{Buffer, DeviceInfo, Plan};
 use crate::simulator::schedules::Schedules;
-use crate::simulator::{SimBackend, rehearsal};
+use crate::simulator::{SimBackend, estimate, rehearsal};
 use crate::validate::{self, ValidPlan};
 use crate::{limits, units};
 
 /// The longest that a simulated run is expected to take before it is refused.
-const SIMULATED_SECONDS: f64 = 120.0;
+pub(crate) const SIMULATED_SECONDS: f64 = 120.0;
 /// Threads a second that the simulator gets through when they do next to nothing.
 const SIMULATED_THREAD_RATE: f64 = 8e6;
 
@@ -44,6 +44,14 @@ pub struct Device {
     simulated: bool,
     forced: bool,
     pub(crate) schedules: Option<Schedules>,
+    pub(crate) estimating: Option<Estimating>,
+}
+
+/// Has every run start with a sample, for an estimate.
+pub(crate) struct Estimating {
+    pub settings: Settings,
+    /// A job that would take the simulator longer than this ends there.
+    pub whole_seconds: f64,
 }
 
 impl Device {
@@ -72,6 +80,7 @@ impl Device {
             simulated: false,
             forced: false,
             schedules: None,
+            estimating: None,
         })
     }
 
@@ -86,6 +95,7 @@ impl Device {
             simulated: true,
             forced: false,
             schedules: None,
+            estimating: None,
         }
     }
 
@@ -111,15 +121,45 @@ impl Device {
 
     pub(crate) fn run(&self, plan: &Plan) -> Result<Outcome> {
         let valid = ValidPlan::new(plan, self.info())?;
+        let Some(Estimating { settings, whole_seconds }) = &self.estimating else {
+            return self.run_whole(&valid);
+        };
+        let sample = estimate::sample(&valid, settings)?;
+        let is_short = match &sample.views.estimate {
+            Some(estimate) => estimate::seconds_to_simulate(plan, estimate) <= *whole_seconds,
+            // A whole run tells more of the fault, and may well end as soon.
+            None => self.admit(plan).is_ok(),
+        };
+        if !(self.forced || is_short && self.admit(plan).is_ok()) {
+            return Ok(sample);
+        }
+        let mut whole = self.run_whole(&valid)?;
+        // A run that a fault has cut short says nothing of the time.
+        let own = whole.views.estimate.take().filter(|_| whole.faults.is_empty());
+        whole.views.estimate = sample.views.estimate.or(own);
+        if let Some((counters, estimate)) =
+            whole.views.counters.as_mut().zip(whole.views.estimate.as_ref())
+        {
+            counters.waste = estimate.waste.clone();
+        }
+        Ok(whole)
+    }
+
+    fn admit(&self, plan: &Plan) -> Result<()> {
         let threads = plan
             .launches
             .iter()
             .map(|launch| (volume(launch.grid) * volume(launch.block).next_multiple_of(32)) as f64);
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
-        self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())?;
-        let mut outcome = self.backend.run(&valid)?;
+        self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())
+    }
+
+    fn run_whole(&self, valid: &ValidPlan) -> Result<Outcome> {
+        let plan = valid.plan();
+        self.admit(plan)?;
+        let mut outcome = self.backend.run(valid)?;
         if let Some(schedules) = self.schedules.as_ref().filter(|_| outcome.faults.is_empty()) {
-            schedules.compare(&valid, &mut outcome)?;
+            schedules.compare(valid, &mut outcome)?;
         }
         if plan.is_foreign && !self.simulated {
             outcome.warnings.extend(rehearsal::type_warnings(plan));
@@ -141,7 +181,7 @@ impl Device {
         let time = units::roughly(seconds);
         Err(Error::Unsupported(format!(
             "this is too large for the simulator, which would take about {time}; use a smaller \
-             size or a GPU, or go ahead anyway with --force"
+             size or a GPU, go ahead anyway with --force, or get only its speed with --estimate"
         )))
     }
 }

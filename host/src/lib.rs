@@ -79,4 +79,5 @@ pub use half::{bf16, f16};
 pub use scalar::Scalar;
 pub use warplab_ptx::Location;
 pub use warplab_sim::{Counters, Counts, Fault, FaultKind, Memory, Party, Target, Thread};
+pub use warplab_sim::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 pub use {bytemuck, ndarray};

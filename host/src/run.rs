@@ -9,6 +9,7 @@ use crate::array::Array;
 use crate::backend::Outcome;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::ops::kernel::{Kernel, Overrides, Prepared};
 use crate::ops::operation::Problem;
 use crate::plan::{BufferId, Plan};
@@ -39,6 +40,8 @@ pub struct Run<'a> {
     /// Completes "the result ...", when that is right.
     pub agreement: Option<String>,
     pub views: Views,
+    /// Whether only enough of it ran for an estimate.
+    pub is_sample: bool,
 }
 
 /// Refuses a job that is past a limit, before its inputs are made.
@@ -51,6 +54,10 @@ pub fn admit(
 ) -> Result<()> {
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
     let chosen = kernel.choose(device.info(), element, shape)?;
+    if device.estimating.is_some() {
+        // A sample needs the inputs, and the simulator's copy of them.
+        return limits::check_memory(input_bytes.saturating_mul(2));
+    }
     device.check_memory(input_bytes + result_bytes)?;
     device.check_simulated_time(chosen.simulated_seconds(shape, overrides))
 }
@@ -124,6 +131,7 @@ pub fn run<'a>(
         warnings,
         agreement,
         views,
+        is_sample: outcome.is_sample,
     })
 }
 

@@ -25,3 +25,15 @@ pub fn roughly(seconds: f64) -> String {
         units.into_iter().find(|(_, unit)| seconds >= 1.5 * unit).unwrap_or(("minutes", 60.0));
     format!("{:.0} {name}", (seconds / unit).round())
 }
+
+/// A time to three figures, such as `27.0 ms`.
+pub struct Seconds(pub f64);
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let units = [("s", 1.0), ("ms", 1e-3)];
+        let (name, unit) = units.into_iter().find(|it| self.0 >= it.1).unwrap_or(("µs", 1e-6));
+        let value = self.0 / unit;
+        write!(f, "{value:.*} {name}", usize::from(value < 100.0) + usize::from(value < 10.0))
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Counters, Entry, Fault, Recording, Views};
+use warplab_sim::{Counters, Entry, Estimate, Fault, Recording, Views};
 
 /// One mistake, however often it was made. The details are those of the first time.
 #[derive(Clone)]
@@ -78,6 +78,8 @@ pub struct Report {
     /// Whether any process called CUDA at all.
     pub was_called: bool,
     pub counters: Option<Counters>,
+    /// Of the process that the recording is of.
+    pub estimate: Option<Estimate>,
     /// Of the first process that launched a kernel. Its faults are numbered without the warnings.
     pub recording: Option<(Recording, Vec<Launched>)>,
 }
@@ -136,7 +138,13 @@ impl Log {
     pub fn add_views(&mut self, views: Views, launches: Vec<Launched>) {
         if let Some(more) = views.counters {
             let counters = self.report.counters.get_or_insert_default();
+            // The advice is for the process that did the most.
+            if more.total.warp_instructions > counters.total.warp_instructions {
+                counters.waste = more.waste;
+            }
             counters.total += more.total;
+            counters.kernels.retain(|known| !more.kernels.contains(known));
+            counters.kernels.extend(more.kernels);
             for (line, counts) in more.lines {
                 match counters.lines.binary_search_by_key(&&line, |(line, _)| line) {
                     Ok(known) => counters.lines[known].1 += counts,
@@ -151,6 +159,7 @@ impl Log {
                     *number = number.and_then(|fault| *findings.get(fault)?);
                 }
             }
+            self.report.estimate = self.report.estimate.take().or(views.estimate);
             self.report.recording.get_or_insert((recording, launches));
         }
     }

@@ -49,8 +49,11 @@ pub struct LineTable {
     branches: FxHashMap<String, usize>,
     /// The PTX line of each instruction, and the `.loc` in force there.
     instructions: Vec<(u32, usize)>,
-    /// For each `.loc`, the author's own position. Its line is 0 for code that several lines share.
-    own: Vec<Option<Position>>,
+    /// For each `.loc`, the one with the author's own position. Its line is 0 for code that several
+    /// lines share.
+    own: Vec<Option<usize>>,
+    /// For each `.loc` in a wrapper, the line that called it.
+    callers: FxHashMap<usize, u32>,
 }
 
 impl LineTable {
@@ -98,12 +101,44 @@ impl LineTable {
     pub fn resolve(&mut self) {
         let authors: Vec<u32> =
             self.files.iter().filter(|(_, path)| !is_library(path)).map(|(&n, _)| n).collect();
-        for &(position @ [file, line, _], caller) in &self.positions {
+        for (index, &([file, line, _], caller)) in self.positions.iter().enumerate() {
             self.own.push(match caller.and_then(|caller| self.own[caller]) {
-                Some(outer) if outer[0] != file || line == 0 => Some(outer),
-                _ => authors.binary_search(&file).is_ok().then_some(position),
+                Some(outer) if self.positions[outer].0[0] != file || line == 0 => Some(outer),
+                _ => authors.binary_search(&file).is_ok().then_some(index),
             });
         }
+        self.find_wrappers();
+    }
+
+    /// A wrapper is a function of one line, inlined into another of its own file.
+    fn find_wrappers(&mut self) {
+        let inlined = self.positions.iter().enumerate().filter_map(|(index, &(at, caller))| {
+            let call = self.positions[caller?].0;
+            (self.own[index] == Some(index) && call[0] == at[0])
+                .then_some((index, at[1], caller?, call))
+        });
+        // The lines that each call brings in, and those that call each line: the first, and if that is all.
+        let (mut brought, mut calling) = (FxHashMap::default(), FxHashMap::default());
+        let note = |seen: &mut (u32, bool), line| seen.1 &= seen.0 == line;
+        for (_, line, _, call) in inlined.clone() {
+            note(brought.entry(call).or_insert((line, true)), line);
+            note(calling.entry((call[0], line)).or_insert((call[1], true)), call[1]);
+        }
+        for (index, line, caller, call) in inlined {
+            // A macro's entry calls the kernel that stands below it, and that is no wrapper.
+            if brought[&call].1 && (line < call[1] || !calling[&(call[0], line)].1) {
+                self.callers.insert(index, *self.callers.get(&caller).unwrap_or(&call[1]));
+            }
+        }
+    }
+
+    fn own_at(&self, ptx_line: u32) -> Option<usize> {
+        let found = self.instructions.binary_search_by_key(&ptx_line, |&(line, _)| line).ok()?;
+        self.own[self.instructions[found].1]
+    }
+
+    pub fn caller_of(&self, ptx_line: u32) -> u32 {
+        self.own_at(ptx_line).and_then(|own| self.callers.get(&own).copied()).unwrap_or(0)
     }
 
     pub fn files(&self) -> Vec<Arc<str>> {
@@ -111,8 +146,7 @@ impl LineTable {
     }
 
     pub fn source_of(&self, ptx_line: u32) -> Option<Location> {
-        let found = self.instructions.binary_search_by_key(&ptx_line, |&(line, _)| line).ok()?;
-        let [file, line, column] = self.own[self.instructions[found].1]?;
+        let [file, line, column] = self.positions[self.own_at(ptx_line)?].0;
         (line != 0).then(|| Location { file: self.files.get(&file).cloned(), line, column })
     }
 }

@@ -117,6 +117,11 @@ impl Module {
         self.source_of(ptx_line).unwrap_or(Location { file: None, line: ptx_line, column: 0 })
     }
 
+    /// For an instruction in a wrapper of one line, the line that called that. Otherwise zero.
+    pub fn caller_of(&self, ptx_line: u32) -> u32 {
+        self.lines.caller_of(ptx_line)
+    }
+
     /// The line of an instruction that has a name among its operands, in an entry or what it calls.
     pub fn first_mention(&self, entry: &str, name: &str) -> Option<u32> {
         let bodies = self.reachable(entry).into_iter().filter_map(|symbol| match symbol {

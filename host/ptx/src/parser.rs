@@ -207,7 +207,11 @@ impl Parser<'_> {
     fn statement(&mut self, body: &mut Vec<Statement>) -> Result<()> {
         match self.tokens.next {
             Token::Directive("loc") => self.source_position()?,
-            Token::Directive("pragma") | Token::Mark(';') => self.tokens.skip_past(';')?,
+            Token::Directive("pragma") => {
+                body.push(Statement::Pragma);
+                self.tokens.skip_past(';')?
+            }
+            Token::Mark(';') => self.tokens.skip_past(';')?,
             Token::Directive(_) => {
                 for variable in declaration::statement(&mut self.tokens)? {
                     if let Space::Global | Space::Constant | Space::Shared = variable.space {

@@ -104,6 +104,8 @@ pub enum Statement {
     Declare(Variable),
     /// A variable that outlives the call, and so is kept with the module's at this position.
     Static(usize),
+    /// Among statements, it is nearly always `"nounroll"`.
+    Pragma,
     Label(String),
     /// The table of an indexed branch.
     Targets(String, Vec<String>),

@@ -12,7 +12,7 @@
 //! | `kernel` | decodes a kernel, once for all its launches |
 //! | `threads` | a launch's geometry, and each warp's registers, stack and place in the code |
 //! | `checks` | always run, and find the faults |
-//! | `views` | only watch: counters, the trace and the recording |
+//! | `views` | only watch: counters, the estimate, the trace and the recording |
 //! | `settings`, `scheduler` | how to run; which cluster starts, and which warp runs next |
 //! | `machine` | executes instructions |
 #![forbid(unsafe_code)]

@@ -34,6 +34,7 @@ pub struct Scheduler {
     first: u64,
     step: u128,
     stalled_rounds: u32,
+    turn: u64,
 }
 
 impl Scheduler {
@@ -43,12 +44,21 @@ impl Scheduler {
             let step = LARGE_PRIME.pow(chance.u32(1..=2)) % u128::from(clusters);
             (chance.u64(..clusters), if chance.bool() { step } else { u128::from(clusters) - step })
         });
-        Self { chance, clusters, capacity, started: 0, first, step, stalled_rounds: 0 }
+        Self { chance, clusters, capacity, started: 0, first, step, stalled_rounds: 0, turn: TURN }
+    }
+
+    /// Has the warps take turns at every pass of a loop, which is nearer to how a GPU runs them.
+    pub fn in_lockstep(self) -> Self {
+        Self { turn: 0, ..self }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.stalled_rounds >= PATIENCE
     }
 
     /// The numbers of the clusters to start before the next round.
     pub fn admit(&mut self, running: usize) -> Vec<u64> {
-        if running > 0 && self.stalled_rounds < PATIENCE {
+        if running > 0 && !self.is_stalled() {
             return Vec::new();
         }
         self.stalled_rounds = 0;
@@ -72,7 +82,7 @@ impl Scheduler {
 
     /// In warp instructions.
     pub fn turn_length(&mut self) -> u64 {
-        self.chance.as_mut().map_or(TURN, |chance| chance.u64(..=TURN))
+        self.chance.as_mut().map_or(self.turn, |chance| chance.u64(..=TURN))
     }
 
     pub fn end_round(&mut self, Activity { spun, signalled, .. }: Activity) {

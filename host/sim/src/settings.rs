@@ -23,6 +23,9 @@ pub struct Settings {
     /// with too many registers. Both take time that a known kernel is spared.
     pub checks_types: bool,
     pub watch: Watch,
+    /// Runs only about this many warp instructions of each launch, for the estimate. Memory is then
+    /// left with wrong values, and only the faults that end a launch are reported.
+    pub sample: Option<u64>,
     /// For the names of arrays that `shared_array!` made, which only the source knows.
     pub read_source: Option<ReadSource>,
     pub show_progress: Option<ShowProgress>,
@@ -39,6 +42,7 @@ impl Default for Settings {
             cores: *CORES,
             checks_types,
             watch,
+            sample: None,
             read_source,
             show_progress,
         }

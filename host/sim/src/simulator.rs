@@ -14,7 +14,7 @@ use crate::memory::{BufferInfo, Region, address};
 use crate::report::{Fault, Findings, Footprint, Memory, Views};
 use crate::settings::Settings;
 use crate::threads::Grid;
-use crate::views::Viewers;
+use crate::views::{Viewers, Watch};
 
 /// A row-major array in global memory.
 pub struct Buffer<'a> {
@@ -45,7 +45,9 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn new(settings: Settings) -> Self {
-        let (viewers, (global, modules)) = (Viewers::new(settings.watch), Default::default());
+        let estimate = settings.watch.estimate || settings.sample.is_some();
+        let viewers = Viewers::new(Watch { estimate, ..settings.watch });
+        let (global, modules) = Default::default();
         Self { settings, global, modules, viewers, buffers_made: 0 }
     }
 
@@ -164,7 +166,9 @@ impl Simulator {
         for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
             global.regions[index].bytes = bytes.clone().into();
         }
-        let grid = Grid::new(kernel, launch, arguments)?;
+        let is_sampled = settings.sample.is_some();
+        let grid = Grid { is_sampled, ..Grid::new(kernel, launch, arguments)? };
+        viewers.each(|viewer| viewer.preparing(&grid, launch));
         let mut findings = machine::run(&grid, global, viewers, settings)?;
         findings.warnings.extend(resources::warnings(&grid, launch, !settings.checks_types));
         Ok(findings)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use half::{bf16, f16};
 use ndarray::{ArrayRef, Dimension};
 use warplab_ptx::Module;
-use warplab_sim::{Counters, Fault};
+use warplab_sim::{Counters, Estimate, Fault, Settings, Views};
 
 use crate::array::Array;
 use crate::bytes::Bytes;
@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 use crate::expected::{Expected, Tolerance};
 use crate::plan::{Arg, BufferId, Launch, Plan, Role, launch, pointer};
 use crate::scalar::{Element, Scalar};
+use crate::simulator::estimate;
+use crate::validate::ValidPlan;
 use crate::variables::{self, Preset};
 
 /// A launch in the making, from [`Ptx::kernel`](crate::Ptx::kernel). Give the arguments in the
@@ -44,6 +46,7 @@ pub struct Call<'a> {
     entry: &'a str,
     dynamic_shared_bytes: u32,
     is_counted: bool,
+    is_estimated: bool,
     args: Vec<Arg>,
     buffers: Vec<Buffer<'a>>,
     presets: Vec<(&'a str, Option<Element>, Vec<u8>)>,
@@ -76,17 +79,20 @@ pub struct Report {
     pub printed: String,
     /// Memory traffic, bank conflicts and idle lanes, if the call was [`counted`](Call::counted).
     pub counters: Option<Counters>,
+    /// Its time on an H100, if the call was [`estimated`](Call::estimated) and no fault ended it.
+    pub estimate: Option<Estimate>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(module: &'a Arc<Module>, entry: &'a str) -> Self {
-        let (dynamic_shared_bytes, is_counted, first_error) = Default::default();
+        let (dynamic_shared_bytes, is_counted, is_estimated, first_error) = Default::default();
         let (args, buffers, presets, expected) = Default::default();
         Self {
             module,
             entry,
             dynamic_shared_bytes,
             is_counted,
+            is_estimated,
             args,
             buffers,
             presets,
@@ -235,16 +241,35 @@ impl<'a> Call<'a> {
         Self { is_counted: true, ..self }
     }
 
+    /// Fills in [`Report::estimate`], on any device. That takes up to a few seconds more.
+    pub fn estimated(self) -> Self {
+        Self { is_estimated: true, ..self }
+    }
+
+    /// Like [`launch`](Self::launch) of an [`estimated`](Self::estimated) call, but only a sample is
+    /// simulated, so the job may be of any length. No output is filled in or checked, and the only
+    /// faults are those that end the sample.
+    ///
+    /// # Errors
+    /// As for `launch`.
+    pub fn sample(self, grid: [u32; 3], block: [u32; 3]) -> Result<Report> {
+        self.run(None, grid, block)
+    }
+
     /// Runs the kernel on `grid` blocks of `block` threads, and waits for it.
     ///
     /// # Errors
     /// [`Error::Invalid`] if the arguments do not suit the kernel or the shape does not suit the
     /// device, and [`Error::Unsupported`] if the device cannot run the PTX. A fault is no error.
     pub fn launch(self, device: &Device, grid: [u32; 3], block: [u32; 3]) -> Result<Report> {
+        self.run(Some(device), grid, block)
+    }
+
+    fn run(self, device: Option<&Device>, grid: [u32; 3], block: [u32; 3]) -> Result<Report> {
         let Self { module, entry, dynamic_shared_bytes, is_counted, args, buffers, .. } = self;
         self.first_error.map_or(Ok(()), Err)?;
         module.entry(entry)?;
-        if is_counted && !device.is_simulated() {
+        if is_counted && device.is_some_and(|device| !device.is_simulated()) {
             return Err(Error::Unsupported("only the simulator has counters".into()));
         }
         let mut plan = Plan { is_foreign: true, is_counted, ..Plan::default() };
@@ -262,7 +287,17 @@ impl<'a> Call<'a> {
         }
         plan.launches
             .push(Launch { dynamic_shared_bytes, ..launch(module, entry, grid, block, args) });
-        let outcome = device.run(&plan)?;
+        let sample = || {
+            estimate::sample(
+                &ValidPlan::new(&plan, Device::simulator().info())?,
+                &Settings::default(),
+            )
+        };
+        let mut outcome = device.map_or_else(sample, |device| device.run(&plan))?;
+        if !outcome.is_sample {
+            let sample = self.is_estimated.then(sample).transpose()?;
+            outcome.views.estimate = sample.and_then(|sample| sample.views.estimate);
+        }
 
         let mut faults = outcome.faults;
         let is_complete = faults.is_empty();
@@ -275,7 +310,8 @@ impl<'a> Call<'a> {
             faults.extend(expected.filter_map(|(_, expected)| expected.compare(name, &result)));
         }
         let (warnings, printed) = (outcome.warnings, outcome.printed);
-        Ok(Report { faults, warnings, printed, counters: outcome.views.counters })
+        let Views { counters, estimate, .. } = outcome.views;
+        Ok(Report { faults, warnings, printed, counters, estimate })
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Args {
     /// Write what was found as JSON too
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Count memory traffic, bank conflicts and idle lanes, for each source line
+    /// Count instructions, memory traffic, bank conflicts and idle lanes, for each source line
     #[arg(long)]
     counters: bool,
     /// Write a page that steps through the first launches, barrier by barrier
@@ -68,6 +68,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         budget: args.budget,
         watch: Watch {
             counters: args.counters,
+            estimate: html.is_some(),
             record: html.is_some().then_some(page::ROOM),
             only_block: args.only_block,
             ..Watch::default()

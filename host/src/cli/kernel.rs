@@ -95,6 +95,7 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
         warnings: &run.warnings,
         views: &run.views,
         agreement: run.agreement.as_deref(),
+        is_sample: run.is_sample,
     };
     session.print_course(&ran, reply)?;
     let mut results = run.results;
@@ -105,7 +106,7 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     if !results.is_empty() {
         results::print(&problem, &results, &run.plan.launches, reply);
     }
-    ran.print_findings(&session.sources, reply);
+    session.print_findings(&ran, reply);
 
     reply.set("chosen", run.chosen.name);
     reply.set("type", problem.element.to_string());
@@ -123,6 +124,6 @@ pub fn run(kernel: &'static Kernel, args: &Args, reply: &mut Reply) -> Result<()
     }
     session.print_summary(&ran, reply)?;
     out.map_or(Ok(()), |out| {
-        save(&out, results.first().filter(|_| session.passes(&ran)), sixteen_bits, reply)
+        save(&out, &ran, results.first().filter(|_| session.passes(&ran)), sixteen_bits, reply)
     })
 }

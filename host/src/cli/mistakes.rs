@@ -54,7 +54,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let outcome = session.device.run(&plan)?;
     let ran = Ran::of(&plan, &outcome);
     session.print_course(&ran, reply)?;
-    ran.print_findings(&session.sources, reply);
+    session.print_findings(&ran, reply);
     reply.fact("source", mistake.file());
     session.print_summary(&ran, reply)
 }

@@ -1,5 +1,7 @@
 //! What is computed, as opposed to how.
 
+use rayon::prelude::*;
+
 use super::kernel::{Kernel, ShapeSet};
 use super::random::{self, Values};
 use super::shown::Shown;
@@ -142,6 +144,33 @@ impl Problem {
             .zip(operation.inputs(element, shape))
             .map(|(stream, input)| random::array(input.element, &input.shape, values, seed, stream))
             .collect::<Result<_>>()?;
+        Ok(Self::new(operation, element, shape, inputs))
+    }
+
+    /// Like `random`, but a large input repeats its start. That is enough for a sample of a run, and
+    /// drawing all of it would take longer than the sample does.
+    pub fn repeating(
+        operation: &'static dyn Operation,
+        element: Element,
+        shape: &[usize],
+        values: Values,
+        seed: u64,
+    ) -> Result<Self> {
+        const MOST_DRAWN: usize = 1 << 24;
+        limits::check_memory(operation.bytes(element, shape)?.0)?;
+        let draw = |(stream, input): (u64, Layout)| {
+            if input.shape.iter().product::<usize>() <= MOST_DRAWN {
+                return random::array(input.element, &input.shape, values, seed, stream);
+            }
+            let start = random::array(input.element, &[MOST_DRAWN / 8], values, seed, stream)?;
+            let (start, mut all) =
+                (start.bytes.as_slice(), Array::zeroed(input.element, &input.shape)?);
+            let parts = all.bytes.as_mut_bytes().par_chunks_mut(start.len());
+            parts.for_each(|part| part.copy_from_slice(&start[..part.len()]));
+            Ok(all)
+        };
+        let inputs =
+            (0..).zip(operation.inputs(element, shape)).map(draw).collect::<Result<_>>()?;
         Ok(Self::new(operation, element, shape, inputs))
     }
 

@@ -1,5 +1,6 @@
 //! The backend that needs no GPU: it hands a plan to the simulator.
 
+pub mod estimate;
 #[cfg(test)]
 mod h100;
 pub mod rehearsal;
@@ -50,21 +51,7 @@ impl Backend for SimBackend {
         let mut simulator = Simulator::new(settings);
         let addresses: Vec<u64> =
             plan.buffers.iter().map(|buffer| simulator.allocate(describe(buffer))).collect();
-        for Preset { variable, element, bytes } in &plan.presets {
-            let module = &plan.launches[0].module;
-            simulator.set_variable(module, *variable, element.map(ptx_type), bytes)?;
-        }
-        let mut outcome = Outcome::default();
-        for (number, launch) in valid.launches().iter().enumerate() {
-            let parameters = valid.parameters(number, &|buffer| addresses[buffer.0], encode_map)?;
-            let findings = simulator.launch(launch, &parameters)?;
-            outcome.printed += &findings.printed;
-            add_new(&mut outcome.warnings, findings.warnings);
-            outcome.faults = findings.faults;
-            if !outcome.faults.is_empty() {
-                break;
-            }
-        }
+        let mut outcome = launch_all(&mut simulator, valid, &addresses)?;
 
         // After any other fault, gaps in the output are no news.
         let is_clean = outcome.faults.is_empty();
@@ -79,6 +66,27 @@ impl Backend for SimBackend {
         }
         Ok(Outcome { views: simulator.into_views(), ..outcome })
     }
+}
+
+/// Until one has a fault. `addresses` are those of the buffers.
+fn launch_all(simulator: &mut Simulator, valid: &ValidPlan, addresses: &[u64]) -> Result<Outcome> {
+    let plan = valid.plan();
+    for Preset { variable, element, bytes } in &plan.presets {
+        let module = &plan.launches[0].module;
+        simulator.set_variable(module, *variable, element.map(ptx_type), bytes)?;
+    }
+    let mut outcome = Outcome::default();
+    for (number, launch) in valid.launches().iter().enumerate() {
+        let parameters = valid.parameters(number, &|buffer| addresses[buffer.0], encode_map)?;
+        let findings = simulator.launch(launch, &parameters)?;
+        outcome.printed += &findings.printed;
+        add_new(&mut outcome.warnings, findings.warnings);
+        outcome.faults = findings.faults;
+        if !outcome.faults.is_empty() {
+            break;
+        }
+    }
+    Ok(outcome)
 }
 
 fn ptx_type(element: Element) -> Type {

@@ -1,6 +1,7 @@
 //! Turns what a run found into text, JSON and the page. Only `reply` and `progress` print.
 
 pub mod counters;
+pub mod estimate;
 pub mod faults;
 pub mod index;
 pub mod listing;

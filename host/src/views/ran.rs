@@ -6,7 +6,7 @@ use warplab_sim::{Fault, Views};
 
 use super::reply::{Reply, count, short_shape};
 use super::sources::Sources;
-use super::{counters, faults, table, trace};
+use super::{counters, estimate, faults, table, trace};
 use crate::backend::Outcome;
 use crate::plan::{Launch, Plan};
 
@@ -20,12 +20,14 @@ pub struct Ran<'a> {
     pub views: &'a Views,
     /// Completes "the result ...", if it was checked and is right.
     pub agreement: Option<&'a str>,
+    /// Whether only enough of it ran for an estimate.
+    pub is_sample: bool,
 }
 
 impl<'a> Ran<'a> {
     pub fn of(plan: &'a Plan<'a>, outcome: &'a Outcome) -> Self {
-        let Outcome { printed, faults, warnings, views, .. } = outcome;
-        Self { plan, printed, faults, warnings, views, agreement: None }
+        let Outcome { printed, faults, warnings, views, is_sample, .. } = outcome;
+        Self { plan, printed, faults, warnings, views, agreement: None, is_sample: *is_sample }
     }
 
     /// What the kernel printed, and its trace. These come before the result.
@@ -44,8 +46,11 @@ impl<'a> Ran<'a> {
         }
     }
 
-    /// The counters, the warnings and the faults. These come after the result.
-    pub fn print_findings(&self, sources: &Sources, reply: &mut Reply) {
+    /// The estimate, the counters, the warnings and the faults. These come after the result.
+    pub fn print_findings(&self, with_estimate: bool, sources: &Sources, reply: &mut Reply) {
+        if let Some(estimate) = self.views.estimate.as_ref().filter(|_| with_estimate) {
+            estimate::print(estimate, self.views.counters.is_some(), sources, reply);
+        }
         if let Some(counters) = &self.views.counters {
             counters::print(counters, sources, reply);
         }
@@ -71,6 +76,11 @@ impl<'a> Ran<'a> {
     /// What follows "pass" or "fail".
     pub fn verdict(&self, is_simulated: bool) -> String {
         match (self.faults.len(), self.agreement, is_simulated) {
+            (0, ..) if self.is_sample => {
+                "the job is too long to simulate whole, so it was only sampled: it has no result, \
+                 and was not checked"
+                    .to_owned()
+            }
             (0, Some(agreement), true) => format!("the result {agreement}, and no fault was found"),
             (0, Some(agreement), false) => format!("the result {agreement}"),
             (0, None, true) => {

@@ -34,6 +34,11 @@ impl Sources {
         format!("{}:{}", location.file.as_deref().unwrap_or(self.ptx_name()), location.line)
     }
 
+    /// The same without the folders.
+    pub fn short_place(&self, location: &Location) -> String {
+        self.place(location).rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
+    }
+
     /// The text of a file as the PTX names it.
     pub fn read(&self, name: &str) -> Option<String> {
         let Some((_, folders)) = &self.user else {

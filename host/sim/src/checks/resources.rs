@@ -1,16 +1,38 @@
-//! Warnings about what a kernel asks of the GPU, which need no run to be found.
+//! What a kernel asks of the GPU, and the warnings about that, which need no run to be found.
 
 use warplab_ptx::{ValidLaunch, ptxas};
 
 use super::reporter::fault;
 use crate::h100;
-use crate::report::{Fault, FaultKind, Party, Thread};
+use crate::kernel::pressure;
+use crate::report::{Fault, FaultKind, Occupancy, Party, Thread};
 use crate::threads::Grid;
 
 /// `is_trusted` is for kernels that are known to fit, and are not worth running ptxas for.
 pub fn warnings(grid: &Grid, launch: &ValidLaunch, is_trusted: bool) -> Vec<Fault> {
     let registers = if is_trusted { None } else { too_many_registers(grid, launch) };
     aliased_arrays(grid).into_iter().chain(registers).collect()
+}
+
+pub fn occupancy(grid: &Grid, launch: &ValidLaunch) -> Occupancy {
+    let (entry, warps) = (launch.entry(), grid.shape.warps_per_block);
+    let counted = ptxas::registers(launch.module(), entry);
+    let most = h100::registers_per_thread(warps).min(entry.max_registers.unwrap_or(u32::MAX));
+    let registers = counted.unwrap_or_else(|| pressure::likely(grid.program).min(most)).max(1);
+    let shared_bytes = grid.shared_bytes().sum();
+    let (blocks, limited_by) = h100::blocks_that_fit(warps, shared_bytes, registers);
+    Occupancy {
+        kernel: entry.name.clone(),
+        threads_per_block: grid.shape.threads_per_block as u32,
+        registers,
+        registers_are_counted: counted.is_some(),
+        local_bytes: grid.program.routines[grid.program.entry].areas[0] as u32,
+        shared_bytes: shared_bytes as u32,
+        blocks: blocks as u32,
+        warps: (blocks * warps) as u32,
+        limited_by,
+        blocks_in_grid: grid.shape.blocks(),
+    }
 }
 
 fn aliased_arrays(grid: &Grid) -> Option<Fault> {

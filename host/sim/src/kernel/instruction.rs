@@ -43,6 +43,8 @@ pub struct Routine {
     pub undefined: Vec<u32>,
     /// How many of the hardware's registers it needs at the least. See `pressure`.
     pub pressure: u32,
+    /// Each register's width, in 32 bits.
+    pub words: Vec<u32>,
     /// The sizes of its two areas of local memory: variables, and parameters.
     pub areas: [usize; 2],
     /// Where each lies in the second area.
@@ -80,6 +82,36 @@ pub struct Instruction {
     pub multiply_add: bool,
     /// Whether it names a register that may hold something made from an undefined one.
     pub is_suspect: bool,
+    pub spelling: Spelling,
+    /// Whether it follows `.pragma "nounroll"`.
+    pub stays_rolled: bool,
+    /// In a wrapper of one line, the line of the same file that called it. Otherwise zero.
+    pub caller: u32,
+}
+
+/// What the opcode says that changes an instruction's cost, and not its result here.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Spelling {
+    #[default]
+    Plain,
+    /// `mov` and `cvta`, which mostly leave no instruction behind.
+    Copy,
+    /// `.approx` and `.full`
+    Approximate,
+    /// A stated rounding, which keeps ptxas from fusing a multiplication with an addition.
+    Rounded,
+}
+
+impl Spelling {
+    pub fn of(opcode: &str) -> Self {
+        let known = opcode.split('.').find_map(|part| match part {
+            "mov" | "cvta" => Some(Self::Copy),
+            "approx" | "full" => Some(Self::Approximate),
+            "rn" | "rz" | "rm" | "rp" => Some(Self::Rounded),
+            _ => None,
+        });
+        known.unwrap_or_default()
+    }
 }
 
 pub enum Op {

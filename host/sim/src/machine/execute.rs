@@ -128,7 +128,15 @@ impl Core<'_, '_> {
     }
 
     /// Before an instruction runs.
+    #[inline(never)]
     fn announce(&mut self, instruction: &Instruction, lanes: Lanes) {
+        if let Some(skipper) = &mut self.common.skipper {
+            let Warp { seat, paths, registers, .. } = &mut *self.warp;
+            let (base, constants) = (paths.running.frame.registers, &self.grid.constants[..]);
+            let mut operands = Operands { instruction, registers, base, constants };
+            let at = At::new(self.grid, seat, &paths.running);
+            skipper.consider(at, &mut operands, self.common.viewers.profiler());
+        }
         let (mut port, operands, _) = self.port(instruction);
         if instruction.is_suspect || port.suspects.any() {
             port.suspects.screen(&mut port.reporter, &operands, lanes, &port.global.regions);
@@ -249,6 +257,7 @@ impl Core<'_, '_> {
             masks::check_whole_warp(&mut port.reporter, lanes)?;
         }
         match collective {
+            Collective::Mma { .. } | Collective::Wgmma(_) if port.order.at.grid.is_sampled => {}
             Collective::Matrices { action, count, transpose } => {
                 tensor_cores::matrices(&mut port, &mut operands, lanes, action, count, transpose)
             }

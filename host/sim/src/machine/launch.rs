@@ -1,7 +1,7 @@
 //! Runs a launch to its end, in the order that the scheduler gives.
 
 use super::state::{Common, Room, Warp};
-use super::{turn, workers};
+use super::{sampling, turn, workers};
 use crate::checks::{StampFormat, Storage, hangs, types};
 use crate::error::{Result, Step, Stop};
 use crate::report::Findings;
@@ -24,11 +24,14 @@ pub fn run(
     let mut common = Common::new(grid, global, viewers, settings);
     let (ending, cores) = match workers::try_run(grid, &mut common, stamps, settings) {
         Some(workers) => (Ok(()), workers),
-        None => (in_order(grid, &mut common, stamps, settings.seed), 1),
+        None => (on_one_core(grid, &mut common, stamps, settings), 1),
     };
 
     common.global.forget_accesses();
-    let (faults, reports) = common.log.conclude(false);
+    let (mut faults, reports) = common.log.conclude(false);
+    if grid.is_sampled && ending.is_ok() {
+        faults.clear();
+    }
     let mut warnings = types::mismatches(grid.program, &common.routes, &common.global.regions);
     warnings.extend(common.log.conclude(true).0);
     common.viewers.each(|viewer| viewer.launched(grid, &reports));
@@ -40,15 +43,21 @@ pub fn run(
     }
 }
 
-fn in_order(grid: &Grid, common: &mut Common, stamps: StampFormat, seed: Option<u64>) -> Step {
-    let mut scheduler = Scheduler::new(seed, grid.shape.clusters, grid.resident_clusters());
+fn on_one_core(grid: &Grid, common: &mut Common, stamps: StampFormat, settings: &Settings) -> Step {
+    if let Some(effort) = settings.sample
+        && sampling::run(grid, common, stamps, effort)?
+    {
+        return Ok(());
+    }
+    let mut scheduler =
+        Scheduler::new(settings.seed, grid.shape.clusters, grid.resident_clusters());
     let (mut running, mut spare) = (Vec::<Room>::new(), Vec::new());
     loop {
         for number in scheduler.admit(running.len()) {
             let mut room = spare.pop().unwrap_or_else(|| Room::new(grid, running.len(), stamps));
             room.start(grid, number);
+            common.starting(grid, &room);
             running.push(room);
-            common.viewers.each(|viewer| viewer.starting(grid, number, common.global));
         }
         if running.is_empty() {
             return Ok(());
@@ -58,6 +67,9 @@ fn in_order(grid: &Grid, common: &mut Common, stamps: StampFormat, seed: Option<
             .inspect_err(|_| tell_where_threads_are(grid, common.viewers, &running))?;
         scheduler.end_round(std::mem::take(&mut common.activity));
         spare.extend(running.extract_if(.., |room| room.is_empty()));
+        if running.is_empty() && settings.sample.is_some_and(|it| common.watchdog.executed > it) {
+            return Ok(());
+        }
         common.show_progress(grid, common.watchdog.finished_blocks);
     }
 }

@@ -17,6 +17,7 @@ pub fn transfer(
     rows: &mut [Row],
 ) {
     let (at, &Request { ty, count, action, .. }) = (reporter.at, request);
+    viewers.tell(at, request.lanes, |viewer, event| viewer.reached_stack(event, request));
     for lane in request.lanes.iter() {
         let Some((area, offset)) = at.path.locate_local(at.grid.program, request.addresses[lane])
         else {

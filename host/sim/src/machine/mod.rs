@@ -1,8 +1,8 @@
 //! Executes instructions.
 //!
-//! `launch` starts clusters in order, or `workers` side by side. `turn` picks a warp and one of its
-//! paths, and `execute` runs one instruction for it. Only those four see the whole state. Every other file is one part of the
-//! machine, and is handed just what it may touch.
+//! `launch` starts clusters in order, `workers` side by side, or `sampling` only some. `turn` picks
+//! a warp and one of its paths, and `execute` runs one instruction for it. Only those five see the
+//! whole state. Every other file is one part of the machine, and is handed just what it may touch.
 
 mod barrier;
 mod builtins;
@@ -15,7 +15,9 @@ mod local;
 mod mbarrier;
 mod port;
 mod printf;
+mod sampling;
 mod shortcut;
+mod skipping;
 mod state;
 mod tensor_cores;
 mod turn;

@@ -186,7 +186,10 @@ impl Port<'_> {
         if let Some(draft) = &mut shadow.draft {
             draft.defer(at, offsets, admitted, rows);
         }
-        if region.memory != Memory::Constant && region.name != RESERVED_SHARED {
+        if region.memory != Memory::Constant
+            && region.name != RESERVED_SHARED
+            && !at.grid.is_sampled
+        {
             if may_race {
                 let access =
                     races::Access { order: &self.order, region, offsets, request: admitted, rows };

@@ -2,6 +2,7 @@
 
 use super::barrier::Barriers;
 use super::mbarrier::Mbarriers;
+use super::skipping::Skipper;
 use crate::alu::Row;
 use crate::checks::hangs::Watchdog;
 use crate::checks::types::Routes;
@@ -26,6 +27,7 @@ pub struct Common<'a> {
     pub printed: String,
     pub watchdog: Watchdog,
     pub activity: Activity,
+    pub skipper: Option<Skipper>,
     /// With the count of instructions when it was last called.
     progress: Option<(ShowProgress, u64)>,
 }
@@ -40,8 +42,15 @@ impl<'a> Common<'a> {
         let typed = if settings.checks_types { grid.program.code.len() } else { 0 };
         let (routes, watchdog) = (Routes::for_instructions(typed), Watchdog::new(settings.budget));
         let progress = settings.show_progress.clone().map(|show| (show, 0));
-        let (log, printed, activity) = Default::default();
-        Self { global, viewers, log, routes, printed, watchdog, activity, progress }
+        let (log, printed, activity, skipper) = Default::default();
+        Self { global, viewers, log, routes, printed, watchdog, activity, skipper, progress }
+    }
+
+    pub fn starting(&mut self, grid: &Grid, room: &Room) {
+        let seat = &room.warps[0].seat;
+        self.skipper.iter_mut().for_each(|skipper| skipper.start(seat.room));
+        self.viewers.each(|viewer| viewer.starting(grid, seat.cluster, self.global));
+        self.viewers.each(|viewer| viewer.entering(grid, seat));
     }
 
     pub fn show_progress(&mut self, grid: &Grid, finished_blocks: u64) {

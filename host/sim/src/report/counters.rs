@@ -2,6 +2,8 @@
 
 use warplab_ptx::Location;
 
+use super::estimate::{Occupancy, Waste};
+
 /// What the simulator counted, in all and for each source line.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -9,6 +11,10 @@ pub struct Counters {
     pub total: Counts,
     /// In order of file and line.
     pub lines: Vec<(Location, Counts)>,
+    /// Each kernel and block size once.
+    pub kernels: Vec<Occupancy>,
+    /// By the model behind an [`Estimate`](crate::Estimate).
+    pub waste: Option<Waste>,
 }
 
 macro_rules! counts {
@@ -56,4 +62,12 @@ counts! {
     barriers,
     /// For each thread.
     atomics,
+    /// The same by memory.
+    global_atomics,
+    shared_atomics,
+    /// Those that have to wait for another lane of their warp, which has the same address.
+    atomic_conflicts,
+    /// Warp instructions that use a thread's stack, where arrays go that cannot stay in registers.
+    local_loads,
+    local_stores,
 }

@@ -1,6 +1,7 @@
 //! What a simulated run tells its caller. All of it is plain data.
 
 mod counters;
+mod estimate;
 mod fault;
 mod footprint;
 mod place;
@@ -8,6 +9,7 @@ mod recording;
 mod trace;
 
 pub use counters::{Counters, Counts};
+pub use estimate::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 pub(crate) use fault::FREED;
 pub use fault::{Action, Fault, FaultKind, Party, Target};
 pub use footprint::Footprint;
@@ -32,6 +34,7 @@ pub struct Findings {
 #[derive(Clone, Debug, Default)]
 pub struct Views {
     pub counters: Option<Counters>,
+    pub estimate: Option<Estimate>,
     pub trace: Option<Trace>,
     pub recording: Option<Recording>,
 }

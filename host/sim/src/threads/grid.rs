@@ -21,6 +21,8 @@ pub struct Grid<'a> {
     pub constants: Vec<Row>,
     /// x, y and z of the threads of each of a block's warps.
     pub thread_positions: Vec<[Row; 3]>,
+    /// Whether the run is only for the estimate, so that neither races nor products matter.
+    pub is_sampled: bool,
 }
 
 impl<'a> Grid<'a> {
@@ -49,6 +51,7 @@ impl<'a> Grid<'a> {
             workspace,
             constants,
             thread_positions,
+            is_sampled: false,
         };
         if grid.resident_clusters() == 0 {
             return Err(Error::Invalid("a block of this kernel does not fit on an H100".into()));

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use warplab_ptx::{Location, Type};
+use warplab_ptx::Location;
 
 use super::traffic::{self, Cost};
 use super::viewer::{Access, Event, Viewer};
 use crate::checks::Storage;
-use crate::kernel::instruction::{Collective, Op, Wgmma};
-use crate::report::{Action, Counters, Counts, Memory, Views};
+use crate::kernel::instruction::Op;
+use crate::memory::Request;
+use crate::report::{Action, Counters, Counts, Estimate, Memory, Views};
 
 #[derive(Default)]
 pub struct Counting {
@@ -18,14 +19,13 @@ pub struct Counting {
 }
 
 impl Counting {
-    fn at(&mut self, location: &Location) -> &mut Counts {
-        if self.current.as_ref().is_some_and(|(line, _)| !line.same_line(location)) {
+    fn at(&mut self, event: &Event) -> &mut Counts {
+        let (file, line) = (&event.location.file, event.line());
+        if self.current.as_ref().is_some_and(|(at, _)| (at.line, &at.file) != (line, file)) {
             self.put_away();
         }
-        &mut self
-            .current
-            .get_or_insert_with(|| (Location { column: 0, ..location.clone() }, Counts::default()))
-            .1
+        let new = || (Location { file: file.clone(), line, column: 0 }, Counts::default());
+        &mut self.current.get_or_insert_with(new).1
     }
 
     fn put_away(&mut self) {
@@ -38,36 +38,41 @@ impl Counting {
 impl Viewer for Counting {
     fn instruction(&mut self, event: &Event) {
         let (instruction, threads) = (event.instruction, event.lanes.len() as u64);
-        let counts = self.at(event.location);
-        if let Op::Collective(Collective::Mma { rows, inner, .. }) = instruction.op {
-            counts.multiply_adds += threads * (rows / 4 * inner) as u64;
-        }
+        let counts = self.at(event);
+        counts.multiply_adds += event.multiply_adds();
         if instruction.helper {
             return;
         }
         counts.warp_instructions += 1;
-        // Lanes that do not take a branch are still at work in it.
-        let at_work =
-            if let Op::Branch(_) = instruction.op { event.at.path.lanes } else { event.lanes };
-        counts.idle_lanes += 32 - at_work.len() as u64;
+        counts.idle_lanes += 32 - event.lanes_at_work().len() as u64;
         match instruction.op {
-            Op::Compute(operation, _) if instruction.multiply_add => {
-                let paired = matches!(operation.ty, Type::F16x2 | Type::Bf16x2);
-                counts.multiply_adds += threads << u32::from(paired);
-            }
-            Op::Collective(Collective::Wgmma(Wgmma { product, .. })) => {
-                let sums = 4 * instruction.outputs.len() / product.sum.bytes();
-                counts.multiply_adds += threads * (sums * 32 / product.factors[0].bytes()) as u64
-            }
             Op::Barrier(_) | Op::ClusterArrive { .. } => counts.barriers += u64::from(threads > 0),
             Op::Memory(op) if op.action == Action::Atomic => counts.atomics += threads,
             _ => {}
         }
     }
 
+    fn reached_stack(&mut self, event: &Event, request: &Request) {
+        let (counts, count) = (self.at(event), u64::from(event.is_to_variables()));
+        match request.action {
+            Action::Read => counts.local_loads += count,
+            _ => counts.local_stores += count,
+        }
+    }
+
     fn accessed(&mut self, event: &Event, access: &Access) {
+        let counts = self.at(event);
+        if access.action == Action::Atomic {
+            let threads = event.lanes.len() as u64;
+            match access.region.memory {
+                Memory::Shared => counts.shared_atomics += threads,
+                _ => counts.global_atomics += threads,
+            }
+            let addresses = event.lanes.grouped_by(|lane| access.offsets[lane]).count();
+            counts.atomic_conflicts += threads - addresses as u64;
+        }
         let Some(Cost { paid, fewest, .. }) = traffic::cost(event, access) else { return };
-        let (cost, fewest, counts) = (u64::from(paid), u64::from(fewest), self.at(event.location));
+        let (cost, fewest) = (u64::from(paid), u64::from(fewest));
         match (access.region.memory, access.action) {
             (Memory::Global, Action::Read) => {
                 counts.global_load_sectors += cost;
@@ -93,6 +98,8 @@ impl Viewer for Counting {
         self.put_away();
         let mut total = Counts::default();
         self.lines.values().for_each(|&counts| total += counts);
-        views.counters = Some(Counters { total, lines: self.lines.into_iter().collect() });
+        let Estimate { kernels, waste, .. } = views.estimate.clone().unwrap_or_default();
+        let lines = self.lines.into_iter().collect();
+        views.counters = Some(Counters { total, lines, kernels, waste });
     }
 }

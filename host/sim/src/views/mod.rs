@@ -2,13 +2,17 @@
 //! for each instruction of a warp.
 
 mod counters;
+mod estimate;
 mod recording;
 mod trace;
 mod traffic;
 mod viewer;
 
+pub use estimate::Profiler;
 pub use viewer::Access;
 use viewer::{Event, Viewer};
+
+use std::any::Any;
 
 use crate::checks::Storage;
 use crate::lanes::Lanes;
@@ -19,6 +23,7 @@ use crate::threads::At;
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
     pub counters: bool,
+    pub estimate: bool,
     /// Trace the run, keeping this many rows.
     pub trace: Option<usize>,
     /// Record the run, in about this many bytes.
@@ -32,6 +37,10 @@ pub struct Viewers(Vec<Box<dyn Viewer>>);
 impl Viewers {
     pub fn new(watch: Watch) -> Self {
         let mut all: Vec<Box<dyn Viewer>> = Vec::new();
+        if watch.counters || watch.estimate {
+            all.push(Box::<Profiler>::default());
+        }
+        // It finishes second, and takes its advice from the estimate.
         if watch.counters {
             all.push(Box::<counters::Counting>::default());
         }
@@ -47,6 +56,12 @@ impl Viewers {
     #[inline(always)]
     pub fn any(&self) -> bool {
         !self.0.is_empty()
+    }
+
+    /// Only a run that is estimated has one.
+    pub fn profiler(&mut self) -> &mut Profiler {
+        let first: &mut dyn Any = self.0[0].as_mut();
+        first.downcast_mut().expect("a sampled run is estimated")
     }
 
     pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Viewer)) {

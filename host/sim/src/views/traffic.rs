@@ -3,6 +3,7 @@
 use super::viewer::{Access, Event};
 use crate::kernel::instruction::Op;
 use crate::lanes::Lanes;
+use crate::memory::Offsets;
 use crate::report::{Action, Memory};
 
 const SECTOR_BYTES: i64 = 32;
@@ -23,43 +24,57 @@ pub fn cost(event: &Event, access: &Access) -> Option<Cost> {
     if access.action == Action::Atomic || access.issuer.is_some() || is_mbarrier {
         return None;
     }
-    let (region, lanes) = (access.region, event.lanes - access.refused);
-    let size = access.bytes();
-    if region.memory != Memory::Shared {
-        let sectors = distinct(lanes, |lane| access.offsets[lane] / SECTOR_BYTES).len();
-        let bytes = distinct(lanes, |lane| access.offsets[lane]).len() * size;
+    let (lanes, offsets, size) = (event.lanes - access.refused, access.offsets, access.bytes());
+    if access.region.memory != Memory::Shared {
+        let sectors = distinct(lanes, |lane| offsets[lane] / SECTOR_BYTES).len();
+        let bytes = distinct(lanes, |lane| offsets[lane]).len() * size;
         let fewest = bytes.div_ceil(SECTOR_BYTES as usize) as u32;
         return Some(Cost { paid: sectors as u32, fewest, conflicts: Lanes::NONE });
     }
+    let is_load = access.action == Action::Read && matches!(event.instruction.op, Op::Memory(_));
+    Some(wavefronts(lanes, offsets, size, is_load))
+}
 
+/// The passes through 32 banks that an access of `size` bytes for each lane takes.
+pub fn wavefronts(lanes: Lanes, offsets: &Offsets, size: usize, is_load: bool) -> Cost {
     // A wavefront carries 128 bytes, so wide accesses go a half or a quarter of a warp at a time.
     // Twice as many lanes fit in a load if they come in pairs that want the same address.
     let paired = |partner: usize| {
-        lanes.iter().all(|lane| {
-            !lanes.has(lane ^ partner) || access.offsets[lane] == access.offsets[lane ^ partner]
-        })
+        lanes
+            .iter()
+            .all(|lane| !lanes.has(lane ^ partner) || offsets[lane] == offsets[lane ^ partner])
     };
-    let is_load = access.action == Action::Read && matches!(event.instruction.op, Op::Memory(_));
-    let together = 128 / size * if is_load && (paired(1) || paired(2)) { 2 } else { 1 };
+    let together = 128 / size * if size > 4 && is_load && (paired(1) || paired(2)) { 2 } else { 1 };
+    let bank = |lane: usize| (offsets[lane] / 4).rem_euclid(BANKS) as usize;
     let mut cost = Cost::default();
-    for group in lanes.grouped_by(|lane| lane / together) {
+    for first in (0..32).step_by(together) {
+        let group = lanes & Lanes(Lanes::below(together).0 << first);
         let mut wanted_of_bank = [0; BANKS as usize];
         // Aligned accesses of one size share all their banks or none, so the first word decides.
-        for word in distinct(group, |lane| access.offsets[lane] / 4) {
-            wanted_of_bank[(word % BANKS) as usize] += 1;
+        distinct(group, |lane| offsets[lane] / 4)
+            .iter()
+            .for_each(|lane| wanted_of_bank[bank(lane)] += 1);
+        let passes = wanted_of_bank.into_iter().max().unwrap_or(0);
+        cost.paid += passes;
+        cost.fewest += u32::from(group.any());
+        if passes > 1 {
+            cost.conflicts |= group.matching(|lane| wanted_of_bank[bank(lane)] > 1);
         }
-        cost.paid += wanted_of_bank.into_iter().max().unwrap_or(0);
-        cost.fewest += 1;
-        cost.conflicts |=
-            group.matching(|lane| wanted_of_bank[access.offsets[lane] as usize / 4 % 32] > 1);
     }
-    Some(cost)
+    cost
 }
 
-fn distinct(lanes: Lanes, value: impl Fn(usize) -> i64) -> Vec<i64> {
-    let mut values = Vec::with_capacity(32);
-    values.extend(lanes.iter().map(value));
-    values.sort_unstable();
-    values.dedup();
-    values
+/// The first lane to have each value.
+pub fn distinct(lanes: Lanes, value: impl Fn(usize) -> i64) -> Lanes {
+    let (mut seen, mut firsts, mut greatest) = ([0; 32], Lanes::NONE, i64::MIN);
+    let mut count = 0;
+    for (lane, value) in lanes.iter().map(|lane| (lane, value(lane))) {
+        // Most accesses rise from lane to lane, and need no search.
+        if value > greatest || value < greatest && !seen[..count].contains(&value) {
+            (seen[count], greatest) = (value, greatest.max(value));
+            count += 1;
+            firsts |= Lanes::only(lane);
+        }
+    }
+    firsts
 }

@@ -1,14 +1,16 @@
 //! What a view is told as the run goes on.
 
+use std::any::Any;
 use std::ops::Range;
 
-use warplab_ptx::{Location, Type};
+use warplab_ptx::syntax::Space;
+use warplab_ptx::{Location, Type, ValidLaunch};
 
 use crate::alu::{Operation, Row};
 use crate::checks::{ByteSet, Storage};
-use crate::kernel::instruction::Instruction;
+use crate::kernel::instruction::{Collective, Instruction, Op, Wgmma};
 use crate::lanes::Lanes;
-use crate::memory::{Offsets, Region, RegionId};
+use crate::memory::{Offsets, Region, RegionId, Request};
 use crate::report::{Action, Views};
 use crate::threads::{At, Grid, Seat};
 
@@ -19,6 +21,40 @@ pub struct Event<'a> {
     pub location: &'a Location,
     /// Those of the path for which the guard is true.
     pub lanes: Lanes,
+}
+
+impl Event<'_> {
+    /// The line that its cost goes to.
+    pub fn line(&self) -> u32 {
+        let site = &self.at.grid.program.code[self.at.site() as usize];
+        if site.caller == 0 { site.location.line } else { site.caller }
+    }
+
+    /// Lanes that do not take a branch are still at work in it.
+    pub fn lanes_at_work(&self) -> Lanes {
+        if let Op::Branch(_) = self.instruction.op { self.at.path.lanes } else { self.lanes }
+    }
+
+    /// Floating-point, for each thread, and those of the tensor cores.
+    pub fn multiply_adds(&self) -> u64 {
+        let each = match self.instruction.op {
+            Op::Compute(operation, _) if self.instruction.multiply_add => {
+                1 << u32::from(matches!(operation.ty, Type::F16x2 | Type::Bf16x2))
+            }
+            Op::Collective(Collective::Mma { rows, inner, .. }) => rows / 4 * inner,
+            Op::Collective(Collective::Wgmma(Wgmma { product, .. })) => {
+                let sums = 4 * self.instruction.outputs.len() / product.sum.bytes();
+                sums * 32 / product.factors[0].bytes()
+            }
+            _ => 0,
+        };
+        (each * self.lanes.len()) as u64
+    }
+
+    /// Whether an access to a thread's stack is one on a GPU too, which passes arguments in registers.
+    pub fn is_to_variables(&self) -> bool {
+        !matches!(self.instruction.op, Op::Memory(op) if op.space == Space::Parameter)
+    }
 }
 
 /// What the lanes of an [`Event`] did to one array.
@@ -49,15 +85,20 @@ impl Access<'_> {
 }
 
 #[allow(unused_variables)]
-pub trait Viewer: Send {
+pub trait Viewer: Any + Send {
+    fn preparing(&mut self, grid: &Grid, launch: &ValidLaunch) {}
     fn launching(&mut self, grid: &Grid, global: &Storage) {}
     fn starting(&mut self, grid: &Grid, cluster: u64, global: &Storage) {}
+    /// After that, with the seat of the cluster's first warp.
+    fn entering(&mut self, grid: &Grid, seat: &Seat) {}
     /// Before any instruction, with how many findings the launch has had.
     fn found(&mut self, findings: usize) {}
     /// Before any instruction.
     fn instruction(&mut self, event: &Event) {}
     fn computed(&mut self, event: &Event, operation: Operation, inputs: &[Row; 4], result: &Row) {}
     fn accessed(&mut self, event: &Event, access: &Access) {}
+    /// Before the lanes use these addresses of their stacks.
+    fn reached_stack(&mut self, event: &Event, request: &Request) {}
     /// One lane moved one element of a vector to or from this byte of its stack.
     fn local(&mut self, event: &Event, action: Action, element: usize, place: usize) {}
     /// A call or a return copied some of each lane's stack.

@@ -125,7 +125,7 @@ fn instruction() -> impl Strategy<Value = String> {
 }
 
 fn watched() -> Settings {
-    let watch = Watch { counters: true, trace: Some(9), record: Some(999), only_block: None };
+    let watch = Watch { counters: true, trace: Some(9), record: Some(999), ..Watch::default() };
     Settings { budget: 20_000, watch, ..Settings::default() }
 }
 

@@ -70,7 +70,9 @@ impl InputArgs {
             let shape = shape(kernel.operation, sides)?;
             run::admit(kernel, device, types[0], &shape, overrides)?;
             let values = self.values.unwrap_or(Values::Normal);
-            let problem = Problem::random(kernel.operation, types[0], &shape, values, self.seed)?;
+            let draw =
+                if device.estimating.is_some() { Problem::repeating } else { Problem::random };
+            let problem = draw(kernel.operation, types[0], &shape, values, self.seed)?;
             return Ok(Inputs { problem, overrides, sixteen_bits: false });
         }
         let (mut problem, overrides) = (kernel.example)(overrides)?;

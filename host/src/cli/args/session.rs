@@ -7,7 +7,7 @@ use warplab_sim::{DEFAULT_BUDGET, Settings, Watch};
 
 use super::values;
 use crate::array::Array;
-use crate::device::Device;
+use crate::device::{Device, Estimating, SIMULATED_SECONDS};
 use crate::error::{Error, Result};
 use crate::files::{ArrayOutput, Output};
 use crate::simulator::schedules::Schedules;
@@ -19,6 +19,8 @@ use crate::views::sources::Sources;
 
 const TRACE_ROWS: usize = 512;
 const TRACE_ROWS_IN_JSON: usize = 10_000;
+/// With nothing asked for but an estimate, a job that takes the simulator longer is only sampled.
+const ESTIMATE_SECONDS: f64 = 4.0;
 
 #[derive(Clone, Copy, PartialEq, Default, clap::ValueEnum)]
 pub enum BackendChoice {
@@ -76,9 +78,12 @@ pub struct ViewArgs {
     /// Print each multiply-add, or else each store, with the thread that did it
     #[arg(long)]
     pub trace: bool,
-    /// Count memory traffic, bank conflicts and idle lanes, for each source line
+    /// Count instructions, memory traffic, bank conflicts and idle lanes, for each source line
     #[arg(long)]
     pub counters: bool,
+    /// Predict the time on an H100, and say what limits it. A long job is only sampled
+    #[arg(long)]
+    pub estimate: bool,
     /// Write a page that steps through the run, barrier by barrier
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -110,6 +115,11 @@ impl Session {
                 "--trace, --counters and --html are views of a simulated run; leave out --backend gpu".into(),
             ));
         }
+        if views.estimate && args.backend == BackendChoice::Gpu {
+            return Err(Error::Invalid(
+                "--estimate comes from a simulated run; leave out --backend gpu, or measure with `bench`".into(),
+            ));
+        }
         if args.schedules.is_some() && args.backend == BackendChoice::Gpu {
             return Err(Error::Invalid(
                 "only the simulator can choose the order for --schedules; leave out --backend gpu"
@@ -128,6 +138,7 @@ impl Session {
             checks_types: args.deny_warnings,
             watch: Watch {
                 counters: views.counters,
+                estimate: page.is_some(),
                 trace: views.trace.then_some(trace_rows),
                 record: page.is_some().then_some(page::ROOM),
                 only_block: views.only_block,
@@ -137,9 +148,14 @@ impl Session {
             ..Settings::default()
         };
         let schedules = args.schedules.map(|count| Schedules { count, settings: settings.clone() });
-        let backend = if viewed || schedules.is_some() { BackendChoice::Sim } else { args.backend };
+        let needs_whole_run = viewed || schedules.is_some();
+        let whole_seconds = if needs_whole_run { SIMULATED_SECONDS } else { ESTIMATE_SECONDS };
+        let estimating =
+            views.estimate.then(|| Estimating { settings: settings.clone(), whole_seconds });
+        let backend =
+            if needs_whole_run || views.estimate { BackendChoice::Sim } else { args.backend };
         let mut device = backend.open(settings, reply)?;
-        device.schedules = schedules;
+        (device.schedules, device.estimating) = (schedules, estimating);
         if args.force {
             device = device.forced();
         }
@@ -207,6 +223,17 @@ impl Session {
         Ok(())
     }
 
+    pub fn print_findings(&self, ran: &Ran, reply: &mut Reply) {
+        let estimating = self.device.estimating.as_ref();
+        if estimating.is_some() && ran.views.estimate.is_none() {
+            reply.note("there is no estimate, because a fault ended the sample");
+        } else if ran.is_sample && estimating.is_some_and(|it| it.whole_seconds > ESTIMATE_SECONDS)
+        {
+            reply.note("the other views need a whole run; use a smaller size, or --force");
+        }
+        ran.print_findings(estimating.is_some(), &self.sources, reply);
+    }
+
     /// The launch shape, the backend and the verdict. Also writes the page.
     pub fn print_summary(&self, ran: &Ran, reply: &mut Reply) -> Result<()> {
         ran.print_launches(reply);
@@ -230,12 +257,15 @@ impl Session {
 /// A result that cannot be trusted does not replace a file.
 pub fn save(
     out: &ArrayOutput,
+    ran: &Ran,
     trusted: Option<&Array>,
     sixteen_bits: bool,
     reply: &mut Reply,
 ) -> Result<()> {
     let name = out.file.name.display();
-    if let Some(array) = trusted {
+    if ran.is_sample {
+        reply.note(format!("{name} was not written, because the job was only sampled"));
+    } else if let Some(array) = trusted {
         out.save(array, sixteen_bits)?;
         reply.fact("saved", name);
     } else {

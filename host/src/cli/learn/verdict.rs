@@ -132,7 +132,7 @@ fn show(
             reply.paragraph(table::array(&format!("your {result}"), &made));
         }
     }
-    ran.print_findings(&sources, reply);
+    ran.print_findings(false, &sources, reply);
     for spent in spending.iter().filter(|spent| spent.is_too_much()) {
         reply.paragraph(over_budget(spent, &sources));
     }

@@ -124,6 +124,11 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         })
         .collect();
     let is_complete = outcome.faults.is_empty();
+    if outcome.is_sample && is_complete && !expected.is_empty() {
+        let cause = "the job is too long to simulate whole, and a sample has no result for --expect; \
+                     leave that out, or add --force";
+        return Err(Error::Unsupported(cause.into()));
+    }
     for (number, expected) in expected.iter().filter(|_| is_complete) {
         outcome.faults.extend(expected.compare(&buffers[*number].name, &results[*number]));
     }
@@ -141,12 +146,12 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         }
     }
     reply.set("results", json);
-    ran.print_findings(&session.sources, reply);
+    session.print_findings(&ran, reply);
     session.print_summary(&ran, reply)?;
     for (buffer, result) in buffers.iter().zip(&results) {
         if let Some(file) = &buffer.saved_as {
             let trusted = session.passes(&ran).then_some(result);
-            save(file, trusted, result.element == Element::U16, reply)?;
+            save(file, &ran, trusted, result.element == Element::U16, reply)?;
         }
     }
     Ok(())

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Action, Entry, Fault, FaultKind, Means, Memory, Pattern, Recording};
+use warplab_sim::{Action, Entry, Estimate, Fault, FaultKind, Means, Memory, Pattern, Recording};
 
 use super::arrays::{self, FirstUse};
 use crate::plan::{Buffer, Role, SharedTile};
+use crate::views::estimate;
 use crate::views::sources::Sources;
 
 pub struct Page<'a> {
     pub recording: &'a Recording,
+    pub estimate: Option<&'a Estimate>,
     pub launches: Vec<Launched<'a>>,
     pub buffers: &'a [Buffer<'a>],
     pub faults: Vec<&'a Fault>,
@@ -66,6 +68,7 @@ impl Page<'_> {
             "arrays": arrays::describe(arrays, self.buffers, &self.first_uses(&texts)),
             "places": locations.iter().map(|location| self.place(location)).collect::<Vec<_>>(),
             "sources": texts,
+            "estimate": self.estimate.map(|estimate| self.time(estimate)),
             "faults": faults.chain(warnings).collect::<Vec<_>>(),
         });
         // These are large, and `json!` would copy them.
@@ -73,6 +76,21 @@ impl Page<'_> {
         run["values"] = values.items.into_iter().map(hex).collect();
         run["entries"] = entries.into();
         run
+    }
+
+    fn time(&self, it: &Estimate) -> Value {
+        let lines =
+            it.lines.iter().map(|it| json!({"place": self.place(&it.location), "share": it.share}));
+        json!({
+            "words": [estimate::headline(it), estimate::explanation(it, self.sources)],
+            "waste": estimate::advice(it.waste.as_ref(), self.sources),
+            "lines": lines.collect::<Vec<_>>(),
+            "seconds": it.seconds,
+            "operations": it.operations,
+            "dramBytes": it.dram_bytes,
+            "peak": it.peak_operations,
+            "bandwidth": warplab_sim::h100::DRAM_BANDWIDTH,
+        })
     }
 
     fn file<'l>(&'l self, location: &'l Location) -> &'l str {
@@ -88,12 +106,12 @@ impl Page<'_> {
         // A line of PTX does not say which module it is in.
         let modules: Vec<_> =
             self.recording.blocks.iter().map(|block| self.launches[block.launch].module).collect();
-        let only_module = (modules.first().copied())
+        let only_module = (modules.first().copied().or(self.launches.first().map(|it| it.module)))
             .filter(|first| modules.iter().all(|module| std::ptr::eq(*module, *first)));
         let mut texts = BTreeMap::new();
-        for location in
-            self.recording.locations.iter().chain(self.faults.iter().flat_map(|it| lines(it)))
-        {
+        let timed = self.estimate.iter().flat_map(|it| &it.lines).map(|it| &it.location);
+        let faulty = self.faults.iter().flat_map(|it| lines(it));
+        for location in self.recording.locations.iter().chain(faulty).chain(timed) {
             texts.entry(self.file(location)).or_insert_with(|| match &location.file {
                 Some(file) => self.sources.read(file),
                 None => only_module.map(|module| module.text.clone()),

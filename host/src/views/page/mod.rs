@@ -29,6 +29,7 @@ const SCRIPT: &str = concat!(
     include_str!("script/stage.js"),
     include_str!("script/inspector.js"),
     include_str!("script/warps.js"),
+    include_str!("script/time.js"),
     include_str!("script/source.js"),
     include_str!("script/words.js"),
     include_str!("script/address.js"),
@@ -51,6 +52,7 @@ pub fn render(
     let only_launch = launches.first().filter(|_| launches.len() == 1);
     html(&Page {
         recording: ran.views.recording.as_ref().unwrap_or(&empty),
+        estimate: ran.views.estimate.as_ref().filter(|_| ran.faults.is_empty()),
         launches: launched.collect(),
         buffers: &ran.plan.buffers,
         faults: ran.faults.iter().collect(),
@@ -79,6 +81,7 @@ pub fn render_program(
     let findings = |warnings| report.findings.iter().filter(move |it| it.is_warning == warnings);
     html(&Page {
         recording,
+        estimate: report.estimate.as_ref().filter(|_| findings(false).next().is_none()),
         launches: launched.collect(),
         buffers: &[],
         faults: findings(false).map(|it| &it.fault).collect(),

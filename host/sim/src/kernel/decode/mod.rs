@@ -21,7 +21,7 @@ use modifiers::Modifiers;
 use rustc_hash::FxHashMap;
 use scope::{Binding, Scopes};
 
-use super::instruction::{Instruction, Op, Pc, Program, Routine, Slot};
+use super::instruction::{Instruction, Op, Pc, Program, Routine, Slot, Spelling};
 use super::{flow, pressure, undefined};
 use crate::alu::Row;
 use crate::error::{Error, Result};
@@ -68,6 +68,7 @@ pub fn decode(module: &Module, entry: &str, placement: &Placement) -> Result<Pro
             line: 0,
             guard: None,
             temporaries: 0,
+            stays_rolled: false,
         };
         program.routines[index] = decoder.function(function, is_entry)?;
     }
@@ -84,10 +85,11 @@ struct Decoder<'a> {
     routine: Routine,
     /// How much of each area of local memory the open scopes take.
     used: [usize; 2],
-    // These three belong to the instruction in hand.
+    // These four belong to the instruction in hand.
     line: u32,
     guard: Option<(Slot, bool)>,
     temporaries: u32,
+    stays_rolled: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -124,6 +126,7 @@ impl<'a> Decoder<'a> {
                     let name = &self.module.variables[*index].name;
                     self.scopes.bind(name, Binding::Symbol(Symbol::Variable(*index)));
                 }
+                Statement::Pragma => self.stays_rolled = true,
                 Statement::Label(_) => labels.push(self.program.code.len() as Pc),
                 Statement::Targets(name, targets) => {
                     self.scopes.bind(name, Binding::Targets(targets))
@@ -149,6 +152,7 @@ impl<'a> Decoder<'a> {
             registers,
             undefined: undefined::find(code, start as Pc, registers),
             pressure: pressure::estimate(code, start as Pc, &self.scopes.words),
+            words: self.scopes.words,
             ..self.routine
         })
     }
@@ -191,6 +195,8 @@ impl<'a> Decoder<'a> {
         }
         self.check_form(written)?;
         self.program.code[first..].iter_mut().rev().skip(1).for_each(|i| i.helper = true);
+        let said = (Spelling::of(&written.opcode), self.module.caller_of(written.line));
+        self.program.code[first..].iter_mut().for_each(|i| (i.spelling, i.caller) = said);
         Ok(())
     }
 
@@ -244,6 +250,9 @@ impl<'a> Decoder<'a> {
             joins: false,
             multiply_add: false,
             is_suspect: false,
+            spelling: Spelling::Plain,
+            stays_rolled: std::mem::take(&mut self.stays_rolled),
+            caller: 0,
         });
     }
 

@@ -42,7 +42,7 @@ function readAddress() {
   const [[thread], [array, index], [enlarged], [selected]] = ["thread", "cell", "enlarged", "selected"].map((name) => numbers(name).map(whole));
   // One block with no barrier would be over in one step.
   state.by = oneOf("by", ["access", "barrier"]) ?? (stepsBy.barrier.filter(({ block }) => block).length === 1 ? "access" : "barrier");
-  state.view = oneOf("view", ["arrays", "warps"]) ?? "arrays";
+  state.view = oneOf("view", views) ?? (run.estimate && run.totalBlocks === 0 && run.launchCount > 0 ? "time" : "arrays");
   state.theme = oneOf("theme", /** @type {("light" | "dark")[]} */ (["light", "dark"])) ?? null;
   state.thread = thread !== undefined && thread >= 0 && blocks.some(({ threads }) => thread < threads) ? thread : null;
   state.pinned = arrays[array ?? -1] && index !== undefined ? { array: arrays[array ?? -1], index } : null;

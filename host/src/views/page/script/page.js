@@ -1,9 +1,12 @@
 // The state of the page, and the controls that change it.
 
+/** @type {("arrays" | "warps" | "time")[]} */
+const views = run.estimate ? ["arrays", "warps", "time"] : ["arrays", "warps"];
+
 const state = {
   by: /** @type {"barrier" | "access"} */ ("barrier"),
   step: 0,
-  view: /** @type {"arrays" | "warps"} */ ("arrays"),
+  view: views[0],
   theme: /** @type {"light" | "dark" | null} */ (null),
   /** The one that is followed, numbered through its block. */
   thread: /** @type {number | null} */ (null),
@@ -32,7 +35,7 @@ function draw(reveals = false) {
   byId("status").classList.toggle("notice", step.ending?.kind === "gap");
   field("block").value = step.block ? `${blocks.indexOf(step.block)}` : "";
   for (const size of ["barrier", "access"]) byId(`by-${size}`).ariaPressed = `${size === state.by}`;
-  for (const view of ["arrays", "warps"]) {
+  for (const view of views) {
     byId(`show-${view}`).ariaPressed = `${view === state.view}`;
     byId(`${view}-view`).hidden = view !== state.view;
   }
@@ -42,7 +45,7 @@ function draw(reveals = false) {
     drawStage(step, reveals);
   } else {
     gridsOnStage = [];
-    drawWarps(step);
+    if (state.view === "warps") drawWarps(step);
   }
   drawTools();
   drawInspector(step);
@@ -173,6 +176,7 @@ const actions = {
   "by-access": () => setStepSize("access"),
   "show-arrays": () => change({ view: "arrays" }),
   "show-warps": () => change({ view: "warps" }),
+  "show-time": () => change({ view: "time" }),
   "next-waste": goToNextWaste,
   "zoom-in": () => zoomSelected(({ side }) => Math.ceil(side * 1.4)),
   "zoom-out": () => zoomSelected(({ side }) => Math.floor(side / 1.4)),
@@ -208,6 +212,7 @@ const keys = {
   "]": () => goToBlock(blockNumber() + 1),
   s: () => setStepSize(state.by === "barrier" ? "access" : "barrier"),
   v: () => change({ view: state.view === "arrays" ? "warps" : "arrays" }),
+  r: () => run.estimate && change({ view: state.view === "time" ? "arrays" : "time" }),
   w: goToNextWaste,
   "+": actions["zoom-in"],
   "=": actions["zoom-in"],
@@ -254,7 +259,7 @@ function listen() {
   document.addEventListener("keydown", (event) => {
     usesKeys = true;
     const [action, target] = [keys[event.key.toLowerCase()], /** @type {HTMLElement} */ (event.target)];
-    const scrolls = /^(ArrowUp|ArrowDown|Page)/.test(event.key) && (state.view === "warps" ? event.key.startsWith("Arrow") : target.closest("aside"));
+    const scrolls = /^(ArrowUp|ArrowDown|Page)/.test(event.key) && (state.view !== "arrays" ? event.key.startsWith("Arrow") : target.closest("aside"));
     const isTaken = target.matches(event.key === " " ? "button, select" : "select, #columns") && event.key !== "Escape";
     if (!action || isTaken || scrolls || byId("manual").matches("[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -267,7 +272,7 @@ function listen() {
   prefersDark.addEventListener("change", () => draw());
 }
 
-const title = [...new Set(Object.values(run.launches).map(({ entry }) => entry))].join(", ") || "No launch";
+const title = [...new Set(Object.values(run.launches).map(({ entry }) => entry))].join(", ") || (run.launchCount > 0 ? "A sample" : "No launch");
 document.title = `${title} · warplab`;
 byId("title").textContent = title;
 byId("facts").textContent = run.facts.join(" · ");
@@ -275,6 +280,7 @@ byId("cut").textContent = omissionsInWords();
 byId("unknown-key").hidden = !isPartial && !entries.some(leavesBytesUnknown);
 byId("faults").replaceChildren(...reports);
 byId("type").replaceChildren(...Object.keys(TYPES).map((type) => new Option(type)));
+drawTime();
 listBlocks();
 listen();
 readAddress();

@@ -20,6 +20,21 @@ interface Run {
   /** An access is its block, pattern, origin and values, and then its owner if that is another block. */
   entries: (number[] | Mark)[];
   faults: Fault[];
+  /** Null after a fault. */
+  estimate: Estimate | null;
+}
+
+interface Estimate {
+  words: string[];
+  waste: string;
+  /** Longest first. */
+  lines: { place: Place; share: number }[];
+  seconds: number;
+  operations: number;
+  dramBytes: number;
+  /** The H100's operations and bytes in a second. */
+  peak: number;
+  bandwidth: number;
 }
 
 interface Launch { entry: string; grid: number[] }

@@ -4,11 +4,15 @@
 function showFile(file) {
   const text = run.sources[file] ?? "// This file was not found. Say where it is with --source DIR.";
   const lines = document.createDocumentFragment();
+  const shares = sharesIn(file);
   text.trimEnd().split("\n").forEach((line, at) => {
     const [code, comment] = line.includes("//") ? [line.slice(0, line.indexOf("//")), line.slice(line.indexOf("//"))] : [line, ""];
     const words = element("span", "code", code, element("span", "comment", comment));
     words.style.setProperty("--indent", `${line.length - line.trimStart().length + 2}ch`);
-    lines.append(element("div", "line", element("span", "number", `${at + 1}`), words));
+    const share = element("span", "share", shares.get(at + 1) ?? "");
+    share.title = "Its estimated share of the time";
+    share.style.setProperty("--share", shares.get(at + 1) ?? "0%");
+    lines.append(element("div", "line", element("span", "number", `${at + 1}`), words, ...(shares.has(at + 1) ? [share] : [])));
   });
   byId("source").replaceChildren(lines);
   byId("source").dataset.file = file;
@@ -22,7 +26,7 @@ function drawSource(step) {
   const marked = [...fault, ...active, ...barrier];
   const pane = byId("source");
   const first = marked.find(({ isPtx }) => !isPtx) ?? marked.at(0);
-  const file = first?.file ?? pane.dataset.file ?? run.places.at(0)?.file;
+  const file = first?.file ?? pane.dataset.file ?? run.places.at(0)?.file ?? run.estimate?.lines.at(0)?.place.file;
   if (file === undefined) return;
   if (file !== pane.dataset.file) showFile(file);
   const elsewhere = new Set(marked.filter((place) => place.file !== file).map(placeName));

@@ -1,0 +1,228 @@
+//! What an access to each kind of memory adds to its instruction's price.
+
+use super::{Cluster, Profiler};
+use crate::h100::{self, Cost};
+use crate::kernel::instruction::{AsyncOp, Engine, MbarrierOp, Op};
+use crate::lanes::Lanes;
+use crate::memory::{Offsets, Request};
+use crate::report::Action;
+use crate::views::estimate::atomics;
+use crate::views::estimate::caches::{self, Touch, User};
+use crate::views::estimate::clocks::Moment;
+use crate::views::estimate::units::Unit;
+use crate::views::traffic;
+use crate::views::viewer::{Access, Event};
+
+/// The number that the warps' stacks go by among the arrays, counting down.
+const STACKS: usize = (1 << 24) - 1;
+
+impl Profiler {
+    pub(super) fn in_constant(&mut self, event: &Event, access: &Access) {
+        let (seat, lanes) = (event.at.seat, event.lanes - access.refused);
+        // At a fixed address, it is an operand of the instruction that uses it.
+        if self.prices[event.at.path.pc as usize].is_uniform {
+            let (warp, tally) = self.seen.parts(seat);
+            tally.load[Unit::Issue] -= warp.weight / 4.0;
+        } else {
+            let addresses = traffic::distinct(lanes, |lane| access.offsets[lane]).len() as f64;
+            self.seen.occupy(seat, Unit::Constant, addresses * h100::CONSTANT_ADDRESS);
+            self.seen.complete(event, h100::L1_LATENCY);
+        }
+    }
+
+    pub(super) fn in_shared(&mut self, event: &Event, access: &Access) {
+        let (seen, seat) = (&mut self.seen, event.at.seat);
+        let key = (access.id, access.offsets[event.lanes.first()]);
+        match event.instruction.op {
+            Op::Async(AsyncOp::BulkLoad { .. }) if access.issuer.is_none() => {
+                (seen.step.mbarrier, seen.step.copies) = (Some(key), seen.step.copies + 1)
+            }
+            Op::Mbarrier(op) => {
+                let Cluster { warps, mbarriers, .. } = &mut seen.clusters[seat.room];
+                let (clock, last) =
+                    (&mut warps[seat.warp].clock, mbarriers.entry(key).or_default());
+                match op {
+                    MbarrierOp::Wait { .. } => {
+                        let last = *last;
+                        seen.wait(seat, last);
+                        seen.parts(seat).0.clock.raise_floor();
+                    }
+                    MbarrierOp::ArriveAfterCopies { .. } => {
+                        *last = last.or_later(*clock.engine(Engine::Copy))
+                    }
+                    _ => *last = last.or_later(Moment { at: clock.now, cause: None }),
+                }
+            }
+            _ if access.action == Action::Atomic => {
+                let lanes = atomics::actors(
+                    event,
+                    access,
+                    self.prices[event.at.path.pc as usize].is_uniform,
+                );
+                let passes = atomics::passes_in_shared(event, access, lanes);
+                let Cost(slots, cycles, latency) =
+                    h100::SHARED_ATOMIC[usize::from(!atomics::is_native_in_shared(access))];
+                let (warp, tally) = seen.parts(seat);
+                tally.count_passes(passes, 1.0, warp.weight);
+                tally.load[Unit::Issue] += passes * slots / 4.0 * warp.weight;
+                tally.load[Unit::SharedAtomics] += passes * cycles * warp.weight;
+                let at = warp.clock.now + passes * latency;
+                seen.wait(seat, Moment { at, cause: None });
+                seen.complete(event, h100::SHARED_LATENCY + passes * latency);
+            }
+            // The data of a copy comes in on the path that its read has paid for.
+            Op::Async(AsyncOp::Copy { .. }) => {}
+            _ => {
+                let Some(cost) = traffic::cost(event, access) else { return };
+                let (warp, tally) = seen.parts(seat);
+                tally.count_passes(cost.paid.into(), cost.fewest.into(), warp.weight);
+                tally.shared = Some(access.action);
+                seen.occupy(seat, Unit::Shared, cost.paid.into());
+                seen.complete(event, h100::SHARED_LATENCY + 2.0 * f64::from(cost.paid - 1));
+            }
+        }
+    }
+
+    pub(super) fn in_local(&mut self, event: &Event, request: &Request) {
+        // The lanes' stacks are interleaved, a word at a time.
+        let place = |lane: usize, word| {
+            ((request.addresses[lane] as u32 / 4) as i64 + word) * 128 + 4 * lane as i64
+        };
+        self.seen.parts(event.at.seat).1.is_local = true;
+        for word in 0..request.bytes().div_ceil(4) {
+            let offsets = std::array::from_fn(|lane| place(lane, word as i64));
+            caches::touches(
+                STACKS - event.at.seat.warp,
+                request.lanes,
+                &offsets,
+                4,
+                &mut self.touches,
+            );
+            self.seen.occupy(
+                event.at.seat,
+                Unit::L1,
+                l1_cycles(request.lanes, &offsets, 4, self.touches.len()),
+            );
+            self.in_stack(event, request.action);
+        }
+    }
+
+    /// A stack is written before it is read, so nothing of it comes from DRAM.
+    fn in_stack(&mut self, event: &Event, action: Action) {
+        let (seat, mut latency) = (event.at.seat, h100::L1_LATENCY);
+        for &touch in &self.touches {
+            let l1 = &mut self.seen.clusters[seat.room].blocks[seat.rank].l1;
+            let (missing, lost) = l1.load(touch, self.launch.l1_room);
+            let lost = if missing == touch.sectors { 0.0 } else { lost };
+            let is_write = action != Action::Read;
+            latency = latency.max(h100::L1_LATENCY + lost * (h100::L2_LATENCY - h100::L1_LATENCY));
+            let (warp, tally) = self.seen.parts(seat);
+            let chance = if is_write { lost.max(h100::LOCAL_WRITE_THROUGH) } else { lost };
+            tally.cross_to_l2(touch.sectors, is_write, false, warp.weight * chance);
+        }
+        self.effort += 16;
+        self.seen.complete(event, latency);
+    }
+
+    pub(super) fn in_global(&mut self, event: &Event, access: &Access, array: usize) {
+        let (seen, seat, action) = (&mut self.seen, event.at.seat, access.action);
+        let (lanes, size, is_bulk) =
+            (event.lanes - access.refused, access.region.bytes.len(), access.issuer.is_some());
+        caches::touches(array, lanes, access.offsets, access.bytes(), &mut self.touches);
+        self.effort += 2 * self.touches.len() as u64;
+        let Cluster { blocks, warps, fetched, mbarriers } = &mut seen.clusters[seat.room];
+        let (block, warp) = (&mut blocks[seat.rank], &mut warps[seat.warp]);
+        let (tally, weight) = (&mut seen.tallies[seen.step.tally as usize], warp.weight);
+        tally.global = Some(action);
+
+        let is_strong = matches!(event.instruction.op, Op::Memory(op) if op.strength.is_strong());
+        let uses_l1 = action == Action::Read && !is_bulk && !is_strong;
+        // Earlier blocks have left some of a small array there.
+        let inherited =
+            (self.launch.l1_bytes / size as f64).min(1.0) * self.launch.share_after_first();
+        let (mut latency, coldness) = (h100::L1_LATENCY, seen.l2.coldness(array));
+        for &touch in &self.touches {
+            let (mut sectors, mut chance) = (touch.sectors, 1.0);
+            if uses_l1 {
+                let before = block.l1.filled;
+                let (missing, lost) = block.l1.load(touch, self.launch.l1_room);
+                warp.intake[0] += block.l1.filled - before;
+                (sectors, chance) =
+                    if missing == 0 || lost >= 0.5 { (sectors, lost) } else { (missing, 1.0) };
+                chance *= 1.0 - inherited;
+                if missing == 0 && lost == 0.0 {
+                    continue;
+                }
+            }
+            // A multicast is read once for all its blocks.
+            if seen.step.copies <= 1 {
+                tally.cross_to_l2(sectors, action != Action::Read, is_bulk, weight * chance);
+            }
+            let user = User { cluster: seat.cluster, fetched: *fetched, weight };
+            // An atomic needs what was there, as a write to part of a sector does.
+            let bytes = if action == Action::Atomic { 0 } else { touch.bytes };
+            let traffic = seen.l2.access(
+                &user,
+                Touch { sectors, bytes, ..touch },
+                action != Action::Read,
+                size,
+            );
+            tally.traffic_in(array).add(traffic, weight);
+            let intake = traffic.fresh * coldness + traffic.evicted;
+            (*fetched, warp.intake[1]) = (*fetched + intake, warp.intake[1] + intake);
+            let missed = if traffic.evicted > 0.0 {
+                1.0
+            } else if traffic.fresh > 0.0 {
+                coldness
+            } else {
+                0.0
+            };
+            let far = h100::L2_LATENCY + missed * (h100::DRAM_LATENCY - h100::L2_LATENCY);
+            latency = latency.max(h100::L1_LATENCY + chance * (far - h100::L1_LATENCY));
+        }
+
+        if is_bulk {
+            let sectors = if seen.step.copies <= 1 { lanes.len() as f64 / 2.0 } else { 0.0 };
+            block.engine = block.engine.max(warp.clock.now) + sectors * h100::PORT[0];
+            let done = Moment {
+                at: block.engine + latency + h100::BULK_LATENCY,
+                cause: Some(seen.step.tally),
+            };
+            let last = match seen.step.mbarrier {
+                Some(key) => mbarriers.entry(key).or_default(),
+                None => warp.clock.engine(Engine::Store),
+            };
+            *last = last.or_later(done);
+            return;
+        }
+        if action == Action::Atomic {
+            let actors =
+                atomics::actors(event, access, self.prices[event.at.path.pc as usize].is_uniform);
+            let cycles =
+                seen.hot_spots.add((array, access), actors, weight, seen.patches, seen.step.tally);
+            tally.load[Unit::Atomics] += cycles * weight;
+        } else {
+            let count =
+                |bits: fn(&Touch) -> u32| f64::from(self.touches.iter().map(bits).sum::<u32>());
+            let bytes = count(|touch| touch.bytes.count_ones());
+            tally.count_passes(
+                count(|touch| touch.sectors.count_ones()),
+                (bytes / 32.0).ceil(),
+                weight,
+            );
+        }
+        let cycles = l1_cycles(lanes, access.offsets, access.bytes(), self.touches.len());
+        seen.occupy(seat, Unit::L1, cycles);
+        seen.complete(event, latency + cycles);
+    }
+}
+
+/// L1 looks up each line, and has banks as shared memory does.
+fn l1_cycles(lanes: Lanes, offsets: &Offsets, size: usize, lines: usize) -> f64 {
+    let passes = if lines == 1 && size <= 4 {
+        1
+    } else {
+        traffic::wavefronts(lanes, offsets, size, false).paid
+    };
+    f64::from(passes).max(1.0 + (lines - 1) as f64 * h100::L1_LINE)
+}

@@ -1,0 +1,98 @@
+//! Holds the estimate against the times of the kept benchmark. See docs/estimate.md.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use warplab_sim::Settings;
+
+use crate::bench::{Case, Peer, usual_cases};
+use crate::catalogue::KERNELS;
+use crate::device::Device;
+use crate::ops::operation::Problem;
+use crate::scalar::Element;
+use crate::validate::ValidPlan;
+
+struct Judged {
+    /// Cases with the same one compute the same thing.
+    job: String,
+    entries: Vec<String>,
+    measured: f64,
+    estimated: f64,
+}
+
+/// `effort` is that of each sample, if not the usual one.
+fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> {
+    let kept: Value =
+        serde_json::from_str(include_str!("../../../../docs/bench/h100.json")).unwrap();
+    let (h100, seed) = (Device::simulator(), kept["seed"].as_u64().unwrap());
+    let cases = KERNELS.iter().flat_map(|kernel| usual_cases(kernel, seed));
+    // The others time the same launches again, or an input that only a whole run tells apart.
+    let is_distinct = |case: &Case| {
+        case.list != "tf32_rows"
+            && case.peer != Peer::CudaC
+            && case.pattern.is_none()
+            && case.element != Element::F16
+    };
+    let one = |case: Case| {
+        let Case { kernel, element, ref shape, values, overrides, .. } = case;
+        let row = kept[case.list].as_array()?.iter().find(|row| {
+            (row["kernel"] == kernel.name && row["type"] == element.to_string())
+                && (row["shape"] == json!(shape) && row["inputs"] == values.name())
+                && overrides.block.is_none_or(|block| row["block"] == json!(block))
+        })?;
+        let problem = Problem::repeating(kernel.operation, element, shape, values, seed).unwrap();
+        let plan = kernel.prepare(h100.info(), &problem, overrides).unwrap().plan;
+        let settings = Settings { sample: effort, budget: u64::MAX, ..Settings::default() };
+        let sample =
+            super::sample(&ValidPlan::new(&plan, h100.info()).unwrap(), &settings).unwrap();
+        assert_eq!(sample.faults, []);
+        let (estimate, measured) = (sample.views.estimate.unwrap(), row["seconds"].as_f64()?);
+        let job = format!("{} {element} {shape:?}", kernel.operation.usage().name);
+        let entries: Vec<_> = plan.launches.iter().map(|launch| launch.entry.clone()).collect();
+        let (ratio, limit) = (estimate.seconds / measured, estimate.limit.name());
+        println!("{ratio:.2} of {measured:.2e} s, {limit}: {job}, {entries:?} in {}", row["block"]);
+        Some(Judged { job, entries, measured, estimated: estimate.seconds })
+    };
+    cases.filter(|case| is_distinct(case) && is_wanted(case)).filter_map(one).collect()
+}
+
+/// Prints the figures, and holds them to the targets.
+fn summarise(all: &[Judged]) {
+    let mut errors: Vec<f64> =
+        all.iter().map(|it| (it.estimated / it.measured - 1.0).abs()).collect();
+    errors.sort_by(f64::total_cmp);
+    let median = errors[errors.len() / 2];
+    let near = all.iter().filter(|it| (0.5..=2.0).contains(&(it.estimated / it.measured))).count();
+    let pairs = all.iter().flat_map(|a| all.iter().map(move |b| (a, b)));
+    let apart = pairs.filter(|(a, b)| a.job == b.job && a.measured >= 1.5 * b.measured);
+    let (in_order, pairs) =
+        (apart.clone().filter(|(a, b)| a.estimated > b.estimated).count(), apart.count());
+    let kernels: BTreeSet<_> = all.iter().flat_map(|it| &it.entries).collect();
+    println!(
+        "{} cases of {} kernels: median error {:.0}%, {near} within a factor of 2, {in_order} of {pairs} pairs in order",
+        all.len(),
+        kernels.len(),
+        100.0 * median,
+    );
+    assert!(median <= 0.25 && 10 * near >= 9 * all.len() && in_order == pairs);
+}
+
+#[test]
+fn a_small_sample_tells_good_blocks_from_bad() {
+    let all =
+        judge(|case| case.shape == [2048; 3] && case.overrides.block.is_some(), Some(200_000));
+    assert_eq!(all.len(), 6);
+    summarise(&all);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn of_the_cases_that_the_model_was_fitted_to() {
+    summarise(&judge(|case| case.set.is_none(), None));
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn of_the_cases_that_were_held_out() {
+    summarise(&judge(|case| case.set.is_some(), None));
+}

@@ -1,0 +1,187 @@
+//! `--estimate`, and the counters' advice that comes from the same model. How near its times are to
+//! an H100's is tested beside the benchmark.
+
+use serde_json::{Value, json};
+use warplab::ndarray::Array1;
+use warplab::{Device, Limit, Ptx, WasteKind};
+
+use crate::support::{Folder, passes, racy_tiled};
+
+const KERNELS: &str = include_str!("kernels.ptx");
+
+/// `arguments` start with the kernel's name.
+fn run(folder: &Folder, arguments: &str) -> Value {
+    folder.write("kernels.ptx", KERNELS);
+    folder.json(&format!("run --ptx kernels.ptx --entry {arguments}"), "pass")
+}
+
+fn seconds(json: &Value) -> f64 {
+    json["estimate"]["seconds"].as_f64().unwrap()
+}
+
+fn waste(json: &Value) -> &str {
+    json["greatest_waste"].as_str().unwrap()
+}
+
+#[test]
+fn a_short_job_gets_an_estimate_beside_its_checked_result() {
+    let json = passes("tiled --estimate");
+    assert_eq!(json["result"][3], json!([426, 484, 542, 600]));
+    assert_eq!(
+        json!([json["estimate"]["limit"], json["estimate"]["sampled"]]),
+        json!(["launch", false])
+    );
+    assert!(Folder::new().text("tiled --estimate").contains("This is an estimate"));
+    assert_eq!(passes("tiled --counters").get("estimate"), None);
+    Folder::new().refuses("tiled --estimate --backend gpu", "simulated run");
+}
+
+#[test]
+fn a_long_job_is_sampled_and_has_no_result() {
+    let folder = Folder::new();
+    let json = folder.json("naive --size 1024 --estimate --out c.npy", "pass");
+    assert_eq!(json!([json["result"], json["estimate"]["sampled"]]), json!([null, true]));
+    assert!(
+        json["verdict"].as_str().unwrap().contains("not checked") && !folder.path("c.npy").exists()
+    );
+    let slowest = &json["estimate"]["lines"][0];
+    assert_eq!(slowest["location"], "gpu/src/matmul/naive.rs:28");
+    assert!(slowest["share"].as_f64().unwrap() > 0.8);
+    assert_eq!(json["estimate"]["operations"].as_f64().map(|it| (it / 2e6).round()), Some(1074.0));
+
+    folder.write("kernels.ptx", KERNELS).write("want.txt", "1");
+    let long =
+        "run --ptx kernels.ptx --entry triangle --grid 1 --block 1 out=c.npy:f32:1 i32=999999";
+    folder.json(&format!("{long} --estimate --expect c.npy=want.txt"), "unsupported");
+}
+
+#[test]
+fn the_limit_is_the_one_that_the_launch_shape_makes() {
+    for (command, limit) in [
+        ("add-serial --size 20000", "latency"),
+        ("add-per-thread --size 20000000 --block 32", "block-starts"),
+        ("vector-add --size 40000000", "dram"),
+        ("naive --size 1024 --block 1,32", "l1"),
+        ("shared-tiles --size 1024", "shared-memory"),
+        ("atomic --size 512", "atomics"),
+        ("pipelined --size 2048", "fp32"),
+    ] {
+        assert_eq!(
+            passes(&format!("{command} --estimate"))["estimate"]["limit"],
+            limit,
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn only_a_fault_that_ends_the_launch_costs_the_estimate() {
+    let folder = Folder::new();
+    let racy =
+        folder.write("racy.ptx", racy_tiled()).json("tiled --ptx racy.ptx --estimate", "fail");
+    assert!(racy["faults"][0]["kind"] == "race" && seconds(&racy) > 0.0);
+    let trapped = folder.json("mistakes failed-bounds-check --estimate", "fail");
+    assert_eq!((trapped.get("estimate"), &trapped["faults"][0]["kind"]), (None, &json!("trap")));
+}
+
+#[test]
+fn skipped_passes_of_a_loop_are_counted_as_if_they_had_run() {
+    let (ptx, mut c) = (Ptx::parse(KERNELS).unwrap(), Array1::<f32>::zeros(100 * 64));
+    let call = ptx.kernel("triangle").output("c", &mut c).value(6000_i32);
+    let sampled = call.sample([100, 1, 1], [64, 1, 1]).unwrap().estimate.unwrap();
+    let call = ptx.kernel("triangle").output("c", &mut c).value(6000_i32).counted();
+    let mut one_block = call.launch(&Device::simulator(), [1, 1, 1], [64, 1, 1]).unwrap();
+    // The other 99 blocks' part of `c`.
+    one_block.faults.retain(|fault| fault.kind != warplab::FaultKind::Unwritten);
+    assert_eq!(one_block.faults, []);
+    let all = 100.0 * one_block.counters.unwrap().total.warp_instructions as f64;
+    assert!(
+        sampled.is_sampled && (sampled.warp_instructions / all - 1.0).abs() < 0.05,
+        "{sampled:?} {all}"
+    );
+}
+
+#[test]
+fn blocks_that_wait_for_each_other_are_sampled_in_order() {
+    let (ptx, mut done) = (Ptx::parse(KERNELS).unwrap(), Array1::<u32>::zeros(1 << 20));
+    let report =
+        ptx.kernel("chained").zeroed("done", &mut done).sample([1 << 20, 1, 1], [1; 3]).unwrap();
+    assert!(report.faults.is_empty() && report.estimate.unwrap().is_sampled);
+}
+
+#[test]
+fn sums_that_fell_into_local_memory_are_named() {
+    let folder = Folder::new();
+    folder.write("a.txt", "1 ".repeat(80));
+    let rest = "--grid 2 --block 64 --counters --estimate in=a.txt out=c.npy:f32:128 i32=64";
+    let good = run(&folder, &format!("sums_in_registers {rest}"));
+    let bad = run(&folder, &format!("sums_in_memory {rest} i32=4"));
+    assert!(waste(&bad).contains("local memory, most of all at kernels.cu:13"), "{}", waste(&bad));
+    assert!(!waste(&good).contains("local memory") && seconds(&bad) > 1.5 * seconds(&good));
+    assert_eq!([&good, &bad].map(|it| &it["occupancy"][0]["local_bytes"]), [0, 64]);
+    assert_eq!(good["counters"]["local_loads"], 0);
+    assert!(bad["counters"]["local_loads"].as_u64().unwrap() >= 4 * 64 * 4);
+}
+
+#[test]
+fn a_private_histogram_is_quicker_and_equal_input_is_slower() {
+    let ptx = Ptx::parse(KERNELS).unwrap();
+    let report = |kernel, spread: usize| {
+        let a = Array1::from_shape_fn(1 << 18, |i| (i * 37 % spread) as u8);
+        let mut bins = Array1::<u32>::zeros(256);
+        let call = ptx.kernel(kernel).input("a", &a).zeroed("bins", &mut bins).value(1_i32 << 18);
+        let report = call
+            .counted()
+            .estimated()
+            .launch(&Device::simulator(), [64, 1, 1], [256, 1, 1])
+            .unwrap();
+        assert_eq!(bins.sum(), 1 << 18);
+        (report.counters.unwrap(), report.estimate.unwrap())
+    };
+    let [spread, equal, private] =
+        [("histogram", 256), ("histogram", 1), ("histogram_private", 256)]
+            .map(|(kernel, spread)| report(kernel, spread));
+    assert!(equal.1.seconds > 2.0 * spread.1.seconds && spread.1.seconds > 2.0 * private.1.seconds);
+    assert_eq!(equal.1.limit, Limit::Atomics);
+    assert_eq!(equal.0.waste.unwrap().kind, WasteKind::ContendedAtomics);
+    assert_eq!([spread.0.total.atomic_conflicts, equal.0.total.atomic_conflicts], [0, 31 << 13]);
+    assert_eq!(
+        [private.0.total.global_atomics, private.0.total.shared_atomics],
+        [64 * 256, 1 << 18]
+    );
+}
+
+#[test]
+fn sums_that_are_in_registers_are_not_told_to_go_there() {
+    for kernel in ["pipelined --size 192", "registers --size 128", "shared-tiles --size 64"] {
+        let json = passes(&format!("{kernel} --counters"));
+        assert!(!waste(&json).contains("sums in registers"), "{kernel}: {}", waste(&json));
+    }
+}
+
+#[test]
+fn a_wrappers_counts_go_to_the_lines_that_call_it() {
+    let folder = Folder::new();
+    folder.write("a.txt", "1 ".repeat(256));
+    let json = run(&folder, "wrapped --grid 1 --block 32 --counters in=a.txt out=c.npy:f32:32");
+    let lines = json["counters_by_line"].as_array().unwrap().iter();
+    let loads = lines.filter(|it| it["global_load_sectors"] != 0);
+    let loads: Value = loads.map(|it| json!([it["location"], it["global_load_sectors"]])).collect();
+    assert_eq!(loads, json!([["kernels.cu:37", 4], ["kernels.cu:38", 32]]));
+}
+
+#[test]
+fn occupancy_names_what_limits_it() {
+    for (command, blocks, limit) in [
+        ("add-per-thread --size 64 --block 32", 32, "blocks"),
+        ("add-per-thread --size 64 --block 1024", 2, "threads"),
+        ("tiled", 13, "shared memory"),
+    ] {
+        let kernel = &passes(&format!("{command} --counters"))["occupancy"][0];
+        assert_eq!(
+            json!([kernel["blocks"], kernel["limited_by"]]),
+            json!([blocks, limit]),
+            "{command}"
+        );
+    }
+}
