@@ -1,6 +1,6 @@
 //! The kernels. `cargo xtask build-ptx` compiles this crate once for each feature, into `ptx/`.
 //!
-//! Start with `add/`, then read `matmul/` from `naive` on.
+//! Start with `add/`, then read `matmul/` from `naive` on, and `streaming/`.
 //!
 //! In plain `cuda_std` a kernel is an `unsafe fn`, because thousands of threads run it at once over
 //! the same output pointer. Its `# Safety` section says what the launch must provide. With the kit in
@@ -36,6 +36,8 @@ pub mod mistakes;
 #[cfg(feature = "probes")]
 pub mod probes;
 pub mod shapes;
+#[cfg(feature = "streaming")]
+pub mod streaming;
 
 #[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
 use kit::raw::layout;

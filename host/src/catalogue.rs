@@ -12,6 +12,11 @@ pub static OPERATIONS: &[&[&Kernel]] = &[
     ops::image::KERNELS,
     ops::index::KERNELS,
     ops::matmul::KERNELS,
+    ops::sum::KERNELS,
+    ops::scan::KERNELS,
+    ops::transpose::KERNELS,
+    ops::histogram::KERNELS,
+    ops::softmax::KERNELS,
 ];
 
 /// In the order in which a learner should meet them: plain ones, tuned ones, and those that choose.

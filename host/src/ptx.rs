@@ -18,6 +18,7 @@ macro_rules! built_in {
 
 pub static TEACHING: BuiltIn = built_in!("teaching.ptx");
 pub static SAFE: BuiltIn = built_in!("safe.ptx");
+pub static STREAMING: BuiltIn = built_in!("streaming.ptx");
 /// The tuned kernels, by the oldest generation of GPU that can run them: sm_75, sm_80 and sm_90a.
 pub static TURING: BuiltIn = built_in!("turing.ptx");
 pub static AMPERE: BuiltIn = built_in!("ampere.ptx");
@@ -27,7 +28,7 @@ pub static MISTAKES: BuiltIn = built_in!("mistakes.ptx");
 /// What a driver has to compile to run `entry`. A file of tuned kernels has dozens of them, which
 /// would take it seconds.
 pub fn needed_for<'a>(module: &'a Arc<Module>, entry: &str) -> Cow<'a, str> {
-    let mut tuned = [&TURING, &AMPERE, &HOPPER].into_iter().filter_map(LazyLock::get);
+    let mut tuned = [&STREAMING, &TURING, &AMPERE, &HOPPER].into_iter().filter_map(LazyLock::get);
     if !tuned.any(|tuned| Arc::ptr_eq(tuned, module)) {
         return Cow::Borrowed(&module.text);
     }
@@ -43,7 +44,7 @@ mod tests {
 
     #[test]
     fn a_tuned_kernel_is_compiled_without_its_neighbours() {
-        for module in [&TURING, &AMPERE, &HOPPER] {
+        for module in [&STREAMING, &TURING, &AMPERE, &HOPPER] {
             let entry = &module.entries[1].name;
             let alone = Module::parse(needed_for(module, entry)).unwrap();
             assert_eq!(alone.entry_names(), format!("`{entry}`"));

@@ -6,7 +6,7 @@
 //! a × b  =  high × high  +  (high × low + low × high) / 2048  +  a term too small to matter
 //! ```
 //!
-//! That is three times the work, on units some thirteen times as fast. Values that span more than
+//! That is three times the work, on units that are many times as fast. Values that span more than
 //! f16 can have become three bf16 instead, and take six products. The frame is that of `wgmma`, with
 //! a stage for each part.
 //!

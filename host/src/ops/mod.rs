@@ -4,10 +4,17 @@
 //! Nothing here knows which backend runs a plan.
 
 pub mod add;
+pub mod histogram;
 pub mod image;
 pub mod index;
 pub mod kernel;
 pub mod matmul;
 pub mod operation;
 pub mod random;
+mod rounded;
+pub mod scan;
 pub mod shown;
+pub mod softmax;
+mod streaming;
+pub mod sum;
+pub mod transpose;

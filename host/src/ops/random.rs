@@ -78,7 +78,7 @@ impl Values {
     }
 }
 
-/// Matrices of f32 whose values lie much further apart than random ones, or are not all numbers.
+/// Inputs that are not random. Most are matrices of f32 whose values lie much further apart.
 #[derive(Clone, Copy, Debug)]
 pub enum Pattern {
     /// Each row is the softmax of logits with a deviation of 4.
@@ -88,6 +88,8 @@ pub enum Pattern {
     /// A Gaussian kernel between points on a line, which fades to subnormal numbers and to zero.
     Gaussian,
     OneNan,
+    /// Every value is the same, in an array of any type and shape.
+    Equal,
 }
 
 impl Pattern {
@@ -97,11 +99,15 @@ impl Pattern {
             Self::Cosines => "cosines",
             Self::Gaussian => "gaussian",
             Self::OneNan => "one NaN",
+            Self::Equal => "all equal",
         }
     }
 
     /// Takes a matrix of normal values that is not empty.
     pub fn impose_on(self, matrix: &mut Array) {
+        if let Self::Equal = self {
+            return matrix.bytes.as_mut_bytes().fill(0x3f);
+        }
         let cols = matrix.shape[1];
         matrix.values_mut::<f32>().par_chunks_mut(cols).enumerate().for_each(|(i, row)| {
             let weight = |logit: f32| f64::from(4.0 * logit).exp();
@@ -112,7 +118,7 @@ impl Pattern {
                     Self::Cosines => (TAU * (i * j) as f64 / cols as f64).cos(),
                     Self::Gaussian => (-(24.0 * i.abs_diff(j) as f64 / cols as f64).powi(2)).exp(),
                     Self::OneNan if i + j == 0 => f64::NAN,
-                    Self::OneNan => (*value).into(),
+                    Self::OneNan | Self::Equal => (*value).into(),
                 } as f32;
             }
         });

@@ -1,0 +1,26 @@
+//! Sizes that these kernels and their launches must agree on. The host compiles this file too.
+
+/// In a block, unless a kernel says otherwise.
+pub const THREADS: usize = 256;
+
+/// How many values each thread of a fast kernel asks for before it waits for the first.
+pub const DEPTH: usize = 32;
+
+/// The values that one block of `sum_shuffle` or `scan_look_back` takes.
+pub const PIECE: usize = THREADS * DEPTH;
+
+/// `scan_look_back` gathers this many totals into one of the next level: one for each lane.
+pub const GROUP: usize = 32;
+
+/// `transpose_tiled` turns over squares of this side.
+pub const SIDE: usize = 64;
+
+/// One for each value of a byte.
+pub const BINS: usize = 256;
+
+/// In a block of `histogram_private`, and the 8-byte words that each of them takes at a time.
+pub const COUNTING_THREADS: usize = 512;
+pub const WORDS: usize = 4;
+
+/// The most threads that `softmax_registers` gives a row.
+pub const MOST_THREADS: usize = 1024;

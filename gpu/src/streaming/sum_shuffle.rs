@@ -1,0 +1,20 @@
+//! `sum_tree` with the work moved into registers. Each thread first adds up 32 values alone. A
+//! [`Reducer`] then adds across each warp by shuffles, so a block meets at two barriers, not sixteen.
+
+use kit::prelude::*;
+
+use super::share;
+use super::sizes::{DEPTH, PIECE, THREADS};
+
+#[kernel(block = THREADS)]
+pub fn sum_shuffle(a: &[f32], #[tile(1)] mut totals: Output<f32>, mut block: Reducer<f32>) {
+    let held = share::load::<THREADS>(&a[block_idx().x * PIECE..], 0.0);
+    let mut mine = 0.0;
+    unrolled!(n in 0..DEPTH => {
+        mine += held[n];
+    });
+    let total = block.sum(mine);
+    if thread_idx().x == 0 {
+        totals[block_idx().x] = total;
+    }
+}

@@ -1,0 +1,113 @@
+//! The running sum: sums[i] = a[0] + ... + a[i].
+
+use super::kernel::{Job, Kernel, Method, Overrides, Planned, Shapes};
+use super::operation::{Layout, Operation, Problem, Usage, Verdict};
+use super::rounded::{self, running_sums};
+use super::streaming::sizes::{GROUP, PIECE, THREADS};
+use super::streaming::{entry, flattened, launch_blocks};
+use crate::array::{Array, Rank};
+use crate::error::Result;
+use crate::plan::{BufferId, Launch, Plan, Role, pointer, slice};
+use crate::scalar::Element;
+
+pub const KERNELS: &[&Kernel] = &[&BLOCKS, &LOOK_BACK, &FASTEST];
+
+struct Scan;
+
+impl Operation for Scan {
+    fn usage(&self) -> &'static Usage {
+        &Usage {
+            name: "scan",
+            inputs: &["a"],
+            rank: Rank::Vector,
+            results: &["sums"],
+            parameters: "(a: &[f32], up_to: &[f32], sums: &mut [f32])",
+            size: ["N", "one number, the vector's length"],
+            examples: &[r#"--a "1 2 3""#, "--size 100000"],
+        }
+    }
+
+    fn shape(&self, sides: &[usize]) -> Option<Vec<usize>> {
+        (sides.len() == 1).then(|| sides.to_vec())
+    }
+
+    fn inputs(&self, element: Element, shape: &[usize]) -> Vec<Layout> {
+        vec![Layout::new(element, shape)]
+    }
+
+    fn results(&self, element: Element, shape: &[usize]) -> Result<Vec<Layout>> {
+        Ok(self.inputs(element, shape))
+    }
+
+    fn pose(&self, inputs: Vec<Array>) -> Result<Problem> {
+        Ok(flattened(&Self, inputs))
+    }
+
+    fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
+        rounded::verdict("sums", &results[0], running_sums(problem.inputs[0].values()))
+    }
+
+    fn error(&self, problem: &Problem, results: &[Array]) -> f64 {
+        rounded::error(&results[0], running_sums(problem.inputs[0].values()))
+    }
+}
+
+const CHOOSER: Kernel = entry(
+    &Scan,
+    example,
+    ["scan", "Works out running sums with the fastest kernel"],
+    Method::Choose(|_, _, _| &LOOK_BACK),
+);
+
+static FASTEST: Kernel = CHOOSER;
+
+static BLOCKS: Kernel = Kernel {
+    name: "scan-blocks",
+    summary: "Running sums: each block scans in shared memory, after the blocks' totals are scanned",
+    method: Method::Plan(|job, plan| {
+        let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
+        scan_blocks(plan, job.inputs[0], sums, job.shape[0]);
+        Ok(sums.into())
+    }),
+    simulated_rate: 4e5,
+    ..CHOOSER
+};
+
+static LOOK_BACK: Kernel = Kernel {
+    name: "scan-look-back",
+    summary: "Running sums in one pass: each block looks back at the totals of those before it",
+    method: Method::Plan(look_back),
+    is_tuned: true,
+    shapes: Shapes { extra: &[&[(GROUP + 2) * PIECE + 5]], ..CHOOSER.shapes },
+    ..CHOOSER
+};
+
+fn scan_blocks(plan: &mut Plan, values: BufferId, sums: BufferId, length: usize) {
+    let (count, from) = (length.div_ceil(THREADS), slice(plan, values, 0));
+    let mut up_to = values;
+    if count > 1 {
+        let totals = plan.add_buffer("totals", Element::F32, &[count], Role::Scratch);
+        up_to = plan.add_buffer("up_to", Element::F32, &[count], Role::Scratch);
+        launch_blocks(plan, "sum_tree", count, THREADS, &[&from, &slice(plan, totals, 0)]);
+        scan_blocks(plan, totals, up_to, count);
+    }
+    let (up_to, to) = (slice(plan, up_to, 0), slice(plan, sums, 0));
+    launch_blocks(plan, "scan_blocks", count, THREADS, &[&from, &up_to, &to]);
+}
+
+fn look_back(job: &Job, plan: &mut Plan) -> Result<Planned> {
+    let count = job.shape[0].div_ceil(PIECE);
+    let level_above = |&count: &usize| (count > GROUP).then(|| count.div_ceil(GROUP));
+    let words = std::iter::successors(Some(count), level_above).sum();
+    let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
+    let board = plan.add_buffer("board", Element::U64, &[words], Role::Zeroed);
+    let [a, board] = [job.inputs[0], board].map(|buffer| slice(plan, buffer, 0));
+    launch_blocks(plan, "scan_look_back", count, THREADS, &[&a, &[pointer(sums, 0)], &board]);
+    Ok(sums.into())
+}
+
+/// The odd numbers, whose running sums are the squares.
+fn example(overrides: Overrides) -> Result<(Problem, Overrides)> {
+    let a = Array::from_values(&[10], (1..20_u8).step_by(2).map(f32::from))?;
+    Ok((Scan.pose(vec![a])?, overrides))
+}

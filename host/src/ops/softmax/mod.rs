@@ -1,0 +1,147 @@
+//! b = exp(a) / Σ exp(a), along each row.
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
+use super::operation::{Layout, Operation, Packaging, Problem, Usage, Verdict};
+use super::rounded::{self, Expected, ROUNDING, sum_error};
+use super::streaming::sizes::{DEPTH, MOST_THREADS};
+use super::streaming::{entry, launch_blocks, launch_freely, matrix_shape};
+use crate::array::{Array, Rank};
+use crate::error::Result;
+use crate::plan::{Launch, Plan, Role, blocks, pointer, slice, usize_arg};
+use crate::scalar::Element;
+
+pub const KERNELS: &[&Kernel] = &[&ROWS, &REGISTERS, &FASTEST];
+
+struct Softmax;
+
+impl Operation for Softmax {
+    fn usage(&self) -> &'static Usage {
+        &Usage {
+            name: "softmax",
+            inputs: &["a"],
+            rank: Rank::Any,
+            results: &["b"],
+            parameters: "(a: &[f32], b: &mut [f32], cols: usize), with a block for each row",
+            size: ["ROWSxCOLS"; 2],
+            examples: &[r#"--a "1 2 3; 0 0 0""#, "--size 8x1000"],
+        }
+    }
+
+    fn shape(&self, sides: &[usize]) -> Option<Vec<usize>> {
+        matrix_shape(sides)
+    }
+
+    fn inputs(&self, element: Element, shape: &[usize]) -> Vec<Layout> {
+        vec![Layout::new(element, shape)]
+    }
+
+    fn results(&self, element: Element, shape: &[usize]) -> Result<Vec<Layout>> {
+        Ok(self.inputs(element, shape))
+    }
+
+    /// The rows of an array of any shape lie along its last axis.
+    fn pose(&self, mut inputs: Vec<Array>) -> Result<Problem> {
+        let shape = inputs[0].shape.clone();
+        let (&cols, others) = shape.split_last().unwrap_or((&1, &[]));
+        let matrix = [others.iter().product(), cols];
+        inputs[0].shape = matrix.to_vec();
+        let whole = shape.clone();
+        let restore = Box::new(move |b: Array| Ok(Array { shape: whole.clone(), ..b }));
+        let problem = Problem::new(&Self, inputs[0].element, &matrix, inputs);
+        Ok(Problem { packaging: Some(Packaging { shape, restore }), ..problem })
+    }
+
+    fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
+        rounded::verdict("b", &results[0], reference(problem))
+    }
+
+    fn error(&self, problem: &Problem, results: &[Array]) -> f64 {
+        rounded::error(&results[0], reference(problem))
+    }
+}
+
+fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
+    problem.inputs[0].values::<f32>().chunks(problem.shape[1].max(1)).flat_map(|row| {
+        let greatest = f64::from(row.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+        let exponents = row.iter().map(move |&x| f64::from(x) - greatest);
+        let total: f64 = exponents.clone().map(f64::exp).sum();
+        exponents.map(move |exponent| {
+            let value = exponent.exp() / total;
+            // Rounding an exponent moves its power by that share of the exponent. A thread may add
+            // its part of a long row one by one, and what is subnormal may be flushed to zero.
+            let roundings = 4.0 * exponent.abs().min(200.0) + 64.0 + (row.len() / 32) as f64;
+            let share = roundings * ROUNDING + sum_error(row.len());
+            Expected { value, slack: share * value + f64::from(f32::MIN_POSITIVE) }
+        })
+    })
+}
+
+/// The longest row that fits in one block's registers.
+const LONGEST_HELD: usize = MOST_THREADS * DEPTH;
+
+const CHOOSER: Kernel = Kernel {
+    shapes: SHAPES,
+    benchmarks: &[
+        Benchmark::at(&[1 << 18, 1 << 10]),
+        Benchmark::at(&[1 << 16, 1 << 12]),
+        Benchmark::at(&[1 << 13, 1 << 15]),
+    ],
+    simulated_least: &[1, 512],
+    ..entry(
+        &Softmax,
+        example,
+        ["softmax", "The softmax of each row, with the fastest kernel for its length"],
+        Method::Choose(|_, _, shape| if shape[1] <= LONGEST_HELD { &REGISTERS } else { &ROWS }),
+    )
+};
+
+static FASTEST: Kernel = CHOOSER;
+
+static ROWS: Kernel = Kernel {
+    name: "softmax-rows",
+    summary: "The softmax of each row: a block reads its row three times",
+    method: Method::Plan(|job, plan| softmax(job, plan, false)),
+    flags: &[Flag::Block, Flag::Ptx],
+    ..CHOOSER
+};
+
+static REGISTERS: Kernel = Kernel {
+    name: "softmax-registers",
+    summary: "The softmax of each row: a block reads its row once, into registers",
+    method: Method::Plan(|job, plan| softmax(job, plan, job.shape[1] <= LONGEST_HELD)),
+    is_tuned: true,
+    ..CHOOSER
+};
+
+#[rustfmt::skip]
+const SHAPES: Shapes = Shapes {
+    everywhere: &[
+        &[0, 3], &[2, 0], &[1, 1], &[2, 1], &[1, 2], &[2, 3], &[3, 2], &[2, 31], &[2, 32], &[2, 33],
+        &[3, 255], &[3, 257], &[2, 1024], &[2, 1025], &[2, 2049], &[2, 4097], &[2, 8193],
+        &[1, 32_768], &[2, 16_385], &[2, 32_769],
+    ],
+    on_gpu: &[&[70_000, 10], &[300, 32_768], &[3, 1_000_003]],
+    extra: &[],
+    extra_on_gpu: &[],
+};
+
+fn softmax(job: &Job, plan: &mut Plan, in_registers: bool) -> Result<Planned> {
+    let [rows, cols] = job.sides();
+    let b = plan.add_buffer("b", job.element, job.shape, Role::Output);
+    let (a, row_length) = (slice(plan, job.inputs[0], 0), [usize_arg(cols)]);
+    if in_registers {
+        let threads = cols.div_ceil(DEPTH).next_power_of_two().max(32);
+        let entry = format!("softmax_registers_{threads}");
+        launch_blocks(plan, &entry, rows, threads, &[&a, &[pointer(b, 0)], &row_length]);
+    } else {
+        let args = [&a[..], &slice(plan, b, 0), &row_length];
+        launch_freely(job, plan, "softmax_rows", |_| blocks(rows, 1), &args);
+    }
+    Ok(b.into())
+}
+
+/// The last row would overflow exp, if its greatest value were not taken off.
+fn example(overrides: Overrides) -> Result<(Problem, Overrides)> {
+    let rows = [[0.0_f32; 4], [1.0, 2.0, 3.0, 4.0], [1001.0, 1002.0, 1003.0, 1004.0]];
+    Ok((Softmax.pose(vec![Array::from_values(&[3, 4], rows.concat())?])?, overrides))
+}
