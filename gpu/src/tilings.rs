@@ -44,6 +44,8 @@ pub const BAND: usize = 8;
 pub const SHARED_TILES: Tiling = Tiling { rows: 32, cols: 32, depth: 32, threads: 1024, stages: 1 };
 pub const REGISTERS: Tiling = Tiling { rows: 128, cols: 128, depth: 8, threads: 256, stages: 1 };
 pub const REGISTERS_AT_ONCE: usize = 2;
+/// That of `double_buffered`, `vector_loads` and `warp_tiles`.
+pub const TWO_STAGES: Tiling = Tiling { stages: 2, ..REGISTERS };
 
 /// These sides are one thread's, and the launch says how threads are laid out.
 macro_rules! thin_variants {
@@ -93,10 +95,14 @@ pub mod pipelined {
     /// Floats after each column of A's tile, so that the copies into it fall in different banks.
     pub const PADDING: usize = 4;
 
+    pub const fn stages_bytes(tiling: Tiling) -> usize {
+        let Tiling { rows, cols, depth, stages, .. } = tiling;
+        stages * (padded_bytes(depth, rows, PADDING) + padded_bytes(depth, cols, 0))
+    }
+
     pub const fn shared_bytes(variant: Variant) -> usize {
-        let Tiling { rows, cols, depth, stages, .. } = variant.tiling;
-        let stages = stages * (padded_bytes(depth, rows, PADDING) + padded_bytes(depth, cols, 0));
-        let finished = outgoing_bytes(rows, cols, 4);
+        let stages = stages_bytes(variant.tiling);
+        let finished = outgoing_bytes(variant.tiling.rows, variant.tiling.cols, 4);
         if variant.aligned || stages > finished {
             stages
         } else {

@@ -1,4 +1,4 @@
-//! Rung 7: split on the way. The three bf16 parts of `split`, made inside the product.
+//! Rung 10: split on the way. The three bf16 parts of `split`, made inside the product.
 //!
 //! ```text
 //!                               .--split--> A's parts, in shared memory --.

@@ -1,4 +1,4 @@
-//! Rung 4: tensor cores. Two instructions have a warp multiply 16 × 16 of A by 16 × 16 of B.
+//! Rung 7: tensor cores. Two instructions have a warp multiply 16 × 16 of A by 16 × 16 of B.
 //!
 //! ```text
 //!             B's pieces

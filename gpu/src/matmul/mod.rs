@@ -3,8 +3,8 @@
 //!
 //! `naive`, `atomic` and `tiled` are plain `cuda_std`, and `safe_naive` and `safe_tiled` are written
 //! with the kit. After them comes a ladder on which each rung adds one idea: `shared_tiles`,
-//! `registers`, `pipelined`, `mma`, `wgmma`, `split`, `fused_split`. Beside it stand `thin` and
-//! `shallow`, for shapes with one very short side.
+//! `registers`, `double_buffered`, `vector_loads`, `warp_tiles`, `pipelined`, `mma`, `wgmma`, `split`,
+//! `fused_split`. Beside it stand `thin` and `shallow`, for shapes with one very short side.
 
 // The index of a loop over registers says which row or column is meant.
 #![allow(clippy::needless_range_loop)]
@@ -33,11 +33,17 @@ pub mod shared_tiles;
 pub mod thin;
 
 #[cfg(feature = "ampere")]
+pub mod double_buffered;
+#[cfg(feature = "ampere")]
 pub mod mma;
 #[cfg(feature = "ampere")]
 pub mod pipelined;
 #[cfg(feature = "ampere")]
 pub mod shallow;
+#[cfg(feature = "ampere")]
+pub mod vector_loads;
+#[cfg(feature = "ampere")]
+pub mod warp_tiles;
 
 #[cfg(feature = "hopper")]
 pub mod fused_split;

@@ -1,19 +1,17 @@
-//! Rung 3: never wait for memory. The same outer products as `registers`, fed by a pipeline.
+//! Rung 6: `warp_tiles`, with every load made further ahead of its use.
 //!
 //! ```text
-//! global --cp.async--> shared, STAGES steps deep --16-byte loads--> registers, one r ahead
+//! global --cp.async--> shared, two steps ahead --16-byte loads--> registers, one r ahead
 //! ```
 //!
-//! A multiprocessor issues one instruction at a time to each quarter of its cores, so anything
-//! that is not a multiply-add is a multiply-add lost. Three things keep those few and out of the way:
-//!
-//! - Tiles are copied in the background, steps before they are needed, with one barrier a step.
-//! - A's tile is stored column by column, so that a thread takes four values with one load.
-//! - A warp's lanes form a 4 × 8 grid of such fours. They share most of what they load, and
-//!   shared memory hands the same 16 bytes to several lanes at once.
+//! A warp then hardly ever waits, so a multiprocessor needs only a few of them, and each thread can
+//! have registers for more sums. The tile's sizes are generic, and `tilings.rs` lists those in use.
 
+use super::parts::outer_product::add_outer_product;
 use super::parts::schedule;
 use super::parts::slices::Sides;
+use super::vector_loads::load_fours;
+use super::warp_tiles::{first_sum, COL_GAP, ROW_GAP};
 use crate::tilings::pipelined::PADDING;
 use crate::tilings::Tiling;
 use cuda_std::thread;
@@ -21,9 +19,6 @@ use kit::raw::ampere::{async_copy, Outgoing, Padded, SharedAddress};
 use kit::raw::{Quad, View};
 
 const STAGES: usize = 3;
-/// Rows and columns from one of a thread's fours to its next.
-const ROW_GAP: usize = 16;
-const COL_GAP: usize = 32;
 
 /// One step's tiles, known by how far they lie from the first step's. Both have a row for each r.
 #[derive(Clone, Copy)]
@@ -133,50 +128,11 @@ unsafe fn product<
     }
 }
 
-/// Lanes pair up as they do because that takes the fewest passes of shared memory.
-#[inline(always)]
-fn first_sum(tile_cols: usize, rows: usize, cols: usize) -> [usize; 2] {
-    let t = thread::thread_idx_x() as usize;
-    let (warp, lane, warps_across) = (t / 32, t % 32, tile_cols / (8 * cols));
-    [
-        warp / warps_across * 4 * rows + (lane / 16 * 2 + lane % 2) * 4,
-        warp % warps_across * 8 * cols + lane / 2 % 8 * 4,
-    ]
-}
-
 /// After this the next step has arrived, and everybody has loaded all that they need of this one.
 #[inline(always)]
 fn wait_for_next_step() {
     async_copy::wait::<{ STAGES - 2 }>();
     thread::sync_threads();
-}
-
-#[inline(always)]
-unsafe fn load_fours<const COUNT: usize>(first: SharedAddress, gap: usize) -> [f32; COUNT] {
-    let mut values = [0.0; COUNT];
-    for four in 0..COUNT / 4 {
-        let loaded = first.plus(four * gap * 4).load_four();
-        for k in 0..4 {
-            values[four * 4 + k] = loaded[k];
-        }
-    }
-    values
-}
-
-/// Goes down and up the columns, so that each multiply-add shares an input with the last.
-/// The register file cannot deliver three new values at every cycle.
-#[inline(always)]
-fn add_outer_product<const M: usize, const N: usize>(
-    sums: &mut [[f32; N]; M],
-    column: [f32; M],
-    row: [f32; N],
-) {
-    kit::unrolled!(j in 0..N => {
-        for down in 0..M {
-            let i = if j % 2 == 0 { down } else { M - 1 - down };
-            sums[i][j] += column[i] * row[j];
-        }
-    });
 }
 
 #[inline(always)]

@@ -1,4 +1,4 @@
-//! Rung 6: f32 on the tensor cores, which take only 16-bit inputs (Ootomo and Yokota, 2022).
+//! Rung 9: f32 on the tensor cores, which take only 16-bit inputs (Ootomo and Yokota, 2022).
 //!
 //! `parts/splitting.rs` has written each value as `high + low / 2048`, two f16 that keep 22 bits. So
 //!

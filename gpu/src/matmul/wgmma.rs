@@ -1,4 +1,4 @@
-//! Rung 5: let the hardware do the fetching. On Hopper, warps only give orders.
+//! Rung 8: let the hardware do the fetching. On Hopper, warps only give orders.
 //!
 //! ```text
 //! global --TMA--> ring of stages --wgmma--> registers --stmatrix--> outbox --TMA--> global

@@ -11,6 +11,8 @@ pub mod dots;
 pub mod float_parts;
 #[cfg(feature = "hopper")]
 pub mod outbox;
+#[cfg(feature = "ampere")]
+pub mod outer_product;
 #[cfg(feature = "hopper")]
 pub mod ring;
 pub mod schedule;

@@ -55,6 +55,11 @@ impl Product {
 pub enum Family {
     SharedTiles,
     Registers,
+    /// The rungs between `registers` and `pipelined`, each with the name of its entry.
+    TwoStages {
+        entry: &'static str,
+        transposes_a: bool,
+    },
     Pipelined,
     Mma,
     Wgmma,
@@ -84,11 +89,16 @@ impl Family {
     /// No side of the product is zero.
     pub fn candidates(self, product: Product) -> Vec<Candidate> {
         let of = |variant, shared_bytes| self.unsliced(product, variant, shared_bytes);
-        let only =
-            |tiling, at_once| vec![of(Variant { name: "", tiling, at_once, aligned: false }, 0)];
+        let only = |tiling, at_once, shared_bytes| {
+            vec![of(Variant { name: "", tiling, at_once, aligned: false }, shared_bytes)]
+        };
         let whole: Vec<Candidate> = match self {
-            Self::SharedTiles => return only(tilings::SHARED_TILES, 1),
-            Self::Registers => return only(tilings::REGISTERS, tilings::REGISTERS_AT_ONCE),
+            Self::SharedTiles => return only(tilings::SHARED_TILES, 1, 0),
+            Self::Registers => return only(tilings::REGISTERS, tilings::REGISTERS_AT_ONCE, 0),
+            Self::TwoStages { .. } => {
+                let bytes = pipelined::stages_bytes(tilings::TWO_STAGES);
+                return only(tilings::TWO_STAGES, tilings::REGISTERS_AT_ONCE, bytes);
+            }
             Self::Shallow => return vec![of(tilings::shallow::VARIANTS[0], 0)],
             Self::Pipelined => (pipelined::VARIANTS.iter())
                 .filter(|variant| !variant.aligned || product.cols.is_multiple_of(4))

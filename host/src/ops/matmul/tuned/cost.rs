@@ -32,7 +32,9 @@ fn rates(candidate: &Candidate) -> Rates {
     let is_widest = candidate.variant.name == "large";
     let [launch, block, step, multiply_add, load, unaligned_load, store, thread, cache, straddle] =
     match (candidate.family, candidate.variant.aligned) {
-        (SharedTiles | Registers, _) => [ 3.21e6, 0.23e6, 0.90e6,    6.5,  11.9,  11.9, 102.0,  200.0, 0.00413, 0.0497],
+        // Each of these has one candidate, and `matmul` weighs only that of `registers`.
+        (SharedTiles | TwoStages { .. }, _) |
+        (Registers, _)               => [ 3.21e6, 0.23e6, 0.90e6,    6.5,  11.9,  11.9, 102.0,  200.0, 0.00413, 0.0497],
         (Pipelined, _) if is_widest  => [ 2.74e6, 0.27e6, 0.01e6,   2.83,  21.5,  52.4, 110.0,  417.0,   0.011,  0.123],
         (Pipelined, _)               => [ 4.36e6, 0.34e6, 0.01e6,   3.41,  34.5,  51.6, 136.0, 1270.0,  0.0201, 0.0894],
         (Mma, true)                  => [ 1.78e6, 3.19e6, 0.15e6,  0.148,  18.0,  26.6,  67.4,  398.0,  0.0102,   0.46],

@@ -58,6 +58,7 @@ impl Candidate {
             }
             Family::SharedTiles
             | Family::Registers
+            | Family::TwoStages { .. }
             | Family::Pipelined
             | Family::Mma
             | Family::Thin
@@ -67,7 +68,10 @@ impl Candidate {
         };
         args.push(pointer(partial.unwrap_or(c), 0));
         let mut numbers = vec![rows, inner, cols];
-        if !matches!(self.family, Family::SharedTiles | Family::Registers | Family::Shallow) {
+        if !matches!(
+            self.family,
+            Family::SharedTiles | Family::Registers | Family::TwoStages { .. } | Family::Shallow
+        ) {
             numbers.push(self.steps * self.variant.tiling.depth);
         }
         if self.is_persistent() {
@@ -105,6 +109,7 @@ impl Candidate {
             Family::Registers => (&ptx::TURING, format!("registers_{element}")),
             Family::Thin => (&ptx::TURING, format!("thin_{name}_{element}")),
             Family::Shallow => (&ptx::AMPERE, format!("shallow_{element}")),
+            Family::TwoStages { entry, .. } => (&ptx::AMPERE, entry.into()),
             Family::Pipelined => (&ptx::AMPERE, format!("pipelined_{name}")),
             Family::Mma => (&ptx::AMPERE, format!("mma_{name}_{element}")),
             Family::Wgmma => {

@@ -41,13 +41,45 @@ pub static REGISTERS: Kernel = Kernel {
     )
 };
 
+const DOUBLE_BUFFERING: Family =
+    Family::TwoStages { entry: "double_buffered", transposes_a: false };
+const VECTOR_LOADING: Family = Family::TwoStages { entry: "vector_loads", transposes_a: true };
+const WARP_TILING: Family = Family::TwoStages { entry: "warp_tiles", transposes_a: true };
+
+pub static DOUBLE_BUFFERED: Kernel = Kernel {
+    needs: Needs::AtLeast(80),
+    ..kernel(
+        "double-buffered",
+        "Multiplies two matrices: the next tiles are copied while these are multiplied",
+        Method::Plan(|job, plan| quickest_of(DOUBLE_BUFFERING, job, plan)),
+    )
+};
+
+pub static VECTOR_LOADS: Kernel = Kernel {
+    needs: Needs::AtLeast(80),
+    ..kernel(
+        "vector-loads",
+        "Multiplies two matrices: each load from shared memory brings four values",
+        Method::Plan(|job, plan| quickest_of(VECTOR_LOADING, job, plan)),
+    )
+};
+
+pub static WARP_TILES: Kernel = Kernel {
+    needs: Needs::AtLeast(80),
+    ..kernel(
+        "warp-tiles",
+        "Multiplies two matrices: each warp takes a compact patch of the result",
+        Method::Plan(|job, plan| quickest_of(WARP_TILING, job, plan)),
+    )
+};
+
 pub static PIPELINED: Kernel = Kernel {
     needs: Needs::AtLeast(80),
     shapes: Shapes { extra_on_gpu: &[&[1412, 1031, 1412], &[13, 3001, 2052]], ..LARGE_TILE_SHAPES },
     benchmarks: &[CUBE_4096, CUBE_8192],
     ..kernel(
         "pipelined",
-        "Multiplies two matrices in plain f32: 16-byte loads, warp tiles and background copies",
+        "Multiplies two matrices in plain f32: every load is made well ahead of its use",
         Method::Plan(|job, plan| quickest_of(Family::Pipelined, job, plan)),
     )
 };

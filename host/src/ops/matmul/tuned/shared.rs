@@ -30,10 +30,15 @@ impl Candidate {
                 let shape = [self.shared_bytes / F32.bytes() / threads, threads];
                 staged(0, 1, [tile("shares", F32, shape, "")])
             }
-            Family::Pipelined => {
+            Family::TwoStages { transposes_a: false, .. } => {
+                staged(0, stages, [a(F32, [rows, depth], ""), b(F32, [depth, cols], "")])
+            }
+            Family::TwoStages { .. } | Family::Pipelined => {
                 let a = a(F32, [depth, rows + pipelined::PADDING], "transposed and padded");
                 let mut tiles = staged(0, stages, [a, b(F32, [depth, cols], "")]);
-                tiles.extend((!is_aligned).then(|| outgoing(F32)));
+                tiles.extend(
+                    (self.family == Family::Pipelined && !is_aligned).then(|| outgoing(F32)),
+                );
                 tiles
             }
             Family::Mma => {

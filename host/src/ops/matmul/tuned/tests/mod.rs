@@ -24,7 +24,12 @@ fn random(element: Element, shape: [usize; 3], values: Values) -> Problem {
 }
 
 fn candidates(product: Product) -> impl Iterator<Item = Candidate> {
-    let all = FAMILIES.into_iter().chain([(Family::SharedTiles, &SHARED_TILES)]);
+    let all = FAMILIES.into_iter().chain([
+        (Family::SharedTiles, &SHARED_TILES),
+        (DOUBLE_BUFFERING, &DOUBLE_BUFFERED),
+        (VECTOR_LOADING, &VECTOR_LOADS),
+        (WARP_TILING, &WARP_TILES),
+    ]);
     let usable = all.filter(move |(_, kernel)| kernel.types.contains(&product.element));
     usable.flat_map(move |(family, _)| family.candidates(product))
 }
