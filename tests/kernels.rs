@@ -12,7 +12,7 @@ fn launch(json: &Value) -> Value {
 }
 
 /// The names and types of the kernels of one operation.
-fn kernels(operation: &str) -> Vec<(String, String)> {
+pub fn kernels(operation: &str) -> Vec<(String, String)> {
     let list = passes("list");
     let kernels = list["kernels"]
         .as_array()

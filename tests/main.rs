@@ -18,6 +18,7 @@ mod old_gpu;
 mod own_kernel;
 mod page;
 mod released;
+mod streaming;
 mod support;
 mod toolchain;
 mod views;

@@ -23,6 +23,14 @@ pub const BANK_CONFLICTS: Cost =
     Cost { name: "bank conflicts", of: |views| counted(views, |it| it.bank_conflicts) };
 pub const ATOMICS: Cost = Cost { name: "atomics", of: |views| counted(views, |it| it.atomics) };
 
+pub const TIME: Cost = Cost {
+    name: "nanoseconds on an H100 by the estimate",
+    of: |views| {
+        let estimate = views.estimate.as_ref().expect("what is counted is estimated too");
+        ((estimate.seconds * 1e9) as u64, estimate.lines.first().map(|line| line.location.clone()))
+    },
+};
+
 fn counted(views: &Views, count: fn(&Counts) -> u64) -> (u64, Option<Location>) {
     let counters = views.counters.as_ref().expect("a case with a budget is counted");
     let costliest = counters.lines.iter().max_by_key(|(_, counts)| count(counts));

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis, array, s};
 
-use super::budget::{ATOMICS, BANK_CONFLICTS, LOAD_SECTORS, SECTORS, SHARED_LOADS};
+use super::budget::{ATOMICS, BANK_CONFLICTS, LOAD_SECTORS, SECTORS, SHARED_LOADS, TIME};
 use super::case::Case;
 use crate::ops::random::Values;
 
@@ -250,6 +250,7 @@ exercises! {
         let steps = product(case, shape, 64, [16, 16]) * shape[1].div_ceil(16);
         case.allow(LOAD_SECTORS, 512 * steps);
         case.allow(SHARED_LOADS, 1536 * steps);
+        case.allow(TIME, 6000 + 3000 * shape[1].div_ceil(16));
     };
 }
 
