@@ -56,6 +56,13 @@ fn a_long_job_is_sampled_and_has_no_result() {
 }
 
 #[test]
+fn blocks_that_wait_for_each_other_still_move_every_byte() {
+    let estimate = &passes("scan-look-back --size 40000000 --estimate")["estimate"];
+    let moved = estimate["dram_bytes"].as_f64().unwrap() / (2.0 * 4.0 * 40e6);
+    assert!(estimate["sampled"] == true && (0.9..1.1).contains(&moved), "{estimate}");
+}
+
+#[test]
 fn the_limit_is_the_one_that_the_launch_shape_makes() {
     for (command, limit) in [
         ("add-serial --size 20000", "latency"),

@@ -96,15 +96,6 @@ impl<T: Value, S: Scope> Atomic<T, S> {
     }
 }
 
-impl Atomic<u32, Block> {
-    /// A quicker `fetch_add`, which tells the hardware that it is in shared memory and gives nothing back.
-    #[inline(always)]
-    pub fn add(&self, value: u32) {
-        // SAFETY: as for the methods above, and only shared memory holds this scope.
-        unsafe { instructions::add_in_shared(self.0.get(), value) }
-    }
-}
-
 macro_rules! updates {
     ($($(#[$doc:meta])* $name:ident: $update:ident)*) => {
         impl<T: Integer, S: Scope> Atomic<T, S> {$(

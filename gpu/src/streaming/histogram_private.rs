@@ -9,6 +9,7 @@
 use kit::atomic::Block;
 use kit::bytemuck::pod_align_to;
 use kit::prelude::*;
+use kit::raw::ampere::SharedAddress;
 use kit::thread::WARP;
 
 use super::sizes::{BINS, COUNTING_THREADS, WORDS};
@@ -23,18 +24,24 @@ pub fn histogram_private(
     let t = thread_idx().x;
     columns.for_each(|_, _, count| *count.get_mut() = 0);
     let columns = sync(columns);
-    let count = |byte: u8| columns[(usize::from(byte), t % WARP)].add(1);
+    // Indexing the tile for each byte would take twice the instructions, and those set the speed.
+    // SAFETY: the tile is in shared memory.
+    let column = unsafe { SharedAddress::of(&columns[(0, t % WARP)]) };
+    // SAFETY: the tile has a row of atomics for each value of a byte.
+    let count = |byte: u8| unsafe { column.plus(usize::from(byte) * WARP * 4).add_atomically(1) };
 
     let (head, words, tail) = pod_align_to::<u8, u64>(a);
     let mut first = block_idx().x * WORDS * COUNTING_THREADS + t;
     while first < words.len() {
-        let mut held = [None; WORDS];
+        let (mine, mut held) = (&words[first..], [0; WORDS]);
         unrolled!(n in 0..WORDS => {
-            held[n] = words.get(first + n * COUNTING_THREADS).copied();
+            if n * COUNTING_THREADS < mine.len() {
+                held[n] = mine[n * COUNTING_THREADS];
+            }
         });
         unrolled!(n in 0..WORDS => {
-            if let Some(word) = held[n] {
-                (0..8).for_each(|byte| count((word >> (8 * byte)) as u8));
+            if n * COUNTING_THREADS < mine.len() {
+                (0..8).for_each(|byte| count((held[n] >> (8 * byte)) as u8));
             }
         });
         first += grid_dim().x * WORDS * COUNTING_THREADS;

@@ -151,16 +151,3 @@ pub fn fence(reach: Reach) {
     // SAFETY: only orders accesses.
     unsafe { scoped!(reach, "fence.acq_rel", [";"],) }
 }
-
-/// `red.shared.add`
-///
-/// # Safety
-/// As for [`Value`], with a place in shared memory.
-#[gpu_only]
-#[inline(always)]
-pub unsafe fn add_in_shared(place: *mut u32, value: u32) {
-    core::arch::asm!(
-        "{{ .reg .u64 at; cvta.to.shared.u64 at, {}; red.relaxed.cta.shared.add.u32 [at], {}; }}",
-        in(reg64) place, in(reg32) value,
-    );
-}

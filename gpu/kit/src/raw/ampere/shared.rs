@@ -103,6 +103,19 @@ impl SharedAddress {
         );
     }
 
+    /// `red.shared.add`, an atomic addition that gives nothing back.
+    ///
+    /// # Safety
+    /// There is a `u32` here, which other threads touch only with atomics.
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn add_atomically(self, value: u32) {
+        core::arch::asm!(
+            "red.relaxed.cta.shared.add.u32 [{}], {};",
+            in(reg32) self.0, in(reg32) value,
+        );
+    }
+
     /// 16 bytes, by one instruction.
     ///
     /// # Safety

@@ -244,7 +244,8 @@ impl Flow {
         }
         // What is fresh to the sample may have been used by a cluster outside it. But each line that
         // is used at all is moved once, and a cluster that roams over more than L2 holds often misses.
-        let margin = 1.0 + patches.map_or(0.0, |patches| 4.0 / f64::from(patches));
+        // Patches span nearly all that the grid uses, and its first clusters only their own share.
+        let margin = patches.map_or(scale, |patches| 1.0 + 4.0 / f64::from(patches));
         let once =
             (self.extent.map_or(0.0, bytes_between) * margin).min(size).min(new_to_cluster * scale);
         let missed = (1.0 - h100::L2_BYTES * self.reaches[0] / self.reaches[1].max(1.0)).max(0.0);
