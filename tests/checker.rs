@@ -107,7 +107,9 @@ fn counters_equal_those_of_nsight_compute_but_for_the_known_differences() {
 #[test]
 fn counters_name_the_greatest_waste() {
     let folder = Folder::new();
-    folder.write("banks.ptx", include_str!("peers/banks.ptx"));
+    // With only one load, starting the block would cost more than the conflicts do.
+    let loads = "bar.sync 0;".to_owned() + &"ld.volatile.shared.u32 v0, [at];".repeat(16);
+    folder.write("banks.ptx", include_str!("peers/banks.ptx").replace("bar.sync 0;", &loads));
     for (command, words) in [
         ("naive --size 64 --block 1,32", "neighbouring threads"),
         ("naive --size 64", "into shared memory"),

@@ -55,6 +55,10 @@ fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
         ":".into()
     };
 
+    // The docs show what a machine with no CUDA toolkit prints, where registers are estimated.
+    assert!(folder.shell("mkdir .bin && ln -s $(type -P false) .bin/ptxas").status.success());
+    setting += "; PATH=$PWD/.bin:$PATH";
+
     let text = fs::read_to_string(page).unwrap();
     let (mut lines, mut updated, mut in_block, mut ran) =
         (text.lines().peekable(), String::new(), false, 0);

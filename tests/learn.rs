@@ -230,6 +230,15 @@ fn only_a_kernel_that_is_right_and_quick_everywhere_passes(course: &Course) {
     course.answer("coalescing", body);
     assert_eq!(reasons(&course.check("coalescing", "fail")), [("coalescing", "over-budget")]);
 
+    // The same loads and products, but with an index that puts the sums in local memory.
+    let turned = "let across = (across + x) % PATCH; sums[down][across] +=";
+    let source = course.solution("register-tiles").replace("sums[down][across] +=", turned);
+    course.0.write(&course.file("register-tiles"), source);
+    let json = course.check("register-tiles", "fail");
+    let budgets = json["exercises"][0]["budgets"].as_array().unwrap().iter();
+    let over: Vec<_> = budgets.filter(|it| it["spent"].as_u64() > it["budget"].as_u64()).collect();
+    assert!(over.len() == 1 && over[0]["cost"].to_string().contains("nanoseconds"), "{json}");
+
     // A wrong file does not pass on the strength of its date, or of the record.
     let (file, start) = (course.file("guard"), course.0.read(&course.file("guard")));
     course.solve("guard");

@@ -98,7 +98,7 @@ fn a_stand_in_with_a_slip_fails_verify() {
         ("sum-tree", "sum_tree", "add.f32", "max.f32"),
         ("histogram-atomic", "histogram_atomic", ".add.u64", ".or.b64"),
         ("softmax-rows", "softmax_rows", "max.f32", "min.f32"),
-        ("transpose-naive", "transpose_naive", "ld.global.f32", "ld.global.u16"),
+        ("transpose-naive", "transpose_naive", "ld.global.u32", "ld.global.u16"),
     ] {
         let (before, after) = STREAMING_PTX.split_once(&format!(".entry {entry}(")).unwrap();
         let (body, rest) = after.split_once("\n}").unwrap();

@@ -12,9 +12,13 @@
 //!            y+48  +     +     +     +
 //! ```
 //!
+//! Registers have no addresses. An array stays in them only if the compiler can work out every index,
+//! as in a short `for` over constants. Otherwise it goes to local memory, which is many times slower.
+//!
 //! Task: C = A × B. The staging and the stores are written. Write the products.
 //! Launch: a block of 16 × 16 threads for each 64 × 64 tile of `c`.
 //! Budget: 512 sectors and 1,536 wavefronts of shared loads a block, for every 16 values of r.
+//! The estimated time on an H100 may be 6 µs, and 3 more for each such step.
 
 #![no_std]
 use kit::prelude::*;

@@ -94,6 +94,8 @@ impl<'a> Evidence<'a> {
             }
             (_, Part::Rest) => {}
             (Use::Float(ty), _) if can_hold(element, ty) => self.is_used_as_it_is = true,
+            // A word that is loaded whole can have a float packed in it, such as beside a flag.
+            (Use::Float(Type::F32), _) if element == Type::U64 && route.ty.bytes() == 8 => {}
             (Use::Float(ty), _) => {
                 // What goes to the tensor cores, or was indexed as this type, is not passing through.
                 let is_product = matches!(program.code[pc as usize].op, Op::Collective(_));
