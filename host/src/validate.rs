@@ -71,10 +71,10 @@ impl<'a> ValidPlan<'a> {
 pub fn device_memory(bytes: usize, device: &DeviceInfo) -> Result<()> {
     if bytes as u64 > device.memory_bytes {
         return Err(Error::Invalid(format!(
-            "the buffers need {} of memory, and the {} has {}",
+            "the buffers need {} of memory, which is {} more than the {} has",
             Size(bytes as u64),
-            device.name,
-            Size(device.memory_bytes)
+            Size(bytes as u64 - device.memory_bytes),
+            device.name
         )));
     }
     Ok(())

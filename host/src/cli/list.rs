@@ -34,7 +34,9 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.paragraph(table([heading].into_iter().chain(rows), 0..0));
 
     reply.line(format!("{BOLD}The parameters of a kernel that stands in with --ptx{BOLD:#}"));
-    let operations = OPERATIONS.iter().map(|kernels| kernels[0].operation.usage());
+    let open =
+        OPERATIONS.iter().filter_map(|kernels| kernels.iter().find(|it| it.takes(Flag::Ptx)));
+    let operations = open.map(|kernel| kernel.operation.usage());
     reply.paragraph(table(operations.map(|usage| [usage.name, usage.parameters]), 0..0));
     reply.fact("here", format!("{} ({})", backend_name(&device), device.name()));
 

@@ -12,11 +12,21 @@ pub const ROUNDING: f64 = 1.0 / (1 << 24) as f64;
 const LONGEST_CHAIN: usize = 512;
 
 /// One element of a reference.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Expected {
     pub value: f64,
-    /// How far off a right result can be. Infinite where some order of adding overflows.
+    /// How far off a right result can be.
     pub slack: f64,
+    /// Whether the positive values alone can add up to infinity, and whether the negative ones can.
+    pub overflows: [bool; 2],
+}
+
+impl Expected {
+    fn explains_by_overflow(self, found: f64) -> bool {
+        let [up, down] = self.overflows;
+        let is_infinite = (up && found == f64::INFINITY) || (down && found == f64::NEG_INFINITY);
+        self.value.is_finite() && is_infinite || up && down && found.is_nan()
+    }
 }
 
 /// The share of Σ|x| by which a sum of `count` values can be off.
@@ -26,17 +36,16 @@ pub fn sum_error(count: usize) -> f64 {
 
 /// The sum of the first value, of the first two, and so on.
 pub fn running_sums(values: &[f32]) -> impl Iterator<Item = Expected> {
-    let (mut sum, mut size, mut is_whole) = (0.0, 0.0, true);
+    let (mut sum, mut sizes, mut is_whole) = (0.0, [0.0; 2], true);
     values.iter().zip(1..).map(move |(&value, count)| {
-        sum += f64::from(value);
-        size += if value.is_finite() { f64::from(value.abs()) } else { 0.0 };
-        is_whole &= f64::from(value) == f64::from(value as i32);
-        let slack = match size {
-            _ if size * (1.0 + sum_error(count)) > f64::from(f32::MAX) => f64::INFINITY,
-            _ if is_whole && size * ROUNDING <= 1.0 => 0.0,
-            _ => sum_error(count) * size,
-        };
-        Expected { value: sum, slack }
+        let (value, error) = (f64::from(value), sum_error(count));
+        sum += value;
+        sizes[usize::from(value < 0.0)] += if value.is_nan() { 0.0 } else { value.abs() };
+        is_whole &= value == f64::from(value as i32);
+        let size = sizes[0] + sizes[1];
+        let is_exact = is_whole && size * ROUNDING <= 1.0 || !sum.is_finite();
+        let overflows = sizes.map(|size| size * (1.0 + error) > f64::from(f32::MAX));
+        Expected { value: sum, slack: if is_exact { 0.0 } else { error * size }, overflows }
     })
 }
 
@@ -53,11 +62,16 @@ pub fn summable_twin(problem: &Problem) -> Result<Option<Problem>> {
 
 pub fn verdict(name: &str, result: &Array, reference: impl Iterator<Item = Expected>) -> Verdict {
     let (mut first, mut wrong, mut is_exact, mut is_loose) = (None, 0, true, false);
+    let mut has_overflowed = false;
     for (index, (&found, expected)) in result.values::<f32>().iter().zip(reference).enumerate() {
-        let (found, Expected { value, slack }) = (f64::from(found), expected);
+        let (found, Expected { value, slack, .. }) = (f64::from(found), expected);
         is_exact &= same(found, value);
         is_loose |= slack > 1e-3 * value.abs();
-        if !(same(found, value) || (found - value).abs() <= slack || slack == f64::INFINITY) {
+        if same(found, value) || (found - value).abs() <= slack {
+            continue;
+        } else if expected.explains_by_overflow(found) {
+            has_overflowed = true;
+        } else {
             first.get_or_insert((index, value as f32));
             wrong += 1;
         }
@@ -68,6 +82,7 @@ pub fn verdict(name: &str, result: &Array, reference: impl Iterator<Item = Expec
     });
     let agreement = match is_exact {
         true => "equals the f64 reference",
+        false if has_overflowed => "matches the f64 reference, except where it overflows f32",
         false => "matches the f64 reference within rounding",
     };
     Verdict { agreement: agreement.to_owned(), mismatch, is_loose }
@@ -81,4 +96,23 @@ pub fn error(result: &Array, reference: impl Iterator<Item = Expected>) -> f64 {
         size += value.powi(2);
     }
     (off / size).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_overflow_that_some_order_gives_passes() {
+        let judge = |values: &[f32], found: f32| {
+            let total = running_sums(values).last().into_iter();
+            let verdict = verdict("total", &Array::from_values(&[1], [found]).unwrap(), total);
+            verdict.mismatch.is_none().then(|| verdict.agreement.contains("overflows"))
+        };
+        let (inf, nan, upwards) = (f32::INFINITY, f32::NAN, [1e38, 3e38, -3e38]);
+        let verdicts = [1e38, inf, -inf, nan, 0.0].map(|found| judge(&upwards, found));
+        assert_eq!(verdicts, [Some(false), Some(true), None, None, None]);
+        let verdicts = [inf, nan, -inf, 0.0].map(|found| judge(&[inf, -3e38, -3e38], found));
+        assert_eq!(verdicts, [Some(false), Some(true), None, None]);
+    }
 }

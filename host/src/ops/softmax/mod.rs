@@ -71,7 +71,8 @@ fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
             // its part of a long row one by one, and what is subnormal may be flushed to zero.
             let roundings = 4.0 * exponent.abs().min(200.0) + 64.0 + (row.len() / 32) as f64;
             let share = roundings * ROUNDING + sum_error(row.len());
-            Expected { value, slack: share * value + f64::from(f32::MIN_POSITIVE) }
+            let slack = share * value + f64::from(f32::MIN_POSITIVE);
+            Expected { value, slack, overflows: [false; 2] }
         })
     })
 }

@@ -58,7 +58,7 @@ impl Operation for Sum {
 
 fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
     let total = rounded::running_sums(problem.inputs[0].values()).last();
-    std::iter::once(total.unwrap_or(Expected { value: 0.0, slack: 0.0 }))
+    std::iter::once(total.unwrap_or_default())
 }
 
 static FASTEST: Kernel = entry(
