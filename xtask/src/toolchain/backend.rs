@@ -31,6 +31,12 @@ pub fn set_up(cache: &Path, compiler: &Compiler) -> Result<PathBuf> {
         // rustup's library comes with the lock file of the whole compiler, which cargo must prune.
         let locked = compiler.route != Route::Rustup;
         super::vendor(&folder, &workspaces.map(|root| root.join("Cargo.toml")), locked)?;
+        // In doing so it raises the format, to one that cargo 1.63 refuses though nothing else differs.
+        let lock = compiler.library().join("Cargo.lock");
+        fs::write(
+            &lock,
+            fs::read_to_string(&lock)?.replacen("\nversion = 4\n", "\nversion = 3\n", 1),
+        )?;
         patch(&folder.join("vendor"))
     })?;
     step(&folder, "build", "Building rustc_codegen_nvvm", || {

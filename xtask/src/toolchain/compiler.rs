@@ -131,9 +131,13 @@ impl Compiler {
         fs::write(self.library().join("Cargo.toml"), LIBRARY_MANIFEST)?;
         let conversions = self.library().join("library/core/src/convert/num.rs");
         let text = fs::read_to_string(&conversions)?;
-        fs::write(conversions, text.trim_end_matches(ADDED_TO_CORE).to_owned() + ADDED_TO_CORE)?;
-        step(folder, "tidy", "Removing build files", || {
-            emptied(scratch).and(emptied(self.rust().join("share"))).map(drop)
+        Ok(fs::write(conversions, text.trim_end_matches(ADDED_TO_CORE).to_owned() + ADDED_TO_CORE)?)
+    }
+
+    /// Ends [`Self::install`]. The compiler can be used meanwhile, since a slow disk takes a minute.
+    pub fn tidy(&self) -> Result<()> {
+        step(&self.folder, "tidy", "Removing build files", || {
+            emptied(self.folder.join("front-end")).and(emptied(self.rust().join("share"))).map(drop)
         })
     }
 

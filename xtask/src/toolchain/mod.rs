@@ -10,10 +10,10 @@ mod debian;
 mod front_end;
 mod steps;
 
-use std::env;
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -45,7 +45,11 @@ impl Toolchain {
         let lock = lock(&cache).with_context(|| format!("cannot use {}", cache.display()))?;
         let complete = |compiler: Compiler| -> Result<Self> {
             compiler.install()?;
-            let backend = backend::set_up(&cache, &compiler)?;
+            let backend = thread::scope(|scope| {
+                let meanwhile = scope.spawn(|| compiler.tidy());
+                let backend = backend::set_up(&cache, &compiler);
+                meanwhile.join().expect("tidying does not panic").and(backend)
+            })?;
             let toolchain = Self { compiler, backend, _lock: lock.try_clone()? };
             let announcement = "Checking it against a committed PTX file";
             steps::step(&toolchain.compiler.folder, CHECKED, announcement, || {
