@@ -156,7 +156,7 @@ pub fn explanation(estimate: &Estimate, sources: &Sources) -> String {
 
 pub fn advice(waste: Option<&Waste>, sources: &Sources) -> String {
     let Some(&Waste { kind, ref location, figure, share, .. }) = waste else {
-        return "none to speak of. No change that the model knows would save a fifth of the time."
+        return "none to speak of. In a job that fills the GPU, no change that the model knows would save a fifth of the time."
             .into();
     };
     let (place, part) = (sources.place(location), percent(figure));

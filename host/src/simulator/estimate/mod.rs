@@ -16,7 +16,7 @@ use crate::validate::ValidPlan;
 const EFFORT: u64 = 6_000_000;
 
 /// In a second of a whole run, with its checks: warp instructions, operations, and bytes of buffers.
-const WHOLE_RATES: [f64; 3] = [8e6, 2e8, 4e8];
+const WHOLE_RATES: [f64; 3] = [8e6, 2e8, 8e7];
 
 /// The outcome has no buffers, and only a fault that ended the sample. Without one it has the estimate.
 pub fn sample(valid: &ValidPlan, settings: &Settings) -> Result<Outcome> {
