@@ -210,12 +210,14 @@ fn in_a_browser_every_read_finds_what_the_step_before_it_showed() {
 fn in_a_browser_the_roofline_and_the_lines_shares_are_those_of_the_estimate() {
     let (folder, page) = browse("tiled");
     // The second is only sampled, so its page opens on the time.
-    for (command, keys) in [("naive --size 64", &["r"][..]), ("naive --size 2560", &[])] {
+    for (command, keys, place) in
+        [("naive --size 64", &["r"][..], "line 28"), ("naive --size 2560", &[], "naive.rs:28")]
+    {
         let estimate = &rerun(&folder, &page, &format!("{command} --estimate"))["estimate"];
         page.press(keys);
         page.says("#estimate", estimate["note"].as_str().unwrap());
         let share = format!("{:.0}%", 100.0 * estimate["lines"][0]["share"].as_f64().unwrap());
-        page.says("#line-shares", &format!("{share}line 28"));
+        page.says("#line-shares", &format!("{share}{place}"));
         page.says("#source .line:nth-child(28) .share", &share);
         let is_under_roof = "document.querySelector('#roofline circle').getBoundingClientRect().bottom \
             > document.querySelector('#roofline .roof').getBoundingClientRect().top";
