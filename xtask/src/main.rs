@@ -26,14 +26,20 @@ enum Task {
     Dist,
 }
 
-fn main() -> ExitCode {
-    let result = match Task::parse() {
+fn run() -> anyhow::Result<()> {
+    if let Ok(stock_crates) = std::env::var(toolchain::STOCK_CRATES) {
+        return toolchain::wrap_rustc(&stock_crates);
+    }
+    match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(&args),
         Task::BenchDocs => bench_docs::run(),
         Task::BenchChecker => bench_checker::run(),
         Task::Dist => dist::run(),
-    };
-    match result {
+    }
+}
+
+fn main() -> ExitCode {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

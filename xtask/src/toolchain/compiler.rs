@@ -9,7 +9,7 @@ use std::{env, thread};
 use anyhow::Result;
 
 use super::steps::{emptied, is_done, step};
-use super::{debian, front_end};
+use super::{debian, rustc_dev};
 use crate::process::{find_program, run_quietly};
 
 pub const HOST: &str = "x86_64-unknown-linux-gnu";
@@ -94,11 +94,11 @@ impl Compiler {
     }
 
     pub fn install(&self) -> Result<()> {
-        let (folder, scratch) = (&self.folder, self.folder.join("front-end"));
+        let (folder, scratch) = (&self.folder, self.folder.join("rustc-dev"));
         if is_done(folder, "tidy") {
             return Ok(());
         }
-        // Name a missing program now, not ten minutes in.
+        // Name a missing program now, not minutes in.
         super::backend::require_programs()?;
         conda()?;
         eprintln!(
@@ -111,15 +111,15 @@ impl Compiler {
             step(folder, "libraries", "Downloading LLVM 7 and libNVVM", || self.fetch_libraries())
         };
         if let Route::Source(package) = &self.route {
-            let fetch = || front_end::fetch(package.as_deref(), &scratch);
+            let fetch = || rustc_dev::fetch(package.as_deref(), &scratch);
             let rust = || self.ask_conda("rust", RUST);
             thread::scope(|scope| {
                 let meanwhile = scope.spawn(|| step(folder, "rust", "Downloading Rust 1.63", rust));
                 step(folder, "source", "Downloading the source of Rust 1.63", fetch)?;
                 meanwhile.join().expect("a download does not panic")?;
                 let meanwhile = scope.spawn(libraries);
-                let build = || front_end::build(self, &scratch);
-                step(folder, "front-end", "Building the compiler's front end", build)?;
+                let build = || rustc_dev::build(self, &scratch);
+                step(folder, "rustc-dev", "Compiling the compiler's own crates", build)?;
                 meanwhile.join().expect("a download does not panic")
             })?;
         } else {
@@ -137,7 +137,7 @@ impl Compiler {
     /// Ends [`Self::install`]. The compiler can be used meanwhile, since a slow disk takes a minute.
     pub fn tidy(&self) -> Result<()> {
         step(&self.folder, "tidy", "Removing build files", || {
-            emptied(self.folder.join("front-end")).and(emptied(self.rust().join("share"))).map(drop)
+            emptied(self.folder.join("rustc-dev")).and(emptied(self.rust().join("share"))).map(drop)
         })
     }
 
@@ -155,15 +155,14 @@ impl Compiler {
         run_quietly(create.arg("-p").arg(emptied(self.folder.join(name))?).args(packages)).map(drop)
     }
 
-    /// rustup's is one compiler for both host and GPU code. The user's own toolchains are left alone.
+    /// The user's own toolchains are left alone.
     fn ask_rustup(&self, home: &Path) -> Result<()> {
         let mut install = Command::new(find_program(&["rustup"], "see https://rustup.rs")?);
         let toolchain = format!("1.63.0-{HOST}");
         install.args(["toolchain", "install", &toolchain, "--no-self-update", "--profile=minimal"]);
         install.args(["-c", "rustc-dev", "-c", "rust-src"]);
         run_quietly(install.env("RUSTUP_HOME", emptied(home.to_owned())?))?;
-        fs::rename(home.join("toolchains").join(toolchain), emptied(self.rust())?)?;
-        Ok(fs::hard_link(self.rust().join("bin/rustc"), self.rust().join("bin/rustc-nvptx"))?)
+        Ok(fs::rename(home.join("toolchains").join(toolchain), emptied(self.rust())?)?)
     }
 }
 

@@ -7,7 +7,7 @@
 mod backend;
 mod compiler;
 mod debian;
-mod front_end;
+mod rustc_dev;
 mod steps;
 
 use std::fs::{self, File, TryLockError};
@@ -20,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 use crate::process::{run_quietly, todays_cargo};
 pub use backend::allow_changes;
 use compiler::{Compiler, Route};
+pub use rustc_dev::{STOCK_CRATES, wrap_rustc};
 pub use steps::emptied;
 
 /// Holding one keeps every other `build-ptx` out of the cache.

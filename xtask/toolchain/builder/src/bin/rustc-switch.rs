@@ -1,6 +1,6 @@
-//! Stands in for rustc. Build scripts and macros go to the stock compiler, and GPU code goes to
-//! `rustc-nvptx`, in such a way that no folder name of this machine reaches the PTX. Each crate also
-//! gets the `ATTRIBUTES` that it lacks, so that its source need not name this compiler.
+//! Stands in for rustc. Build scripts and macros pass through. GPU code is compiled in such a way
+//! that no folder name of this machine reaches the PTX, and each crate gets the `ATTRIBUTES` that it
+//! lacks, so that its source need not name this compiler.
 
 use std::{env, fs, io, os::unix::process::CommandExt, process::Command};
 
@@ -14,7 +14,7 @@ fn main() -> io::Result<()> {
     if let (Some(value), Some(_)) = (aborts, env::var_os("KEEP_PANIC_MESSAGES")) {
         args.drain(value - 1..=value);
     }
-    let mut rustc = Command::new("rustc-nvptx");
+    let mut rustc = Command::new("rustc");
     // cargo hashes absolute paths into `-C metadata`, and from there they reach every symbol name.
     rustc.args(args.iter().map(|arg| if arg.starts_with("metadata=") { "metadata=" } else { arg }));
     for from_to in env::var("REMAP_PATHS").unwrap_or_default().lines() {
