@@ -76,7 +76,7 @@ impl GpuCrate {
         let target =
             work.join(format!("sm_{arch}{}", if keeps_messages { "-messages" } else { "" }));
         let built = target.join("nvptx64-nvidia-cuda/release");
-        let first_time = if built.exists() { "" } else { ", and once only `core`: about a minute" };
+        let first_time = if built.exists() { "" } else { ", and once only `core`: half a minute" };
         eprintln!("Compiling {} for sm_{arch}{first_time}", feature.unwrap_or(&self.package));
         self.write_outer_package(&work, feature)?;
         crates_io::fetch_missing(toolchain).map_err(|error| self.blame_manifest(error))?;

@@ -102,10 +102,9 @@ impl Compiler {
         super::backend::require_programs()?;
         conda()?;
         eprintln!(
-            "Setting up rust-cuda in {}.\nThis happens once, takes about {} minutes on 2 cores and \
+            "Setting up rust-cuda in {}.\nThis happens once, takes about 5 minutes on 2 cores and \
              up to 5 GB, and resumes if it is interrupted.",
-            folder.display(),
-            if self.route == Route::Rustup { 5 } else { 14 }
+            folder.display()
         );
         let libraries = || {
             step(folder, "libraries", "Downloading LLVM 7 and libNVVM", || self.fetch_libraries())
