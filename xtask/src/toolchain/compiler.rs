@@ -150,7 +150,8 @@ impl Compiler {
 
     fn ask_conda(&self, name: &str, packages: &[&str]) -> Result<()> {
         let mut create = Command::new(conda()?);
-        create.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
+        // With --quiet, micromamba would fail without saying why.
+        create.args(["create", "--yes", "--override-channels", "-c", "conda-forge"]);
         run_quietly(create.arg("-p").arg(emptied(self.folder.join(name))?).args(packages)).map(drop)
     }
 
