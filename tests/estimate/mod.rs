@@ -26,7 +26,7 @@ fn waste(json: &Value) -> &str {
 #[test]
 fn a_short_job_gets_an_estimate_beside_its_checked_result() {
     let json = passes("tiled --estimate");
-    assert_eq!(json["result"][3], json!([426, 484, 542, 600]));
+    assert_eq!((&json["result"][3], json.get("checked")), (&json!([426, 484, 542, 600]), None));
     assert_eq!(
         json!([json["estimate"]["limit"], json["estimate"]["sampled"]]),
         json!(["launch", false])
@@ -41,9 +41,9 @@ fn a_long_job_is_sampled_and_has_no_result() {
     let folder = Folder::new();
     let json = folder.json("naive --size 1024 --estimate --out c.npy", "pass");
     assert_eq!(json!([json["result"], json["estimate"]["sampled"]]), json!([null, true]));
-    assert!(
-        json["verdict"].as_str().unwrap().contains("not checked") && !folder.path("c.npy").exists()
-    );
+    assert!(json["checked"] == false && !folder.path("c.npy").exists());
+    let text = folder.text("vector-add --size 40000000 --estimate");
+    assert!(text.contains("verdict  not checked: ") && !text.contains("pass:"), "{text}");
     let slowest = &json["estimate"]["lines"][0];
     assert_eq!(slowest["location"], "gpu/src/matmul/naive.rs:28");
     assert!(slowest["share"].as_f64().unwrap() > 0.8);

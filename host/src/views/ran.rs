@@ -77,8 +77,8 @@ impl<'a> Ran<'a> {
     pub fn verdict(&self, is_simulated: bool) -> String {
         match (self.faults.len(), self.agreement, is_simulated) {
             (0, ..) if self.is_sample => {
-                "the job is too long to simulate whole, so it was only sampled: it has no result, \
-                 and was not checked"
+                "the job is too long to simulate whole, so it was only sampled. It has no result, \
+                 and races were not looked for"
                     .to_owned()
             }
             (0, Some(agreement), true) => format!("the result {agreement}, and no fault was found"),

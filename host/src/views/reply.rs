@@ -81,6 +81,16 @@ impl Reply {
         let (status, style, word) =
             if passed { (Status::Pass, GOOD, "pass") } else { (Status::Fail, BAD, "fail") };
         self.status = status;
+        self.conclude(style, word, reason);
+    }
+
+    /// For a command that did as it was asked, which was not to check the kernel.
+    pub fn no_verdict(&mut self, reason: impl Display) {
+        self.set("checked", false);
+        self.conclude(BOLD, "not checked", reason);
+    }
+
+    fn conclude(&mut self, style: Style, word: &str, reason: impl Display) {
         self.set("verdict", reason.to_string());
         self.fact("verdict", format_args!("{style}{word}{style:#}: {reason}"));
     }

@@ -240,7 +240,10 @@ impl Session {
         self.print_backend(reply);
         let verdict =
             self.with_warnings(ran.verdict(self.device.is_simulated()), ran.warnings.len());
-        reply.verdict(self.passes(ran), &verdict);
+        match self.passes(ran) {
+            true if ran.is_sample => reply.no_verdict(&verdict),
+            passes => reply.verdict(passes, &verdict),
+        }
         if let Some(file) = &self.page {
             let html = page::render(ran, &self.sources, verdict, self.only_block);
             file.write(|writer| writer.write_all(html.as_bytes()))?;
