@@ -7,6 +7,8 @@ mod refusals;
 mod rust_cuda;
 mod tensor_cores;
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use warplab::ndarray::{Array1, Array2, Array3, array};
 use warplab::{Call, Device, FaultKind, Ptx, Scalar};
@@ -56,7 +58,15 @@ fn check_all(build: impl Fn(&Mine)) {
     let ptx = Ptx::load(mine.0.path("mine.ptx")).unwrap();
     check_results(&ptx, &Device::simulator());
     panics(&ptx);
+    atomics_name_their_memory(&std::fs::read_to_string(mine.0.path("mine.ptx")).unwrap());
     tiles(&mine);
+}
+
+/// Only then does ptxas make of them what it makes of CUDA C's `atomicAdd`.
+fn atomics_name_their_memory(ptx: &str) {
+    let atoms = ptx.split_whitespace().filter(|word| word.starts_with("atom."));
+    let memories: BTreeSet<_> = atoms.map(|atom| atom.split('.').nth(3).unwrap()).collect();
+    assert_eq!(memories, ["global", "shared"].into());
 }
 
 /// With `WARPLAB_PROBES` naming what either compiler made of probes.rs.

@@ -33,6 +33,7 @@ const REFUSED: &[(&str, &str)] = &[
     ("fn k(c: &[core::cell::Cell<f32>]) {}", "E0277"),
     ("fn k(c: Shared<core::cell::Cell<f32>, 8>) {}", "E0277"),
     ("fn k(c: &[Atomic<u32, atomic::Block>]) {}", "E0277"),
+    ("fn k(c: Shared<Atomic<u32>, 8>) {}", "`Atomic<T, atomic::Block>` in shared memory"),
     ("fn k(c: *mut f32) { *c = 1.0; }", "E0133"),
     // Slips in a signature.
     ("fn k(a: Matrix<f32>) {}", "#[shape(rows, cols)]"),

@@ -9,13 +9,13 @@ use core::marker::PhantomData;
 use crate::raw::atomic::{self as instructions, Reach, Update};
 pub use crate::raw::atomic::{Integer, Value};
 
-/// The threads among which an operation is atomic. A narrower scope can be faster.
+/// The threads among which an operation is atomic. It also says which memory holds the number.
 pub trait Scope {
     #[doc(hidden)]
     const REACH: Reach;
 }
 
-/// The threads of one block. Only shared memory can hold such an atomic.
+/// The threads of one block. Every atomic in shared memory has this scope, and no other does.
 pub enum Block {}
 /// Every thread on this GPU.
 pub enum Device {}
@@ -36,13 +36,13 @@ impl Scope for System {
 
 /// An `i32`, `u32`, `i64`, `u64`, `f32` or `f64`. Each `fetch_` method returns the value from before.
 ///
-/// It comes from a parameter, `&[Atomic<T>]` or `Shared<Atomic<T>, N>`, and cannot be made: the hardware
-/// has no atomics on a thread's own variables.
+/// It comes from a parameter, `&[Atomic<T>]` or `Shared<Atomic<T, Block>, N>`, and cannot be made: the
+/// hardware has no atomics on a thread's own variables.
 #[repr(transparent)]
 pub struct Atomic<T, S = Device>(UnsafeCell<T>, PhantomData<S>);
 
-// SAFETY, for each `unsafe` below: the pointer comes from a reference, and while that is shared,
-// these are the only accesses to the value.
+// SAFETY, for each `unsafe` below: the pointer comes from a reference, into the memory that goes with
+// the scope. While the reference is shared, these are the only accesses to the value.
 impl<T: Value, S: Scope> Atomic<T, S> {
     /// With `&mut` nobody else is looking, so no atomic is needed.
     #[inline(always)]

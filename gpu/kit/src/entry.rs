@@ -21,7 +21,7 @@ use crate::{raw, Element, Matrix, MatrixOutput, Output, Reducer, Shared, Tile};
     diagnostic::on_unimplemented(
         message = "a kernel cannot take `{Self}` in this way",
         note = "numbers and `Pod` structs are passed by value, inputs as `&[T]`, and what is written as `Output<T>`",
-        note = "`Matrix` and `MatrixOutput` need `#[shape(rows, cols)]`, and `Atomic` outside shared memory needs the scope `Device` or `System`"
+        note = "`Matrix` and `MatrixOutput` need `#[shape(rows, cols)]`, and an atomic is `Atomic<T, atomic::Block>` in shared memory and only there"
     )
 )]
 pub unsafe trait Parameter<Shape> {

@@ -16,7 +16,7 @@ use core::ops::{Deref, Index};
 
 use bytemuck::Pod;
 
-use crate::atomic::{Atomic, Scope, Value};
+use crate::atomic::{Atomic, Block, Value};
 use crate::panic::{fail, outside};
 use crate::raw;
 use crate::thread::Deal;
@@ -33,8 +33,8 @@ pub enum Reading {}
 pub unsafe trait Element {}
 // SAFETY: it cannot be changed through `&`.
 unsafe impl<T: Pod> Element for T {}
-// SAFETY: every scope takes in the whole block.
-unsafe impl<T: Value, S: Scope> Element for Atomic<T, S> {}
+// SAFETY: the scope takes in the whole block.
+unsafe impl<T: Value> Element for Atomic<T, Block> {}
 
 type Invariant<'a, Phase> = PhantomData<(*mut &'a (), Phase)>;
 

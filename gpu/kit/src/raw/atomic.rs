@@ -4,13 +4,17 @@ use bytemuck::Pod;
 
 use crate::gpu_only;
 
-/// A scope, as a value.
+/// A scope, and the memory that a place is in.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub enum Reach {
+    /// In shared memory.
     Block,
+    /// In global memory.
     Device,
+    /// In global memory.
     System,
+    /// The device, and either memory. The GPU finds out which, so it answers even if nobody listens.
+    Generic,
 }
 
 /// What only integers can do.
@@ -27,7 +31,7 @@ pub enum Update {
 /// A type that the hardware can update atomically.
 ///
 /// # Safety
-/// Each method is one atomic access. Its caller gives it an aligned place in shared or global memory,
+/// Each method is one atomic access. Its caller gives it an aligned place in the memory of `reach`,
 /// which meanwhile is accessed only atomically, and only by threads within `reach`.
 #[allow(missing_docs, clippy::missing_safety_doc)]
 pub unsafe trait Value: Pod {
@@ -47,14 +51,24 @@ pub unsafe trait Integer: Value {
     unsafe fn update(place: *mut Self, reach: Reach, update: Update, value: Self) -> Self;
 }
 
-/// `asm!` with the scope put in between the two parts of the instruction.
+/// `asm!` with the scope, the memory and the address put in between the three parts of the instruction.
 #[allow(unused_macros)]
 macro_rules! scoped {
-    ($reach:expr, $before:literal, [$($after:literal),*], $($operands:tt)*) => {
+    (@ $scope:literal, $memory:literal, $name:literal, [$($middle:literal),*], $end:literal, $($operands:tt)*) => {
+        core::arch::asm!(
+            concat!("{{ .reg .b64 at; cvta.to", $memory, ".u64 at, {place};"),
+            concat!($name, $scope, $memory, $($middle),*, " [at]", $end, " }}"),
+            $($operands)*
+        )
+    };
+    ($reach:expr, $name:literal, [$($middle:literal),*], $end:literal, $($operands:tt)*) => {
         match $reach {
-            Reach::Block => core::arch::asm!(concat!($before, ".cta", $($after),*), $($operands)*),
-            Reach::Device => core::arch::asm!(concat!($before, ".gpu", $($after),*), $($operands)*),
-            Reach::System => core::arch::asm!(concat!($before, ".sys", $($after),*), $($operands)*),
+            Reach::Block => scoped!(@ ".cta", ".shared", $name, [$($middle),*], $end, $($operands)*),
+            Reach::Device => scoped!(@ ".gpu", ".global", $name, [$($middle),*], $end, $($operands)*),
+            Reach::System => scoped!(@ ".sys", ".global", $name, [$($middle),*], $end, $($operands)*),
+            Reach::Generic => {
+                core::arch::asm!(concat!($name, ".gpu", $($middle),*, " [{place}]", $end), $($operands)*)
+            }
         }
     };
 }
@@ -64,7 +78,10 @@ macro_rules! scoped {
 macro_rules! atom {
     ($reach:expr, $operation:literal, $ty:literal, $class:ident, $place:expr, $value:expr) => {{
         let old;
-        scoped!($reach, "atom.relaxed", [$operation, $ty, " {}, [{}], {};"], out($class) old, in(reg64) $place, in($class) $value);
+        scoped!(
+            $reach, "atom.relaxed", [$operation, $ty, " {},"], ", {};",
+            out($class) old, in($class) $value, place = in(reg64) $place
+        );
         old
     }};
 }
@@ -77,14 +94,14 @@ macro_rules! values {
             #[inline(always)]
             unsafe fn load(place: *mut Self, reach: Reach) -> Self {
                 let value;
-                scoped!(reach, "ld.relaxed", [$bits, " {}, [{}];"], out($class) value, in(reg64) place);
+                scoped!(reach, "ld.relaxed", [$bits, " {},"], ";", out($class) value, place = in(reg64) place);
                 value
             }
 
             #[gpu_only]
             #[inline(always)]
             unsafe fn store(place: *mut Self, reach: Reach, value: Self) {
-                scoped!(reach, "st.relaxed", [$bits, " [{}], {};"], in(reg64) place, in($class) value);
+                scoped!(reach, "st.relaxed", [$bits], ", {};", in($class) value, place = in(reg64) place);
             }
 
             #[gpu_only]
@@ -104,8 +121,8 @@ macro_rules! values {
             unsafe fn compare_and_swap(place: *mut Self, reach: Reach, current: Self, new: Self) -> Self {
                 let old;
                 scoped!(
-                    reach, "atom.relaxed", [".cas", $bits, " {}, [{}], {}, {};"],
-                    out($class) old, in(reg64) place, in($class) current, in($class) new
+                    reach, "atom.relaxed", [".cas", $bits, " {},"], ", {}, {};",
+                    out($class) old, in($class) current, in($class) new, place = in(reg64) place
                 );
                 old
             }
@@ -149,5 +166,11 @@ values! {
 #[inline(always)]
 pub fn fence(reach: Reach) {
     // SAFETY: only orders accesses.
-    unsafe { scoped!(reach, "fence.acq_rel", [";"],) }
+    unsafe {
+        match reach {
+            Reach::Block => core::arch::asm!("fence.acq_rel.cta;"),
+            Reach::Device | Reach::Generic => core::arch::asm!("fence.acq_rel.gpu;"),
+            Reach::System => core::arch::asm!("fence.acq_rel.sys;"),
+        }
+    }
 }
