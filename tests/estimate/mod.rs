@@ -192,3 +192,26 @@ fn occupancy_names_what_limits_it() {
         );
     }
 }
+
+#[test]
+fn dynamic_shared_memory_counts_once_however_many_arrays_name_it() {
+    for names in [&[][..], &["a"], &["a", "b"]] {
+        let declare = |name| format!(".extern .shared .b8 {name}[];\n");
+        let arrays: String = names.iter().map(declare).collect();
+        let stores: String = names.iter().map(|it| format!("st.shared.u8 [{it}], 1;\n")).collect();
+        let folder = Folder::new();
+        folder.write(
+            "k.ptx",
+            format!(
+                ".version 8.4\n.target sm_75\n.address_size 64\n{arrays}.entry k() {{\n{stores}ret;\n}}"
+            ),
+        );
+        let command = "run --ptx k.ptx --grid 1 --block 1 --shared 100000 --counters";
+        let kernel = &folder.json(command, "pass")["occupancy"][0];
+        assert_eq!(
+            json!([kernel["blocks"], kernel["limited_by"]]),
+            json!([2, "shared memory"]),
+            "{names:?}"
+        );
+    }
+}

@@ -72,9 +72,15 @@ impl<'a> Grid<'a> {
         self.kernel.shared.iter().map(move |array| array.bytes.unwrap_or(dynamic))
     }
 
+    /// What a block occupies. The dynamic bytes count once, however many arrays name them, even none.
+    pub fn all_shared_bytes(&self) -> usize {
+        let fixed: usize = self.kernel.shared.iter().filter_map(|array| array.bytes).sum();
+        fixed + self.dynamic_shared_bytes as usize
+    }
+
     /// How many clusters an H100 would run at once.
     pub fn resident_clusters(&self) -> usize {
-        let blocks = h100::resident_blocks(self.shape.warps_per_block, self.shared_bytes().sum());
+        let blocks = h100::resident_blocks(self.shape.warps_per_block, self.all_shared_bytes());
         blocks / self.shape.blocks_per_cluster
     }
 }
