@@ -51,6 +51,25 @@ impl Gpu {
             if second.faults.is_empty() { ours.time_against(&*peer)? } else { Default::default() };
         Ok(Contest { outcomes: [first, second], seconds })
     }
+
+    /// A few rounds of one plan, each from a cold cache. Its scratch buffers start as zeros.
+    #[cfg(all(test, feature = "cli"))]
+    pub fn time_alone(&self, plan: &ValidPlan) -> Result<Vec<f64>> {
+        let ours = self.load(plan, 0)?;
+        let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
+        let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
+        let (start, end, mut rounds) = (event()?, event()?, Vec::new());
+        while rounds.len() < 4 || (rounds.len() < 16 && rounds.iter().sum::<f64>() < 0.01) {
+            fill(&flush, 0, &ours.stream)?;
+            start.record(&ours.stream).or_report("record an event")?;
+            ours.enqueue(&ours.stream)?;
+            end.record(&ours.stream).or_report("record an event")?;
+            ours.wait()?;
+            rounds.push(f64::from(end.elapsed_time_f32(&start).or_report("read a timer")?) / 1e3);
+        }
+        // The first also loads the kernel.
+        Ok(rounds.split_off(1))
+    }
 }
 
 impl LoadedPlan<'_> {

@@ -1,9 +1,12 @@
 //! Holds the estimate against the times of the kept benchmark. See docs/estimate.md.
 
+mod cases;
+mod timed;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use warplab_sim::Settings;
+use warplab_sim::{Estimate, Settings};
 
 use crate::bench::{Case, Peer, usual_cases};
 use crate::catalogue::KERNELS;
@@ -20,10 +23,17 @@ struct Judged {
     estimated: f64,
 }
 
-/// `effort` is that of each sample, if not the usual one.
+/// `effort` is that of the sample, if not the usual one.
+fn estimate(plan: &ValidPlan, effort: Option<u64>) -> Estimate {
+    let settings = Settings { sample: effort, budget: u64::MAX, ..Settings::default() };
+    let sample = super::sample(plan, &settings).unwrap();
+    assert_eq!(sample.faults, []);
+    sample.views.estimate.unwrap()
+}
+
 fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> {
     let kept: Value =
-        serde_json::from_str(include_str!("../../../../docs/bench/h100.json")).unwrap();
+        serde_json::from_str(include_str!("../../../../../docs/bench/h100.json")).unwrap();
     let (h100, seed) = (Device::simulator(), kept["seed"].as_u64().unwrap());
     let cases = KERNELS.iter().flat_map(|kernel| usual_cases(kernel, seed));
     // The others time the same launches again, or an input that only a whole run tells apart.
@@ -42,11 +52,8 @@ fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> 
         })?;
         let problem = Problem::repeating(kernel.operation, element, shape, values, seed).unwrap();
         let plan = kernel.prepare(h100.info(), &problem, overrides).unwrap().plan;
-        let settings = Settings { sample: effort, budget: u64::MAX, ..Settings::default() };
-        let sample =
-            super::sample(&ValidPlan::new(&plan, h100.info()).unwrap(), &settings).unwrap();
-        assert_eq!(sample.faults, []);
-        let (estimate, measured) = (sample.views.estimate.unwrap(), row["seconds"].as_f64()?);
+        let estimate = estimate(&ValidPlan::new(&plan, h100.info()).unwrap(), effort);
+        let measured = row["seconds"].as_f64()?;
         let job = format!("{} {element} {shape:?}", kernel.operation.usage().name);
         let entries: Vec<_> = plan.launches.iter().map(|launch| launch.entry.clone()).collect();
         let (ratio, limit) = (estimate.seconds / measured, estimate.limit.name());

@@ -1,0 +1,121 @@
+//! The launches that `tests/estimate/timed/` lists, one to a line:
+//!
+//! ```text
+//! job kernel grid block argument... => seconds on an H100, once it has been timed
+//! ```
+//!
+//! The cases of one job give the same result in different ways. An argument is a number such as
+//! `u32=2^20`, a buffer of zeros such as `f32[64]`, one of random values below a bound such as
+//! `u32[64]<10`, or `len` for the last buffer's length. `shared=BYTES` gives dynamic shared memory, and
+//! `times=N` repeats the launch.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use warplab_ptx::Module;
+
+use crate::array::Array;
+use crate::plan::{Arg, Launch, Plan, Role, launch, pointer, usize_arg};
+use crate::scalar::{Element, Number, Stored, with_type};
+
+pub struct Case {
+    /// All before the arrow.
+    pub text: String,
+    pub time: Option<String>,
+}
+
+/// The kernels, and the random buffers that the cases so far have asked for.
+pub struct Supplies {
+    modules: Vec<Arc<Module>>,
+    buffers: HashMap<String, Array>,
+}
+
+/// Tests start in `host/`.
+pub fn path(set: &str) -> String {
+    format!("../tests/estimate/timed/{set}.txt")
+}
+
+impl Case {
+    pub fn parse(line: &str) -> Option<Self> {
+        let mut parts = line.split(" => ").map(str::to_owned);
+        let text = parts.next().filter(|text| !text.starts_with('#'))?;
+        Some(Self { text, time: parts.next() })
+    }
+}
+
+impl Supplies {
+    pub fn new() -> Self {
+        let read = |name| std::fs::read_to_string(format!("../target/timed/{name}.ptx"));
+        let parse = |name| Module::parse(read(name).expect("run build.sh first")).unwrap();
+        Self { modules: ["micro", "judged", "rust"].map(parse).into(), buffers: HashMap::new() }
+    }
+
+    pub fn plan(&mut self, case: &Case) -> Plan<'_> {
+        let words: Vec<&str> = case.text.split(' ').collect();
+        let [_, entry, grid, block, arguments @ ..] = &words[..] else { panic!("{}", case.text) };
+        for &word in arguments {
+            if let Some((element, length, Some(bound))) = buffer(word) {
+                self.buffers.entry(word.into()).or_insert_with(|| random(element, length, bound));
+            }
+        }
+        let (mut plan, mut args) = (Plan::default(), Vec::new());
+        let (mut dynamic_shared_bytes, mut times) = (0, 1);
+        for &word in arguments {
+            args.push(match (word.split_once('='), buffer(word)) {
+                (Some(("shared", bytes)), _) => {
+                    dynamic_shared_bytes = number(bytes) as u32;
+                    continue;
+                }
+                (Some(("times", count)), _) => {
+                    times = number(count);
+                    continue;
+                }
+                (Some(("u32", value)), _) => Arg::U32(number(value) as u32),
+                (Some(("u64", value)), _) => usize_arg(number(value)),
+                (Some(("f32", value)), _) => Arg::F32(value.parse().unwrap()),
+                (Some((_, value)), _) => Arg::of::<f64>(value.parse().unwrap()),
+                (_, Some((element, length, _))) => {
+                    let values = self.buffers.get(word).map(|array| array.bytes.as_slice());
+                    let role = values.map_or(Role::Scratch, Role::Input);
+                    let name = format!("argument{}", args.len() + 1);
+                    pointer(plan.add_buffer(&name, element, &[length], role), 0)
+                }
+                _ => usize_arg(plan.buffers.last().unwrap().shape[0]),
+            });
+        }
+        let module = self.modules.iter().find(|module| module.entry(entry).is_ok()).unwrap();
+        let launch = launch(module, *entry, sides(grid), sides(block), args);
+        plan.launches = vec![Launch { dynamic_shared_bytes, ..launch }; times];
+        plan
+    }
+}
+
+fn number(text: &str) -> usize {
+    text.strip_prefix("2^").map_or_else(|| text.parse().unwrap(), |power| 1 << number(power))
+}
+
+fn sides(text: &str) -> [u32; 3] {
+    let mut sides = text.split('x').map(|side| number(side) as u32);
+    [(); 3].map(|()| sides.next().unwrap_or(1))
+}
+
+fn buffer(word: &str) -> Option<(Element, usize, Option<usize>)> {
+    let (element, rest) = word.split_once('[')?;
+    let (length, bound) = rest.split_once(']')?;
+    Some((element.parse().unwrap(), number(length), bound.strip_prefix('<').map(number)))
+}
+
+fn random(element: Element, length: usize, bound: usize) -> Array {
+    let draw = |index: usize| {
+        let mix = |x: u64, _| (x ^ x >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let value = ((0..3).fold(index as u64, mix) >> 11) as f64 / 2_f64.powi(53) * bound as f64;
+        Number::Real(if element.is_integer() { value.floor() } else { value })
+    };
+    let mut array = Array::zeroed(element, &[length]).unwrap();
+    with_type!(element, T => {
+        let values = array.values_mut::<T>().par_iter_mut().enumerate();
+        values.for_each(|(index, value)| *value = T::from_number(draw(index)).unwrap())
+    });
+    array
+}

@@ -1,0 +1,77 @@
+//! The launches of `tests/estimate/timed/`: timing them on a GPU, and estimating them.
+
+use std::fs;
+
+use super::cases::{self, Case, Supplies};
+use super::{Judged, summarise};
+use crate::backend::Backend;
+use crate::cuda::Gpu;
+use crate::device::Device;
+use crate::validate::ValidPlan;
+
+/// Saves after each case. One that faults spoils the process, and is left as `?` for the next run to pass over.
+#[test]
+#[ignore = "needs an H100, and writes to tests/estimate/timed"]
+fn record_times() {
+    let (gpu, mut supplies) = (Gpu::open().unwrap(), Supplies::new());
+    for set in ["unseen", "studied", "micro"] {
+        let text = fs::read_to_string(cases::path(set)).unwrap();
+        let mut lines: Vec<String> = text.lines().map(Into::into).collect();
+        for number in 0..lines.len() {
+            let Some(case) = Case::parse(&lines[number]).filter(|it| it.time.is_none()) else {
+                continue;
+            };
+            let mut save = |time: &str| {
+                lines[number] = format!("{} => {time}", case.text);
+                fs::write(cases::path(set), lines.join("\n") + "\n").unwrap();
+            };
+            save("?");
+            let plan = supplies.plan(&case);
+            let mut rounds = gpu.time_alone(&ValidPlan::new(&plan, gpu.info()).unwrap()).unwrap();
+            rounds.sort_by(f64::total_cmp);
+            save(&format!("{:.3e}", rounds[rounds.len() / 2]));
+        }
+    }
+}
+
+/// Every case must get an estimate. Those that have a time are held to the targets.
+fn judge(set: &str) {
+    let (h100, mut supplies) = (Device::simulator(), Supplies::new());
+    let text = fs::read_to_string(cases::path(set)).unwrap();
+    let one = |case: Case| {
+        let plan = supplies.plan(&case);
+        let estimate = super::estimate(&ValidPlan::new(&plan, h100.info()).unwrap(), None);
+        let time = case.time.as_deref().unwrap_or("not timed");
+        println!("{:.3e} s ({time}), {}: {}", estimate.seconds, estimate.limit.name(), case.text);
+        Some(Judged {
+            job: case.text.split(' ').next()?.to_owned(),
+            entries: vec![plan.launches[0].entry.clone()],
+            measured: case.time?.parse().expect("a case faulted on the GPU"),
+            estimated: estimate.seconds,
+        })
+    };
+    let timed: Vec<Judged> = text.lines().filter_map(Case::parse).filter_map(one).collect();
+    if timed.is_empty() {
+        println!("No case of {set}.txt has been timed, so no error is known.");
+    } else {
+        summarise(&timed);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/estimate/timed/build.sh"]
+fn estimate_micro() {
+    judge("micro");
+}
+
+#[test]
+#[ignore = "needs tests/estimate/timed/build.sh"]
+fn estimate_studied() {
+    judge("studied");
+}
+
+#[test]
+#[ignore = "needs tests/estimate/timed/build.sh"]
+fn estimate_unseen() {
+    judge("unseen");
+}
