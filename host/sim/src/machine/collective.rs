@@ -93,9 +93,14 @@ impl Exchange<'_> {
 
         let mut results = [ZEROS; 2];
         let mut sources = [0; 32];
+        let mut last = (None, 0);
         for lane in present.iter() {
             let team = team(lane);
             let (value, flag) = match collective {
+                // A whole team gets one answer, which is worked out once.
+                Collective::Vote(_) | Collective::Reduce(_) if last.0 == Some(team) => {
+                    (last.1, false)
+                }
                 Collective::Shuffle(way) => {
                     let source = shuffle_source(way, lane, &inputs);
                     sources[lane] = source.unwrap_or(lane);
@@ -126,6 +131,7 @@ impl Exchange<'_> {
                 _ => (team.first() as u64, lane == team.first()),
             };
             (results[0][lane], results[1][lane]) = (value, flag.into());
+            last = (Some(team), value);
         }
 
         let shuffled = matches!(collective, Collective::Shuffle(_));
