@@ -35,11 +35,6 @@ impl Gpu {
     pub fn time(&self, _: &ValidPlan, _: Rival) -> Result<Contest> {
         match *self {}
     }
-
-    #[cfg(all(test, feature = "cli"))]
-    pub fn time_alone(&self, _: &ValidPlan) -> Result<Vec<f64>> {
-        match *self {}
-    }
 }
 
 impl Backend for Gpu {

@@ -4,15 +4,16 @@ use std::fs;
 
 use super::cases::{self, Case, Supplies};
 use super::{Judged, summarise};
-use crate::backend::Backend;
-use crate::cuda::Gpu;
 use crate::device::Device;
 use crate::validate::ValidPlan;
 
 /// Saves after each case. One that faults spoils the process, and is left as `?` for the next run to pass over.
 #[test]
+#[cfg(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"))]
 #[ignore = "needs an H100, and writes to tests/estimate/timed"]
 fn record_times() {
+    use crate::{backend::Backend, cuda::Gpu};
+
     let (gpu, mut supplies) = (Gpu::open().unwrap(), Supplies::new());
     for set in ["unseen", "studied", "micro"] {
         let text = fs::read_to_string(cases::path(set)).unwrap();
