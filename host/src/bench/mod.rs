@@ -174,7 +174,7 @@ fn error_of(problem: &Problem, plan: &Plan, results: &[Array]) -> std::result::R
     }
 }
 
-fn median_and_quartiles(mut times: Vec<f64>) -> (f64, [f64; 2]) {
+pub(crate) fn median_and_quartiles(mut times: Vec<f64>) -> (f64, [f64; 2]) {
     times.sort_by(f64::total_cmp);
     // Events count whole nanoseconds, so further digits are only noise from floating point.
     let quartile = |which: usize| (times[(times.len() - 1) * which / 4] * 1e9).round() / 1e9;

@@ -56,16 +56,11 @@ impl Gpu {
     #[cfg(all(test, feature = "cli"))]
     pub fn time_alone(&self, plan: &ValidPlan) -> Result<Vec<f64>> {
         let ours = self.load(plan, 0)?;
-        let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
-        let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
-        let (start, end, mut rounds) = (event()?, event()?, Vec::new());
+        let (flush, turn, mut rounds) = (cache_flush()?, Turn::new(&ours)?, Vec::new());
         while rounds.len() < 4 || (rounds.len() < 16 && rounds.iter().sum::<f64>() < 0.01) {
-            fill(&flush, 0, &ours.stream)?;
-            start.record(&ours.stream).or_report("record an event")?;
-            ours.enqueue(&ours.stream)?;
-            end.record(&ours.stream).or_report("record an event")?;
+            turn.enqueue(&flush, &ours.stream)?;
             ours.wait()?;
-            rounds.push(f64::from(end.elapsed_time_f32(&start).or_report("read a timer")?) / 1e3);
+            rounds.push(turn.seconds()?);
         }
         // The first also loads the kernel.
         Ok(rounds.split_off(1))
@@ -74,27 +69,15 @@ impl Gpu {
 
 impl LoadedPlan<'_> {
     /// Returns the seconds that this plan and `peer` took in each round.
-    ///
-    /// The two take turns, since a card slows as it warms. Before each turn the cache is
-    /// overwritten, which also lets the host queue the whole turn before the device starts it.
+    /// The two take turns, since a card slows as it warms.
     fn time_against(&self, peer: &dyn Work) -> Result<[Vec<f64>; 2]> {
         self.gpu.enter()?;
-        let flush = allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")?;
-        let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
-        let sides: [(&dyn Work, _, _); 2] =
-            [(self, event()?, event()?), (peer, event()?, event()?)];
+        let (flush, sides) = (cache_flush()?, [Turn::new(self)?, Turn::new(peer)?]);
         let round = |first: usize| -> Result<[f64; 2]> {
-            for (work, start, end) in [&sides[first], &sides[1 - first]] {
-                fill(&flush, 0, &self.stream)?;
-                start.record(&self.stream).or_report("record an event")?;
-                work.enqueue(&self.stream)?;
-                end.record(&self.stream).or_report("record an event")?;
-            }
+            sides[first].enqueue(&flush, &self.stream)?;
+            sides[1 - first].enqueue(&flush, &self.stream)?;
             self.wait()?;
-            let seconds = |(_, start, end): &(_, Event, Event)| {
-                end.elapsed_time_f32(start).map(|ms| f64::from(ms) / 1e3).or_report("read a timer")
-            };
-            Ok([seconds(&sides[0])?, seconds(&sides[1])?])
+            Ok([sides[0].seconds()?, sides[1].seconds()?])
         };
 
         // What a kernel prints is dropped, or it would end up among the figures.
@@ -120,6 +103,36 @@ impl LoadedPlan<'_> {
         let copy = DeviceCopy { from: from?, to: to?.into() };
         fill(&copy.from, 0x5a, &self.stream)?;
         Ok(copy)
+    }
+}
+
+fn cache_flush() -> Result<DeviceBuffer<u8>> {
+    allocate(CACHE_FLUSH_BYTES, "the buffer that empties the cache")
+}
+
+/// Some work, between two readings of the device's clock.
+struct Turn<'a> {
+    work: &'a dyn Work,
+    start: Event,
+    end: Event,
+}
+
+impl<'a> Turn<'a> {
+    fn new(work: &'a dyn Work) -> Result<Self> {
+        let event = || Event::new(EventFlags::DEFAULT).or_report("create an event");
+        Ok(Self { work, start: event()?, end: event()? })
+    }
+
+    /// Overwrites the cache first, which also lets the host queue the whole turn before the device starts it.
+    fn enqueue(&self, flush: &DeviceBuffer<u8>, stream: &Stream) -> Result<()> {
+        fill(flush, 0, stream)?;
+        self.start.record(stream).or_report("record an event")?;
+        self.work.enqueue(stream)?;
+        self.end.record(stream).or_report("record an event")
+    }
+
+    fn seconds(&self) -> Result<f64> {
+        Ok(f64::from(self.end.elapsed_time_f32(&self.start).or_report("read a timer")?) / 1e3)
     }
 }
 

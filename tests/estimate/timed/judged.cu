@@ -2,8 +2,9 @@
 #include <cuda_fp16.h>
 #include <mma.h>
 
-#define KERNEL extern "C" __global__ void
-#define X (blockIdx.x * blockDim.x + threadIdx.x)
+// For KERNEL, X and the two histograms.
+#include "../kernels.cu"
+
 #define Y (blockIdx.y * blockDim.y + threadIdx.y)
 #define Z (blockIdx.z * blockDim.z + threadIdx.z)
 
@@ -150,19 +151,6 @@ KERNEL product_wmma(const half *a, const half *b, float *c, int n) {
         mma_sync(sums, from_a, from_b, sums);
     }
     store_matrix_sync(c + top * n + left, sums, n, mem_row_major);
-}
-
-KERNEL histogram(const unsigned char *a, unsigned *bins, int n) {
-    for (int i = X; i < n; i += gridDim.x * blockDim.x) atomicAdd(&bins[a[i]], 1);
-}
-
-KERNEL histogram_private(const unsigned char *a, unsigned *bins, int n) {
-    __shared__ unsigned own[256];
-    own[threadIdx.x] = 0;
-    __syncthreads();
-    for (int i = X; i < n; i += gridDim.x * blockDim.x) atomicAdd(&own[a[i]], 1);
-    __syncthreads();
-    atomicAdd(&bins[threadIdx.x], own[threadIdx.x]);
 }
 
 template <class T> __device__ void mandelbrot(int *out, int n, int most) {

@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use warplab_ptx::Module;
 
 use crate::array::Array;
+use crate::ops::random::{self, Values};
 use crate::plan::{Arg, Launch, Plan, Role, launch, pointer, usize_arg};
 use crate::scalar::{Element, Number, Stored, with_type};
 
@@ -56,7 +57,7 @@ impl Supplies {
         let [_, entry, grid, block, arguments @ ..] = &words[..] else { panic!("{}", case.text) };
         for &word in arguments {
             if let Some((element, length, Some(bound))) = buffer(word) {
-                self.buffers.entry(word.into()).or_insert_with(|| random(element, length, bound));
+                self.buffers.entry(word.into()).or_insert_with(|| below(element, length, bound));
             }
         }
         let (mut plan, mut args) = (Plan::default(), Vec::new());
@@ -106,16 +107,16 @@ fn buffer(word: &str) -> Option<(Element, usize, Option<usize>)> {
     Some((element.parse().unwrap(), number(length), bound.strip_prefix('<').map(number)))
 }
 
-fn random(element: Element, length: usize, bound: usize) -> Array {
-    let draw = |index: usize| {
-        let mix = |x: u64, _| (x ^ x >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let value = ((0..3).fold(index as u64, mix) >> 11) as f64 / 2_f64.powi(53) * bound as f64;
+fn below(element: Element, length: usize, bound: usize) -> Array {
+    let fractions = random::array(Element::F64, &[length], Values::Uniform, 0, 0).unwrap();
+    let scale = |fraction: f64| {
+        let value = fraction * bound as f64;
         Number::Real(if element.is_integer() { value.floor() } else { value })
     };
     let mut array = Array::zeroed(element, &[length]).unwrap();
     with_type!(element, T => {
-        let values = array.values_mut::<T>().par_iter_mut().enumerate();
-        values.for_each(|(index, value)| *value = T::from_number(draw(index)).unwrap())
+        let values = array.values_mut::<T>().par_iter_mut().zip(fractions.values::<f64>());
+        values.for_each(|(value, &fraction)| *value = T::from_number(scale(fraction)).unwrap())
     });
     array
 }

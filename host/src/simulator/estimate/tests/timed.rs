@@ -12,7 +12,7 @@ use crate::validate::ValidPlan;
 #[cfg(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"))]
 #[ignore = "needs an H100, and writes to tests/estimate/timed"]
 fn record_times() {
-    use crate::{backend::Backend, cuda::Gpu};
+    use crate::{backend::Backend, bench::median_and_quartiles, cuda::Gpu};
 
     let (gpu, mut supplies) = (Gpu::open().unwrap(), Supplies::new());
     for set in ["unseen", "studied", "micro"] {
@@ -28,9 +28,8 @@ fn record_times() {
             };
             save("?");
             let plan = supplies.plan(&case);
-            let mut rounds = gpu.time_alone(&ValidPlan::new(&plan, gpu.info()).unwrap()).unwrap();
-            rounds.sort_by(f64::total_cmp);
-            save(&format!("{:.3e}", rounds[rounds.len() / 2]));
+            let rounds = gpu.time_alone(&ValidPlan::new(&plan, gpu.info()).unwrap()).unwrap();
+            save(&format!("{:.3e}", median_and_quartiles(rounds).0));
         }
     }
 }
