@@ -215,3 +215,16 @@ fn dynamic_shared_memory_counts_once_however_many_arrays_name_it() {
         );
     }
 }
+
+#[test]
+fn occupancy_counts_the_gaps_between_aligned_arrays() {
+    let folder = Folder::new();
+    folder.write(
+        "k.ptx",
+        ".version 8.4\n.target sm_75\n.address_size 64
+        .shared .align 1024 .b8 a[1];\n.shared .align 1024 .b8 b[1];
+        .entry k() {\nst.shared.u8 [a], 1;\nst.shared.u8 [b], 1;\nret;\n}",
+    );
+    let command = "run --ptx k.ptx --grid 1 --block 1 --shared 115000 --counters";
+    assert_eq!(folder.json(command, "pass")["occupancy"][0]["blocks"], 1);
+}

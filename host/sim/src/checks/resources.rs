@@ -19,7 +19,7 @@ pub fn occupancy(grid: &Grid, launch: &ValidLaunch) -> Occupancy {
     let counted = ptxas::registers(launch.module(), entry);
     let most = h100::registers_per_thread(warps).min(entry.max_registers.unwrap_or(u32::MAX));
     let registers = counted.unwrap_or_else(|| pressure::likely(grid.program).min(most)).max(1);
-    let shared_bytes = grid.all_shared_bytes();
+    let shared_bytes = grid.all_shared_bytes;
     let (blocks, limited_by) = h100::blocks_that_fit(warps, shared_bytes, registers);
     Occupancy {
         kernel: entry.name.clone(),

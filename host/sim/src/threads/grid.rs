@@ -15,6 +15,8 @@ pub struct Grid<'a> {
     pub program: &'a Program,
     pub shape: Shape,
     pub dynamic_shared_bytes: u32,
+    /// What a block occupies. The dynamic bytes count once, however many arrays name them, even none.
+    pub all_shared_bytes: usize,
     /// Where the blocks of a cooperative launch meet. Zero for any other launch.
     pub workspace: u64,
     /// The program's, with this launch's arguments among them.
@@ -48,6 +50,8 @@ impl<'a> Grid<'a> {
             program,
             shape,
             dynamic_shared_bytes,
+            all_shared_bytes: launch.entry().static_shared_bytes as usize
+                + dynamic_shared_bytes as usize,
             workspace,
             constants,
             thread_positions,
@@ -72,15 +76,9 @@ impl<'a> Grid<'a> {
         self.kernel.shared.iter().map(move |array| array.bytes.unwrap_or(dynamic))
     }
 
-    /// What a block occupies. The dynamic bytes count once, however many arrays name them, even none.
-    pub fn all_shared_bytes(&self) -> usize {
-        let fixed: usize = self.kernel.shared.iter().filter_map(|array| array.bytes).sum();
-        fixed + self.dynamic_shared_bytes as usize
-    }
-
     /// How many clusters an H100 would run at once.
     pub fn resident_clusters(&self) -> usize {
-        let blocks = h100::resident_blocks(self.shape.warps_per_block, self.all_shared_bytes());
+        let blocks = h100::resident_blocks(self.shape.warps_per_block, self.all_shared_bytes);
         blocks / self.shape.blocks_per_cluster
     }
 }
