@@ -117,6 +117,7 @@ macro_rules! mma_variants {
         $each! {
             "large": 128 x 128 x 64, 3 stages, 128 threads, 2 at once, aligned true, Swizzled, 4, 4;
             "small": 64 x 64 x 64, 4 stages, 128 threads, 3 at once, aligned true, Swizzled, 2, 2;
+            "flat": 16 x 64 x 64, 9 stages, 128 threads, 2 at once, aligned true, Swizzled, 1, 1;
             "wide_unaligned": 64 x 128 x 64, 2 stages, 128 threads, 4 at once, aligned false, Shifted, 2, 4;
             "large_unaligned": 128 x 128 x 64, 3 stages, 128 threads, 2 at once, aligned false, Shifted, 4, 4;
             "small_unaligned": 64 x 64 x 64, 3 stages, 128 threads, 4 at once, aligned false, Shifted, 2, 2;

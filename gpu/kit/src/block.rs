@@ -13,8 +13,8 @@ use crate::{raw, warp};
 /// Each method holds barriers, so every thread has to call it. Values are combined in the order of
 /// their threads, so a sum of floats has the same bits on every run.
 pub struct Reducer<'a, T> {
-    /// A slot for each warp that a block can have.
-    totals: *mut [T; WARP],
+    /// Two slots for each warp that a block can have: its total, and that of all warps up to it.
+    slots: *mut [[T; WARP]; 2],
     kernel: PhantomData<&'a ()>,
 }
 
@@ -23,7 +23,7 @@ impl<T: Pod> Reducer<'_, T> {
     /// This is shared memory with room for it, which no other value reaches.
     #[inline(always)]
     pub(crate) unsafe fn new(memory: *mut u8) -> Self {
-        Self { totals: memory.cast(), kernel: PhantomData }
+        Self { slots: memory.cast(), kernel: PhantomData }
     }
 
     /// Combines the values of threads 0 up to and including this one. `combine` has to be associative.
@@ -37,8 +37,7 @@ impl<T: Pod> Reducer<'_, T> {
     /// Combines the values of all the threads. Every thread gets the same result.
     #[inline(always)]
     pub fn reduce(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        let (in_warp, warps) = (warp::scan(value, &combine), (block_threads() + WARP - 1) / WARP);
-        self.first_warps(warps, in_warp, &combine).unwrap_or(value)
+        self.first_warps(warps(), warp::scan(value, &combine), &combine).unwrap_or(value)
     }
 
     /// The sum over all the threads.
@@ -53,17 +52,25 @@ impl<T: Pod> Reducer<'_, T> {
     /// Combines the totals of the first `count` warps, given each lane's scan within its warp.
     #[inline(always)]
     fn first_warps(&mut self, count: usize, in_warp: T, combine: impl Fn(T, T) -> T) -> Option<T> {
-        let totals = self.totals.cast::<T>();
-        // SAFETY: a block has at most 32 warps, and one lane of each writes its slot. The first
-        // barrier comes before every read, and the second before the writes of the next call.
+        let (totals, lane) = (self.slots.cast::<T>(), lane_id());
+        // SAFETY: a block has at most 32 warps, and each slot has one writer. One barrier lies between
+        // its write and its reads, and the other between those and the next call's write.
         unsafe {
-            if lane_id() == warp::last_lane() {
+            let up_to = totals.add(WARP);
+            if lane == warp::last_lane() {
                 *totals.add(warp_id()) = in_warp;
             }
             raw::sync_threads();
-            let total = (0..count).map(|warp| *totals.add(warp)).reduce(combine);
+            if warp_id() == 0 {
+                *up_to.add(lane) = warp::scan(*totals.add(lane.min(warps() - 1)), combine);
+            }
             raw::sync_threads();
-            total
+            (count > 0).then(|| *up_to.add(count - 1))
         }
     }
+}
+
+#[inline(always)]
+fn warps() -> usize {
+    (block_threads() + WARP - 1) / WARP
 }

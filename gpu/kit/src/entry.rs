@@ -112,7 +112,7 @@ parameters! {
     [T: Pod] Output<'_, T>, (): (*mut T, usize) => |p| Output::new(p.first, p.second);
     [T: Pod] Output<'_, T>, [usize; 1]: (*mut T, ()) => |p| Output::new(p.first, p.shape[0]);
     [T: Pod] MatrixOutput<'_, T>, [usize; 2]: (*mut T, ()) => |p| MatrixOutput::new(p.first, p.shape);
-    ['a, T: Pod] Reducer<'a, T>, (): ((), ()) in [T; 32], 'a => |p| Reducer::new(raw::adopt_shared(p.memory));
+    ['a, T: Pod] Reducer<'a, T>, (): ((), ()) in [[T; 32]; 2], 'a => |p| Reducer::new(raw::adopt_shared(p.memory));
     ['a, T: Element, const N: usize] Shared<'a, T, N>, (): ((), ()) in [T; N], 'a => |p| Shared::new(raw::adopt_shared(p.memory));
     ['a, T: Element, const R: usize, const C: usize, const PAD: usize] Tile<'a, T, R, C, PAD>, ():
         ((), ()) in [Row<T, C, PAD>; R], 'a => |p| Tile::new(raw::adopt_shared(p.memory));
@@ -171,6 +171,11 @@ pub fn block<const X: usize, const Y: usize, const Z: usize>() {
     if size.x != X || size.y != Y || size.z != Z {
         fail("this kernel needs blocks of # × # × # threads", [X, Y, Z, 0]);
     }
+}
+
+#[inline(always)]
+pub fn most_threads<const X: usize, const Y: usize, const Z: usize>() {
+    raw::fit_threads::<X, Y, Z>();
 }
 
 #[inline(always)]

@@ -65,7 +65,7 @@ float! {
 }
 
 /// The hardware's approximations, for `f32`: a few instructions each, and good to about 20 bits
-/// (`tanh` to 11). `sin` and `cos` are that good only between −π and π.
+/// (`tanh` to 11). `sin` and `cos` are that good only between −π and π. `exp` gives 0 below 2⁻¹²⁶.
 #[allow(missing_docs)]
 pub mod fast {
     use core::f32::consts::{LN_2, LOG2_E};

@@ -15,78 +15,90 @@
 use kit::prelude::*;
 use kit::thread::{warp_id, WARP};
 
-use super::share;
-use super::sizes::{DEPTH, GROUP, PIECE, THREADS};
-
-const WARPS: usize = THREADS / WARP;
+use super::share::{self, HELD, QUADS, STRAY};
+use super::sizes::{PIECE, POSTS, THREADS};
 
 /// It shares a word with the total's bits, so the two arrive together and need no fence.
 const POSTED: u64 = 1 << 32;
 
-/// `board` starts as zeros, and has a word for each piece, each group, each group of groups, and so on.
+/// `board` starts as zeros. It has a row for each piece, with a word for each level's total that ends there.
 ///
 /// # Safety
-/// `sums` is as long as `a`, and the grid is one row.
-#[kernel(block = THREADS)]
+/// `sums` is as long as `a`, both start on 16 bytes, and the grid is one row.
+#[kernel(block = THREADS, blocks_at_once = 4)]
 pub unsafe fn scan_look_back(
     a: &[f32],
     sums: *mut f32,
     board: &[Atomic<u64>],
-    mut runs: Tile<f32, WARPS, DEPTH, 4>,
-    mut up_to: Shared<f32, THREADS>,
-    mut before_piece: Shared<f32, 1>,
     mut block: Reducer<f32>,
 ) {
-    let (t, start) = (thread_idx().x, block_idx().x * PIECE);
-    let mut held = share::load::<THREADS>(&a[start..], 0.0);
+    let piece = share::piece(a, PIECE);
+    let mut held = share::load(piece, 0.0);
 
-    // A run is the 32 neighbours that one warp holds. Lane n keeps the total of its warp's n-th.
-    let mut of_run = 0.0;
-    unrolled!(n in 0..DEPTH => {
-        held[n] = warp::scan(held[n], |x, y| x + y);
-        let total = warp::shuffle(held[n], WARP - 1);
-        if lane_id() == n {
-            of_run = total;
-        }
-    });
-    runs.fill(|_, _| of_run);
-    let runs = sync(runs);
-    // In memory the warps' runs take turns. There is one run for each thread.
-    up_to.set(t, block.scan(runs[(t % WARPS, t / WARPS)], |x, y| x + y));
-    let up_to = sync(up_to);
-
-    if warp_id() == 0 {
-        let before = look_back(board, up_to[THREADS - 1]);
-        before_piece.fill(|_| before);
+    let of_warp = scan_in_warp(&mut held);
+    // Each warp's last lane brings its total, so its first is told that of the warps before it.
+    let up_to = block.scan(if lane_id() == WARP - 1 { of_warp } else { 0.0 }, |x, y| x + y);
+    if thread_idx().x == THREADS - 1 {
+        post(board, 0, up_to);
     }
-    let before_piece = sync(before_piece)[0];
+    let before_piece = block.sum(look_back(board));
 
-    unrolled!(n in 0..DEPTH => {
-        let run = n * WARPS + t / WARP;
-        let before_run = if run == 0 { 0.0 } else { up_to[run - 1] };
-        held[n] = before_piece + (before_run + held[n]);
+    let before_warp = before_piece + warp::shuffle(up_to, 0);
+    unrolled!(n in 0..STRAY => {
+        held[n] += before_warp;
     });
-    share::store::<THREADS>(sums.add(start), a.len() - start, held);
+    // Strays come after every quad of the last piece.
+    if piece.len() % 4 != 0 {
+        let of_quads = block.sum(if lane_id() == 0 { of_warp } else { 0.0 });
+        held[STRAY] = before_piece + of_quads + warp::scan(held[STRAY], |x, y| x + y);
+    }
+    share::store(sums.add(block_idx().x * PIECE), piece.len(), held);
 }
 
-/// One warp posts this block's `total`, and returns that of all the blocks before it.
+/// Turns a warp's quads into their running sums, and returns their total.
 #[inline(always)]
-fn look_back(board: &[Atomic<u64>], mut total: f32) -> f32 {
-    let (mut level, mut count, mut place) = (board, grid_dim().x, block_idx().x);
-    let (mut before, mut is_last) = (0.0, true);
-    while count > 1 {
-        if is_last && lane_id() == 0 {
-            level[place].store(POSTED | u64::from(total.to_bits()));
-        }
-        let in_group = place % GROUP;
-        let mut posted = 0;
-        while lane_id() < in_group && posted == 0 {
-            posted = level[place - in_group + lane_id()].load();
-        }
-        let earlier = warp::sum(f32::from_bits(posted as u32));
-        (before, total) = (before + earlier, total + earlier);
-        is_last &= in_group == GROUP - 1;
-        (level, count, place) = (&level[count..], (count + GROUP - 1) / GROUP, place / GROUP);
+fn scan_in_warp(held: &mut [f32; HELD]) -> f32 {
+    let mut total = 0.0;
+    unrolled!(n in 0..QUADS => {
+        let quad = &mut held[4 * n..][..4];
+        (1..4).for_each(|k| quad[k] += quad[k - 1]);
+        let up_to = total + warp::scan(quad[3], |x, y| x + y);
+        let below = warp::shuffle_up(up_to, 1);
+        let before = if lane_id() == 0 { total } else { below };
+        (0..4).for_each(|k| quad[k] += before);
+        total = warp::shuffle(up_to, WARP - 1);
+    });
+    total
+}
+
+#[inline(always)]
+fn post(board: &[Atomic<u64>], level: usize, total: f32) {
+    board[block_idx().x * POSTS + level].store(POSTED | u64::from(total.to_bits()));
+}
+
+/// Warp n looks at level n, and each lane at one total of the group there. Returns that total, if it
+/// is of earlier pieces.
+#[inline(always)]
+fn look_back(board: &[Atomic<u64>]) -> f32 {
+    let (piece, level, lane) = (block_idx().x, warp_id(), lane_id());
+    // A total of this level spans 32 to its power of pieces.
+    let span = 1 << (5 * level);
+    let in_group = piece & (WARP * span - 1);
+    let (last_piece, ends_group) =
+        (piece - in_group + (lane + 1) * span - 1, in_group == WARP * span - 1);
+
+    let mut posted = 0;
+    while posted == 0 && (last_piece < piece || ends_group) {
+        posted = board[last_piece * POSTS + level].load();
     }
-    before
+    let total = f32::from_bits(posted as u32);
+    let of_group = warp::sum(total);
+    if ends_group && lane == 0 {
+        post(board, level + 1, of_group);
+    }
+    if last_piece < piece {
+        total
+    } else {
+        0.0
+    }
 }

@@ -9,11 +9,13 @@ pub const DEPTH: usize = 32;
 /// The values that one block of `sum_shuffle` or `scan_look_back` takes.
 pub const PIECE: usize = THREADS * DEPTH;
 
-/// `scan_look_back` gathers this many totals into one of the next level: one for each lane.
-pub const GROUP: usize = 32;
+/// The words that each piece has on the board of `scan_look_back`. They fill a line of the cache, since
+/// blocks that wait at one line hold each other up.
+pub const POSTS: usize = 16;
 
-/// `transpose_tiled` turns over squares of this side.
+/// `transpose_tiled` turns over squares of this side, this many rows at a time.
 pub const SIDE: usize = 64;
+pub const ROWS_AT_ONCE: usize = 8;
 
 /// One for each value of a byte.
 pub const BINS: usize = 256;

@@ -5,41 +5,28 @@
 use kit::math::fast;
 use kit::prelude::*;
 
-use super::share;
-use super::sizes::{DEPTH, MOST_THREADS};
+use super::share::{self, HELD};
+use super::sizes::MOST_THREADS;
 
 /// # Safety
-/// `b` is as long as `a`, and the grid is one row.
-#[kernel(
-    block = THREADS,
-    softmax_registers_32(THREADS = 32),
-    softmax_registers_64(THREADS = 64),
-    softmax_registers_128(THREADS = 128),
-    softmax_registers_256(THREADS = 256),
-    softmax_registers_512(THREADS = 512),
-    softmax_registers_1024(THREADS = MOST_THREADS)
-)]
-pub unsafe fn softmax_registers<const THREADS: usize>(
-    a: &[f32],
-    b: *mut f32,
-    cols: usize,
-    mut block: Reducer<f32>,
-) {
+/// `b` is as long as `a`, both start on 16 bytes, and the grid is one row.
+#[kernel(most_threads = MOST_THREADS)]
+pub unsafe fn softmax_registers(a: &[f32], b: *mut f32, cols: usize, mut block: Reducer<f32>) {
     let start = block_idx().x * cols;
-    let mut held = share::load::<THREADS>(&a[start..][..cols], f32::NEG_INFINITY);
+    let mut held = share::load(&a[start..][..cols], f32::NEG_INFINITY);
 
     let (mut greatest, mut total) = (f32::NEG_INFINITY, 0.0);
-    unrolled!(n in 0..DEPTH => {
+    unrolled!(n in 0..HELD => {
         greatest = greatest.max(held[n]);
     });
     let greatest = block.reduce(greatest, f32::max);
-    unrolled!(n in 0..DEPTH => {
+    unrolled!(n in 0..HELD => {
         held[n] = fast::exp(held[n] - greatest);
         total += held[n];
     });
     let scale = 1.0 / block.sum(total);
-    unrolled!(n in 0..DEPTH => {
+    unrolled!(n in 0..HELD => {
         held[n] *= scale;
     });
-    share::store::<THREADS>(b.add(start), cols, held);
+    share::store(b.add(start), cols, held);
 }

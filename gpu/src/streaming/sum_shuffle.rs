@@ -3,14 +3,14 @@
 
 use kit::prelude::*;
 
-use super::share;
-use super::sizes::{DEPTH, PIECE, THREADS};
+use super::share::{self, HELD};
+use super::sizes::{PIECE, THREADS};
 
 #[kernel(block = THREADS)]
 pub fn sum_shuffle(a: &[f32], #[tile(1)] mut totals: Output<f32>, mut block: Reducer<f32>) {
-    let held = share::load::<THREADS>(&a[block_idx().x * PIECE..], 0.0);
+    let held = share::load(share::piece(a, PIECE), 0.0);
     let mut mine = 0.0;
-    unrolled!(n in 0..DEPTH => {
+    unrolled!(n in 0..HELD => {
         mine += held[n];
     });
     let total = block.sum(mine);

@@ -5,9 +5,9 @@
 
 use kit::prelude::*;
 
-use super::sizes::{SIDE, THREADS};
+use super::sizes::{ROWS_AT_ONCE, SIDE};
 
-#[kernel(block = (SIDE, THREADS / SIDE))]
+#[kernel(block = (SIDE, ROWS_AT_ONCE))]
 pub fn transpose_tiled(
     #[shape(rows, cols)] a: Matrix<f32>,
     #[shape(cols, rows)]

@@ -168,10 +168,11 @@ fn results_of(
 
 /// The error of results that pass their check.
 fn error_of(problem: &Problem, plan: &Plan, results: &[Array]) -> std::result::Result<f64, Failed> {
-    match problem.check(results, &plan.launches).mismatch {
-        Some(mismatch) => Err(Failed(mismatch)),
-        None => Ok(problem.operation.error(problem, results)),
-    }
+    let (verdict, error) = rayon::join(
+        || problem.check(results, &plan.launches),
+        || problem.operation.error(problem, results),
+    );
+    verdict.mismatch.map_or(Ok(error), |mismatch| Err(Failed(mismatch)))
 }
 
 pub(crate) fn median_and_quartiles(mut times: Vec<f64>) -> (f64, [f64; 2]) {

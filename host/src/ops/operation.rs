@@ -118,7 +118,7 @@ pub struct Problem {
 /// What was taken off the user's array for the kernel's sake, and goes back on the first result.
 pub struct Packaging {
     pub shape: Vec<usize>,
-    pub restore: Box<dyn Fn(Array) -> Result<Array>>,
+    pub restore: Box<dyn Fn(Array) -> Result<Array> + Sync>,
 }
 
 impl Problem {

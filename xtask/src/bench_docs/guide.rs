@@ -1,8 +1,8 @@
 //! The guide's tables: what each step gains, and the roofs that it is held against.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::tables::{code, size, table, time};
+use super::tables::{code, input, size, table, time};
 use super::{BF16_RUNGS, CUBE_4096, CUDA_CORE_PEAK, Row, Run, TENSOR_CORE_PEAK};
 
 /// Each of these products at 4096³, beside the one before it.
@@ -25,6 +25,23 @@ pub fn gain(kernels: &str, run: &Run) -> Result<String> {
         "at 4096³ on an H100 | time | TFLOP/s | speed over the row above | of cuBLAS's speed",
         rows,
     ))
+}
+
+/// An operation's plain kernel and its fast one, on each input.
+pub fn pass(kernels: &str, run: &Run) -> Result<String> {
+    let (plain, fast) = kernels.split_once(' ').context("a pass has two kernels")?;
+    let [slower, faster] =
+        [plain, fast].map(|name| run.rows.iter().filter(move |row| row.kernel == name));
+    let rows = slower.zip(faster).map(|(plain, fast)| {
+        vec![
+            input(fast),
+            time(plain.seconds, plain.spread),
+            time(fast.seconds, fast.spread),
+            format!("× {:.1}", plain.seconds / fast.seconds),
+            format!("{:.0}%", 100.0 * fast.speedup()),
+        ]
+    });
+    Ok(table(&format!("on an H100 | `{plain}` | `{fast}` | gain | of a copy's speed"), rows))
 }
 
 /// The shapes, outside the sets, for which `matmul` chose this kernel.

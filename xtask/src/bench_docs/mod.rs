@@ -11,13 +11,14 @@ use serde::Deserialize;
 
 const RUN: &str = "docs/bench/h100.json";
 const CHART: &str = "docs/bench/h100.svg";
-const PAGES: [&str; 6] = [
+const PAGES: [&str; 7] = [
     "README.md",
     "docs/performance.md",
     "docs/guide/1-threads-blocks-and-grids.md",
     "docs/guide/2-matrix-product-three-ways.md",
     "docs/guide/3-from-tiled-to-cublas.md",
     "docs/guide/7-safe-kernels.md",
+    "docs/guide/8-sums-scans-and-other-passes.md",
 ];
 
 /// TFLOP/s of an H100 SXM, from NVIDIA's datasheet.
@@ -26,8 +27,11 @@ const TENSOR_CORE_PEAK: f64 = 989.0;
 
 const CUBE_4096: [usize; 3] = [4096; 3];
 /// The ladder, from the bottom up.
-const F32_RUNGS: [&str; 8] =
-    ["atomic", "tiled", "naive", "shared-tiles", "registers", "pipelined", "fused-split", "split"];
+#[rustfmt::skip]
+const F32_RUNGS: [&str; 11] = [
+    "atomic", "tiled", "naive", "shared-tiles", "registers", "double-buffered", "vector-loads",
+    "warp-tiles", "pipelined", "fused-split", "split",
+];
 const BF16_RUNGS: [&str; 2] = ["mma", "wgmma"];
 
 #[derive(Deserialize)]
@@ -111,6 +115,7 @@ fn fill(page: &str, run: &Run) -> Result<String> {
         let (_, after) = rest.split_once("<!-- /bench -->").context("a bench table has no end")?;
         let table = match name.split_once(' ').unwrap_or((name, "")) {
             ("gain", kernels) => guide::gain(kernels, run)?,
+            ("pass", kernels) => guide::pass(kernels, run)?,
             ("chosen", kernel) => guide::chosen(kernel, run),
             ("adds", _) => guide::adds(run),
             ("roofs", _) => guide::roofs(run)?,

@@ -52,6 +52,11 @@ pub fn size(row: &Row) -> String {
     }
 }
 
+/// The size, and the values unless they are random.
+pub fn input(row: &Row) -> String {
+    if row.inputs == "normal" { size(row) } else { format!("{}, {}", size(row), row.inputs) }
+}
+
 pub fn code(name: &str) -> String {
     format!("`{name}`")
 }
@@ -95,6 +100,10 @@ fn headline(run: &Run) -> Result<String> {
     };
     let tf32 = run.tf32_rows.first().context("the run has no row against TF32")?;
     let twins = run.cuda_c_rows.iter().map(|row| format!("`{}` {:.2}", row.kernel, row.speedup()));
+    let passes = ["vector-add", "sum", "scan", "transpose", "histogram", "softmax"].map(|name| {
+        let rows = ranked(run.rows.iter().filter(|row| row.kernel == name));
+        format!("`{name}` {:.2}", rows[0].speedup())
+    });
     let rows = [
         (
             "f32 `matmul`",
@@ -112,11 +121,7 @@ fn headline(run: &Run) -> Result<String> {
             "cuBLAS f32",
             at_large_cubes("pipelined", "f32")?,
         ),
-        (
-            "f32 `vector-add`, 2²⁸ elements",
-            "a device copy",
-            format!("{:.2}", run.row("vector-add", "f32", &[1 << 28])?.speedup()),
-        ),
+        ("2²⁸ elements, on the slowest input timed", "a device copy", passes.join(", ")),
         ("the same kernel in Rust, at 4096³", "CUDA C", twins.collect::<Vec<_>>().join(", ")),
     ];
     let rows = rows.map(|(work, peer, figures)| vec![work.to_owned(), peer.to_owned(), figures]);
@@ -185,7 +190,7 @@ fn streaming(run: &Run) -> String {
     let rows = run.rows.iter().filter(|row| row.shape.len() < 3 && row.kernel == row.chosen);
     let rows = rows.map(|row| {
         let speedup = format!("{:.3}", row.speedup());
-        [vec![code(&row.kernel), size(row)], race(row)[..2].to_vec(), vec![speedup]].concat()
+        [vec![code(&row.kernel), input(row)], race(row)[..2].to_vec(), vec![speedup]].concat()
     });
     table("kernel | elements | time | device copy | copy over ours", rows)
 }

@@ -14,6 +14,7 @@ use tokens::{code, group, join, split, Mistake, Tokens};
 /// | option | meaning |
 /// | --- | --- |
 /// | `block = 256`, `block = (16, 16)` | the only block that the kernel runs on, which also lets loops over a block's share be unrolled |
+/// | `most_threads = 1024` | in place of `block`: limits its registers, so that a block of this size can be launched |
 /// | `blocks_at_once = 2` | limits its registers, so that this many blocks fit on a multiprocessor |
 /// | `cluster = 2` | its blocks work in clusters of this many |
 /// | `name(K = 32, T = f32)` | for a generic function: one kernel to make of it, under this name |
@@ -53,7 +54,8 @@ fn entries(options: TokenStream, signature: &Signature) -> Result<TokenStream, M
     for option in split(options, false) {
         match &option[..] {
             [TokenTree::Ident(key), TokenTree::Punct(_), value @ ..]
-                if ["block", "blocks_at_once", "cluster"].contains(&&*key.to_string()) =>
+                if ["block", "most_threads", "blocks_at_once", "cluster"]
+                    .contains(&&*key.to_string()) =>
             {
                 let mut sides = match value {
                     [TokenTree::Group(list)] if list.delimiter() == Delimiter::Parenthesis => {
@@ -70,7 +72,7 @@ fn entries(options: TokenStream, signature: &Signature) -> Result<TokenStream, M
             }
             _ => {
                 let forms =
-                    "expected `block = N`, `blocks_at_once = N`, `cluster = N` or `name(K = 32)`";
+                    "expected `block = N`, `most_threads = N`, `blocks_at_once = N`, `cluster = N` or `name(K = 32)`";
                 return Err(Mistake::at(&option[0], forms));
             }
         }

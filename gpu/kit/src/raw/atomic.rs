@@ -13,8 +13,6 @@ pub enum Reach {
     Device,
     /// In global memory.
     System,
-    /// The device, and either memory. The GPU finds out which, so it answers even if nobody listens.
-    Generic,
 }
 
 /// What only integers can do.
@@ -66,9 +64,6 @@ macro_rules! scoped {
             Reach::Block => scoped!(@ ".cta", ".shared", $name, [$($middle),*], $end, $($operands)*),
             Reach::Device => scoped!(@ ".gpu", ".global", $name, [$($middle),*], $end, $($operands)*),
             Reach::System => scoped!(@ ".sys", ".global", $name, [$($middle),*], $end, $($operands)*),
-            Reach::Generic => {
-                core::arch::asm!(concat!($name, ".gpu", $($middle),*, " [{place}]", $end), $($operands)*)
-            }
         }
     };
 }
@@ -169,7 +164,7 @@ pub fn fence(reach: Reach) {
     unsafe {
         match reach {
             Reach::Block => core::arch::asm!("fence.acq_rel.cta;"),
-            Reach::Device | Reach::Generic => core::arch::asm!("fence.acq_rel.gpu;"),
+            Reach::Device => core::arch::asm!("fence.acq_rel.gpu;"),
             Reach::System => core::arch::asm!("fence.acq_rel.sys;"),
         }
     }

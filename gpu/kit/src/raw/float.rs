@@ -40,7 +40,7 @@ instructions! {
     single, f32, reg32, "fma.rn.f32":
     abs "abs.f32" sqrt "sqrt.rn.f32"
     floor "cvt.rmi.f32.f32" ceil "cvt.rpi.f32.f32" trunc "cvt.rzi.f32.f32" round_ties_even "cvt.rni.f32.f32"
-    fast_exp2 "ex2.approx.f32" fast_log2 "lg2.approx.f32" fast_sin "sin.approx.f32" fast_cos "cos.approx.f32"
+    fast_exp2 "ex2.approx.ftz.f32" fast_log2 "lg2.approx.f32" fast_sin "sin.approx.f32" fast_cos "cos.approx.f32"
     fast_tanh "tanh.approx.f32" fast_rsqrt "rsqrt.approx.f32" fast_recip "rcp.approx.f32"
 }
 

@@ -216,6 +216,7 @@ macro_rules! directives {
 directives! {
     require_block: ".reqntid {}, {}, {}", X Y Z;
     require_cluster: ".reqnctapercluster {}, {}, {}", X Y Z;
+    fit_threads: ".maxntid {}, {}, {}", X Y Z;
     fit_blocks: ".minnctapersm {}", N;
 }
 

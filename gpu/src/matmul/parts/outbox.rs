@@ -85,8 +85,8 @@ impl<const ROWS: usize, const BOX: usize> Outbox<ROWS, BOX> {
         self.tile = Rounded::ZERO;
     }
 
-    /// Sends the whole of a block's last tile at once. With no more steps to hide behind, that is
-    /// quicker, and there is room: the warpgroup's own tiles of B, which `spare` gives by number.
+    /// Sends a block's last tile with no wait for a free box. With no more steps to hide behind, that
+    /// is quicker, and there is room: the warpgroup's own tiles of B, which `spare` gives by number.
     ///
     /// # Safety
     /// As for [`Self::send_box`]. Nothing is on its way to those tiles, and they
@@ -98,18 +98,17 @@ impl<const ROWS: usize, const BOX: usize> Outbox<ROWS, BOX> {
         spare: impl Fn(usize) -> Swizzled<DEPTH, GROUP_COLS>,
     ) {
         let t = thread::thread_idx_x() as usize % GROUP_THREADS;
-        let place = |row: usize| spare(row / DEPTH).from(row % DEPTH, 0).0;
         kit::unrolled!(which in 0..ROWS / BOX => {
-            self.tile.store(which * BOX, Swizzled::<BOX, GROUP_COLS>(place(which * BOX)), t);
+            let (row, [top, left]) = (which * BOX, self.corner);
+            let outgoing = Swizzled::<BOX, GROUP_COLS>(spare(row / DEPTH).from(row % DEPTH, 0).0);
+            self.tile.store(row, outgoing, t);
+            tma::publish_writes();
+            warpgroup::sync(self.group);
+            // The warps take turns, since starting a store takes a while.
+            if t == which * 32 % GROUP_THREADS {
+                c.store([top + row, left], outgoing.0);
+            }
         });
-        tma::publish_writes();
-        warpgroup::sync(self.group);
-        // Each warp starts a quarter of the stores.
-        let ([top, left], mut row) = (self.corner, t / 32 * BOX);
-        while t % 32 == 0 && row < ROWS {
-            c.store([top + row, left], place(row));
-            row += GROUP_THREADS / 32 * BOX;
-        }
         // Shared memory must outlast the stores that read it.
         tma::wait_for_stores::<0>();
     }

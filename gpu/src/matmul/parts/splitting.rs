@@ -73,7 +73,7 @@ impl Range {
 
 #[inline(always)]
 unsafe fn raise(word: *mut u32, at_least: u32) {
-    u32::update(word, Reach::Generic, Update::Max, at_least);
+    u32::update(word, Reach::Device, Update::Max, at_least);
 }
 
 /// One thread's share of a patch. The grid's first blocks cover A, and the rest B.

@@ -3,7 +3,7 @@
 use super::kernel::{Job, Kernel, Method, Overrides, Planned, Shapes};
 use super::operation::{Layout, Operation, Problem, Usage, Verdict};
 use super::rounded::{self, running_sums};
-use super::streaming::sizes::{GROUP, PIECE, THREADS};
+use super::streaming::sizes::{PIECE, POSTS, THREADS};
 use super::streaming::{entry, flattened, launch_blocks};
 use crate::array::{Array, Rank};
 use crate::error::Result;
@@ -78,7 +78,8 @@ static LOOK_BACK: Kernel = Kernel {
     summary: "Running sums in one pass: each block looks back at the totals of those before it",
     method: Method::Plan(look_back),
     is_tuned: true,
-    shapes: Shapes { extra: &[&[(GROUP + 2) * PIECE + 5]], ..CHOOSER.shapes },
+    // More than one group of pieces.
+    shapes: Shapes { extra: &[&[34 * PIECE + 5]], ..CHOOSER.shapes },
     ..CHOOSER
 };
 
@@ -97,10 +98,8 @@ fn scan_blocks(plan: &mut Plan, values: BufferId, sums: BufferId, length: usize)
 
 fn look_back(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let count = job.shape[0].div_ceil(PIECE);
-    let level_above = |&count: &usize| (count > GROUP).then(|| count.div_ceil(GROUP));
-    let words = std::iter::successors(Some(count), level_above).sum();
     let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
-    let board = plan.add_buffer("board", Element::U64, &[words], Role::Zeroed);
+    let board = plan.add_buffer("board", Element::U64, &[count.max(1), POSTS], Role::Zeroed);
     let [a, board] = [job.inputs[0], board].map(|buffer| slice(plan, buffer, 0));
     launch_blocks(plan, "scan_look_back", count, THREADS, &[&a, &[pointer(sums, 0)], &board]);
     Ok(sums.into())

@@ -85,6 +85,7 @@ const CHOOSER: Kernel = Kernel {
     benchmarks: &[
         Benchmark::at(&[1 << 18, 1 << 10]),
         Benchmark::at(&[1 << 16, 1 << 12]),
+        Benchmark::at(&[12_000, 22_369]),
         Benchmark::at(&[1 << 13, 1 << 15]),
     ],
     simulated_least: &[1, 512],
@@ -118,7 +119,7 @@ static REGISTERS: Kernel = Kernel {
 const SHAPES: Shapes = Shapes {
     everywhere: &[
         &[0, 3], &[2, 0], &[1, 1], &[2, 1], &[1, 2], &[2, 3], &[3, 2], &[2, 31], &[2, 32], &[2, 33],
-        &[3, 255], &[3, 257], &[2, 1024], &[2, 1025], &[2, 2049], &[2, 4097], &[2, 8193],
+        &[3, 255], &[4, 257], &[2, 1024], &[2, 1025], &[2, 2049], &[2, 4097], &[2, 8193],
         &[1, 32_768], &[2, 16_385], &[2, 32_769],
     ],
     on_gpu: &[&[70_000, 10], &[300, 32_768], &[3, 1_000_003]],
@@ -131,9 +132,9 @@ fn softmax(job: &Job, plan: &mut Plan, in_registers: bool) -> Result<Planned> {
     let b = plan.add_buffer("b", job.element, job.shape, Role::Output);
     let (a, row_length) = (slice(plan, job.inputs[0], 0), [usize_arg(cols)]);
     if in_registers {
-        let threads = cols.div_ceil(DEPTH).next_power_of_two().max(32);
-        let entry = format!("softmax_registers_{threads}");
-        launch_blocks(plan, &entry, rows, threads, &[&a, &[pointer(b, 0)], &row_length]);
+        let threads = cols.div_ceil(DEPTH).max(1).next_multiple_of(32);
+        let args = [&a[..], &[pointer(b, 0)], &row_length];
+        launch_blocks(plan, "softmax_registers", rows, threads, &args);
     } else {
         let args = [&a[..], &slice(plan, b, 0), &row_length];
         launch_freely(job, plan, "softmax_rows", |_| blocks(rows, 1), &args);

@@ -4,7 +4,7 @@ use warplab_ptx::launch::MAX_GRID;
 
 use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
 use super::operation::{Layout, Operation, Problem, Usage, Verdict, same};
-use super::streaming::sizes::{SIDE, THREADS};
+use super::streaming::sizes::{ROWS_AT_ONCE, SIDE};
 use super::streaming::{entry, launch_freely, matrix_shape};
 use crate::array::{Array, Rank};
 use crate::error::Result;
@@ -112,9 +112,9 @@ fn transpose(job: &Job, plan: &mut Plan, in_squares: bool) -> Result<Planned> {
     let mut args = slice(plan, job.inputs[0], 0).to_vec();
     args.extend([pointer(b, 0), usize_arg(rows), usize_arg(cols)]);
     if in_squares {
-        let (side, threads) = (SIDE as u32, THREADS as u32);
+        let side = SIDE as u32;
         let (grid, block) =
-            ([blocks(rows, side), blocks(cols, side), 1], [side, threads / side, 1]);
+            ([blocks(rows, side), blocks(cols, side), 1], [side, ROWS_AT_ONCE as u32, 1]);
         plan.launches.push(launch(&ptx::STREAMING, "transpose_tiled", grid, block, args));
     } else {
         launch_freely(

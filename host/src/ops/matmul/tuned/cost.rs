@@ -37,9 +37,9 @@ fn rates(candidate: &Candidate) -> Rates {
         (Registers, _)               => [ 3.21e6, 0.23e6, 0.90e6,    6.5,  11.9,  11.9, 102.0,  200.0, 0.00413, 0.0497],
         (Pipelined, _) if is_widest  => [ 2.74e6, 0.27e6, 0.01e6,   2.83,  21.5,  52.4, 110.0,  417.0,   0.011,  0.123],
         (Pipelined, _)               => [ 4.36e6, 0.34e6, 0.01e6,   3.41,  34.5,  51.6, 136.0, 1270.0,  0.0201, 0.0894],
-        (Mma, true)                  => [ 1.78e6, 3.19e6, 0.15e6,  0.148,  18.0,  26.6,  67.4,  398.0,  0.0102,   0.46],
+        (Mma, true)                  => [ 2.12e6, 2.14e6, 0.16e6,  0.148,  18.0,  26.6,  79.4,  398.0,  0.0102,   0.46],
         (Mma, false)                 => [ 3.85e6, 1.20e6, 0.43e6,  0.143,  46.3,  29.4,  99.6,  478.0,  0.0228,   1.36],
-        (Wgmma, _)                   => [ 5.30e6, 0.30e6, 0.04e6,  0.162,  7.64,  11.4,  49.0, 1510.0,  0.0694,  0.692],
+        (Wgmma, _)                   => [ 5.35e6, 0.27e6, 0.04e6,  0.162,  7.64,  11.4,  43.0,  876.0,  0.0694,  0.692],
         (Split, _)                   => [13.17e6, 1.70e6, 0.01e6,  0.569,  23.7,  29.4, 127.0,   16.1,  0.0239,   0.01],
         (FusedSplit, _)              => [ 3.44e6, 0.69e6, 0.43e6,   1.33,  39.6,  51.7, 110.0, 2940.0,  0.0398,  0.225],
         (Thin, _)                    => [ 4.10e6, 0.01e6, 0.58e6, 0.0099,  29.8,  24.1, 295.0,  294.0,  0.0015, 0.0108],
@@ -54,6 +54,10 @@ const OVERLAP: f64 = 1.5;
 const TOO_FEW_THREADS: f64 = 98.6;
 /// A block's time in a cluster of two, and of four, against one that does all its own loading.
 const IN_CLUSTER: [f64; 2] = [0.864, 1.03];
+/// What `wgmma` takes to set clusters up. That of `split` passes while its parts are made.
+const CLUSTERING: f64 = 0.54e6;
+/// For each row of its tile, which a warpgroup sends one after another however many others there are.
+const SENDING_ROW: f64 = 1390.0;
 /// How much slower a block works when it has a short ring.
 const WITH_SHORT_RING: f64 = 1.21;
 /// How much slower the tensor cores end up as the clock falls, and the multiply-adds for half of that.
@@ -99,7 +103,9 @@ pub fn picoseconds(candidate: &Candidate) -> f64 {
     let [cache, memory] = traffic(candidate, &rates);
     let limits = [work * slowing_of_the_clock(candidate), waits, cache, memory];
     let together = limits.iter().map(|limit| limit.powf(OVERLAP)).sum::<f64>().powf(1.0 / OVERLAP);
-    rates.launch + together + queueing(candidate) + other_kernels(candidate)
+    let has_clusters = candidate.family == Family::Wgmma && candidate.cluster != [1, 1];
+    let start = rates.launch + if has_clusters { CLUSTERING } else { 0.0 };
+    start + together + queueing(candidate) + other_kernels(candidate)
 }
 
 /// Hopper's tensor cores draw more power than the card may take for long.
@@ -161,7 +167,8 @@ fn work_on_a_tile(candidate: &Candidate, rates: &Rates) -> f64 {
         false => products + loads,
     };
     let stores = (tile.rows * tile.cols * along) as f64 * rates.store;
-    let alone = steps + stores + tile.threads as f64 * rates.thread;
+    let sending = if family == Family::Wgmma { tile.rows as f64 * SENDING_ROW } else { 0.0 };
+    let alone = steps + stores + sending + tile.threads as f64 * rates.thread;
     match candidate.cluster {
         [1, 1] => alone,
         [2, 2] => alone * IN_CLUSTER[1],
