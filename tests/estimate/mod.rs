@@ -70,7 +70,7 @@ fn the_limit_is_the_one_that_the_launch_shape_makes() {
         ("vector-add --size 40000000", "dram"),
         ("naive --size 1024 --block 1,32", "l1"),
         ("shared-tiles --size 1024", "shared-memory"),
-        ("atomic --size 512", "atomics"),
+        ("histogram-atomic --size 20000000", "atomics"),
         ("pipelined --size 2048", "fp32"),
     ] {
         assert_eq!(
@@ -193,21 +193,34 @@ fn occupancy_names_what_limits_it() {
     }
 }
 
+/// Runs a kernel with no parameters. `head` stands before its body.
+fn run_bare(head: &str, body: &str, flags: &str) -> Value {
+    let folder = Folder::new();
+    let start = ".version 8.4\n.target sm_75\n.address_size 64";
+    folder.write("k.ptx", format!("{start}\n{head} {{\n{body}\nret;\n}}"));
+    folder.json(&format!("run --ptx k.ptx {flags}"), "pass")
+}
+
+#[test]
+fn barriers_alone_can_be_the_limit() {
+    let json =
+        run_bare(".entry k()", &"bar.sync 0;".repeat(400), "--grid 4096 --block 256 --estimate");
+    assert_eq!(json["estimate"]["limit"], "barriers");
+}
+
+#[test]
+fn a_kernel_gets_the_blocks_at_once_that_it_asks_for() {
+    assert_eq!(passes("registers --size 128 --counters")["occupancy"][0]["blocks"], 2);
+}
+
 #[test]
 fn dynamic_shared_memory_counts_once_however_many_arrays_name_it() {
     for names in [&[][..], &["a"], &["a", "b"]] {
         let declare = |name| format!(".extern .shared .b8 {name}[];\n");
         let arrays: String = names.iter().map(declare).collect();
         let stores: String = names.iter().map(|it| format!("st.shared.u8 [{it}], 1;\n")).collect();
-        let folder = Folder::new();
-        folder.write(
-            "k.ptx",
-            format!(
-                ".version 8.4\n.target sm_75\n.address_size 64\n{arrays}.entry k() {{\n{stores}ret;\n}}"
-            ),
-        );
-        let command = "run --ptx k.ptx --grid 1 --block 1 --shared 100000 --counters";
-        let kernel = &folder.json(command, "pass")["occupancy"][0];
+        let flags = "--grid 1 --block 1 --shared 100000 --counters";
+        let kernel = &run_bare(&format!("{arrays}.entry k()"), &stores, flags)["occupancy"][0];
         assert_eq!(
             json!([kernel["blocks"], kernel["limited_by"]]),
             json!([2, "shared memory"]),
@@ -218,13 +231,8 @@ fn dynamic_shared_memory_counts_once_however_many_arrays_name_it() {
 
 #[test]
 fn occupancy_counts_the_gaps_between_aligned_arrays() {
-    let folder = Folder::new();
-    folder.write(
-        "k.ptx",
-        ".version 8.4\n.target sm_75\n.address_size 64
-        .shared .align 1024 .b8 a[1];\n.shared .align 1024 .b8 b[1];
-        .entry k() {\nst.shared.u8 [a], 1;\nst.shared.u8 [b], 1;\nret;\n}",
-    );
-    let command = "run --ptx k.ptx --grid 1 --block 1 --shared 115000 --counters";
-    assert_eq!(folder.json(command, "pass")["occupancy"][0]["blocks"], 1);
+    let head = ".shared .align 1024 .b8 a[1];\n.shared .align 1024 .b8 b[1];\n.entry k()";
+    let flags = "--grid 1 --block 1 --shared 115000 --counters";
+    let json = run_bare(head, "st.shared.u8 [a], 1;\nst.shared.u8 [b], 1;", flags);
+    assert_eq!(json["occupancy"][0]["blocks"], 1);
 }

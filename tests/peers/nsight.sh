@@ -5,14 +5,19 @@ here=$(dirname "$(realpath "$0")")
 cd "$(mktemp -d)"
 cp "$here/banks.ptx" .
 
-# In the order in which ncu prints them.
-metrics=l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum,l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum
-metrics+=,smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_ld.sum
-metrics+=,smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_st.sum
+sectors=l1tex__t_sectors_pipe_lsu_mem_global_op
+wavefronts=smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op
+# What each figure adds up, over all of a command's launches.
+figures=("${sectors}_ld" "${sectors}_st" "${wavefronts}_ld ${wavefronts}_ldsm"
+    "${wavefronts}_st ${wavefronts}_stsm ${wavefronts}_ldgsts" smsp__inst_executed)
+metrics=$(printf '%s.sum,' ${figures[*]})
 
 grep '^#' "$here/nsight.txt"
 grep -v '^#' "$here/nsight.txt" | while IFS=: read -r _ command; do
-    ncu --clock-control none --csv --metrics "$metrics" warplab $command --backend gpu >ncu.csv </dev/null
-    figures=$(grep '\.sum"' ncu.csv | sed 's/.*,"\(.*\)"$/\1/; s/,//g')
-    echo $figures:$command
+    ncu --clock-control none --csv --metrics "${metrics%,}" warplab $command --backend gpu >ncu.csv </dev/null
+    totals=()
+    for names in "${figures[@]}"; do
+        totals+=("$(grep -E "\"(${names// /|})\.sum\"" ncu.csv | sed 's/.*,"\(.*\)"$/\1/; s/,//g' | awk '{ all += $1 } END { print all }')")
+    done
+    echo "${totals[*]}:$command"
 done

@@ -19,6 +19,8 @@ pub struct Entry {
     pub required_block: Option<[u32; 3]>,
     /// `.reqnctapercluster`
     pub cluster: Option<[u32; 3]>,
+    /// `.minnctapersm`
+    pub blocks_at_once: Option<u32>,
     /// `.maxnreg`
     pub max_registers: Option<u32>,
     /// Whether it looks for the barrier of the whole grid, which only a cooperative launch provides.

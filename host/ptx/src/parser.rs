@@ -128,6 +128,7 @@ impl Parser<'_> {
             max_threads: None,
             required_block: None,
             cluster: None,
+            blocks_at_once: None,
             max_registers: None,
             syncs_grid: false,
             lines: line..=line,
@@ -170,6 +171,7 @@ impl Parser<'_> {
                 "maxntid" => entry.max_threads = sides.into_iter().reduce(u32::saturating_mul),
                 "reqntid" => entry.required_block = Some(sides),
                 "reqnctapercluster" => entry.cluster = Some(sides),
+                "minnctapersm" => entry.blocks_at_once = Some(sides[0]),
                 "maxnreg" => entry.max_registers = Some(sides[0]),
                 "pragma" => self.tokens.skip_past(';')?,
                 _ => {}

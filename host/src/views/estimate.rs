@@ -137,6 +137,7 @@ pub fn explanation(estimate: &Estimate, sources: &Sources) -> String {
         Limit::Integer => {
             "integer arithmetic and comparisons, which have half the rate of f32".to_owned()
         }
+        Limit::Barriers => "barriers, which let a warp through every other cycle".into(),
         Limit::SpecialFunctions => {
             "special functions and conversions, which have an eighth of the rate of f32".to_owned()
         }

@@ -158,6 +158,9 @@ template <class T> __device__ void cached_loads(const T *in, float *out, u32 pas
     keep(out, sum);
 }
 KERNEL cached_load4(float *in, float *out, u32 passes, u32 stride) { cached_loads(in, out, passes, stride); }
+KERNEL cached_load4_restrict(const float *__restrict__ in, float *__restrict__ out, u32 passes, u32 stride) {
+    cached_loads(in, out, passes, stride);
+}
 KERNEL cached_load8(float2 *in, float *out, u32 passes, u32 stride) { cached_loads(in, out, passes, stride); }
 KERNEL cached_load16(float4 *in, float *out, u32 passes, u32 stride) { cached_loads(in, out, passes, stride); }
 
@@ -307,6 +310,7 @@ KERNEL load_loop_checked(float *in, float *out, u32 passes, u32 size) {
     }
 ATOMICS(count, u32, atomicAdd(p, 1))
 ATOMICS(add_u32, u32, atomicAdd(p, x))
+ATOMICS(add_u64, u64, atomicAdd(p, x))
 ATOMICS(add_f32, float, atomicAdd(p, x))
 ATOMICS(add_f64, double, atomicAdd(p, x))
 ATOMICS(max_u32, u32, atomicMax(p, x))
@@ -319,6 +323,15 @@ KERNEL one_add_f32(float *at) { atomicAdd(at, float(threadIdx.x)); }
 KERNEL lane_add_f32(float *at) { if (threadIdx.x % 32 == 0) atomicAdd(at, 1.0f); }
 KERNEL random_count(u32 *at, u32 size) { atomicAdd(at + (mix(global_id()) & size - 1), 1); }
 KERNEL random_add_f32(float *at, u32 size) { atomicAdd(at + (mix(global_id()) & size - 1), 1.0f); }
+KERNEL runs_add_f32(float *at, u32 run, u32 size) {
+    for (int row = 0; row < 4; row++) atomicAdd(at + anywhere(row, run, size), 1.0f);
+}
+
+// Each warp of a block adds to the same tile, 4 rows of 8, in a matrix `cols` wide.
+KERNEL tile_add_f32(float *at, u32 cols, u32 size) {
+    u32 lane = threadIdx.x % 32, left = blockIdx.x * 8;
+    atomicAdd(at + ((left / cols * 4 + lane / 8) * cols + left % cols + lane % 8 & size - 1), 1.0f);
+}
 
 // ---- Tensor cores and copies in the background.
 

@@ -17,7 +17,11 @@ pub fn warnings(grid: &Grid, launch: &ValidLaunch, is_trusted: bool) -> Vec<Faul
 pub fn occupancy(grid: &Grid, launch: &ValidLaunch) -> Occupancy {
     let (entry, warps) = (launch.entry(), grid.shape.warps_per_block);
     let counted = ptxas::registers(launch.module(), entry);
-    let most = h100::registers_per_thread(warps).min(entry.max_registers.unwrap_or(u32::MAX));
+    // ptxas makes room for that many blocks, unless so many threads could never fit.
+    let wanted = entry.blocks_at_once.map(|blocks| blocks as usize * warps);
+    let sharers =
+        wanted.filter(|all| (1..=h100::MAX_RESIDENT_WARPS).contains(all)).unwrap_or(warps);
+    let most = h100::registers_per_thread(sharers).min(entry.max_registers.unwrap_or(u32::MAX));
     let registers = counted.unwrap_or_else(|| pressure::likely(grid.program).min(most)).max(1);
     let shared_bytes = grid.all_shared_bytes;
     let (blocks, limited_by) = h100::blocks_that_fit(warps, shared_bytes, registers);

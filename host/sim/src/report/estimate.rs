@@ -44,6 +44,7 @@ pub enum Limit {
     SharedMemory,
     ConstantMemory,
     Atomics,
+    Barriers,
     /// The four instructions that a multiprocessor starts in a cycle.
     Issue,
     Fp32,
@@ -67,6 +68,7 @@ impl Limit {
             Self::SharedMemory => "shared-memory",
             Self::ConstantMemory => "constant-memory",
             Self::Atomics => "atomics",
+            Self::Barriers => "barriers",
             Self::Issue => "issue",
             Self::Fp32 => "fp32",
             Self::Fp64 => "fp64",

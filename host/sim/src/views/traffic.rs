@@ -1,7 +1,7 @@
 //! What a warp's access costs the memory system.
 
 use super::viewer::{Access, Event};
-use crate::kernel::instruction::Op;
+use crate::kernel::instruction::{AsyncOp, Op};
 use crate::lanes::Lanes;
 use crate::memory::Offsets;
 use crate::report::{Action, Memory};
@@ -20,11 +20,22 @@ pub struct Cost {
 
 /// None for atomics, the copy engine, the tensor cores and mbarriers, which go other ways.
 pub fn cost(event: &Event, access: &Access) -> Option<Cost> {
-    let is_mbarrier = matches!(event.instruction.op, Op::Mbarrier(_));
+    let is_mbarrier =
+        matches!(event.instruction.op, Op::Mbarrier(_) | Op::Async(AsyncOp::BulkLoad { .. }));
     if access.action == Action::Atomic || access.issuer.is_some() || is_mbarrier {
         return None;
     }
-    let (lanes, offsets, size) = (event.lanes - access.refused, access.offsets, access.bytes());
+    let (mut lanes, offsets, size) = (event.lanes - access.refused, access.offsets, access.bytes());
+    // A copy that reads only part of its bytes is simulated piece by piece, but a GPU fetches the
+    // sector once, and for the lane below too.
+    if let Op::Async(AsyncOp::Copy { bytes }) = event.instruction.op
+        && size < bytes
+    {
+        let sector = |lane: usize| offsets[lane] / SECTOR_BYTES;
+        lanes = lanes.matching(|lane| {
+            offsets[lane] % bytes as i64 == 0 && (lane == 0 || sector(lane - 1) != sector(lane))
+        });
+    }
     if access.region.memory != Memory::Shared {
         let sectors = distinct(lanes, |lane| offsets[lane] / SECTOR_BYTES).len();
         let bytes = distinct(lanes, |lane| offsets[lane]).len() * size;

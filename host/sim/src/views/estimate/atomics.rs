@@ -1,6 +1,7 @@
 //! Atomics on one address have to take turns.
 
 use rustc_hash::FxHashMap;
+use warplab_ptx::Type;
 
 use super::caches::Coverage;
 use crate::alu::Function;
@@ -26,24 +27,29 @@ pub fn actors(event: &Event, access: &Access, is_uniform: bool) -> Lanes {
     if is_uniform && !access.ty.is_float() { lanes & Lanes::only(lanes.first()) } else { lanes }
 }
 
-/// How many passes through shared memory's banks it takes.
-pub fn passes_in_shared(event: &Event, access: &Access, mut lanes: Lanes) -> f64 {
-    // The hardware counts the lanes that add 1 to one address.
-    let adds =
-        operation(event).and_then(|op| op.update).is_some_and(|it| it.function == Function::Add);
-    if adds
-        && is_native_in_shared(access)
-        && matches!(event.instruction.inputs[1], Slot::Constant(it) if event.at.grid.constants[it as usize][0] == 1)
-    {
-        lanes = traffic::distinct(lanes, |lane| access.offsets[lane]);
+/// How many passes through shared memory's banks it takes, and the cycles of each.
+pub fn passes_in_shared(event: &Event, access: &Access, lanes: Lanes) -> [f64; 2] {
+    let most_in_a_bank = |lanes: Lanes| {
+        let banks = lanes.grouped_by(|lane| access.offsets[lane] / 4 % 32);
+        banks.map(Lanes::len).max().unwrap_or(0) as f64
+    };
+    let addresses = most_in_a_bank(traffic::distinct(lanes, |lane| access.offsets[lane]));
+    let [native, looping] = h100::SHARED_ATOMIC.map(|cost| cost.1);
+    if !is_native_in_shared(access) {
+        // Each pass of the loop loads again for all the lanes that are left.
+        return [most_in_a_bank(lanes), looping + (addresses - 1.0) / 2.0];
     }
-    let banks = lanes.grouped_by(|lane| access.offsets[lane] / 4 % 32);
-    banks.map(Lanes::len).max().unwrap_or(0) as f64
+    // The hardware counts the lanes that add 1 to one address.
+    let counts = operation(event)
+        .and_then(|op| op.update)
+        .is_some_and(|it| it.function == Function::Add)
+        && matches!(event.instruction.inputs[1], Slot::Constant(it) if event.at.grid.constants[it as usize][0] == 1);
+    [if counts { addresses } else { most_in_a_bank(lanes) }, native]
 }
 
-/// The cycles that L2 spends on atomics in each line of global memory.
+/// The cycles that L2 spends on atomics, in each place where they queue: by array, size and number.
 #[derive(Default)]
-pub struct HotSpots(FxHashMap<(usize, i64), Spot>);
+pub struct HotSpots(FxHashMap<(usize, i64, i64), Spot>);
 
 #[derive(Clone, Copy)]
 struct Spot {
@@ -67,19 +73,30 @@ impl HotSpots {
     ) -> f64 {
         let by =
             |lanes: Lanes, bytes: i64| lanes.grouped_by(move |lane| access.offsets[lane] / bytes);
-        let mut load = 0.0;
-        for line in by(lanes, 128) {
-            let passes = by(line, 32).filter_map(|sector| by(sector, 1).map(Lanes::len).max());
-            let passes = passes.sum::<usize>() as f64;
-            load += h100::ATOMIC[0] + passes * h100::ATOMIC[1];
+        let mut queue = |bytes: i64, lanes: Lanes, cycles: f64| {
             if weight > 0.0 {
                 let new = Spot { cycles: 0.0, visits: 0, patch, is_common: false, tally };
-                let spot = self.0.entry((array, access.offsets[line.first()] / 128)).or_insert(new);
-                spot.cycles +=
-                    weight * passes * h100::ATOMIC_REPEAT[usize::from(access.ty.is_float())];
+                let place = (array, bytes, access.offsets[lanes.first()] / bytes);
+                let spot = self.0.entry(place).or_insert(new);
+                spot.cycles += weight * cycles;
                 spot.visits = spot.visits.saturating_add(1);
                 spot.is_common |= spot.patch != patch;
             }
+        };
+        let [of_line, of_sector, of_pass] = h100::ATOMIC;
+        let slowness = if access.ty == Type::F64 { 2.0 } else { 1.0 };
+        let mut load = by(lanes, 128).count() as f64 * of_line;
+        for slice in by(lanes, h100::SLICE_BYTES) {
+            let mut in_slice = 0.0;
+            for sector in by(slice, 32) {
+                let passes = by(sector, 1).map(Lanes::len).max().unwrap_or(1) as f64;
+                load += slowness * of_sector + (passes - 1.0) * of_pass;
+                in_slice += passes;
+                if access.ty.is_float() {
+                    queue(32, sector, passes * h100::FLOAT_PASS);
+                }
+            }
+            queue(h100::SLICE_BYTES, slice, in_slice * slowness * h100::SLICE_PASS);
         }
         load
     }

@@ -15,7 +15,7 @@ use crate::report::{Action, Estimate, Limit, LineTime, Occupancy, Waste, WasteKi
 use crate::threads::Grid;
 use crate::views::viewer::Event;
 
-const DRAM_BYTES_A_CYCLE: f64 = h100::DRAM_BANDWIDTH / CLOCK;
+pub const DRAM_BYTES_A_CYCLE: f64 = h100::DRAM_BANDWIDTH / CLOCK;
 
 /// What one instruction has asked for, over all its runs.
 pub struct Tally {
@@ -110,12 +110,16 @@ impl Tally {
     }
 
     /// Some sectors of one line go between L1 and L2.
-    pub fn cross_to_l2(&mut self, sectors: u8, is_write: bool, is_bulk: bool, weight: f64) {
+    pub fn cross_to_l2(&mut self, sectors: u8, action: Action, is_bulk: bool, weight: f64) {
         let cost =
             |[each, least]: [f64; 2]| (f64::from(sectors.count_ones()) * each).max(least) * weight;
         self.load[Unit::Port] += cost(h100::PORT);
-        self.load[Unit::L2] += cost(h100::L2[usize::from(is_write)])
-            * if is_bulk && !is_write { h100::L2_FOR_TILES } else { 1.0 };
+        self.load[Unit::L2] += match action {
+            Action::Read => cost(h100::L2[0]) * if is_bulk { h100::L2_FOR_TILES } else { 1.0 },
+            // These have a unit of their own.
+            Action::Atomic => 0.0,
+            _ => cost(h100::L2[1]),
+        };
     }
 
     /// From the sample to the whole launch. It also takes its part of its array's time in DRAM.
@@ -151,6 +155,8 @@ pub struct Launched {
     /// Of a multiprocessor's L1: all, and one block's part.
     pub l1_bytes: f64,
     pub l1_room: f64,
+    /// Of all a block's threads.
+    pub stack_bytes: f64,
     occupancy: Option<Occupancy>,
 }
 
@@ -170,6 +176,7 @@ impl Launched {
             fit,
             l1_bytes,
             l1_room: l1_bytes / together,
+            stack_bytes: f64::from(occupancy.local_bytes) * grid.shape.threads_per_block as f64,
             occupancy: Some(occupancy),
         }
     }
@@ -182,6 +189,11 @@ impl Launched {
     /// The share of blocks that are not the first on their multiprocessor.
     pub fn share_after_first(&self) -> f64 {
         1.0 - self.most().recip()
+    }
+
+    /// How many of a block's warps do as any one does. With engines they have different jobs.
+    pub fn warps_in_step(&self) -> f64 {
+        if self.has_engines { 1.0 } else { self.warps_per_block }
     }
 
     pub fn clusters_at_once(&self) -> f64 {

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::bill::Launched;
 use crate::h100;
 use crate::lanes::Lanes;
 use crate::memory::Offsets;
@@ -36,28 +37,64 @@ pub fn touches(array: usize, lanes: Lanes, offsets: &Offsets, size: usize, all: 
 }
 
 /// The chance that a line is gone, once this many times the cache's size has come in after it.
-fn eviction(distance: f64) -> f64 {
+pub fn eviction(distance: f64) -> f64 {
     (2.0 * distance - 1.5).clamp(0.0, 1.0)
+}
+
+/// How many bytes have come into a cache, for a block or a cluster and for one warp of it.
+#[derive(Clone, Copy)]
+pub struct Intake {
+    pub all: f64,
+    pub warp: usize,
+    /// That warp's, times the warps that keep pace with it on a GPU. Here each runs for long alone.
+    pub paced: f64,
+}
+
+impl Intake {
+    fn since(self, then: Self) -> f64 {
+        (self.all - then.all).max(if self.warp == then.warp {
+            self.paced - then.paced
+        } else {
+            0.0
+        })
+    }
 }
 
 /// One block's part of a multiprocessor's L1.
 #[derive(Default)]
 pub struct L1 {
     /// When each was last used, and its sectors.
-    lines: FxHashMap<u64, (f64, u8)>,
+    lines: FxHashMap<u64, (Intake, u8)>,
     /// The bytes that have come in.
     pub filled: f64,
 }
 
+/// What a load finds there.
+pub struct Found {
+    /// The sectors that were missing, and the chance that those that were there have gone.
+    pub missing: u8,
+    pub lost: f64,
+    /// The bytes that have come in since the line was last used.
+    pub distance: f64,
+}
+
 impl L1 {
-    /// Returns the sectors that were missing, and the chance that those that were there have gone.
-    pub fn load(&mut self, touch: Touch, room: f64) -> (u8, f64) {
-        let (used, held) = self.lines.entry(touch.line).or_insert((f64::MIN, 0));
-        let (missing, lost) = (touch.sectors & !*held, eviction((self.filled - *used) / room));
+    /// `own` is what this warp has brought in.
+    pub fn load(
+        &mut self,
+        touch: Touch,
+        (warp, own): (usize, &mut f64),
+        launch: &Launched,
+    ) -> Found {
+        let now = |all, own: f64| Intake { all, warp, paced: own * launch.warps_in_step() };
+        let (used, held) = self.lines.entry(touch.line).or_insert((now(f64::MIN, 0.0), 0));
+        let distance = now(self.filled, *own).since(*used);
+        let (missing, lost) = (touch.sectors & !*held, eviction(distance / launch.l1_room));
         self.filled += lost * LINE_BYTES;
+        *own += lost * LINE_BYTES;
         *held = touch.sectors | if lost < 1.0 { *held } else { 0 };
-        *used = self.filled;
-        (missing, lost)
+        *used = now(self.filled, *own);
+        Found { missing, lost, distance }
     }
 }
 
@@ -89,7 +126,7 @@ struct Flow {
 struct Line {
     /// Who used it last, and when.
     cluster: u64,
-    used: f64,
+    used: Intake,
     /// The sectors that have been read, and written: by anyone, and by that cluster.
     sectors: [u8; 2],
     own: [u8; 2],
@@ -127,8 +164,7 @@ pub struct L2 {
 /// Who makes an access.
 pub struct User {
     pub cluster: u64,
-    /// What its cluster has brought into L2.
-    pub fetched: f64,
+    pub fetched: Intake,
     /// For how many accesses it stands. Zero if it only warms the cache.
     pub weight: f64,
 }
@@ -147,7 +183,7 @@ impl L2 {
         let (&User { cluster, fetched, weight }, way) = (user, usize::from(is_write));
         let unused = Line { cluster, used: fetched, sectors: [0; 2], own: [0; 2], written: 0 };
         let line = self.lines.entry(touch.line).or_insert(unused);
-        let mut distance = (fetched - line.used) * self.in_flight;
+        let mut distance = fetched.since(line.used) * self.in_flight;
         if line.cluster != cluster {
             let apart = cluster.abs_diff(line.cluster);
             distance = (apart as f64 - self.in_flight).max(0.0) * self.intake;
@@ -156,11 +192,7 @@ impl L2 {
                 self.sharing.insert(apart);
             }
         }
-        // DRAM is quickest with whole lines, so a sector costs less beside others.
-        let cost = |sectors: u8| {
-            h100::DRAM_BYTES_FOR_HALVES[usize::from(sectors & 3 != 0) + usize::from(sectors > 3)]
-        };
-        let extra = |held: u8| cost(held | touch.sectors) - cost(held);
+        let extra = |held: u8| dram_bytes(held | touch.sectors) - dram_bytes(held);
         let held = line.sectors[way] | line.sectors[1];
         let (fresh, lost) = (extra(held), eviction(distance / h100::L2_BYTES));
         let traffic = Traffic {
@@ -216,6 +248,11 @@ impl L2 {
         let flow = &flows[usize::from(is_write)];
         (flow.in_dram(*size, coverage), flow.traffic)
     }
+}
+
+/// For these sectors of a line. DRAM is quickest with whole lines, so a sector costs less beside others.
+pub fn dram_bytes(sectors: u8) -> f64 {
+    h100::DRAM_BYTES_FOR_HALVES[usize::from(sectors & 3 != 0) + usize::from(sectors > 3)]
 }
 
 fn bytes_between([first, last]: [u64; 2]) -> f64 {

@@ -6,7 +6,7 @@
 use warplab_ptx::Type;
 
 use super::units::Unit;
-use crate::alu::{Function, Operation, Product};
+use crate::alu::{Function, Operation, Product, Row};
 use crate::h100::{self, Cost};
 use crate::kernel::Readers;
 use crate::kernel::instruction::{
@@ -55,7 +55,11 @@ impl Price {
 }
 
 pub fn of_each(program: &Program) -> Vec<Price> {
-    let pricer = Pricer { code: &program.code, readers: Readers::new(program) };
+    let pricer = Pricer {
+        code: &program.code,
+        constants: &program.constants,
+        readers: Readers::new(program),
+    };
     (0..program.code.len() as Pc).map(|pc| pricer.price(pc)).collect()
 }
 
@@ -76,6 +80,7 @@ pub fn peak_of(product: Product) -> f64 {
 
 struct Pricer<'a> {
     code: &'a [Instruction],
+    constants: &'a [Row],
     readers: Readers<'a>,
 }
 
@@ -97,7 +102,8 @@ impl Pricer<'_> {
                 Price { is_unrolled: true, ..fence(h100::BRANCH) }
             }
             Op::Branch(_) | Op::Switch(_) | Op::Call(_) | Op::Return => fence(h100::BRANCH),
-            Op::Barrier(_) | Op::ClusterWait | Op::Mbarrier(_) => fence(h100::BARRIER),
+            Op::Barrier(_) => Price { pipe: Unit::Barriers, ..fence(h100::BARRIER) },
+            Op::ClusterWait | Op::Mbarrier(_) => fence(h100::MBARRIER),
             Op::Fence(_) => fence(Cost(1.0, 0.0, h100::L2_LATENCY)),
             Op::Collective(Collective::Sync) => Price::default(),
             Op::Collective(Collective::Shuffle(_)) => on(Unit::Shared, h100::SHUFFLE),
@@ -117,7 +123,8 @@ impl Pricer<'_> {
         let (wide, is_rough) = (usize::from(ty.bytes() == 8), it.spelling == Spelling::Approximate);
         let words = 1.0 + wide as f64;
         let (integer, product) =
-            (on(Unit::Integer, h100::INTEGER), on(Unit::Issue, h100::INTEGER_PRODUCT));
+            (on(Unit::Integer, h100::INTEGER), on(Unit::Multiplier, h100::INTEGER_PRODUCT));
+        let both_halves = on(Unit::Multiplier, h100::WIDE_PRODUCT);
         let special = on(Unit::Special, h100::SPECIAL);
         let float =
             if ty == Type::F64 { on(Unit::Fp64, h100::FP64) } else { on(Unit::Fp32, h100::FP32) };
@@ -125,10 +132,19 @@ impl Pricer<'_> {
             let pipe = if ty == Type::F64 { Unit::Fp64 } else { Unit::Special };
             Price { is_division: true, is_fence: ty.is_float(), ..on(pipe, costs[wide]) }
         };
+        // An instruction has room for 32 bits of a number. One of 64 has to be put together first.
+        let is_long = |it: &&Slot| matches!(**it, Slot::Constant(at) if self.constants[at as usize][0] as u32 != 0);
+        let long_numbers =
+            if ty == Type::F64 { it.inputs.iter().filter(is_long).count() } else { 0 };
+        let numbers = Price { slots: 2.0 * long_numbers as f64, ..Price::default() };
+        let float = Price { slots: float.slots + numbers.slots, ..float };
+        let is_logic = |it: &Instruction| {
+            matches!(it.op, Op::Compute(Operation { function: And | Or | Xor, .. }, _))
+        };
         let by_constant = matches!(it.inputs.get(1), Some(Slot::Constant(_)));
         match function {
-            _ if it.spelling == Spelling::Copy => Price::default(),
-            Move | Pack => Price::default(),
+            _ if it.spelling == Spelling::Copy => numbers,
+            Move | Pack => numbers,
             Add | MultiplyWide
                 if it.helper && it.inputs.iter().any(|it| matches!(it, Slot::Constant(_))) =>
             {
@@ -162,14 +178,20 @@ impl Pricer<'_> {
             Multiply | MultiplyWide | ShiftLeft
                 if (function != ShiftLeft || by_constant) && self.is_fused(pc) =>
             {
-                product.times(if function == Multiply { 2.0 * wide as f64 } else { 0.0 })
+                both_halves.times(if function == Multiply { wide as f64 } else { 0.0 })
             }
-            Multiply | MultiplyAdd | MultiplyHigh => product.times(1.0 + 2.0 * wide as f64),
-            MultiplyWide => product,
+            Multiply | MultiplyAdd => product.times(1.0 + 2.0 * wide as f64),
+            MultiplyHigh => both_halves.times(1.0 + 3.0 * wide as f64),
+            MultiplyWide => both_halves,
             Add if by_constant && self.only_makes_addresses(pc) => Price::default(),
-            Add if it.inputs.iter().any(|&input| self.is_wide_product(pc, input)) => product,
-            Add | Subtract => Price { cycles: integer.cycles / 2.0, ..integer }.times(words),
+            Add if it.inputs.iter().any(|&input| self.is_wide_product(pc, input)) => both_halves,
+            Add | Subtract => {
+                Price { cycles: integer.cycles * words / 3.0, ..integer }.times(words)
+            }
             And | Or | Xor | Not if ty == Type::Pred => integer.times(0.25),
+            // One instruction works out any function of three values' bits.
+            Not if self.users(pc).all(is_logic) => Price::default(),
+            And | Or | Xor if self.users(pc).all(is_logic) => integer.times(words / 2.0),
             _ => integer.times(words),
         }
     }

@@ -13,9 +13,11 @@ pub enum Unit {
     Fp32,
     Fp64,
     Integer,
+    Multiplier,
     Special,
     Tensor,
     Constant,
+    Barriers,
     /// These three are one path, and are told apart only to name the limit.
     L1,
     Shared,
@@ -104,9 +106,11 @@ impl Load {
                 strain(&[Issue], busiest, if is_mostly_fp32 { Limit::Fp32 } else { Limit::Issue }),
                 strain(&[Fp64], busiest, Limit::Fp64),
                 strain(&[Integer], busiest, Limit::Integer),
+                strain(&[Multiplier], busiest, Limit::Integer),
                 strain(&[Special], busiest, Limit::SpecialFunctions),
                 strain(&[Tensor], busiest, Limit::TensorCores),
                 strain(&[Constant], busiest, Limit::ConstantMemory),
+                strain(&[Barriers], busiest, Limit::Barriers),
             ],
             vec![strain(&[L1, Shared, SharedAtomics], busiest, on_path)],
             vec![
@@ -131,12 +135,14 @@ impl Load {
             |group: Vec<Strain>| group.into_iter().max_by(|a, b| a.cycles.total_cmp(&b.cycles));
         let mut parts = self.strains(spread).map(|group| slowest(group).expect("none is empty"));
         let [arithmetic, l1, memory, latency, starts] = parts.map(|it| it.cycles);
-        let waiting = memory.hypot(latency).max(f64::MIN_POSITIVE);
+        let [memory, latency] = [memory, latency].map(|cycles| cycles.powf(h100::WAITING_OVERLAP));
+        let both = (memory + latency).max(f64::MIN_POSITIVE);
+        let waiting = both.powf(h100::WAITING_OVERLAP.recip());
         let [a, b, c] = [arithmetic, l1, waiting].map(|cycles| cycles.powf(h100::OVERLAP));
         let running = (a + b + c).powf(h100::OVERLAP.recip());
         let weights = match starts >= running {
             true => [0.0, 0.0, 0.0, 0.0, 1.0],
-            false => [a, b, c * (memory / waiting).powi(2), c * (latency / waiting).powi(2), 0.0],
+            false => [a, b, c * memory / both, c * latency / both, 0.0],
         };
         let (cycles, sum) = (running.max(starts), weights.iter().sum::<f64>());
         parts

@@ -16,7 +16,7 @@ pub const WORTH_TELLING: f64 = 0.2;
 /// A tile, in shared memory or in registers, is taken to cut the loads that it replaces to this.
 const WITH_TILE: f64 = 0.25;
 
-const ARITHMETIC: [Unit; 5] = [Issue, Fp32, Fp64, Integer, Special];
+const ARITHMETIC: [Unit; 6] = [Issue, Fp32, Fp64, Integer, Multiplier, Special];
 const MEMORY: [Unit; 8] = [L1, Shared, SharedAtomics, Port, L2, Atomics, HotSpot, Latency];
 
 /// A share of a tally's load on some units.

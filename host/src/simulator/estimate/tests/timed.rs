@@ -43,19 +43,17 @@ fn judge(set: &str) {
         let estimate = super::estimate(&ValidPlan::new(&plan, h100.info()).unwrap(), None);
         let time = case.time.as_deref().unwrap_or("not timed");
         println!("{:.3e} s ({time}), {}: {}", estimate.seconds, estimate.limit.name(), case.text);
+        // A microbenchmark's first word is only what it measures.
+        let job = if set == "micro" { &case.text } else { case.text.split(' ').next()? };
         Some(Judged {
-            job: case.text.split(' ').next()?.to_owned(),
+            job: job.to_owned(),
             entries: vec![plan.launches[0].entry.clone()],
             measured: case.time?.parse().expect("a case faulted on the GPU"),
             estimated: estimate.seconds,
         })
     };
     let timed: Vec<Judged> = text.lines().filter_map(Case::parse).filter_map(one).collect();
-    if timed.is_empty() {
-        println!("No case of {set}.txt has been timed, so no error is known.");
-    } else {
-        summarise(&timed);
-    }
+    summarise(&timed);
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::lanes::Lanes;
 use crate::memory::{Offsets, Request};
 use crate::report::Action;
 use crate::views::estimate::atomics;
-use crate::views::estimate::caches::{self, Touch, User};
+use crate::views::estimate::bill::DRAM_BYTES_A_CYCLE;
+use crate::views::estimate::caches::{self, Found, Intake, Touch, User};
 use crate::views::estimate::clocks::Moment;
 use crate::views::estimate::units::Unit;
 use crate::views::traffic;
@@ -59,9 +60,16 @@ impl Profiler {
                     access,
                     self.prices[event.at.path.pc as usize].is_uniform,
                 );
-                let passes = atomics::passes_in_shared(event, access, lanes);
-                let Cost(slots, cycles, latency) =
-                    h100::SHARED_ATOMIC[usize::from(!atomics::is_native_in_shared(access))];
+                let [mut passes, cycles] = atomics::passes_in_shared(event, access, lanes);
+                let loops = !atomics::is_native_in_shared(access);
+                // A loop also has to go round again when another warp gets in first.
+                if loops && lanes.iter().all(|lane| access.offsets[lane] == key.1) {
+                    let block = &mut seen.clusters[seat.room].blocks[seat.rank];
+                    let rivals = block.rivals.entry(key).or_default();
+                    *rivals |= 1 << (seat.warp % 32);
+                    passes *= f64::from(rivals.count_ones());
+                }
+                let Cost(slots, _, latency) = h100::SHARED_ATOMIC[usize::from(loops)];
                 let (warp, tally) = seen.parts(seat);
                 tally.count_passes(passes, 1.0, warp.weight);
                 tally.load[Unit::Issue] += passes * slots / 4.0 * warp.weight;
@@ -107,18 +115,29 @@ impl Profiler {
         }
     }
 
-    /// A stack is written before it is read, so nothing of it comes from DRAM.
+    /// A stack is written before it is read, so DRAM has a part only if the stacks overflow L2.
     fn in_stack(&mut self, event: &Event, action: Action) {
-        let (seat, mut latency) = (event.at.seat, h100::L1_LATENCY);
+        let (seen, seat, mut latency) = (&mut self.seen, event.at.seat, h100::L1_LATENCY);
+        let Cluster { blocks, warps, .. } = &mut seen.clusters[seat.room];
+        let (warp, tally) = (&mut warps[seat.warp], &mut seen.tallies[seen.step.tally as usize]);
         for &touch in &self.touches {
-            let l1 = &mut self.seen.clusters[seat.room].blocks[seat.rank].l1;
-            let (missing, lost) = l1.load(touch, self.launch.l1_room);
-            let lost = if missing == touch.sectors { 0.0 } else { lost };
-            let is_write = action != Action::Read;
+            let found =
+                blocks[seat.rank].l1.load(touch, (seat.warp, &mut warp.intake[0]), &self.launch);
+            // What is read for the first time was written in a pass that the sample skipped.
+            let is_new = found.missing == touch.sectors;
+            let distance = if is_new { self.launch.stack_bytes } else { found.distance };
+            let lost = if action == Action::Read {
+                caches::eviction(distance / self.launch.l1_room)
+            } else {
+                0.0
+            };
             latency = latency.max(h100::L1_LATENCY + lost * (h100::L2_LATENCY - h100::L1_LATENCY));
-            let (warp, tally) = self.seen.parts(seat);
-            let chance = if is_write { lost.max(h100::LOCAL_WRITE_THROUGH) } else { lost };
-            tally.cross_to_l2(touch.sectors, is_write, false, warp.weight * chance);
+            let chance = if action == Action::Read { lost } else { h100::LOCAL_WRITE_THROUGH };
+            tally.cross_to_l2(touch.sectors, action, false, warp.weight * chance);
+            let missed = (1.0 - h100::L2_BYTES / (distance * seen.l2.in_flight)).max(0.0) * lost;
+            // What had to be fetched has pushed out as much that was written.
+            tally.load[Unit::Dram] +=
+                2.0 * missed * caches::dram_bytes(touch.sectors) / DRAM_BYTES_A_CYCLE * warp.weight;
         }
         self.effort += 16;
         self.seen.complete(event, latency);
@@ -144,9 +163,8 @@ impl Profiler {
         for &touch in &self.touches {
             let (mut sectors, mut chance) = (touch.sectors, 1.0);
             if uses_l1 {
-                let before = block.l1.filled;
-                let (missing, lost) = block.l1.load(touch, self.launch.l1_room);
-                warp.intake[0] += block.l1.filled - before;
+                let Found { missing, lost, .. } =
+                    block.l1.load(touch, (seat.warp, &mut warp.intake[0]), &self.launch);
                 (sectors, chance) =
                     if missing == 0 || lost >= 0.5 { (sectors, lost) } else { (missing, 1.0) };
                 chance *= 1.0 - inherited;
@@ -156,9 +174,11 @@ impl Profiler {
             }
             // A multicast is read once for all its blocks.
             if seen.step.copies <= 1 {
-                tally.cross_to_l2(sectors, action != Action::Read, is_bulk, weight * chance);
+                tally.cross_to_l2(sectors, action, is_bulk, weight * chance);
             }
-            let user = User { cluster: seat.cluster, fetched: *fetched, weight };
+            let paced = warp.intake[1] * self.launch.warps_in_step();
+            let so_far = Intake { all: *fetched, warp: seat.warp, paced };
+            let user = User { cluster: seat.cluster, fetched: so_far, weight };
             // An atomic needs what was there, as a write to part of a sector does.
             let bytes = if action == Action::Atomic { 0 } else { touch.bytes };
             let traffic = seen.l2.access(

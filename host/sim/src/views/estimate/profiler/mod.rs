@@ -83,6 +83,8 @@ struct Block {
     released: f64,
     /// When the copy engine is free.
     engine: f64,
+    /// The warps that have looped on an atomic at each address of shared memory, a bit for each.
+    rivals: FxHashMap<(RegionId, i64), u32>,
 }
 
 #[derive(Default)]
@@ -308,8 +310,11 @@ impl Viewer for Profiler {
     }
 
     fn barrier_passed(&mut self, position: [u32; 3], _: &Location) {
+        let queue = self.launch.warps_in_step() * h100::BARRIER.1;
         let blocks = self.seen.clusters.iter_mut().flat_map(|cluster| &mut cluster.blocks);
-        blocks.filter(|block| block.position == position).for_each(|it| it.released = it.gathered);
+        blocks
+            .filter(|block| block.position == position)
+            .for_each(|it| it.released = it.gathered + queue);
     }
 
     fn reached_stack(&mut self, event: &Event, request: &Request) {
