@@ -134,7 +134,7 @@ fn in_a_browser_a_fault_long_after_the_room_has_run_out_is_shown() {
 #[ignore = "needs Chromium"]
 fn in_a_browser_tiles_have_their_names_types_and_shapes() {
     let (folder, page) = browse("tiled");
-    let fills = "stepsBy.barrier.some((step) => ['a', 'b'].every((name) => {
+    let fills = "stepsBy.access.some((step) => ['a', 'b'].every((name) => {
         const [matrix, tile] = [name, `${name}_tile`].map((name) => arrays.find((it) => it.name === name));
         const isTransposed = tile.declared.note.includes('transposed');
         const same = (row, column) => matrix.valueAfter(row * matrix.columns + column, step)
