@@ -44,13 +44,18 @@ pub fn eviction(distance: f64) -> f64 {
 /// How many bytes have come into a cache, for a block or a cluster and for one warp of it.
 #[derive(Clone, Copy)]
 pub struct Intake {
-    pub all: f64,
-    pub warp: usize,
+    all: f64,
+    warp: usize,
     /// That warp's, times the warps that keep pace with it on a GPU. Here each runs for long alone.
-    pub paced: f64,
+    paced: f64,
 }
 
 impl Intake {
+    /// `own` is that warp's part of `all`.
+    pub fn new(all: f64, warp: usize, own: f64, launch: &Launched) -> Self {
+        Self { all, warp, paced: own * launch.warps_in_step() }
+    }
+
     fn since(self, then: Self) -> f64 {
         (self.all - then.all).max(if self.warp == then.warp {
             self.paced - then.paced
@@ -86,7 +91,7 @@ impl L1 {
         (warp, own): (usize, &mut f64),
         launch: &Launched,
     ) -> Found {
-        let now = |all, own: f64| Intake { all, warp, paced: own * launch.warps_in_step() };
+        let now = |all, own| Intake::new(all, warp, own, launch);
         let (used, held) = self.lines.entry(touch.line).or_insert((now(f64::MIN, 0.0), 0));
         let distance = now(self.filled, *own).since(*used);
         let (missing, lost) = (touch.sectors & !*held, eviction(distance / launch.l1_room));

@@ -123,17 +123,17 @@ impl Profiler {
         for &touch in &self.touches {
             let found =
                 blocks[seat.rank].l1.load(touch, (seat.warp, &mut warp.intake[0]), &self.launch);
+            if action != Action::Read {
+                let through = warp.weight * h100::LOCAL_WRITE_THROUGH;
+                tally.cross_to_l2(touch.sectors, action, false, through);
+                continue;
+            }
             // What is read for the first time was written in a pass that the sample skipped.
             let is_new = found.missing == touch.sectors;
             let distance = if is_new { self.launch.stack_bytes } else { found.distance };
-            let lost = if action == Action::Read {
-                caches::eviction(distance / self.launch.l1_room)
-            } else {
-                0.0
-            };
+            let lost = caches::eviction(distance / self.launch.l1_room);
             latency = latency.max(h100::L1_LATENCY + lost * (h100::L2_LATENCY - h100::L1_LATENCY));
-            let chance = if action == Action::Read { lost } else { h100::LOCAL_WRITE_THROUGH };
-            tally.cross_to_l2(touch.sectors, action, false, warp.weight * chance);
+            tally.cross_to_l2(touch.sectors, action, false, warp.weight * lost);
             let missed = (1.0 - h100::L2_BYTES / (distance * seen.l2.in_flight)).max(0.0) * lost;
             // What had to be fetched has pushed out as much that was written.
             tally.load[Unit::Dram] +=
@@ -176,8 +176,7 @@ impl Profiler {
             if seen.step.copies <= 1 {
                 tally.cross_to_l2(sectors, action, is_bulk, weight * chance);
             }
-            let paced = warp.intake[1] * self.launch.warps_in_step();
-            let so_far = Intake { all: *fetched, warp: seat.warp, paced };
+            let so_far = Intake::new(*fetched, seat.warp, warp.intake[1], &self.launch);
             let user = User { cluster: seat.cluster, fetched: so_far, weight };
             // An atomic needs what was there, as a write to part of a sector does.
             let bytes = if action == Action::Atomic { 0 } else { touch.bytes };
