@@ -109,6 +109,7 @@ fn counters_equal_those_of_nsight_compute_but_for_the_known_differences() {
     for line in include_str!("peers/nsight.txt").lines().filter(|line| !line.starts_with('#')) {
         let (figures, command) = line.split_once(": ").unwrap();
         let figures: Vec<u64> = figures.split(' ').map(|figure| figure.parse().unwrap()).collect();
+        assert_eq!(figures.len(), names.len() + 1, "{line}");
         let counters = &folder.json(&format!("{command} --counters"), "pass")["counters"];
         // Ours are the PTX's instructions, and Nsight's those that ptxas made of them.
         let share = counters["warp_instructions"].as_f64().unwrap() / figures[names.len()] as f64;

@@ -134,7 +134,7 @@ fn in_a_browser_a_fault_long_after_the_room_has_run_out_is_shown() {
 #[ignore = "needs Chromium"]
 fn in_a_browser_tiles_have_their_names_types_and_shapes() {
     let (folder, page) = browse("tiled");
-    let fills = "stepsBy.access.some((step) => ['a', 'b'].every((name) => {
+    let fills = "some((step) => ['a', 'b'].every((name) => {
         const [matrix, tile] = [name, `${name}_tile`].map((name) => arrays.find((it) => it.name === name));
         const isTransposed = tile.declared.note.includes('transposed');
         const same = (row, column) => matrix.valueAfter(row * matrix.columns + column, step)
@@ -152,7 +152,9 @@ fn in_a_browser_tiles_have_their_names_types_and_shapes() {
     ] {
         rerun(&folder, &page, &format!("{kernel} --size 32"));
         page.says("[data-name=a_tile] h3", tile);
-        assert_eq!(page.evaluate(fills, ""), true, "{kernel}");
+        // By its next barrier, `wgmma` has put C where B's tile was.
+        let by = if kernel == "wgmma" { "access" } else { "barrier" };
+        assert_eq!(page.evaluate(&format!("stepsBy.{by}.{fills}"), ""), true, "{kernel}");
     }
 }
 
