@@ -121,7 +121,7 @@ fn headline(run: &Run) -> Result<String> {
             "cuBLAS f32",
             at_large_cubes("pipelined", "f32")?,
         ),
-        ("2²⁸ elements, on the slowest input timed", "a device copy", passes.join(", ")),
+        ("2²⁸ elements, at the worst of `bench`'s shapes", "a device copy", passes.join(", ")),
         ("the same kernel in Rust, at 4096³", "CUDA C", twins.collect::<Vec<_>>().join(", ")),
     ];
     let rows = rows.map(|(work, peer, figures)| vec![work.to_owned(), peer.to_owned(), figures]);
