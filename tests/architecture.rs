@@ -50,7 +50,11 @@ fn only_the_catalogue_and_the_librarys_shorthands_name_an_operation() {
     for folder in folders.filter(|path| path.is_dir()) {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let own = format!("ops/{name}");
-        never_mentions("host/src", &[&own, "catalogue.rs", "api"], &[&format!("ops::{name}")]);
+        never_mentions(
+            "host/src",
+            &[&own, "catalogue.rs", "api", "tune"],
+            &[&format!("ops::{name}")],
+        );
     }
 }
 

@@ -61,6 +61,8 @@ mod simulator;
 #[path = "../../gpu/src/tilings.rs"]
 #[rustfmt::skip]
 mod tilings;
+#[cfg(feature = "cli")]
+mod tune;
 mod units;
 mod validate;
 mod variables;

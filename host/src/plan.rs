@@ -136,6 +136,13 @@ pub struct Launch {
     pub tiles: Vec<SharedTile>,
 }
 
+impl Launch {
+    /// The kernel's own PTX, without the functions that it calls.
+    pub fn ptx(&self) -> &str {
+        self.module.entry(&self.entry).map_or("", |entry| &self.module.text[entry.span.clone()])
+    }
+}
+
 /// How to read a part of a block's shared memory.
 #[derive(Clone)]
 pub struct SharedTile {

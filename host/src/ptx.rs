@@ -32,10 +32,12 @@ pub fn needed_for<'a>(module: &'a Arc<Module>, entry: &str) -> Cow<'a, str> {
     if !tuned.any(|tuned| Arc::ptr_eq(tuned, module)) {
         return Cow::Borrowed(&module.text);
     }
-    let others: Vec<_> = module.entries.iter().filter(|other| other.name != entry).collect();
-    let is_needed = |line: &u32| !others.iter().any(|other| other.lines.contains(line));
-    let numbered = (1..).zip(module.text.split_inclusive('\n'));
-    numbered.filter(|(number, _)| is_needed(number)).map(|(_, line)| line).collect()
+    let (mut text, mut passed) = (String::new(), 0);
+    for other in module.entries.iter().filter(|other| other.name != entry) {
+        text += &module.text[passed..other.span.start];
+        passed = other.span.end;
+    }
+    (text + &module.text[passed..]).into()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a kernel declares to whoever launches it.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use crate::types::Type;
 
@@ -27,6 +27,8 @@ pub struct Entry {
     pub syncs_grid: bool,
     /// Where it stands in the PTX, from `.entry` to the closing brace, counted from 1.
     pub lines: RangeInclusive<u32>,
+    /// The same in bytes.
+    pub span: Range<usize>,
 }
 
 #[derive(Clone, Debug)]

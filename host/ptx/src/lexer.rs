@@ -83,6 +83,11 @@ impl<'a> Tokens<'a> {
         Ok(std::mem::replace(&mut self.next, token))
     }
 
+    /// Where `next` starts in the text.
+    pub fn position(&self) -> usize {
+        self.lexer.span().start
+    }
+
     fn quoted(&self) -> String {
         format!("`{}`", self.lexer.slice().escape_debug().take(60).collect::<String>())
     }

@@ -75,6 +75,10 @@ impl Parser<'_> {
     }
 
     fn item(&mut self) -> Result<()> {
+        let start = self.tokens.position();
+        while let Token::Directive("visible" | "extern" | "weak" | "common") = self.tokens.next {
+            self.tokens.advance()?;
+        }
         let Token::Directive(directive) = self.tokens.next else {
             return self.tokens.expected("a directive such as `.entry`");
         };
@@ -88,9 +92,8 @@ impl Parser<'_> {
         let line = self.tokens.line;
         self.tokens.advance()?;
         match directive {
-            "visible" | "extern" | "weak" | "common" => {}
             "address_size" => self.out.address_bits = self.tokens.count()?,
-            "entry" | "func" => self.function(directive == "entry", line)?,
+            "entry" | "func" => self.function(directive == "entry", line, start)?,
             "file" => self.file()?,
             "section" => self.tokens.skip_past('}')?,
             "pragma" | "alias" => self.tokens.skip_past(';')?,
@@ -110,7 +113,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn function(&mut self, is_entry: bool, line: u32) -> Result<()> {
+    fn function(&mut self, is_entry: bool, line: u32, start: usize) -> Result<()> {
         let results = declaration::parameters(&mut self.tokens)?;
         let name = self.tokens.word()?.to_owned();
         let parameters = declaration::parameters(&mut self.tokens)?;
@@ -132,6 +135,7 @@ impl Parser<'_> {
             max_registers: None,
             syncs_grid: false,
             lines: line..=line,
+            span: start..start,
         };
         self.tuning(&mut entry)?;
         let body = if self.tokens.eat(';')? { None } else { Some(self.body(&mut entry)?) };
@@ -186,7 +190,7 @@ impl Parser<'_> {
         let mut body = Vec::new();
         let mut depth = 0;
         loop {
-            let line = self.tokens.line;
+            let (line, position) = (self.tokens.line, self.tokens.position());
             if self.tokens.eat('{')? {
                 depth += 1;
                 if depth > MAX_SCOPES {
@@ -196,6 +200,7 @@ impl Parser<'_> {
             } else if self.tokens.eat('}')? {
                 if depth == 0 {
                     entry.lines = *entry.lines.start()..=line;
+                    entry.span.end = position + 1;
                     return Ok(body);
                 }
                 depth -= 1;

@@ -6,28 +6,17 @@ use crate::plan::Launch;
 
 /// FNV-1a, which unlike the standard library's hash is the same in every release.
 pub fn of(launches: &[Launch]) -> String {
-    let text: String = launches.iter().map(|launch| instructions(own_lines(launch))).collect();
+    let text: String = launches.iter().map(|launch| instructions(launch.ptx())).collect();
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     format!("{:016x}", text.bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
-fn own_lines(launch: &Launch) -> impl Iterator<Item = &str> {
-    let entry = launch.module.entry(&launch.entry).into_iter();
-    entry.flat_map(|entry| {
-        launch
-            .module
-            .text
-            .lines()
-            .take(*entry.lines.end() as usize)
-            .skip(*entry.lines.start() as usize - 1)
-    })
-}
-
 /// Without line tables, comments and spacing. Labels and symbols are numbered as they appear,
 /// because their names change with what else is in the file, and with where the source lies.
-fn instructions<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+fn instructions(ptx: &str) -> String {
     let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || "_$%.:".contains(letter);
-    let code = lines
+    let code = ptx
+        .lines()
         .flat_map(|line| line.split("//").take(1))
         .filter(|line| line.split_whitespace().next() != Some(".loc"));
     let (mut text, mut names) = (String::new(), HashMap::new());

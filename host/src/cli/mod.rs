@@ -13,6 +13,7 @@ mod mistakes;
 mod new;
 mod run;
 mod show;
+mod tune;
 mod verify;
 
 use std::process::ExitCode;
@@ -48,6 +49,9 @@ enum Command {
     /// Times kernels on a GPU, beside cuBLAS or a device copy
     #[command(after_help = "Examples:\n  warplab bench\n  warplab bench matmul --size 4096")]
     Bench(bench::Args),
+    /// Measures a GPU for matmul's cost model, and fits the model's rates
+    #[command(subcommand, hide = true)]
+    Tune(tune::Step),
     /// Lists the deliberately broken kernels, or runs one and shows how it is caught
     #[command(
         after_help = "Examples:\n  warplab mistakes\n  warplab mistakes no-barrier-after-fill"
@@ -124,6 +128,7 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
         Command::Doctor => doctor::run(reply),
         Command::Verify(args) => verify::run(&args, reply),
         Command::Bench(args) => bench::run(&args, reply),
+        Command::Tune(step) => tune::run(&step, reply),
         Command::Mistakes(args) => mistakes::run(&args, reply),
         Command::Show(args) => show::run(&args, reply),
         Command::Run(args) => run::run(&args, reply),

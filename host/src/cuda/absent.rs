@@ -3,6 +3,7 @@
 use crate::backend::{Backend, Contest, Outcome, Rival};
 use crate::error::{Error, Result};
 use crate::plan::DeviceInfo;
+use crate::scalar::Element;
 use crate::validate::ValidPlan;
 
 pub const IS_BUILT_IN: bool = false;
@@ -33,6 +34,15 @@ impl Gpu {
     }
 
     pub fn time(&self, _: &ValidPlan, _: Rival) -> Result<Contest> {
+        match *self {}
+    }
+
+    pub fn time_beside_cublas(
+        &self,
+        _: &[ValidPlan],
+        _: Element,
+        _: [usize; 3],
+    ) -> Result<Vec<Vec<f64>>> {
         match *self {}
     }
 }

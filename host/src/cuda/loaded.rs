@@ -1,7 +1,9 @@
 //! A plan with its buffers on the GPU and its kernels compiled, ready to run any number of times.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::c_void;
 use std::ptr;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use cust::function::Function;
@@ -10,6 +12,7 @@ use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
 use cust::sys::CUlimit_enum::CU_LIMIT_STACK_SIZE;
+use warplab_ptx::launch::DEFAULT_STACK_BYTES;
 use warplab_sim::{Fault, FaultKind, Memory, Target};
 
 use super::driver::{self, Checked, LaunchAttribute, LaunchConfig, Status};
@@ -26,9 +29,6 @@ use crate::validate::ValidPlan;
 /// Every float whose bits are all set is NaN, so an element that nobody wrote cannot pass for a result.
 pub const POISON: u8 = 0xff;
 
-/// Formatting a float takes over 5 KiB, and a thread has 1 unless more is asked for.
-const FORMATTING_STACK_BYTES: usize = 8 << 10;
-
 const SIMULATE_IT: &str = "run it with --backend sim, which names the line and the thread";
 
 /// Work that can be put on a stream again and again.
@@ -40,7 +40,7 @@ pub struct LoadedPlan<'a> {
     pub(super) gpu: &'a Gpu,
     pub(super) stream: Stream,
     plan: &'a Plan<'a>,
-    buffers: Vec<DeviceBuffer<u8>>,
+    buffers: Vec<Rc<DeviceBuffer<u8>>>,
     launches: Vec<LoadedLaunch>,
 }
 
@@ -52,9 +52,23 @@ struct LoadedLaunch {
     may_print: bool,
 }
 
+/// Device memory, by each buffer's place in its plan and its size.
+pub(super) type Pool = HashMap<(usize, usize), Rc<DeviceBuffer<u8>>>;
+
 impl Gpu {
     pub(super) fn load<'a>(
         &'a self,
+        valid: &ValidPlan<'a>,
+        poison: u8,
+        fusing: Fusing,
+    ) -> Result<LoadedPlan<'a>> {
+        self.load_into(&mut Pool::default(), valid, poison, fusing)
+    }
+
+    /// Plans with the same inputs can share a pool, if they run one at a time.
+    pub(super) fn load_into<'a>(
+        &'a self,
+        pool: &mut Pool,
         valid: &ValidPlan<'a>,
         poison: u8,
         fusing: Fusing,
@@ -63,17 +77,12 @@ impl Gpu {
         self.enter()?;
         let stream = Stream::new(StreamFlags::NON_BLOCKING, None).or_report("create a stream")?;
         let mut loaded = LoadedPlan { gpu: self, stream, plan, buffers: vec![], launches: vec![] };
-        for buffer in &plan.buffers {
-            let mut memory = allocate(buffer.bytes(), &buffer.name)?;
-            match buffer.role {
-                Role::Input(bytes) | Role::Updated(bytes) => {
-                    // SAFETY: the plan, and with it these bytes, outlives the stream's work.
-                    unsafe { memory.async_copy_from(bytes, &loaded.stream) }
-                        .or_report("copy an input to the GPU")?
-                }
-                _ => fill(&memory, poison, &loaded.stream)?,
-            }
-            loaded.buffers.push(memory);
+        for (place, buffer) in plan.buffers.iter().enumerate() {
+            let memory = match pool.entry((place, buffer.bytes())) {
+                Entry::Occupied(shared) => shared.into_mut(),
+                Entry::Vacant(new) => new.insert(upload(buffer, poison, &loaded.stream)?.into()),
+            };
+            loaded.buffers.push(Rc::clone(memory));
         }
         let launches =
             (0..plan.launches.len()).map(|index| loaded.load_launch(valid, index, fusing));
@@ -168,11 +177,11 @@ impl LoadedPlan<'_> {
         if valid.launches()[index].is_cooperative {
             attributes.push(LaunchAttribute::COOPERATIVE);
         }
-        let may_print = launch.module.text.contains("vprintf") && uses(launch, "call");
-        // The driver cannot tell how deep calls through pointers go, and `core::fmt` makes those.
-        if may_print && launch.module.text.contains(".callprototype") {
+        let may_print = launch.module.symbols.contains_key("vprintf") && uses(launch, "call");
+        let stack_bytes = valid.launches()[index].stack_bytes;
+        if stack_bytes > DEFAULT_STACK_BYTES {
             // SAFETY: it takes two numbers, and this thread has a context.
-            unsafe { driver::cuCtxSetLimit(CU_LIMIT_STACK_SIZE, FORMATTING_STACK_BYTES) }
+            unsafe { driver::cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack_bytes) }
                 .or_report("make room for a kernel's stack")?;
         }
         Ok(LoadedLaunch { module, parameters, attributes, may_print })
@@ -243,11 +252,23 @@ fn grant_shared_memory(function: &Function, bytes: i32) -> Result<()> {
 
 /// Whether the kernel's own PTX holds this instruction.
 fn uses(launch: &Launch, instruction: &str) -> bool {
-    let is_ours =
-        |text: &&str| text.trim_start().split(['(', ' ', '\n']).next() == Some(&launch.entry);
-    let lines = launch.module.text.split(".entry").filter(is_ours).flat_map(str::lines);
+    let lines = launch.ptx().lines().filter(|line| line.contains(instruction));
     let mut words = lines.flat_map(|line| line.split("//").take(1)).flat_map(str::split_whitespace);
     words.any(|word| word.starts_with(instruction))
+}
+
+/// Memory that will start as the buffer's role says, once the stream has done its work.
+fn upload(buffer: &Buffer, poison: u8, stream: &Stream) -> Result<DeviceBuffer<u8>> {
+    let mut memory = allocate(buffer.bytes(), &buffer.name)?;
+    match buffer.role {
+        Role::Input(bytes) | Role::Updated(bytes) => {
+            // SAFETY: the plan, and with it these bytes, outlives the stream's work.
+            unsafe { memory.async_copy_from(bytes, stream) }
+                .or_report("copy an input to the GPU")?
+        }
+        _ => fill(&memory, poison, stream)?,
+    }
+    Ok(memory)
 }
 
 pub(super) fn allocate(bytes: usize, name: &str) -> Result<DeviceBuffer<u8>> {

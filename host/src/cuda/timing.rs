@@ -1,5 +1,7 @@
 //! Timing two pieces of work against each other, on the device's own clock.
 
+use std::iter::once;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use cust::event::{Event, EventFlags};
@@ -9,11 +11,12 @@ use cust::stream::Stream;
 use super::driver::Checked;
 use super::fusing::Fusing;
 use super::loaded::POISON;
-use super::loaded::{LoadedPlan, Work, allocate, fill};
+use super::loaded::{LoadedPlan, Pool, Work, allocate, fill};
 use super::{Gpu, cublas};
-use crate::backend::{Contest, Outcome, Rival};
+use crate::backend::{Contest, Math, Outcome, Rival};
 use crate::error::Result;
 use crate::plan::BufferId;
+use crate::scalar::Element;
 use crate::validate::ValidPlan;
 
 /// Several times the L2 cache of any GPU so far.
@@ -22,6 +25,7 @@ const WARM_UP: Duration = Duration::from_millis(150);
 const MEASURING: Duration = Duration::from_millis(400);
 const MIN_ROUNDS: usize = 11;
 const MAX_ROUNDS: usize = 301;
+const WARMING_CALLS: u32 = 1000;
 
 impl Gpu {
     /// Runs each side once, for its result, and then times them unless there was a fault.
@@ -53,16 +57,45 @@ impl Gpu {
         Ok(Contest { outcomes: [first, second], seconds })
     }
 
+    /// A few rounds of cuBLAS, and then of each plan, all of which multiply the same inputs.
+    /// No result is looked at.
+    pub fn time_beside_cublas(
+        &self,
+        plans: &[ValidPlan],
+        element: Element,
+        shape: [usize; 3],
+    ) -> Result<Vec<Vec<f64>>> {
+        let mut pool = Pool::default();
+        let ours: Vec<_> = plans
+            .iter()
+            .map(|plan| self.load_into(&mut pool, plan, 0, Fusing::Allowed))
+            .collect::<Result<_>>()?;
+        let (first, flush) = (&ours[0], cache_flush()?);
+        let cublas =
+            cublas::Product::new(first, [BufferId(0), BufferId(1)], element, shape, Math::F32)?;
+        let turns = once(Turn::new(&cublas)).chain(ours.iter().map(|plan| Turn::new(plan)));
+        let turns: Vec<_> = turns.collect::<Result<_>>()?;
+        let (start, mut seconds) = (Instant::now(), vec![Vec::new(); turns.len()]);
+        loop {
+            // There and back, since a card slows as it warms.
+            for which in (0..turns.len()).chain((0..turns.len()).rev()) {
+                // The first also fills the instruction cache, which takes half a microsecond.
+                let rounds = turns[which].repeat(&flush, first, 2..=4, 2e-4)?;
+                seconds[which].extend(&rounds[1..]);
+            }
+            // Large products go on until the card is about as warm as `bench` makes it.
+            let of_cublas = Duration::from_secs_f64(seconds[0][0]);
+            if start.elapsed() > (of_cublas * WARMING_CALLS).min(MEASURING) {
+                return Ok(seconds);
+            }
+        }
+    }
+
     /// A few rounds of one plan, each from a cold cache. Its scratch buffers start as zeros.
     #[cfg(all(test, feature = "cli"))]
     pub fn time_alone(&self, plan: &ValidPlan) -> Result<Vec<f64>> {
         let ours = self.load(plan, 0, Fusing::Allowed)?;
-        let (flush, turn, mut rounds) = (cache_flush()?, Turn::new(&ours)?, Vec::new());
-        while rounds.len() < 4 || (rounds.len() < 16 && rounds.iter().sum::<f64>() < 0.01) {
-            turn.enqueue(&flush, &ours.stream)?;
-            ours.wait()?;
-            rounds.push(turn.seconds()?);
-        }
+        let mut rounds = Turn::new(&ours)?.repeat(&cache_flush()?, &ours, 4..=16, 0.01)?;
         // The first also loads the kernel.
         Ok(rounds.split_off(1))
     }
@@ -130,6 +163,25 @@ impl<'a> Turn<'a> {
         self.start.record(stream).or_report("record an event")?;
         self.work.enqueue(stream)?;
         self.end.record(stream).or_report("record an event")
+    }
+
+    /// On the plan's stream, as often as it takes to fill `enough` seconds.
+    fn repeat(
+        &self,
+        flush: &DeviceBuffer<u8>,
+        plan: &LoadedPlan,
+        counts: RangeInclusive<usize>,
+        enough: f64,
+    ) -> Result<Vec<f64>> {
+        let mut rounds: Vec<f64> = Vec::new();
+        while rounds.len() < *counts.start()
+            || (rounds.len() < *counts.end() && rounds.iter().sum::<f64>() < enough)
+        {
+            self.enqueue(flush, &plan.stream)?;
+            plan.wait()?;
+            rounds.push(self.seconds()?);
+        }
+        Ok(rounds)
     }
 
     fn seconds(&self) -> Result<f64> {

@@ -5,7 +5,7 @@ mod operation;
 mod reference;
 mod sets;
 mod teaching;
-mod tuned;
+pub mod tuned;
 
 use operation::{CUBE_4096, CUBE_8192, kernel};
 

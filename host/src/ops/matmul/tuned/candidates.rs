@@ -8,6 +8,8 @@ use crate::scalar::Element;
 use crate::tilings::splitting::{MAX_PARTS, part_stride};
 use crate::tilings::{self, Tiling, Variant, fused, mma, pipelined, ring};
 
+/// The tuned kernels count rows and columns in 31 bits, with room to round up to a tile.
+pub const MAX_SIDE: usize = 2_000_000_000;
 /// What the driver keeps of a multiprocessor's shared memory for each block.
 const RESERVED_BYTES: usize = 1024;
 /// The partial products of all slices together.
@@ -94,8 +96,10 @@ pub struct Candidate {
 }
 
 impl Family {
-    /// No side of the product is zero.
     pub fn candidates(self, product: Product) -> Vec<Candidate> {
+        if !product.sides().iter().all(|side| (1..=MAX_SIDE).contains(side)) {
+            return Vec::new();
+        }
         let of = |variant, shared_bytes| self.unsliced(product, variant, shared_bytes);
         let only = |tiling, at_once, shared_bytes| {
             vec![of(Variant { name: "", tiling, at_once, aligned: false }, shared_bytes)]
@@ -200,6 +204,30 @@ fn thin_blocks(own: Candidate) -> Vec<Candidate> {
 }
 
 impl Candidate {
+    /// That of its entry, without the type.
+    pub fn variant_name(&self) -> String {
+        self.entry().1.trim_end_matches(&format!("_{}", self.product.element)).to_owned()
+    }
+
+    /// Tells it from the other candidates for its product, in files of measurements.
+    pub fn label(&self) -> String {
+        let (mut label, [down, across]) = (self.variant_name(), self.cluster);
+        let choices = [
+            (
+                self.family == Family::Thin,
+                format!("{}x{}x{}", self.block[0], self.block[1], self.block[2]),
+            ),
+            (self.is_persistent(), format!("n{}", self.variant.tiling.cols)),
+            (self.cluster != [1, 1], format!("c{down}x{across}")),
+            (self.slices() > 1, format!("s{}", self.steps)),
+            (self.extra_patches > 0, format!("+{}", self.extra_patches)),
+            (self.is_huddled, "b".to_owned()),
+        ];
+        label
+            .extend(choices.iter().filter(|(applies, _)| *applies).map(|(_, it)| format!(" {it}")));
+        label
+    }
+
     /// None if a block does not fit on this device.
     fn fitted(mut self) -> Option<Self> {
         let room =

@@ -4,7 +4,7 @@
 //! gives its blocks. `cost` predicts their times, and `launches` turns the quickest into a plan.
 
 mod candidates;
-mod cost;
+pub mod cost;
 mod cutting;
 mod launches;
 mod shared;
@@ -12,16 +12,14 @@ mod splitting;
 #[cfg(test)]
 mod tests;
 
-use candidates::{Candidate, Family, Product};
+use candidates::MAX_SIDE;
+pub use candidates::{Candidate, Family, Product};
 
 use super::operation::{CUBE_4096, CUBE_8192, LARGE_TILE_SHAPES, kernel};
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Job, Kernel, Method, Needs, Planned, Shapes};
 use crate::plan::{DeviceInfo, Plan};
 use crate::scalar::Element::{self, Bf16, F16, F32};
-
-/// The tuned kernels count rows and columns in 31 bits, with room to round up to a tile.
-const MAX_SIDE: usize = 2_000_000_000;
 
 pub static SHARED_TILES: Kernel = Kernel {
     simulated_least: &[20, 24, 20],
@@ -173,26 +171,28 @@ const FAMILIES: [(Family, &Kernel); 8] = [
 ];
 
 pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'static Kernel {
-    let product = Product::new(device, element, shape);
-    let usable = FAMILIES
-        .into_iter()
-        .filter(|(_, kernel)| kernel.needs.met_by(device) && kernel.types.contains(&element));
-    let best = usable.filter_map(|(family, kernel)| Some((quickest(family, product)?, kernel)));
-    let modest = best.filter(|(best, _)| best.is_modest());
-    let fastest = modest.min_by(|x, y| cost::picoseconds(&x.0).total_cmp(&cost::picoseconds(&y.0)));
+    let best = quickest(candidates(device, Product::new(device, element, shape)));
+    let of_best = FAMILIES.iter().find(|(family, _)| best.is_some_and(|it| it.family == *family));
     // No kernel has candidates for an empty product, or for one that is too large.
-    fastest.map_or(&REGISTERS, |(_, kernel)| kernel)
+    of_best.map_or(&REGISTERS, |(_, kernel)| kernel)
 }
 
-fn quickest(family: Family, product: Product) -> Option<Candidate> {
-    let in_range = product.sides().iter().all(|side| (1..=MAX_SIDE).contains(side));
-    let all = if in_range { family.candidates(product) } else { Vec::new() };
-    let timed = all.into_iter().map(|candidate| (cost::picoseconds(&candidate), candidate));
-    timed.min_by(|x, y| x.0.total_cmp(&y.0)).map(|(_, candidate)| candidate)
+/// All that `matmul` chooses from.
+pub fn candidates(device: &DeviceInfo, product: Product) -> Vec<Candidate> {
+    let usable = FAMILIES.into_iter().filter(|(_, kernel)| {
+        kernel.needs.met_by(device) && kernel.types.contains(&product.element)
+    });
+    usable.flat_map(|(family, _)| family.candidates(product)).filter(Candidate::is_modest).collect()
+}
+
+/// The first by the cost model, of those that keep to their memory if any does.
+fn quickest(candidates: Vec<Candidate>) -> Option<Candidate> {
+    let timed = candidates.into_iter().map(|it| (!it.is_modest(), cost::nanoseconds(&it), it));
+    timed.min_by(|x, y| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1))).map(|(.., candidate)| candidate)
 }
 
 fn quickest_of(family: Family, job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let candidate = quickest(family, Product::new(job.device, job.element, job.shape));
+    let candidate = quickest(family.candidates(Product::new(job.device, job.element, job.shape)));
     let too_large = || {
         Error::Invalid(format!(
             "this kernel cannot cover such a product; `matmul` takes sides of up to {MAX_SIDE}"

@@ -163,8 +163,9 @@ fn matmul_chooses_by_device_type_and_shape() {
 fn with_no_room_for_a_third_part_split_hands_wide_inputs_to_fused_split() {
     let (h100, deep) = (device(90, 132), [4096, 11_008, 4096]);
     assert_eq!(fastest(&h100, Element::F32, &deep).name, "split");
-    let of_shape =
-        |shape| quickest(Family::Split, Product::new(&h100, Element::F32, shape)).unwrap();
+    let of_shape = |shape| {
+        quickest(Family::Split.candidates(Product::new(&h100, Element::F32, shape))).unwrap()
+    };
     assert_eq!([of_shape(&[4096; 3]).parts, of_shape(&deep).parts], [3, 2]);
 
     let (small, simulator) = (Candidate { parts: 2, ..of_shape(&[8; 3]) }, Device::simulator());

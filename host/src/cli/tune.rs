@@ -1,0 +1,89 @@
+//! `tune`: measures a GPU for `matmul`'s cost model, and fits the model's rates.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use crate::cuda::Gpu;
+use crate::error::{Error, Result};
+use crate::files::Output;
+use crate::ops::random::{self, Values};
+use crate::scalar::Element;
+use crate::tune::{self, Choices, shapes, sweep};
+use crate::views::progress::Progress;
+use crate::views::reply::{Reply, count};
+use crate::views::table::table;
+
+#[derive(clap::Subcommand)]
+pub enum Step {
+    /// Times many candidates on random shapes, and adds the times to a file
+    Measure {
+        /// One line of JSON for each shape
+        file: PathBuf,
+        /// Which shapes
+        #[arg(long)]
+        seed: u64,
+        /// How long to go on
+        #[arg(long, default_value_t = 240)]
+        seconds: u64,
+    },
+    /// Fits the rates to measured times, and writes them as Rust
+    Fit {
+        /// What `measure` wrote
+        file: PathBuf,
+        /// In a checkout, host/src/ops/matmul/tuned/cost/rates.rs
+        #[arg(long)]
+        out: PathBuf,
+    },
+}
+
+pub fn run(step: &Step, reply: &mut Reply) -> Result<()> {
+    match step {
+        Step::Measure { file, seed, seconds } => measure(file, *seed, *seconds, reply),
+        Step::Fit { file, out } => fit(file, out, reply),
+    }
+}
+
+fn measure(path: &Path, seed: u64, seconds: u64, reply: &mut Reply) -> Result<()> {
+    let gpu = Gpu::open()?;
+    let cannot_write = |error| Error::Invalid(format!("cannot write {}: {error}", path.display()));
+    let mut file = OpenOptions::new().create(true).append(true).open(path).map_err(cannot_write)?;
+    let values = |element| random::array(element, &[shapes::MAX_ELEMENTS], Values::Normal, seed, 0);
+    // f16 takes as long as bf16, and the 16-bit kernels have the most candidates.
+    let (wide, narrow) = (values(Element::F32)?, values(Element::Bf16)?);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (start, progress, mut done) = (Instant::now(), Progress::new("seconds"), 0);
+    while start.elapsed().as_secs() < seconds {
+        let values = if done % 3 == 0 { &wide } else { &narrow };
+        let sweep = sweep::measure(&gpu, values, shapes::draw(&mut rng), &mut rng)?;
+        let line = serde_json::to_string(&sweep).expect("it is numbers and text") + "\n";
+        file.write_all(line.as_bytes()).map_err(cannot_write)?;
+        done += 1;
+        progress.update(start.elapsed().as_secs(), seconds);
+    }
+    reply.set("shapes", done);
+    reply.line(format_args!("added {} to {}", count(done, "shape"), path.display()));
+    Ok(())
+}
+
+fn fit(path: &Path, out: &Path, reply: &mut Reply) -> Result<()> {
+    let out = Output::new(out)?;
+    let (source, choices) = tune::fit(&sweep::read(path)?)?;
+    out.write(|file| file.write_all(source.as_bytes()))?;
+    let headings = ["type", "shapes held out", "chosen / best: geometric mean", "most"];
+    let rows = choices.iter().map(|&Choices { ref element, shapes, mean_regret, worst_regret }| {
+        [
+            element.clone(),
+            shapes.to_string(),
+            format!("{mean_regret:.3}"),
+            format!("{worst_regret:.3}"),
+        ]
+    });
+    reply.line(table([headings.map(String::from)].into_iter().chain(rows), 1..));
+    reply.set("choices", choices);
+    Ok(())
+}

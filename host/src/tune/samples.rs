@@ -1,0 +1,43 @@
+//! Measured times, each beside the cost model's counts for its candidate.
+
+use std::collections::BTreeSet;
+
+use super::sweep::Sweep;
+use crate::error::{Error, Result};
+use crate::ops::matmul::tuned::{Candidate, cost};
+
+pub struct Sample {
+    pub nanoseconds: f64,
+    pub group: usize,
+    /// Its place in [`Samples::variants`].
+    pub variant: usize,
+    pub counts: Vec<f64>,
+}
+
+pub struct Samples {
+    pub shapes: Vec<Vec<Sample>>,
+    /// Of any one candidate, for their names and limits.
+    pub terms: Vec<cost::Term>,
+    pub variants: Vec<String>,
+}
+
+impl Samples {
+    pub fn new(sweeps: &[Sweep]) -> Result<Self> {
+        let timed: Vec<_> = sweeps.iter().map(Sweep::candidates).collect::<Result<_>>()?;
+        let all = || timed.iter().flatten().map(|(candidate, _)| candidate);
+        let any = all().next().ok_or(Error::Invalid("there are too few times to fit".into()))?;
+        let variants = Vec::from_iter(all().map(Candidate::variant_name).collect::<BTreeSet<_>>());
+        let sample = |(candidate, nanoseconds): &(Candidate, f64)| Sample {
+            nanoseconds: *nanoseconds,
+            group: cost::group(candidate),
+            variant: variants.binary_search(&candidate.variant_name()).expect("all are listed"),
+            counts: cost::terms(candidate).iter().map(|term| term.count).collect(),
+        };
+        let shapes = timed.iter().map(|shape| shape.iter().map(sample).collect()).collect();
+        Ok(Self { shapes, terms: cost::terms(any), variants })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Sample> {
+        self.shapes.iter().flatten()
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::Path;
+
+use super::model::{Gradient, Model};
+use super::*;
+use crate::ops::matmul::tuned::cost::{self, rates};
+
+fn measurements() -> Vec<Sweep> {
+    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/bench/h100-matmul.jsonl");
+    sweep::read(Path::new(kept)).unwrap()
+}
+
+/// Also shows that today's kernels still have the candidates that were timed.
+#[test]
+fn todays_rates_choose_well_on_the_shapes_that_were_held_out() {
+    let sweeps = measurements();
+    let judged = sweeps.iter().step_by(HELD_OUT).map(|sweep| {
+        let timed = sweep.candidates().unwrap().into_iter();
+        (sweep, timed.map(|(candidate, time)| [cost::nanoseconds(&candidate), time]).collect())
+    });
+    let found: Vec<_> = (choices(judged).iter())
+        .map(|it| {
+            format!(
+                "| {} | {} | {:.3} | {:.2} |",
+                it.element, it.shapes, it.mean_regret, it.worst_regret
+            )
+        })
+        .collect();
+    let table = found.join("\n");
+    assert!(
+        include_str!("../../../docs/performance.md").contains(&table),
+        "not in the docs:\n{table}"
+    );
+}
+
+#[test]
+fn the_rates_are_those_of_todays_terms() {
+    let (candidate, _) = measurements()[0].candidates().unwrap()[0];
+    let names: Vec<_> = cost::terms(&candidate).iter().map(|term| term.name).collect();
+    assert_eq!(names, rates::RATES.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_gradient_agrees_with_finite_differences() {
+    let samples = Samples::new(&measurements()[..4]).unwrap();
+    let mut model = Model::first_guess(&samples);
+    for sample in samples.all().step_by(7) {
+        let (before, mut gradient) = (model.predict(sample), Gradient::zero(&model));
+        gradient.add(&model, sample, &before, 1.0);
+        for (which, slope) in gradient.0.into_iter().enumerate() {
+            let (value, step) = (model.parameters[which], 1e-6_f64);
+            model.parameters[which] *= step.exp();
+            let rise = (model.predict(sample).nanoseconds / before.nanoseconds).ln();
+            model.parameters[which] = value;
+            assert!((rise / step - slope).abs() < 1e-5, "parameter {which}");
+        }
+    }
+}
+
+#[test]
+fn a_fit_learns_which_candidate_is_quickest() {
+    let (sweeps, samples) = (&measurements()[..6], Samples::new(&measurements()[..6]).unwrap());
+    let worst_regret = |model: &Model| {
+        let times = samples.shapes.iter().map(|shape| model.predicted_and_measured(shape));
+        choices(sweeps.iter().zip(times)).iter().map(|it| it.worst_regret).fold(1.0, f64::max)
+    };
+    assert!(worst_regret(&Model::first_guess(&samples)) > 1.05);
+    assert!(worst_regret(&fit::fit(&samples)) < 1.01);
+}
+
+#[test]
+fn a_time_of_a_candidate_that_is_gone_is_refused() {
+    let mut sweep = measurements().swap_remove(0);
+    sweep.times.insert("wgmma_7 n64".into(), 1000);
+    let error = fit(&[sweep]).err().unwrap().to_string();
+    assert!(error.starts_with("`wgmma_7 n64` is no candidate"), "{error}");
+}
