@@ -139,6 +139,8 @@ pub const ANSWERS: [(&str, &[Answer]); 22] = [
         ("pass", &[("[16, 8, 4, 2, 1]", "[1, 2, 4, 8, 16]"), ("shuffle_down", "shuffle_xor")]),
     ]),
     ("atomics", &[
+        // Right if the threads run in the order of their numbers.
+        ("wrong-result", &[("if let Some", "if global_idx().x == 0 { counts.iter().for_each(|count| count.store(0)); } if let Some")]),
         ("fail", &[("counts[usize::from(mark / 10)].fetch_add(1);", "let count = &counts[usize::from(mark / 10)]; count.store(count.load() + 1);")]),
         ("wrong-result", &[("mark / 10", "mark % 10")]),
         ("serial", &[(BODY, "if global_idx().x == 0 { for &mark in marks { counts[usize::from(mark / 10)].fetch_add(1); } }")]),
@@ -155,7 +157,7 @@ pub const ANSWERS: [(&str, &[Answer]); 22] = [
             sync(own).for_each(|bin, count| _ = counts[bin].fetch_add(*count.get_mut()));")]),
     ]),
     ("contention", &[
-        ("lost-update", &[("total[0].fetch_add(sum)", "total[0].store(total[0].load() + sum)")]),
+        ("wrong-result", &[("total[0].fetch_add(sum)", "total[0].store(total[0].load() + sum)")]),
         ("wrong-result", &[("total[0].fetch_add(sum)", "if block_idx().x == 0 { total[0].store(0.0); } total[0].fetch_add(sum)")]),
         ("wrong-result", &[("thread_idx().x == 0", "global_idx().x == 0")]),
         ("uninitialised", &[("let threads", "if global_idx().x >= a.len().next_multiple_of(32) { return; } let threads")]),

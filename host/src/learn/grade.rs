@@ -56,14 +56,14 @@ impl Failure {
     /// The case's launch, and what came of it in a simulator that records it for a page.
     pub fn record(&self, room: usize) -> Result<(Plan<'_>, Outcome)> {
         let plan = self.case.plan(&self.module);
-        let outcome = simulator(Some(room)).run(&plan)?;
+        let outcome = simulator(Some(room), self.outcome.seed).run(&plan)?;
         Ok((plan, outcome))
     }
 }
 
-fn simulator(record: Option<usize>) -> Device {
+fn simulator(record: Option<usize>, seed: Option<u64>) -> Device {
     let watch = Watch { record, ..Watch::default() };
-    Device::simulator_with(Settings { budget: Some(PATIENCE), watch, ..Settings::default() })
+    Device::simulator_with(Settings { budget: Some(PATIENCE), watch, seed, ..Settings::default() })
 }
 
 /// `file` is the source's name in reports.
@@ -75,7 +75,8 @@ pub fn grade(exercise: &Exercise, file: &str, source: &str, ptx: String) -> Resu
             "it should have one #[kernel] function, and has {count}"
         )));
     }
-    let (plain, recording) = (simulator(None), simulator(Some(RECORDED_BYTES)));
+    let [plain, recording] =
+        [None, Some(RECORDED_BYTES)].map(|record| simulator(record, None).thorough_simulator());
     let cases = cases(exercise, source);
     let (count, mut first_measured) = (cases.len(), None);
     let (mut first_warned, mut first_objected) = (None, None);
@@ -117,17 +118,20 @@ pub fn grade(exercise: &Exercise, file: &str, source: &str, ptx: String) -> Resu
 
 /// A wrong result is among the outcome's faults, unless another explains it.
 fn run(case: &Case, module: &Arc<Module>, device: &Device) -> Result<Outcome> {
-    let mut outcome = device.run(&case.plan(module)).map_err(|error| match error {
-        Error::Invalid(_) => error.about("its parameters or its block are not the exercise's"),
-        other => other,
-    })?;
+    let judge = |outcome: &Outcome| Vec::from_iter(case.wrong_result(outcome));
+    let mut outcome =
+        device.run_judged(&case.plan(module), &judge).map_err(|error| match error {
+            Error::Invalid(_) => error.about("its parameters or its block are not the exercise's"),
+            other => other,
+        })?;
     outcome.forbid_written_inputs();
     if outcome.faults.is_empty() {
-        outcome.faults.extend(case.wrong_result(&outcome));
+        outcome.faults = judge(&outcome);
     }
     // The cures for these are about launches and flags, which the learner does not choose.
     use FaultKind::{Timeout, Trap, Unwritten, WrongResult};
-    for fault in &mut outcome.faults {
+    let is_in_order = outcome.seed.is_none();
+    for fault in outcome.faults.iter_mut().filter(|_| is_in_order) {
         fault.cure.take_if(|_| matches!(fault.kind, Timeout | Trap | Unwritten | WrongResult));
     }
     Ok(outcome)
