@@ -1,6 +1,7 @@
 //! What the GPU and the simulator have in common, and what comes back from either.
 
-use warplab_sim::{Fault, FaultKind, Views};
+use warplab_estimate::Views;
+use warplab_sim::{Fault, FaultKind};
 
 use crate::bytes::Bytes;
 use crate::error::Result;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use warplab_estimate::Views;
 use warplab_ptx::Module;
-use warplab_sim::{Fault, FaultKind, Views};
+use warplab_sim::{Fault, FaultKind};
 
 use crate::array::Array;
 use crate::backend::Outcome;

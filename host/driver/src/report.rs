@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use warplab_estimate::{Counters, Estimate, Views};
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Counters, Entry, Estimate, Fault, Recording, Views};
+use warplab_sim::{Entry, Fault, Recording};
 
 /// One mistake, however often it was made. The details are those of the first time.
 #[derive(Clone)]

@@ -12,7 +12,7 @@
 //! | `kernel` | decodes a kernel, once for all its launches |
 //! | `threads` | a launch's geometry, and each warp's registers, stack and place in the code |
 //! | `checks` | always run, and find the faults |
-//! | `views` | only watch: counters, the estimate, the trace and the recording |
+//! | `views` | only watch: the trace, the recording, and a [profiler](profiling) from another crate |
 //! | `settings`, `scheduler` | how to run; which cluster starts, and which warp runs next |
 //! | `machine` | executes instructions |
 #![forbid(unsafe_code)]
@@ -25,6 +25,7 @@ mod kernel;
 mod lanes;
 mod machine;
 mod memory;
+pub mod profiling;
 mod report;
 mod scheduler;
 mod settings;
@@ -39,4 +40,4 @@ pub use memory::tensor_map::{Dimension, TensorMap};
 pub use report::*;
 pub use settings::{Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};
-pub use views::Watch;
+pub use views::{Views, Watch};

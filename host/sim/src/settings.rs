@@ -23,8 +23,9 @@ pub struct Settings {
     /// registers, and for the making of a NaN. Those take time that a known kernel is spared.
     pub is_thorough: bool,
     pub watch: Watch,
-    /// Runs only about this many warp instructions of each launch, for the estimate. Memory is then
-    /// left with wrong values, which may be the cause of any fault. Races are not looked for.
+    /// Runs only about this many warp instructions of each launch, for the profiler, which
+    /// it needs. Memory is then left with wrong values, which may be the cause of any fault.
+    /// Races are not looked for.
     pub sample: Option<u64>,
     /// Runs only the clusters of these blocks, with every check.
     pub only_blocks: Option<Vec<[u32; 3]>>,

@@ -11,10 +11,10 @@ use crate::error::{Error, Result};
 use crate::kernel::LoadedModule;
 use crate::machine;
 use crate::memory::{BufferInfo, Region, address};
-use crate::report::{Fault, Findings, Footprint, Memory, Views};
+use crate::report::{Fault, Findings, Footprint, Memory};
 use crate::settings::Settings;
 use crate::threads::Grid;
-use crate::views::{Viewers, Watch};
+use crate::views::{Viewers, Views};
 
 /// A row-major array in global memory.
 pub struct Buffer<'a> {
@@ -45,8 +45,7 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn new(settings: Settings) -> Self {
-        let estimate = settings.watch.estimate || settings.sample.is_some();
-        let viewers = Viewers::new(Watch { estimate, ..settings.watch });
+        let viewers = Viewers::new(settings.watch);
         let (global, modules) = Default::default();
         Self { settings, global, modules, viewers, buffers_made: 0 }
     }

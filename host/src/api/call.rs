@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use half::{bf16, f16};
 use ndarray::{ArrayRef, Dimension};
+use warplab_estimate::{Counters, Estimate, Views};
 use warplab_ptx::Module;
-use warplab_sim::{Counters, Estimate, Fault, Settings, Views};
+use warplab_sim::{Fault, Settings};
 
 use crate::array::Array;
 use crate::bytes::Bytes;

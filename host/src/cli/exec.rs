@@ -68,8 +68,8 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         budget: args.budget,
         is_thorough: true,
         watch: Watch {
-            counters: args.counters,
-            estimate: html.is_some(),
+            profiler: (args.counters || html.is_some())
+                .then(|| warplab_estimate::profiler(args.counters)),
             record: html.is_some().then_some(page::ROOM),
             only_block: args.only_block,
             ..Watch::default()

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use indicatif::HumanCount;
+use warplab_estimate::{Counts, Views};
 use warplab_ptx::Location;
-use warplab_sim::{Counts, Views};
 
 use super::objection::Objection;
 

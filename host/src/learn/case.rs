@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use ndarray::{ArrayRef, Dimension, IntoDimension};
+use warplab_estimate::Views;
 use warplab_ptx::Module;
-use warplab_sim::{Fault, Views};
+use warplab_sim::Fault;
 
 use super::budget::{Cost, Spent};
 use crate::array::Array;

@@ -48,7 +48,9 @@ impl Backend for SimBackend {
     fn run(&self, valid: &ValidPlan) -> Result<Outcome> {
         let (plan, mut settings) = (valid.plan(), self.settings.clone());
         settings.is_thorough |= plan.is_foreign;
-        settings.watch.counters |= plan.is_counted;
+        if plan.is_counted {
+            settings.watch.profiler = Some(warplab_estimate::profiler(true));
+        }
         let mut simulator = Simulator::new(settings);
         let addresses: Vec<u64> =
             plan.buffers.iter().map(|buffer| simulator.allocate(describe(buffer))).collect();
@@ -65,7 +67,7 @@ impl Backend for SimBackend {
             }
             outcome.buffers.push(bytes);
         }
-        Ok(Outcome { views: simulator.into_views(), ..outcome })
+        Ok(Outcome { views: simulator.into(), ..outcome })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use serde_json::{Map, Value};
-use warplab_sim::{Counters, Counts};
+use warplab_estimate::{Counters, Counts};
 
 use super::estimate;
 use super::reply::Reply;

@@ -2,8 +2,8 @@
 
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use warplab_sim::h100::{DRAM_BANDWIDTH, MAX_RESIDENT_WARPS, MULTIPROCESSORS};
-use warplab_sim::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
+use warplab_estimate::h100::{DRAM_BANDWIDTH, MAX_RESIDENT_WARPS, MULTIPROCESSORS};
+use warplab_estimate::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 
 use super::reply::{BOLD, Reply, count};
 use super::sources::Sources;

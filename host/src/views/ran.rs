@@ -1,8 +1,9 @@
 //! A finished run of a plan, and the parts of its account that every command gives.
 
 use serde_json::{Value, json};
+use warplab_estimate::Views;
 use warplab_ptx::launch::volume;
-use warplab_sim::{Fault, Views};
+use warplab_sim::Fault;
 
 use super::reply::{Reply, count, short_shape};
 use super::sources::Sources;

@@ -4,34 +4,8 @@ use warplab_ptx::{ValidLaunch, ptxas};
 
 use super::reporter::{Reporter, Wording, fault};
 use crate::h100;
-use crate::kernel::pressure;
-use crate::report::{Fault, FaultKind, Occupancy, Party, Thread};
+use crate::report::{Fault, FaultKind, Party, Thread};
 use crate::threads::{At, Grid};
-
-pub fn occupancy(grid: &Grid, launch: &ValidLaunch) -> Occupancy {
-    let (entry, warps) = (launch.entry(), grid.shape.warps_per_block);
-    let counted = ptxas::registers(launch.module(), entry);
-    // ptxas makes room for that many blocks, unless so many threads could never fit.
-    let wanted = entry.blocks_at_once.map(|blocks| blocks as usize * warps);
-    let sharers =
-        wanted.filter(|all| (1..=h100::MAX_RESIDENT_WARPS).contains(all)).unwrap_or(warps);
-    let most = h100::registers_per_thread(sharers).min(entry.max_registers.unwrap_or(u32::MAX));
-    let registers = counted.unwrap_or_else(|| pressure::likely(grid.program).min(most)).max(1);
-    let shared_bytes = grid.all_shared_bytes;
-    let (blocks, limited_by) = h100::blocks_that_fit(warps, shared_bytes, registers);
-    Occupancy {
-        kernel: entry.name.clone(),
-        threads_per_block: grid.shape.threads_per_block as u32,
-        registers,
-        registers_are_counted: counted.is_some(),
-        local_bytes: grid.program.routines[grid.program.entry].areas[0] as u32,
-        shared_bytes: shared_bytes as u32,
-        blocks: blocks as u32,
-        warps: (blocks * warps) as u32,
-        limited_by,
-        blocks_in_grid: grid.shape.blocks(),
-    }
-}
 
 /// For a path that has just entered a function. The simulator's own stack has room to go on.
 pub fn check_stack(reporter: &mut Reporter) {

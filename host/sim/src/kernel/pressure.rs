@@ -55,7 +55,7 @@ pub fn estimate(code: &[Instruction], start: Pc, words: &[u32]) -> u32 {
 }
 
 /// What ptxas is likely to give a kernel: the most values that are alive at once, and some room.
-pub fn likely(program: &Program) -> u32 {
+pub fn likely_registers(program: &Program) -> u32 {
     let routine = &program.routines[program.entry];
     let start = routine.start.unwrap_or_default();
     let code = loops::function_around(program, start);

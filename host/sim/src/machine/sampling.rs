@@ -150,6 +150,6 @@ impl Sampler<'_, '_> {
     }
 
     fn effort(&mut self) -> u64 {
-        self.common.viewers.profiler().effort
+        self.common.viewers.profiler().effort()
     }
 }

@@ -62,7 +62,7 @@ impl Skipper {
     }
 
     /// Comes before each instruction.
-    pub fn consider(&mut self, at: At, operands: &mut Operands, profiler: &mut Profiler) {
+    pub fn consider(&mut self, at: At, operands: &mut Operands, profiler: &mut dyn Profiler) {
         let (pc, depth, seat) = (at.path.pc, at.path.callers.len(), at.seat);
         let nest = self.nests.entry((seat.room, seat.warp)).or_default();
         let has_left = |visit: &mut Visit| {

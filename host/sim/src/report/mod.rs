@@ -1,7 +1,5 @@
 //! What a simulated run tells its caller. All of it is plain data.
 
-mod counters;
-mod estimate;
 mod fault;
 mod footprint;
 mod pace;
@@ -9,8 +7,6 @@ mod place;
 mod recording;
 mod trace;
 
-pub use counters::{Counters, Counts};
-pub use estimate::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 pub(crate) use fault::FREED;
 pub use fault::{Action, Fault, FaultKind, Party, Target};
 pub use footprint::Footprint;
@@ -45,13 +41,4 @@ pub struct Latent {
     /// From the first of them to the last.
     pub bytes: std::ops::Range<usize>,
     pub fault: Fault,
-}
-
-/// Each is present when [`Watch`](crate::Watch) asked for it.
-#[derive(Clone, Debug, Default)]
-pub struct Views {
-    pub counters: Option<Counters>,
-    pub estimate: Option<Estimate>,
-    pub trace: Option<Trace>,
-    pub recording: Option<Recording>,
 }

@@ -1,29 +1,23 @@
 //! What watches a run without changing it. With no view attached, the cost is one untaken branch
 //! for each instruction of a warp.
 
-mod counters;
-mod estimate;
 mod recording;
 mod trace;
-mod traffic;
+pub mod traffic;
 mod viewer;
 
-pub use estimate::Profiler;
-pub use viewer::Access;
-use viewer::{Event, Viewer};
-
-use std::any::Any;
+pub use viewer::{Access, Event, Profiler, Viewer, Views};
 
 use crate::checks::Storage;
 use crate::lanes::Lanes;
-use crate::report::Views;
 use crate::threads::At;
+
+pub type MakeProfiler = fn() -> Box<dyn Profiler>;
 
 /// The checks are always on. The views cost time, so they are asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
-    pub counters: bool,
-    pub estimate: bool,
+    pub profiler: Option<MakeProfiler>,
     /// Trace the run, keeping this many rows.
     pub trace: Option<usize>,
     /// Record the run, in about this many bytes.
@@ -32,40 +26,35 @@ pub struct Watch {
     pub only_block: Option<[u32; 3]>,
 }
 
-pub struct Viewers(Vec<Box<dyn Viewer>>);
+pub struct Viewers {
+    profiler: Option<Box<dyn Profiler>>,
+    others: Vec<Box<dyn Viewer>>,
+}
 
 impl Viewers {
     pub fn new(watch: Watch) -> Self {
-        let mut all: Vec<Box<dyn Viewer>> = Vec::new();
-        if watch.counters || watch.estimate {
-            all.push(Box::<Profiler>::default());
-        }
-        // It finishes second, and takes its advice from the estimate.
-        if watch.counters {
-            all.push(Box::<counters::Counting>::default());
-        }
+        let mut others: Vec<Box<dyn Viewer>> = Vec::new();
         if let Some(rows) = watch.trace {
-            all.push(Box::new(trace::Tracing::new(rows, watch.only_block)));
+            others.push(Box::new(trace::Tracing::new(rows, watch.only_block)));
         }
         if let Some(touches) = watch.record {
-            all.push(Box::new(recording::Recorder::new(touches, watch.only_block)));
+            others.push(Box::new(recording::Recorder::new(touches, watch.only_block)));
         }
-        Self(all)
+        Self { profiler: watch.profiler.map(|make| make()), others }
     }
 
     #[inline(always)]
     pub fn any(&self) -> bool {
-        !self.0.is_empty()
+        self.profiler.is_some() || !self.others.is_empty()
     }
 
-    /// Only a run that is estimated has one.
-    pub fn profiler(&mut self) -> &mut Profiler {
-        let first: &mut dyn Any = self.0[0].as_mut();
-        first.downcast_mut().expect("a sampled run is estimated")
+    pub fn profiler(&mut self) -> &mut dyn Profiler {
+        self.profiler.as_deref_mut().expect("a sampled run has a profiler")
     }
 
     pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Viewer)) {
-        self.0.iter_mut().for_each(|viewer| tell(viewer.as_mut()));
+        self.profiler.iter_mut().for_each(|profiler| tell(profiler.as_mut()));
+        self.others.iter_mut().for_each(|viewer| tell(viewer.as_mut()));
     }
 
     /// Tells each about the instruction in hand.
@@ -79,8 +68,8 @@ impl Viewers {
     }
 
     pub fn finish(self, global: &Storage) -> Views {
-        let mut views = Views::default();
-        self.0.into_iter().for_each(|viewer| viewer.finish(global, &mut views));
+        let mut views = Views { profiler: self.profiler, ..Views::default() };
+        self.others.into_iter().for_each(|viewer| viewer.finish(global, &mut views));
         views
     }
 }

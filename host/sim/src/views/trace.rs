@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::viewer::{Access, Event, Viewer};
+use super::viewer::{Access, Event, Viewer, Views};
 use crate::alu::{Function, Operation, Row};
 use crate::checks::Storage;
 use crate::kernel::instruction::{AsyncOp, Collective, Op, Slot};
 use crate::memory::{Region, RegionId, little_endian};
-use crate::report::{Action, ElementValue, Memory, MultiplyAdd, Store, Trace, Views};
+use crate::report::{Action, ElementValue, Memory, MultiplyAdd, Store, Trace};
 use crate::threads::{Grid, Seat};
 
 /// Where a value came from. One made of constants and indices alone has no sources.

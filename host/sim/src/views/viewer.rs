@@ -11,7 +11,7 @@ use crate::checks::{ByteSet, Storage};
 use crate::kernel::instruction::{Collective, Instruction, Op, Wgmma};
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, RegionId, Request};
-use crate::report::{Action, Views};
+use crate::report::{Action, Recording, Trace};
 use crate::threads::{At, Grid, Seat};
 
 /// Some lanes of a warp at an instruction.
@@ -111,5 +111,31 @@ pub trait Viewer: Any + Send {
     fn stopped(&mut self, event: &Event) {}
     /// `reports` gives, for each finding, the fault that it begins, if it begins one.
     fn launched(&mut self, grid: &Grid, reports: &[Option<usize>]) {}
-    fn finish(self: Box<Self>, global: &Storage, views: &mut Views);
+    fn finish(self: Box<Self>, global: &Storage, views: &mut Views) {}
+}
+
+/// A viewer that can tell the cost of a whole launch from a sample of it.
+pub trait Profiler: Viewer {
+    /// How much work the simulator has done, in warp instructions or the like.
+    fn effort(&self) -> u64;
+    /// Forgets what it has seen of the running launch.
+    fn start_again(&mut self);
+    /// Neighbouring clusters follow. Those before `first_counted` only warm the cache, and
+    /// `is_warm` says whether they are all that may share data with the rest.
+    fn start_patch(&mut self, first_counted: u64, is_warm: bool);
+    /// Whether clusters that are this far apart have shared a line, give or take a patch's length.
+    fn found_sharing(&self, distance: u64, length: u64) -> bool;
+    /// From now on, each of the warp's instructions stands for this many, since passes of a loop
+    /// are skipped.
+    fn weigh(&mut self, seat: &Seat, factor: f64);
+    /// Undoes the last `weigh`.
+    fn stop_weighing(&mut self, seat: &Seat);
+}
+
+/// Each is present when [`Watch`](crate::Watch) asked for it.
+#[derive(Default)]
+pub struct Views {
+    pub trace: Option<Trace>,
+    pub recording: Option<Recording>,
+    pub profiler: Option<Box<dyn Profiler>>,
 }

@@ -125,7 +125,8 @@ fn instruction() -> impl Strategy<Value = String> {
 }
 
 fn watched() -> Settings {
-    let watch = Watch { counters: true, trace: Some(9), record: Some(999), ..Watch::default() };
+    let profiler = Some(warplab_estimate::profiler(true));
+    let watch = Watch { profiler, trace: Some(9), record: Some(999), ..Watch::default() };
     Settings { budget: Some(20_000), watch, ..Settings::default() }
 }
 

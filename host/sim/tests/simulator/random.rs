@@ -92,7 +92,7 @@ fn check(steps: &[Step]) -> Result<(), TestCaseError> {
         has_race(steps)
     );
     // With an observer attached, no access takes the shortcut.
-    random.settings.watch.counters = true;
+    random.settings.watch.profiler = Some(warplab_estimate::profiler(true));
     let watched = random.try_run().unwrap();
     prop_assert_eq!((alone.data, alone.findings.faults), (watched.data, watched.findings.faults));
     Ok(())

@@ -1,11 +1,10 @@
 //! Wraps a few instructions in a kernel, and runs it.
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use warplab_estimate::Views;
 use warplab_ptx::launch::Configuration;
 use warplab_ptx::{Module, Type, ValidLaunch};
-use warplab_sim::{
-    Buffer, Contents, Error, Fault, FaultKind, Findings, Settings, Simulator, Views, h100,
-};
+use warplab_sim::{Buffer, Contents, Error, Fault, FaultKind, Findings, Settings, Simulator, h100};
 
 /// A body can use these registers: `t` and `b` for its thread and block, `data` for a buffer of
 /// zeroed words and `mine` for the thread's own, `slot` for the thread's word of the shared array
@@ -115,7 +114,7 @@ pub fn run(
         .iter()
         .map(|&word| u32::from_le_bytes(word))
         .collect();
-    Ok(Ran { data, findings, views: simulator.into_views() })
+    Ok(Ran { data, findings, views: simulator.into() })
 }
 
 pub fn launch(ptx: &str, entry: &str, blocks: u32, threads: u32) -> Result<ValidLaunch, Error> {

@@ -1,17 +1,14 @@
 //! The trace and the recording. The counters are held against Nsight Compute in the host's tests.
 
+use warplab_estimate::Views;
 use warplab_ptx::Type;
-use warplab_sim::{Entry, Recording, Views, Watch};
+use warplab_sim::{Entry, Recording, Watch};
 
 use crate::support::{Kernel, kernel};
 
 fn views(mut kernel: Kernel, limit: usize) -> Views {
-    kernel.settings.watch = Watch {
-        counters: true,
-        trace: Some(limit),
-        record: Some(100 * limit),
-        ..kernel.settings.watch
-    };
+    kernel.settings.watch =
+        Watch { trace: Some(limit), record: Some(100 * limit), ..kernel.settings.watch };
     kernel.try_run().unwrap().views
 }
 

@@ -136,8 +136,8 @@ impl Session {
             budget: args.budget,
             is_thorough: args.deny_warnings,
             watch: Watch {
-                counters: views.counters,
-                estimate: page.is_some(),
+                profiler: (views.counters || page.is_some())
+                    .then(|| warplab_estimate::profiler(views.counters)),
                 trace: views.trace.then_some(trace_rows),
                 record: page.is_some().then_some(page::ROOM),
                 only_block: views.only_block,

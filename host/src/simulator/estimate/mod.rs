@@ -3,7 +3,8 @@
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 
-use warplab_sim::{Contents, Estimate, FaultKind, Settings, Simulator, Watch};
+use warplab_estimate::Estimate;
+use warplab_sim::{Contents, FaultKind, Settings, Simulator, Watch};
 
 use super::{describe, launch_all};
 use crate::backend::Outcome;
@@ -67,7 +68,8 @@ pub fn confirm(valid: &ValidPlan, settings: &Settings, mut sample: Outcome) -> R
 fn run_part(valid: &ValidPlan, settings: Settings) -> Result<Outcome> {
     let plan = valid.plan();
     limits::check_memory(bytes(plan))?;
-    let (watch, show_progress) = (Watch::default(), None);
+    let profiler = settings.sample.map(|_| warplab_estimate::profiler(false));
+    let (watch, show_progress) = (Watch { profiler, ..Watch::default() }, None);
     let mut simulator = Simulator::new(Settings { watch, show_progress, ..settings });
     // What the blocks that are left out would have written is zero.
     let allocate = |buffer: &Buffer| {
@@ -78,7 +80,7 @@ fn run_part(valid: &ValidPlan, settings: Settings) -> Result<Outcome> {
     };
     let addresses: Vec<u64> = plan.buffers.iter().map(allocate).collect();
     let outcome = launch_all(&mut simulator, valid, &addresses, true)?;
-    Ok(Outcome { printed: String::new(), views: simulator.into_views(), ..outcome })
+    Ok(Outcome { printed: String::new(), views: simulator.into(), ..outcome })
 }
 
 /// Roughly how long the simulator would take over all of it.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use warplab_estimate::Estimate;
 use warplab_ptx::{Location, Module};
-use warplab_sim::{Action, Entry, Estimate, Fault, FaultKind, Means, Memory, Pattern, Recording};
+use warplab_sim::{Action, Entry, Fault, FaultKind, Means, Memory, Pattern, Recording};
 
 use super::arrays::{self, FirstUse};
 use crate::learn::Objection;
@@ -123,7 +124,7 @@ impl Page<'_> {
             "operations": it.operations,
             "dramBytes": it.dram_bytes,
             "peak": it.peak_operations,
-            "bandwidth": warplab_sim::h100::DRAM_BANDWIDTH,
+            "bandwidth": warplab_estimate::h100::DRAM_BANDWIDTH,
         })
     }
 

@@ -14,11 +14,11 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use warplab_ptx::{Location, RESERVED_SHARED};
 
-use super::viewer::{Access, Event, Viewer};
+use super::viewer::{Access, Event, Viewer, Views};
 use crate::checks::Storage;
 use crate::kernel::instruction::Op;
 use crate::memory::RegionId;
-use crate::report::{Action, BlockRecord, Entry, Memory, Views};
+use crate::report::{Action, BlockRecord, Entry, Memory};
 use crate::threads::{Grid, Seat, Wait};
 use arrays::Arrays;
 use tape::Tape;

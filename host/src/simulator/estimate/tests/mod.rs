@@ -6,7 +6,8 @@ mod timed;
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use warplab_sim::{Estimate, Settings};
+use warplab_estimate::Estimate;
+use warplab_sim::Settings;
 
 use crate::bench::{Case, Peer, usual_cases};
 use crate::catalogue::KERNELS;

@@ -90,7 +90,7 @@ impl Operand {
     /// What a byte drags along, where a run straddles the cache's lines.
     fn straddling(&self) -> f64 {
         match self.run_bytes {
-            Some(run) if (run | self.row_bytes) % LINE_BYTES != 0 => {
+            Some(run) if !run.is_multiple_of(LINE_BYTES) || self.is_off(LINE_BYTES) > 0.0 => {
                 SECTOR_BYTES as f64 / run as f64
             }
             _ => 0.0,

@@ -74,7 +74,7 @@ fn large_cubes_keep_every_multiprocessor_of_an_h100_evenly_busy() {
     // In tiles of 256 × 128, the busiest would have 1,024 and 4,096 rows.
     for (side, rows_of_busiest) in [(4096, 1000.0), (8192, 3976.0)] {
         let product = Product::new(&device(90, 132), Bf16, &[side; 3]);
-        let chosen = quickest(Family::Wgmma, product).unwrap();
+        let chosen = quickest(Family::Wgmma.candidates(product)).unwrap();
         assert_eq!(chosen.grid().iter().product::<usize>(), 132);
         assert_eq!(chosen.mean_rows() * chosen.turns() as f64, rows_of_busiest);
     }

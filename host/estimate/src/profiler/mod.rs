@@ -5,25 +5,27 @@ mod memory;
 use rustc_hash::FxHashMap;
 use warplab_ptx::syntax::Space;
 use warplab_ptx::{Location, Type, ValidLaunch};
+use warplab_sim::profiling::Profiler as _;
+use warplab_sim::profiling::instruction::{AsyncOp, Collective, Engine, Op, Pc, Strength};
+use warplab_sim::profiling::{Access, Event, Grid, RegionId, Request, Seat, Viewer};
+use warplab_sim::{Action, Memory};
 
-use super::atomics::HotSpots;
-use super::bill::{Bill, Launched, Tally};
-use super::caches::{Coverage, L1, L2, Touch};
-use super::clocks::{Clock, Moment};
-use super::prices::{self, Price};
-use super::units::Unit;
-use crate::checks::{Storage, resources};
+use crate::atomics::HotSpots;
+use crate::bill::Bill;
+use crate::caches::{Coverage, L1, L2, Touch};
+use crate::clocks::{Clock, Moment};
+use crate::counting::Counting;
 use crate::h100;
-use crate::kernel::instruction::{AsyncOp, Collective, Engine, Op, Pc, Strength};
-use crate::memory::{RegionId, Request};
-use crate::report::{Action, Memory, Views};
-use crate::threads::{Grid, Seat};
-use crate::views::viewer::{Access, Event, Viewer};
+use crate::launch::Launched;
+use crate::prices::{self, Price};
+use crate::report::{Counters, Estimate};
+use crate::tally::Tally;
+use crate::units::Unit;
 
 #[derive(Default)]
 pub struct Profiler {
-    /// How much work the simulator has done, in warp instructions or the like.
-    pub effort: u64,
+    effort: u64,
+    counting: Option<Counting>,
     prices: Vec<Price>,
     launch: Launched,
     seen: Seen,
@@ -103,29 +105,41 @@ struct Warp {
     weighed: Vec<(f64, [f64; 2])>,
 }
 
-// What a sampled run tells it.
 impl Profiler {
-    pub fn start_again(&mut self) {
+    pub fn counting() -> Self {
+        Self { counting: Some(Counting::default()), ..Self::default() }
+    }
+
+    pub fn total(self) -> (Estimate, Option<Counters>) {
+        let estimate = self.bill.total();
+        let counters = self.counting.map(|counting| counting.total(&estimate));
+        (estimate, counters)
+    }
+}
+
+impl warplab_sim::profiling::Profiler for Profiler {
+    fn effort(&self) -> u64 {
+        self.effort
+    }
+
+    fn start_again(&mut self) {
         let numbers = vec![None; self.prices.len()];
         self.seen = Seen { numbers, ..Seen::default() };
         self.seen.l2.in_flight = self.launch.clusters_at_once();
     }
 
-    /// `is_warm` says whether the clusters that may share its data run before it.
-    pub fn start_patch(&mut self, first_counted: u64, is_warm: bool) {
+    fn start_patch(&mut self, first_counted: u64, is_warm: bool) {
         self.seen.is_cold |= !is_warm;
         self.seen.l2.forget_lines();
         self.seen.first_counted = first_counted;
         *self.seen.patches.get_or_insert(0) += 1;
     }
 
-    /// Whether clusters that are this far apart have shared a line, give or take a patch's length.
-    pub fn found_sharing(&self, distance: u64, length: u64) -> bool {
+    fn found_sharing(&self, distance: u64, length: u64) -> bool {
         self.seen.l2.sharing.iter().any(|apart| apart.abs_diff(distance) < length)
     }
 
-    /// From now on, each of the warp's instructions stands for this many more.
-    pub fn weigh(&mut self, seat: &Seat, factor: f64) {
+    fn weigh(&mut self, seat: &Seat, factor: f64) {
         let warp = &mut self.seen.clusters[seat.room].warps[seat.warp];
         warp.weighed.push((factor, warp.intake));
         warp.weight *= factor;
@@ -133,7 +147,7 @@ impl Profiler {
     }
 
     /// The passes that were skipped would have filled the caches too.
-    pub fn stop_weighing(&mut self, seat: &Seat) {
+    fn stop_weighing(&mut self, seat: &Seat) {
         let Cluster { blocks, warps, fetched, .. } = &mut self.seen.clusters[seat.room];
         let warp = &mut warps[seat.warp];
         let Some((factor, before)) = warp.weighed.pop() else { return };
@@ -214,7 +228,7 @@ impl Seen {
 impl Viewer for Profiler {
     fn preparing(&mut self, grid: &Grid, launch: &ValidLaunch) {
         self.prices = prices::of_each(grid.program);
-        self.launch = Launched::new(grid, resources::occupancy(grid, launch));
+        self.launch = Launched::new(grid, launch);
         self.start_again();
     }
 
@@ -232,6 +246,7 @@ impl Viewer for Profiler {
     }
 
     fn instruction(&mut self, event: &Event) {
+        self.counting.iter_mut().for_each(|counting| counting.instruction(event));
         let (seen, seat, it) = (&mut self.seen, event.at.seat, event.instruction);
         let (mut price, base) =
             (self.prices[event.at.path.pc as usize], event.at.path.frame.registers);
@@ -285,7 +300,7 @@ impl Viewer for Profiler {
             }
             _ => {}
         }
-        let cause = if price.latency > h100::SPECIAL.2 { Some(number) } else { start.cause };
+        let cause = if price.latency > h100::SPECIAL.latency { Some(number) } else { start.cause };
         clock.set_ready(base, &it.outputs, Moment { at: start.at + price.latency, cause });
         tally.add(event, &price, multiply_adds, warp.weight);
         seen.step = Step { tally: number, start, ..Step::default() };
@@ -310,7 +325,7 @@ impl Viewer for Profiler {
     }
 
     fn barrier_passed(&mut self, position: [u32; 3], _: &Location) {
-        let queue = self.launch.warps_in_step() * h100::BARRIER.1;
+        let queue = self.launch.warps_in_step() * h100::BARRIER.cycles;
         let blocks = self.seen.clusters.iter_mut().flat_map(|cluster| &mut cluster.blocks);
         blocks
             .filter(|block| block.position == position)
@@ -318,12 +333,14 @@ impl Viewer for Profiler {
     }
 
     fn reached_stack(&mut self, event: &Event, request: &Request) {
+        self.counting.iter_mut().for_each(|counting| counting.reached_stack(event, request));
         if event.is_to_variables() {
             self.in_local(event, request);
         }
     }
 
     fn accessed(&mut self, event: &Event, access: &Access) {
+        self.counting.iter_mut().for_each(|counting| counting.accessed(event, access));
         let is_free = self.prices[event.at.path.pc as usize].slots == 0.0;
         self.effort += 4;
         match (access.region.memory, access.id) {
@@ -362,9 +379,5 @@ impl Viewer for Profiler {
             tallies[tally as usize].load[Unit::HotSpot] = cycles;
         }
         self.bill.add(&self.launch, &tallies, longest, !coverage.is_whole);
-    }
-
-    fn finish(self: Box<Self>, _: &Storage, views: &mut Views) {
-        views.estimate = Some(self.bill.total());
     }
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use warplab_ptx::Location;
 
-use super::traffic::{self, Cost};
-use super::viewer::{Access, Event, Viewer};
-use crate::checks::Storage;
-use crate::kernel::instruction::Op;
-use crate::memory::Request;
-use crate::report::{Action, Counters, Counts, Estimate, Memory, Views};
+use crate::report::{Counters, Counts, Estimate};
+use warplab_sim::profiling::instruction::Op;
+use warplab_sim::profiling::traffic::{self, Cost};
+use warplab_sim::profiling::{Access, Event, Request};
+use warplab_sim::{Action, Memory};
 
 #[derive(Default)]
 pub struct Counting {
@@ -33,10 +32,8 @@ impl Counting {
             *self.lines.entry(line).or_default() += counts;
         }
     }
-}
 
-impl Viewer for Counting {
-    fn instruction(&mut self, event: &Event) {
+    pub fn instruction(&mut self, event: &Event) {
         let (instruction, threads) = (event.instruction, event.lanes.len() as u64);
         let counts = self.at(event);
         counts.multiply_adds += event.multiply_adds();
@@ -52,7 +49,7 @@ impl Viewer for Counting {
         }
     }
 
-    fn reached_stack(&mut self, event: &Event, request: &Request) {
+    pub fn reached_stack(&mut self, event: &Event, request: &Request) {
         let (counts, count) = (self.at(event), u64::from(event.is_to_variables()));
         match request.action {
             Action::Read => counts.local_loads += count,
@@ -60,7 +57,7 @@ impl Viewer for Counting {
         }
     }
 
-    fn accessed(&mut self, event: &Event, access: &Access) {
+    pub fn accessed(&mut self, event: &Event, access: &Access) {
         let counts = self.at(event);
         if access.action == Action::Atomic {
             let threads = event.lanes.len() as u64;
@@ -94,12 +91,12 @@ impl Viewer for Counting {
         }
     }
 
-    fn finish(mut self: Box<Self>, _: &Storage, views: &mut Views) {
+    pub fn total(mut self, estimate: &Estimate) -> Counters {
         self.put_away();
         let mut total = Counts::default();
         self.lines.values().for_each(|&counts| total += counts);
-        let Estimate { kernels, waste, .. } = views.estimate.clone().unwrap_or_default();
+        let Estimate { kernels, waste, .. } = estimate.clone();
         let lines = self.lines.into_iter().collect();
-        views.counters = Some(Counters { total, lines, kernels, waste });
+        Counters { total, lines, kernels, waste }
     }
 }

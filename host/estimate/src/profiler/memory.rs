@@ -1,18 +1,16 @@
 //! What an access to each kind of memory adds to its instruction's price.
 
+use warplab_sim::Action;
+use warplab_sim::profiling::instruction::{AsyncOp, Engine, MbarrierOp, Op};
+use warplab_sim::profiling::traffic;
+use warplab_sim::profiling::{Access, Event, Lanes, Offsets, Request};
+
 use super::{Cluster, Profiler};
-use crate::h100::{self, Cost};
-use crate::kernel::instruction::{AsyncOp, Engine, MbarrierOp, Op};
-use crate::lanes::Lanes;
-use crate::memory::{Offsets, Request};
-use crate::report::Action;
-use crate::views::estimate::atomics;
-use crate::views::estimate::bill::DRAM_BYTES_A_CYCLE;
-use crate::views::estimate::caches::{self, Found, Intake, Touch, User};
-use crate::views::estimate::clocks::Moment;
-use crate::views::estimate::units::Unit;
-use crate::views::traffic;
-use crate::views::viewer::{Access, Event};
+use crate::atomics;
+use crate::caches::{self, Found, Intake, Touch, User};
+use crate::clocks::Moment;
+use crate::h100::{self, Cost, DRAM_BYTES_A_CYCLE};
+use crate::units::Unit;
 
 /// The number that the warps' stacks go by among the arrays, counting down.
 const STACKS: usize = (1 << 24) - 1;
@@ -69,7 +67,7 @@ impl Profiler {
                     *rivals |= 1 << (seat.warp % 32);
                     passes *= f64::from(rivals.count_ones());
                 }
-                let Cost(slots, _, latency) = h100::SHARED_ATOMIC[usize::from(loops)];
+                let Cost { slots, latency, .. } = h100::SHARED_ATOMIC[usize::from(loops)];
                 let (warp, tally) = seen.parts(seat);
                 tally.count_passes(passes, 1.0, warp.weight);
                 tally.load[Unit::Issue] += passes * slots / 4.0 * warp.weight;
@@ -202,7 +200,7 @@ impl Profiler {
 
         if is_bulk {
             let sectors = if seen.step.copies <= 1 { lanes.len() as f64 / 2.0 } else { 0.0 };
-            block.engine = block.engine.max(warp.clock.now) + sectors * h100::PORT[0];
+            block.engine = block.engine.max(warp.clock.now) + sectors * h100::PORT.each_sector;
             let done = Moment {
                 at: block.engine + latency + h100::BULK_LATENCY,
                 cause: Some(seen.step.tally),

@@ -4,11 +4,10 @@
 //! blocks run one at a time, so what one brings in counts once for each that would run beside it.
 
 use rustc_hash::FxHashMap;
+use warplab_sim::profiling::{Lanes, Offsets};
 
-use super::bill::Launched;
 use crate::h100;
-use crate::lanes::Lanes;
-use crate::memory::Offsets;
+use crate::launch::Launched;
 
 pub const LINE_BYTES: f64 = 128.0;
 

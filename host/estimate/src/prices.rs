@@ -4,14 +4,13 @@
 //! become one instruction, and a division becomes twenty. This guesses at that.
 
 use warplab_ptx::Type;
-
-use super::units::Unit;
-use crate::alu::{Function, Operation, Product, Row};
-use crate::h100::{self, Cost};
-use crate::kernel::Readers;
-use crate::kernel::instruction::{
+use warplab_sim::profiling::instruction::{
     Collective, Instruction, Op, Pc, Program, Slot, Special, Spelling,
 };
+use warplab_sim::profiling::{Function, Operation, Product, Readers, Row};
+
+use crate::h100::{self, Cost, TensorCost};
+use crate::units::Unit;
 
 /// ptxas turns a branch over this many instructions or fewer into predicates.
 const PREDICATED: usize = 8;
@@ -34,7 +33,7 @@ pub struct Price {
     pub is_uniform: bool,
 }
 
-fn on(pipe: Unit, Cost(slots, cycles, latency): Cost) -> Price {
+fn on(pipe: Unit, Cost { slots, cycles, latency }: Cost) -> Price {
     Price { slots, pipe, cycles, latency, ..Price::default() }
 }
 
@@ -65,15 +64,15 @@ pub fn of_each(program: &Program) -> Vec<Price> {
 
 /// For a warp's part of an `mma`, or of a `wgmma`.
 pub fn of_product(product: Product, multiply_adds: f64, is_by_warpgroup: bool) -> Price {
-    let way = usize::from(is_by_warpgroup);
-    let cycles = multiply_adds / peak_of(product) / h100::TENSOR_EFFICIENCY[way];
-    on(Unit::Tensor, Cost(1.0, cycles, h100::TENSOR_LATENCY[way]))
+    let TensorCost { efficiency, latency } = if is_by_warpgroup { h100::WGMMA } else { h100::MMA };
+    let cycles = multiply_adds / peak_of(product) / efficiency;
+    on(Unit::Tensor, Cost { slots: 1.0, cycles, latency })
 }
 
 /// Multiply-adds in a multiprocessor's cycle.
 pub fn peak_of(product: Product) -> f64 {
     match product.sum {
-        Type::F64 => 64.0 / h100::FP64.1,
+        Type::F64 => 64.0 / h100::FP64.cycles,
         _ => h100::TENSOR_MULTIPLY_ADDS * 2.0 / product.factors[0].bytes() as f64,
     }
 }
@@ -91,7 +90,7 @@ impl Pricer<'_> {
         match it.op {
             Op::Compute(operation, _) => self.arithmetic(pc, operation),
             Op::Special(Special::Thread(_) | Special::Block(_)) => {
-                on(Unit::Issue, Cost(1.0, 0.0, h100::SHARED_LATENCY))
+                on(Unit::Issue, Cost { slots: 1.0, cycles: 0.0, latency: h100::SHARED_LATENCY })
             }
             Op::Special(_) | Op::LocalAddress { .. } | Op::Nothing => Price::default(),
             Op::Memory(op) if op.space == warplab_ptx::syntax::Space::Parameter => Price::default(),
@@ -104,7 +103,7 @@ impl Pricer<'_> {
             Op::Branch(_) | Op::Switch(_) | Op::Call(_) | Op::Return => fence(h100::BRANCH),
             Op::Barrier(_) => Price { pipe: Unit::Barriers, ..fence(h100::BARRIER) },
             Op::ClusterWait | Op::Mbarrier(_) => fence(h100::MBARRIER),
-            Op::Fence(..) => fence(Cost(1.0, 0.0, h100::L2_LATENCY)),
+            Op::Fence(..) => fence(Cost { slots: 1.0, cycles: 0.0, latency: h100::L2_LATENCY }),
             Op::Collective(Collective::Sync) => Price::default(),
             Op::Collective(Collective::Shuffle(_)) => on(Unit::Shared, h100::SHUFFLE),
             Op::Collective(Collective::Vote(_) | Collective::Elect) => {

@@ -5,11 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::{Launched, Tally};
-use super::units::Unit::*;
-use super::units::{Load, Spread, Unit};
+use warplab_sim::Action;
+
 use crate::h100::{MAX_RESIDENT_WARPS, MULTIPROCESSORS};
-use crate::report::{Action, Waste, WasteKind};
+use crate::launch::Launched;
+use crate::report::{Waste, WasteKind};
+use crate::tally::Tally;
+use crate::units::Unit::*;
+use crate::units::{Load, Spread, Unit};
 
 /// A smaller saving is within the model's own error.
 pub const WORTH_TELLING: f64 = 0.2;

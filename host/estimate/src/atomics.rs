@@ -2,14 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
+use warplab_sim::profiling::instruction::{MemoryOp, Op, Slot};
+use warplab_sim::profiling::traffic;
+use warplab_sim::profiling::{Access, Event, Function, Lanes};
 
-use super::caches::Coverage;
-use crate::alu::Function;
+use crate::caches::Coverage;
 use crate::h100;
-use crate::kernel::instruction::{MemoryOp, Op, Slot};
-use crate::lanes::Lanes;
-use crate::views::traffic;
-use crate::views::viewer::{Access, Event};
 
 fn operation(event: &Event) -> Option<MemoryOp> {
     if let Op::Memory(op) = event.instruction.op { Some(op) } else { None }
@@ -34,7 +32,7 @@ pub fn passes_in_shared(event: &Event, access: &Access, lanes: Lanes) -> [f64; 2
         banks.map(Lanes::len).max().unwrap_or(0) as f64
     };
     let addresses = most_in_a_bank(traffic::distinct(lanes, |lane| access.offsets[lane]));
-    let [native, looping] = h100::SHARED_ATOMIC.map(|cost| cost.1);
+    let [native, looping] = h100::SHARED_ATOMIC.map(|cost| cost.cycles);
     if !is_native_in_shared(access) {
         // Each pass of the loop loads again for all the lanes that are left.
         return [most_in_a_bank(lanes), looping + (addresses - 1.0) / 2.0];
@@ -83,14 +81,13 @@ impl HotSpots {
                 spot.is_common |= spot.patch != patch;
             }
         };
-        let [of_line, of_sector, of_pass] = h100::ATOMIC;
         let slowness = if access.ty == Type::F64 { 2.0 } else { 1.0 };
-        let mut load = by(lanes, 128).count() as f64 * of_line;
+        let mut load = by(lanes, 128).count() as f64 * h100::ATOMIC_LINE;
         for slice in by(lanes, h100::SLICE_BYTES) {
             let mut in_slice = 0.0;
             for sector in by(slice, 32) {
                 let passes = by(sector, 1).map(Lanes::len).max().unwrap_or(1) as f64;
-                load += slowness * of_sector + (passes - 1.0) * of_pass;
+                load += slowness * h100::ATOMIC_SECTOR + (passes - 1.0) * h100::ATOMIC_PASS;
                 in_slice += passes;
                 if access.ty.is_float() {
                     queue(32, sector, passes * h100::FLOAT_PASS);

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use crate::kernel::instruction::{Engine, Slot};
+use warplab_sim::profiling::instruction::{Engine, Slot};
 
 /// When something is ready, and the tally of the slow instruction that it has to wait for.
 #[derive(Clone, Copy, Default)]

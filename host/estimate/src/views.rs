@@ -1,0 +1,32 @@
+//! Attaching the profiler to a simulator, and collecting what it saw.
+
+use std::any::Any;
+
+use warplab_sim::profiling::MakeProfiler;
+use warplab_sim::{Recording, Simulator, Trace};
+
+use crate::profiler::Profiler;
+use crate::report::{Counters, Estimate};
+
+/// For [`Watch::profiler`](warplab_sim::Watch::profiler). It always makes an estimate.
+pub fn profiler(with_counters: bool) -> MakeProfiler {
+    if with_counters { || Box::new(Profiler::counting()) } else { || Box::<Profiler>::default() }
+}
+
+/// Each is present when the simulator's settings asked for it.
+#[derive(Clone, Debug, Default)]
+pub struct Views {
+    pub counters: Option<Counters>,
+    pub estimate: Option<Estimate>,
+    pub trace: Option<Trace>,
+    pub recording: Option<Recording>,
+}
+
+impl From<Simulator> for Views {
+    fn from(simulator: Simulator) -> Self {
+        let warplab_sim::Views { trace, recording, profiler } = simulator.into_views();
+        let ours = profiler.and_then(|it| (it as Box<dyn Any>).downcast::<Profiler>().ok());
+        let (estimate, counters) = ours.map(|profiler| profiler.total()).unzip();
+        Self { counters: counters.flatten(), estimate, trace, recording }
+    }
+}

@@ -1,0 +1,9 @@
+//! What a profiler in another crate is told of a run, and the parts of the simulator that it may read.
+
+pub use crate::alu::{Function, Operation, Product, Row};
+pub use crate::kernel::pressure::likely_registers;
+pub use crate::kernel::{Readers, instruction};
+pub use crate::lanes::Lanes;
+pub use crate::memory::{Offsets, RegionId, Request};
+pub use crate::threads::{Grid, Seat};
+pub use crate::views::{Access, Event, MakeProfiler, Profiler, Viewer, traffic};
