@@ -1,6 +1,6 @@
 //! The invariants of docs/architecture.md that the compiler does not keep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::support::checkout;
 fn code_under(folder: &Path) -> Vec<(PathBuf, String)> {
     let mut files = Vec::new();
     for path in fs::read_dir(checkout().join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.file_stem().is_some_and(|name| name == "tests") {
+        if path.file_stem().is_some_and(|name| name == "tests" || name == "testing") {
             continue;
         } else if path.is_dir() {
             files.extend(code_under(&path));
@@ -74,36 +74,74 @@ fn only_views_prints() {
     never_mentions("host/src", &["views"], &["print!", "println!", "stdout()", "stderr()"]);
 }
 
-#[test]
-fn neighbours_import_each_other_in_no_ring() {
-    for folder in [
-        "host/src/cli",
-        "host/src/cli/args",
-        "host/src/views",
-        "host/sim/src/machine",
-        "host/sim/src/checks",
-    ] {
-        let mut imports = BTreeMap::new();
-        for (path, code) in code_under(folder.as_ref()) {
-            if path.parent() == Some(&checkout().join(folder)) {
-                let paths =
-                    code.split("super::").skip(1).map(|rest| match rest.strip_prefix('{') {
-                        Some(list) => list.split('}').next().unwrap(),
-                        None => rest.split([':', ';']).next().unwrap(),
-                    });
-                let names: Vec<_> = paths
-                    .flat_map(|list| list.split(','))
-                    .map(|name| name.trim().to_owned())
-                    .collect();
-                imports.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), names);
+/// A module's path from the root of its crate.
+type Module = Vec<String>;
+
+/// The paths at the start of `code`, with the braces of a `use` multiplied out, and what follows them.
+fn paths_at(code: &str) -> (Vec<Module>, &str) {
+    let code = code.trim_start();
+    if let Some(mut rest) = code.strip_prefix('{') {
+        let mut all = Vec::new();
+        while !rest.starts_with('}') {
+            let (paths, after) = paths_at(rest.trim_start_matches(','));
+            all.extend(paths);
+            rest = &after[after.find([',', '}']).unwrap()..];
+        }
+        return (all, &rest[1..]);
+    }
+    let end = code.find(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let (word, rest) = code.split_at(end.unwrap_or(code.len()));
+    let (tails, rest) = rest.strip_prefix("::").map_or((vec![vec![]], rest), paths_at);
+    (tails.into_iter().map(|tail| [vec![word.to_owned()], tail].concat()).collect(), rest)
+}
+
+/// For each module, the siblings that it or one of its descendants imports from.
+fn imports_under(root: &str) -> BTreeMap<Module, BTreeSet<Module>> {
+    let module_of = |path: &Path| -> Module {
+        let path = path.strip_prefix(checkout().join(root)).unwrap().with_extension("");
+        let names = path.iter().map(|name| name.to_str().unwrap().to_owned());
+        names.filter(|name| !["mod", "lib", "main"].contains(&name.as_str())).collect()
+    };
+    let files = code_under(root.as_ref()).into_iter();
+    let modules: BTreeMap<_, _> = files.map(|(path, code)| (module_of(&path), code)).collect();
+    let mut imports: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (module, code) in &modules {
+        let starts = ["crate::", "super::"].iter().flat_map(|word| code.match_indices(word));
+        let whole = starts.filter(|&(start, _)| !code[..start].ends_with(':'));
+        for path in whole.flat_map(|(start, _)| paths_at(&code[start..]).0) {
+            let mut target = module.clone();
+            for name in path {
+                match name.as_str() {
+                    "crate" => target.clear(),
+                    "super" => _ = target.pop(),
+                    _ => target.push(name),
+                }
+            }
+            if let Some(fork) = module.iter().zip(&target).position(|(ours, theirs)| ours != theirs)
+            {
+                imports
+                    .entry(module[..=fork].to_vec())
+                    .or_default()
+                    .insert(target[..=fork].to_vec());
             }
         }
-        // Takes away the files that import none of those left, until only rings can remain.
+    }
+    imports
+}
+
+#[test]
+fn sibling_modules_import_each_other_in_no_ring() {
+    let crates =
+        ["ptx", "sim", "estimate", "driver", "driver/shim", "."].map(|it| format!("host/{it}"));
+    for root in crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "xtask"]) {
+        let mut imports = imports_under(&format!("{root}/src"));
+        assert!(!imports.is_empty(), "{root}");
+        // Takes away the modules that import none of those left, until only rings can remain.
         while let Some(free) =
             imports.iter().find(|(_, names)| !names.iter().any(|name| imports.contains_key(name)))
         {
             imports.remove(&free.0.clone());
         }
-        assert!(imports.is_empty(), "in {folder}: {imports:?}");
+        assert!(imports.is_empty(), "in {root}: {:?}", imports.keys());
     }
 }

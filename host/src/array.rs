@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::scalar::Element;
 use crate::scalar::{Number, Stored, with_type};
+use crate::units::shape_text;
 
 /// How many values are converted at a time.
 const CHUNK: usize = 512;
@@ -123,11 +124,6 @@ impl std::fmt::Debug for Array {
         write!(f, "{} {} ", shape_text(&self.shape), self.element)?;
         f.debug_list().entries((0..self.len()).map(|index| self.show(index))).finish()
     }
-}
-
-/// A shape as it is typed after `--size`: `3x4x5`.
-pub fn shape_text(shape: &[impl ToString]) -> String {
-    shape.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
 }
 
 /// The place of an element as Rust would index it: `[1][2]`.

@@ -2,10 +2,11 @@
 
 use warplab_sim::{Fault, FaultKind, Memory, Target};
 
-use crate::array::{Array, shape_text, subscripts};
+use crate::array::{Array, subscripts};
 use crate::error::{Error, Result};
 use crate::ops::operation::{Mismatch, same};
 use crate::scalar::{Number, Stored, with_type};
+use crate::units::shape_text;
 
 /// How far an element may be from the expected one: `absolute + relative × |expected|`, as in
 /// numpy's `allclose`. The expected value rounded to the result's type always passes.

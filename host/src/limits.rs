@@ -1,9 +1,8 @@
 //! The largest inputs that are accepted. docs/files.md lists them for users.
 
-use crate::array::shape_text;
 use crate::error::{Error, Result};
 use crate::scalar::Element;
-use crate::units::Size;
+use crate::units::{Size, shape_text};
 
 /// In one array, and along one side: 64 GiB of f32.
 pub const ELEMENTS: usize = 1 << 34;

@@ -278,3 +278,8 @@ pub fn slice(plan: &Plan, buffer: BufferId, offset: usize) -> [Arg; 2] {
 pub fn threads_across(grid: [u32; 3], block: [u32; 3]) -> [usize; 3] {
     std::array::from_fn(|axis| grid[axis] as usize * block[axis] as usize)
 }
+
+/// A `u32` argument, for a value that is known to fit.
+pub fn number(value: usize) -> Arg {
+    Arg::U32(value as u32)
+}

@@ -2,6 +2,11 @@
 
 use std::fmt;
 
+/// A shape as it is typed after `--size`: `3x4x5`.
+pub fn shape_text(shape: &[impl ToString]) -> String {
+    shape.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
+}
+
 /// A number of bytes, such as `1.50 GiB`.
 pub struct Size(pub u64);
 

@@ -51,6 +51,7 @@ impl Lanes {
         self.0 >> lane & 1 != 0
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "`any` is its opposite")]
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Case, Failed, MAIN_LIST, Row};
-use crate::array::shape_text;
 use crate::error::{Error, Result};
+use crate::units::shape_text;
 
 #[derive(Default)]
 pub struct Report {

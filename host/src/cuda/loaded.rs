@@ -209,7 +209,7 @@ impl LoadedLaunch {
         let mut args: Vec<*mut c_void> =
             self.parameters.iter().map(|pieces| pieces.as_ptr().cast_mut().cast()).collect();
         let Launch { grid, block, dynamic_shared_bytes: shared_bytes, .. } = *launch;
-        let launched = if !self.attributes.is_empty() {
+        if !self.attributes.is_empty() {
             let (stream, attributes) = (stream.as_inner(), self.attributes.as_ptr());
             let attribute_count = self.attributes.len() as u32;
             let config =
@@ -224,14 +224,7 @@ impl LoadedLaunch {
             // copies them before it returns. The kernel is given addresses of device memory only.
             unsafe { stream.launch(&function, grid, block, shared_bytes, &args) }
                 .or_report("launch the kernel")
-        };
-        launched.map_err(|error| match driver::last_failure() {
-            Status::OUT_OF_RESOURCES => Error::Invalid(format!(
-                "{} needs too many registers for a block of this size",
-                launch.entry
-            )),
-            _ => error,
-        })
+        }
     }
 }
 
@@ -314,6 +307,13 @@ fn change(input: &Buffer, before: &[u8], after: &[u8]) -> Option<Fault> {
 
 /// Tells the failures that are the kernel's doing from those that are not.
 fn fault_in_kernel(status: Status) -> Option<Fault> {
+    if status == Status::OUT_OF_RESOURCES {
+        let message =
+            "the GPU refused the launch: the kernel needs too many registers for this block";
+        let mut fault = Fault::new(FaultKind::TooManyRegisters, message.to_owned());
+        fault.cure = Some("launch fewer threads in a block, or give the kernel launch bounds");
+        return Some(fault);
+    }
     let kind = match status {
         Status::ILLEGAL_ADDRESS | Status::INVALID_ADDRESS_SPACE => FaultKind::OutOfBounds,
         Status::MISALIGNED_ADDRESS => FaultKind::Misaligned,

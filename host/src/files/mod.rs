@@ -13,11 +13,12 @@ use std::path::Path;
 
 pub use output::{ArrayOutput, Output, create_all};
 
-use crate::array::{Array, Rank, shape_text};
+use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::reading::{cannot_read, decode, open, read_limited};
 use crate::scalar::Element;
+use crate::units::shape_text;
 
 /// What the caller can use.
 #[derive(Clone, Copy)]

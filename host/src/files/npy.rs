@@ -7,11 +7,12 @@ use ndarray::{ArrayView, ArrayViewMut, IxDyn, ShapeBuilder};
 use ndarray_npy::npy::header::{Header, Layout};
 
 use super::{Input, OnDisk, Wanted, cannot_read, long_double};
-use crate::array::{Array, shape_text};
+use crate::array::Array;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::scalar::Element;
+use crate::units::shape_text;
 
 /// The same limit as numpy's.
 const MAX_HEADER_BYTES: usize = 10_000;

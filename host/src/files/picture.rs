@@ -6,10 +6,11 @@ use image::codecs::{jpeg::JpegEncoder, png::PngEncoder};
 use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageReader};
 
 use super::{Input, Wanted, cannot_read, read_limited};
-use crate::array::{Array, shape_text};
+use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::scalar::Element;
+use crate::units::shape_text;
 
 const JPEG_QUALITY: u8 = 95;
 

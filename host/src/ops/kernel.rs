@@ -24,6 +24,9 @@ pub struct Kernel {
     pub tensor_cores: bool,
     pub needs: Needs,
     pub flags: &'static [Flag],
+    /// Where the blocks of a user's kernel may each cover a tile of any size: how that kernel is
+    /// launched in place of an entry that chooses.
+    pub any_tile: Option<&'static Kernel>,
     /// What runs when no input is given, and how, given the user's say.
     pub example: fn(Overrides) -> Result<(Problem, Overrides)>,
     pub shapes: Shapes,
@@ -114,12 +117,6 @@ pub enum Against {
     Tf32,
 }
 
-/// Shapes whose figures are summed up together.
-pub struct ShapeSet {
-    pub name: &'static str,
-    pub shapes: Vec<Vec<usize>>,
-}
-
 impl Benchmark {
     pub const fn at(shape: &'static [usize]) -> Self {
         let overrides = Overrides { grid: None, block: None, tile: None };
@@ -180,14 +177,14 @@ impl Kernel {
     /// The entry whose launches a user's kernel gets, when it stands in for this one.
     pub fn for_stand_in(&'static self) -> &'static Kernel {
         match self.method {
-            Method::Choose(_) => self.operation.own_kernel().unwrap_or(self),
+            Method::Choose(_) => self.any_tile.unwrap_or(self),
             Method::Plan(_) => self,
         }
     }
 
     /// Whether a user's kernel that stands in may have a `--tile` of its own.
     pub fn takes_any_tile(&self) -> bool {
-        self.takes(Flag::Ptx) && self.operation.own_kernel().is_some()
+        self.takes(Flag::Ptx) && self.any_tile.is_some()
     }
 
     /// As [`Method::Plan`], for the entry that does the work.

@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 
-use super::kernel::{Kernel, ShapeSet};
 use super::random::{self, Values};
 use super::shown::Shown;
 use crate::array::{Array, Rank, subscripts};
@@ -53,12 +52,6 @@ pub trait Operation: Sync {
     /// The rows, inner size and columns of a product that cuBLAS could do in its place. `bench`
     /// holds an operation that has none against a device copy.
     fn as_product(&self, _shape: &[usize]) -> Option<[usize; 3]> {
-        None
-    }
-
-    /// Where the blocks of a user's kernel may each cover a tile of any size: how it is launched in
-    /// place of the entry that chooses.
-    fn own_kernel(&self) -> Option<&'static Kernel> {
         None
     }
 
@@ -241,4 +234,10 @@ impl Verdict {
 /// Equality under which NaN matches NaN and nothing else.
 pub fn same(x: f64, y: f64) -> bool {
     x == y || (x.is_nan() && y.is_nan())
+}
+
+/// Shapes for `bench`, whose figures are summed up together.
+pub struct ShapeSet {
+    pub name: &'static str,
+    pub shapes: Vec<Vec<usize>>,
 }

@@ -41,6 +41,7 @@ pub const fn entry(
         types: &[Element::F32],
         is_tuned: false,
         tensor_cores: false,
+        any_tile: None,
         needs: Needs::AtLeast(75),
         flags: &[],
         shapes: LENGTHS,

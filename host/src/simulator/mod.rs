@@ -1,11 +1,11 @@
 //! The backend that needs no GPU: it hands a plan to the simulator.
 
 pub mod estimate;
-#[cfg(test)]
-mod h100;
 pub mod patience;
 pub mod rehearsal;
 pub mod schedules;
+#[cfg(test)]
+mod tests;
 
 use warplab_ptx::Type;
 use warplab_sim::{self as sim, Contents, Dimension, Settings, Simulator, h100 as hardware};

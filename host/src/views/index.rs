@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::reply::{ACCENT, BOLD, DIM, Reply, commas, count, dimensions, short_shape};
 use super::table::{MOST_IN_JSON, elide};
-use crate::array::shape_text;
 use crate::ops::shown::ThreadRecord;
 use crate::plan::{Launch, threads_across};
+use crate::units::shape_text;
 
 const WARP: usize = 32;
 const LINE_WIDTH: usize = 120;

@@ -216,5 +216,5 @@ pub fn commas(coordinates: &[impl ToString]) -> String {
 
 /// `4x2`, without the sides of 1 at the end.
 pub fn short_shape(sides: [u32; 3]) -> String {
-    crate::array::shape_text(&sides[..dimensions(&sides)])
+    crate::units::shape_text(&sides[..dimensions(&sides)])
 }

@@ -4,8 +4,9 @@ use comfy_table::{CellAlignment, Row, Table, presets};
 use serde_json::Value;
 
 use super::reply::json_number;
-use crate::array::{Array, shape_text};
+use crate::array::Array;
 use crate::scalar::Number;
+use crate::units::shape_text;
 
 const MOST_ROWS: usize = 16;
 const MOST_COLUMNS: usize = 16;

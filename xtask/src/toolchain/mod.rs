@@ -7,6 +7,7 @@
 mod backend;
 mod compiler;
 mod debian;
+mod install;
 mod rustc_dev;
 mod steps;
 

@@ -39,7 +39,7 @@ fn converse(kind: u64, words: &[u64], bytes: &[u8]) -> Option<Vec<u64>> {
         *connection = Some((process, BufReader::new(UnixStream::connect(path).ok()?)));
         static HANDLERS: Once = Once::new();
         HANDLERS.call_once(|| {
-            signals::install();
+            signals::install(|addresses| exchange(wire::TOUCHED, "the host", addresses) == Some(1));
             atexit(say_goodbye);
         });
     }

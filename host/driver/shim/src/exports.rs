@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
+use crate::loader::{dlopen, dlsym};
 use crate::{connection, wire};
 
 // Each name in `names.txt` is two instructions, which note the name and jump to a common tail. That
@@ -73,11 +74,6 @@ const REVISIONS: &[(&str, &[(c_int, &str)])] = &[
     ("cuGetProcAddress", &[(12000, "_v2")]),
     ("cuStreamGetCtx", &[(12050, "_v2")]),
 ];
-
-unsafe extern "C" {
-    fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
-    pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
-}
 
 /// `cuGetProcAddress`
 unsafe fn look_up(

@@ -9,6 +9,7 @@
 mod caller;
 mod connection;
 mod exports;
+mod loader;
 mod python;
 mod requests;
 mod signals;

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::fmt::Write;
 
-use crate::exports::dlsym;
+use crate::loader::dlsym;
 
 /// Calls a function of the interpreter, if this process has one.
 ///

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{connection, wire};
+use crate::wire;
 
 const SEGMENTATION_FAULT: c_int = 11;
 
@@ -42,10 +42,15 @@ unsafe extern "C" {
     safe fn raise(signal: c_int) -> c_int;
 }
 
+/// Is told the addresses that may have been touched, and says whether the program may go on.
+type Report = fn(&[u64]) -> bool;
+
+static REPORT: OnceLock<Report> = OnceLock::new();
 static PREVIOUS: OnceLock<Action> = OnceLock::new();
 
-pub fn install() {
+pub fn install(report: Report) {
     const WITH_DETAILS: c_int = 4;
+    let _ = REPORT.set(report);
     let handler = handle as Handler as usize;
     let (ours, mut previous) =
         (Action { handler, flags: WITH_DETAILS, ..Action::default() }, Action::default());
@@ -64,10 +69,10 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
         || is_device(&cause.address)
         || wire::MAPPED_ADDRESSES.contains(&cause.address)
     {
-        let suspects = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
+        let addresses = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
         // A backtrace takes each address for one just after a call, and looks a byte before it.
         context.instruction.fetch_add(1, Ordering::SeqCst);
-        let may_go_on = connection::exchange(wire::TOUCHED, "the host", suspects) == Some(1);
+        let may_go_on = REPORT.get().is_some_and(|report| report(addresses));
         context.instruction.fetch_sub(1, Ordering::SeqCst);
         if may_go_on {
             return;

@@ -70,6 +70,7 @@ pub mod spaces;
 mod stamp;
 pub mod taint;
 pub mod types;
+pub mod undefined;
 pub mod uninitialised;
 mod watchdog;
 mod witnesses;

@@ -7,7 +7,7 @@ use super::byte_set::ByteSet;
 use super::draft::{self, Draft, Finished};
 use super::flags::Flags;
 use super::history::History;
-use super::taint::memory::Stored;
+use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
 use crate::memory::{Class, Region, Regions, address};
 use crate::report::{Action, Footprint, Memory, Party};

@@ -1,8 +1,7 @@
 //! Rows in brackets, as numpy, JSON and MATLAB have them.
 
 use super::excerpt;
-use super::numbers::is_number;
-use super::rows::words;
+use super::numbers::{is_number, words};
 use crate::array::Rank;
 
 /// The functions that leave their argument's values as they are.

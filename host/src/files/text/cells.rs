@@ -1,7 +1,7 @@
 //! Cuts a row into cells.
 
-use super::numbers::is_number;
-use super::rows::{Rows, words};
+use super::numbers::{is_number, words};
+use super::rows::Rows;
 
 /// How many rows of numbers have a say in the separator.
 const SAMPLED_ROWS: usize = 20;

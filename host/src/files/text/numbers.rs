@@ -6,6 +6,12 @@ use crate::scalar::{Element, Number};
 /// What programs write in place of a number that they lack.
 const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "-", "?"];
 
+/// What lies between any of the separators and brackets.
+pub fn words(row: &str) -> impl Iterator<Item = &str> {
+    let parts = row.split(|c: char| c.is_whitespace() || ",;[]{}\"".contains(c));
+    parts.filter(|word| !word.is_empty())
+}
+
 /// Remembers the table's decimal mark, which has to be the same throughout.
 pub struct Parser<'a> {
     element: Element,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use super::numbers::is_number;
+use super::numbers::{is_number, words};
 use super::{Origin, brackets, excerpt, plural};
 use crate::array::Rank;
 use crate::error::{Error, Result};
@@ -137,12 +137,6 @@ impl<'a> Rows<'a> {
         }
         Ok(is_matlab.then_some(line))
     }
-}
-
-/// What lies between any of the separators and brackets.
-pub fn words(row: &str) -> impl Iterator<Item = &str> {
-    let parts = row.split(|c: char| c.is_whitespace() || ",;[]{}\"".contains(c));
-    parts.filter(|word| !word.is_empty())
 }
 
 /// A line of separators is blank. But `""` alone is how pandas writes a missing value.

@@ -101,6 +101,7 @@ const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Ke
         types: &[Element::F32, Element::I32],
         is_tuned: false,
         tensor_cores: false,
+        any_tile: None,
         needs: Needs::AtLeast(75),
         flags: &[],
         example: squares,

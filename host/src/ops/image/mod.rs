@@ -6,11 +6,12 @@
 use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Planned, Shapes};
 use super::operation::{HardCases, Layout, Operation, Packaging, Problem, Usage, Verdict, same};
 use super::random::Values;
-use crate::array::{Array, Rank, shape_text};
+use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
 use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice, usize_arg};
 use crate::ptx;
 use crate::scalar::Element;
+use crate::units::shape_text;
 
 pub const KERNELS: &[&Kernel] = &[&IMAGE];
 
@@ -106,6 +107,7 @@ static IMAGE: Kernel = Kernel {
     types: &[Element::F32],
     is_tuned: false,
     tensor_cores: false,
+    any_tile: None,
     needs: Needs::AtLeast(75),
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example,

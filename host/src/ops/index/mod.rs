@@ -80,6 +80,7 @@ static INDEX: Kernel = Kernel {
     types: &[Element::U32],
     is_tuned: false,
     tensor_cores: false,
+    any_tile: None,
     needs: Needs::AtLeast(75),
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example,

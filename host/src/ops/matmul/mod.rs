@@ -63,6 +63,7 @@ pub static FASTEST: Kernel = Kernel {
         Benchmark { against: Against::Tf32, ..CUBE_8192 },
     ],
     flags: &[Flag::Ptx],
+    any_tile: Some(&teaching::OWN),
     ..kernel(
         "matmul",
         "Multiplies two matrices with the fastest kernel for this device, type and shape",

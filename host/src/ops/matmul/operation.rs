@@ -2,14 +2,15 @@
 
 use super::bound::EXACT_SUM;
 use super::{reference, sets};
-use crate::array::{Array, Rank, shape_text};
+use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, ShapeSet, Shapes};
-use crate::ops::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
+use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, Shapes};
+use crate::ops::operation::{HardCases, Layout, Operation, Problem, ShapeSet, Usage, Verdict};
 use crate::ops::random::Values::{self, Balanced, Equal, Normal, OneInfinity, OneNan, Scaled};
 use crate::ops::shown::Shown;
 use crate::plan::Launch;
 use crate::scalar::Element;
+use crate::units::shape_text;
 
 /// Its shape is rows, inner size, columns.
 pub struct Matmul;
@@ -102,10 +103,6 @@ impl Operation for Matmul {
         reference::relative_error(&problem.inputs[0], &problem.inputs[1], &results[0])
     }
 
-    fn own_kernel(&self) -> Option<&'static Kernel> {
-        Some(&super::teaching::OWN)
-    }
-
     fn shapes_around(&self, [rows, cols]: [usize; 2]) -> Vec<Vec<usize>> {
         // The usual shapes have room for several tiles up to this size.
         if rows.max(cols) <= 32 {
@@ -137,6 +134,7 @@ pub const fn kernel(name: &'static str, summary: &'static str, method: Method) -
         types: &[Element::F32],
         is_tuned: true,
         tensor_cores: false,
+        any_tile: None,
         needs: Needs::AtLeast(75),
         flags: &[],
         example: |overrides| Ok((counting(4)?, overrides)),

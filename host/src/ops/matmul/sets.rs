@@ -3,7 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::ops::kernel::ShapeSet;
+use crate::ops::operation::ShapeSet;
 
 const LONGEST_SIDE: f64 = 16_384.0;
 const DRAWN_IN_EACH_SET: usize = 24;

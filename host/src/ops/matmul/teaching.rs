@@ -92,6 +92,7 @@ pub static OWN: Kernel = Kernel {
 const fn plain(name: &'static str, summary: &'static str, method: Method) -> Kernel {
     Kernel {
         is_tuned: false,
+        any_tile: Some(&OWN),
         shapes: SHAPES,
         simulated_least: &[3, 12, 3],
         ..kernel(name, summary, method)

@@ -3,8 +3,8 @@
 //! It errs towards undefined, but has to be exact where compilers pack fields into a word and take
 //! them out again. There it runs the operation itself, so that no meaning is written twice.
 
-use super::mark::{Mark, Source};
 use crate::alu::{Clamp, Function, Operation, Relation};
+use crate::checks::undefined::mark::{Mark, Source};
 use crate::lanes::Lanes;
 use crate::threads::Operands;
 

@@ -6,16 +6,16 @@
 //! [`memory`]. They are a fault once they decide a branch, make an address, or reach the [`results`].
 
 mod arithmetic;
-mod mark;
 pub mod memory;
 pub mod results;
 
-pub use mark::{Grade, Mark, Marks, Origin, Source};
+pub use super::undefined::mark::{Grade, Mark, Marks, Origin, Source};
 
 use warplab_ptx::syntax::Space;
 
 use super::log::{FaultLog, Key};
 use super::reporter::{Reporter, fault};
+use super::undefined::stored::Stored;
 use crate::kernel::instruction::{Collective, Instruction, MemoryOp, Op, Routine, Slot};
 use crate::lanes::Lanes;
 use crate::report::{Action, Fault, FaultKind};
@@ -27,7 +27,7 @@ pub struct Taint {
     /// Empty until a register has a mark.
     registers: Vec<Mark>,
     /// For each lane, those on its stack.
-    pub stacks: [memory::Stored; 32],
+    pub stacks: [Stored; 32],
     /// Whether any instruction may meet a mark. Until then only those can that are known to.
     is_spreading: bool,
 }

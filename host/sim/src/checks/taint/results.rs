@@ -7,14 +7,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::mark::{Grade, Mark, Marks};
-use super::memory::field_before;
 use super::{describe, key_of, report_use};
 use crate::checks::draft::Setback;
 use crate::checks::log::{FaultLog, Key};
 use crate::checks::reporter::Reporter;
 use crate::checks::shadow::{Shadow, Storage};
 use crate::checks::stamp::StampFormat;
+use crate::checks::undefined::mark::{Grade, Mark, Marks};
+use crate::checks::undefined::stored::field_before;
 use crate::kernel::instruction::Pc;
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, Request, address};

@@ -3,7 +3,7 @@
 use super::candidates::{Candidate, Family, Product};
 use super::{PIPELINED, splitting};
 use crate::ops::kernel::{Planned, Refusal};
-use crate::plan::{Arg, BufferId, Launch, Plan, Role, TensorMap, blocks, launch, pointer};
+use crate::plan::{Arg, BufferId, Launch, Plan, Role, TensorMap, blocks, launch, number, pointer};
 use crate::ptx;
 use crate::scalar::Element;
 use crate::tilings::ring::{self, Patches, Region};
@@ -147,10 +147,6 @@ impl Candidate {
             ..launch(module, format!("sum_slices_{element}"), grid, block, args)
         });
     }
-}
-
-pub fn number(value: usize) -> Arg {
-    Arg::U32(value as u32)
 }
 
 fn argument(Patches { left, right, band, loaded }: Patches) -> Arg {

@@ -21,10 +21,9 @@
 //! most 1 / 127 of the whole, in five times as many instructions.
 
 use super::candidates::{Candidate, Product};
-use super::launches::number;
 use super::{FUSED_SPLIT, PIPELINED};
 use crate::ops::kernel::Kernel;
-use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, pointer};
+use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, number, pointer};
 use crate::ptx;
 use crate::scalar::Element;
 use crate::tilings::STREAMING_THREADS;

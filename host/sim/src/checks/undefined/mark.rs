@@ -110,7 +110,7 @@ impl Mark {
     }
 
     /// Notes the first instruction to read a register that was never written.
-    pub(super) fn read_at(mut self, reader: Pc) -> Self {
+    pub fn read_at(mut self, reader: Pc) -> Self {
         if let Some(Origin::Register { site }) = self.0.as_mut().map(|it| &mut it.source.origin) {
             site.get_or_insert(reader);
         }
