@@ -145,3 +145,27 @@ fn sibling_modules_import_each_other_in_no_ring() {
         assert!(imports.is_empty(), "in {root}: {:?}", imports.keys());
     }
 }
+
+#[test]
+fn the_reading_path_is_as_short_as_it_says() {
+    let page = fs::read_to_string(checkout().join("docs/architecture.md")).unwrap();
+    let rows =
+        page.lines().filter(|line| line.chars().nth(2).is_some_and(|it| it.is_ascii_digit()));
+    let mut files = Vec::new();
+    for row in rows.filter(|line| line.starts_with('|')) {
+        let cell = row.trim_end_matches(" |").rsplit('|').next().unwrap();
+        match cell.split('`').skip(1).step_by(2).collect::<Vec<_>>()[..] {
+            [folder] => files.extend(code_under(folder.as_ref()).into_iter().map(|(path, _)| path)),
+            [folder, ref names @ ..] => {
+                files.extend(names.iter().map(|it| checkout().join(folder).join(it)))
+            }
+            [] => panic!("{row}"),
+        }
+    }
+    let lines = |path: &PathBuf| fs::read_to_string(path).unwrap().lines().count();
+    let total: usize = files.iter().map(lines).sum();
+    assert!((5000..9000).contains(&total) && page.contains("under 9,000 lines"), "{total}");
+    for (path, _) in code_under("gpu/src/course".as_ref()) {
+        assert!(lines(&path) <= 150, "{}", path.display());
+    }
+}

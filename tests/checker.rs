@@ -53,7 +53,7 @@ fn taking_any_barrier_out_of_tiled_is_one_race() {
                 (fault["kind"].as_str(), fault["array"].as_str()),
                 (Some("race"), Some("COLUMN"))
             );
-            assert!(fault["location"].as_str().unwrap().starts_with("gpu/src/matmul/tiled.rs:"));
+            assert!(fault["location"].as_str().unwrap().starts_with("gpu/src/course/10_tiled.rs:"));
         }
     }
 }
@@ -164,10 +164,7 @@ fn counters_count_the_work() {
 #[ignore = "needs the GPU toolchain"]
 fn a_students_kernel_may_print_allocate_and_name_its_shared_arrays() {
     let folder = Folder::new();
-    fs::create_dir(folder.path("src")).unwrap();
-    for file in ["Cargo.toml", "Cargo.lock"] {
-        fs::copy(checkout().join("gpu/template").join(file), folder.path(file)).unwrap();
-    }
+    folder.text("new . --plain");
     folder.write(
         "src/lib.rs",
         r#"#![no_std]

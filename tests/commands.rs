@@ -17,7 +17,7 @@ fn a_usage_error_is_json_too() {
 #[test]
 fn flags_that_do_not_go_together_are_explained() {
     let folder = Folder::new();
-    folder.refuses("tiled --a 1", "needs both --a and --b");
+    folder.refuses("tiled --a 1", "takes --a and --b");
     folder.refuses("image --a 1 --b 1", "takes --a alone");
     folder.refuses("tiled --block 4", "follows from --tile");
     folder.refuses("add-serial --grid 2", "takes no --grid");
@@ -52,8 +52,11 @@ fn every_command_has_an_example_in_its_help() {
         .filter_map(|line| line.split_whitespace().next())
         .filter(|name| *name != "help")
         .collect();
-    assert!(commands.len() > 15);
-    for command in commands {
+    assert_eq!(commands[..3], ["tiled", "learn", "new"]);
+    assert!(commands.len() < 20);
+    let list = folder.json("list", "pass");
+    let kernels = list["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    for command in commands.into_iter().chain(kernels).chain(["tune"]) {
         let help = folder.text(&format!("{command} --help"));
         assert!(
             help.split_once("Example")

@@ -17,7 +17,7 @@ mod library;
 mod numpy;
 mod own_kernel;
 mod page;
-mod released;
+mod stored;
 mod streaming;
 mod support;
 mod toolchain;

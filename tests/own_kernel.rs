@@ -56,7 +56,7 @@ fn the_entry_is_named_or_found_and_its_parameters_are_checked() {
 fn a_report_quotes_the_source_from_the_folder_that_is_given() {
     let folder = with_ptx(&racy_tiled());
     std::fs::create_dir(folder.path("code")).unwrap();
-    folder.write("code/tiled.rs", "the marked line\n".repeat(100));
+    folder.write("code/10_tiled.rs", "the marked line\n".repeat(100));
     let quotes = |flags: &str| {
         String::from_utf8(folder.run(&format!("tiled --ptx mine.ptx {flags}")).stdout)
             .unwrap()
@@ -69,10 +69,10 @@ fn a_report_quotes_the_source_from_the_folder_that_is_given() {
 fn ptx_and_source_from_windows_give_the_same_report() {
     let report = |ptx: &str, source: &str| {
         let folder = with_ptx(ptx);
-        let output = folder.write("tiled.rs", source).run("tiled --ptx mine.ptx --counters");
+        let output = folder.write("10_tiled.rs", source).run("tiled --ptx mine.ptx --counters");
         String::from_utf8(output.stdout).unwrap()
     };
-    let (ptx, source) = (racy_tiled(), include_str!("../gpu/src/matmul/tiled.rs"));
+    let (ptx, source) = (racy_tiled(), include_str!("../gpu/src/course/10_tiled.rs"));
     let expected = report(&ptx, source);
     assert!(expected.contains("error[race]") && expected.contains("*column.add(t)"), "{expected}");
 

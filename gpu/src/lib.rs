@@ -1,6 +1,7 @@
 //! The kernels. `cargo xtask build-ptx` compiles this crate once for each feature, into `ptx/`.
 //!
-//! Start with `add/`, then read `matmul/` from `naive` on, and `streaming/`.
+//! Read `course/` in the order of its numbers. `tuned/` has what `matmul` chooses from, and `mistakes/`
+//! the broken kernels that the checker catches.
 //!
 //! In plain `cuda_std` a kernel is an `unsafe fn`, because thousands of threads run it at once over
 //! the same output pointer. Its `# Safety` section says what the launch must provide. With the kit in
@@ -19,25 +20,20 @@
 // Its panic handler serves the kernels that are written with the kit too.
 extern crate cuda_std;
 
-// First, because the kernels use its macros.
+// First, because the tuned kernels use its macros. The host has it under the same name.
 #[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
 #[macro_use]
+#[path = "tuned/tilings.rs"]
 pub mod tilings;
 
-#[cfg(any(feature = "teaching", feature = "turing"))]
-pub mod add;
-#[cfg(feature = "teaching")]
-pub mod image;
-#[cfg(feature = "teaching")]
-pub mod index;
-pub mod matmul;
+pub mod course;
 #[cfg(feature = "mistakes")]
 pub mod mistakes;
 #[cfg(feature = "probes")]
 pub mod probes;
-pub mod shapes;
-#[cfg(feature = "streaming")]
-pub mod streaming;
+pub mod sizes;
+#[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
+pub mod tuned;
 
 #[cfg(any(feature = "turing", feature = "ampere", feature = "hopper"))]
 use kit::raw::layout;

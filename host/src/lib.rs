@@ -54,11 +54,13 @@ mod ptx;
 mod reading;
 mod run;
 mod scalar;
-#[path = "../../gpu/src/shapes.rs"]
-mod shapes;
 mod simulator;
 #[allow(dead_code, reason = "some of it is for the kernels alone")]
-#[path = "../../gpu/src/tilings.rs"]
+#[path = "../../gpu/src/sizes.rs"]
+#[rustfmt::skip]
+mod sizes;
+#[allow(dead_code, reason = "some of it is for the kernels alone")]
+#[path = "../../gpu/src/tuned/tilings.rs"]
 #[rustfmt::skip]
 mod tilings;
 #[cfg(feature = "cli")]

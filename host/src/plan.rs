@@ -17,7 +17,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// Compute capability as in `sm_90`: major × 10 + minor.
     pub sm: u32,
-    pub multiprocessors: u32,
+    pub sm_count: u32,
     pub max_shared_bytes: u32,
     pub memory_bytes: u64,
 }
@@ -221,7 +221,7 @@ impl Arg {
     }
 }
 
-/// Tells Hopper's copy engine how to move tiles between a matrix and shared memory.
+/// Tells Hopper's TMA how to move tiles between a matrix and shared memory.
 ///
 /// A tile's rows are 128 bytes wide and swizzled. Elements outside the matrix load as zero and
 /// are not stored.

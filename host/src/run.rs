@@ -246,6 +246,7 @@ mod tests {
         fn usage(&self) -> &'static Usage {
             &Usage {
                 name: "widen",
+                flags: &["a"],
                 inputs: &["a"],
                 rank: Rank::Vector,
                 results: &["word", "float"],

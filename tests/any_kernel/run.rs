@@ -148,6 +148,7 @@ fn what_does_not_suit_is_refused_and_nothing_is_replaced() {
         ("scale inout=a.txt f32=1 --expect a=1 --atol nan", "a tolerance"),
         ("scale zeros=b.txt:f32:1 f32=1 --expect b.txt=./b.txt --atol 9", "would replace it"),
         ("weigh zeros=b.txt:f32:1 --set offset=b.txt", "would replace it"),
+        ("total in=a.txt:f32 zeros=a.txt:f32:1", "would replace it"),
         ("reverse in=b.txt inout=a.txt,b.txt", "would replace it"),
         ("reverse inout=b.txt zeros=b.txt:f32:1", "would replace it"),
         ("reverse inout=a.txt,c.txt zeros=c.txt:f32:1", "two outputs"),
@@ -155,6 +156,4 @@ fn what_does_not_suit_is_refused_and_nothing_is_replaced() {
         folder.refuses(&one_block(1, arguments), words);
     }
     assert_eq!([folder.read("a.txt"), folder.read("b.txt")], ["1", "2"]);
-    let json = folder.json(&one_block(1, "total in=a.txt:f32 zeros=a.txt:f32:1"), "pass");
-    assert_eq!(json["notes"], json!(["a.txt is an input, and the result replaces it"]));
 }

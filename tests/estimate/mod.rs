@@ -45,7 +45,7 @@ fn a_long_job_is_sampled_and_has_no_result() {
     let text = folder.text("vector-add --size 40000000 --estimate");
     assert!(text.contains("verdict  not checked: ") && !text.contains("pass:"), "{text}");
     let slowest = &json["estimate"]["lines"][0];
-    assert_eq!(slowest["location"], "gpu/src/matmul/naive.rs:28");
+    assert_eq!(slowest["location"], "gpu/src/course/08_naive.rs:28");
     assert!(slowest["share"].as_f64().unwrap() > 0.8);
     assert_eq!(json["estimate"]["operations"].as_f64().map(|it| (it / 2e6).round()), Some(1074.0));
 

@@ -17,6 +17,11 @@ __global__ void reverse(int *out, const int *in, bool waits) {
 __global__ void copy(int *out, const int *in) { out[threadIdx.x] = in[threadIdx.x]; }  // read-spare: uninitialised
 __device__ __noinline__ float halve(int depth, float x) { return depth ? halve(depth - 1, x + 1) / 2 + x : x; }  // deep: stack-overflow
 __global__ void recurse(int *out) { *out = halve(100, threadIdx.x); }
+__global__ void allocate() {
+    int *block = (int *)malloc(9 << 20);
+    *(volatile int *)block = 1;  // small-heap: out-of-bounds
+    free(block);
+}
 
 int main(int, char **arguments) {
     mistake = arguments[1];
@@ -36,6 +41,8 @@ int main(int, char **arguments) {
     copy<<<1, N>>>(spare, a);
     if (is("read-spare")) cudaMemcpy(host + N, spare, BYTES, cudaMemcpyDeviceToHost);
     if (!is("deep")) cudaDeviceSetLimit(cudaLimitStackSize, 4096);
+    if (!is("small-heap")) cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20);
+    allocate<<<1, 1>>>();
     recurse<<<1, 1>>>(spare);
     if (cudaDeviceSynchronize()) return 1;
     cudaFree(spare);

@@ -6,7 +6,7 @@ use kit::prelude::*;
 use kit::raw::ampere::mma::{self, Operand};
 use kit::raw::ampere::{async_copy, SharedAddress, Swizzled};
 use kit::raw::hopper::tma;
-use kit::raw::hopper::wgmma::{self, Descriptor, Multiply, Sums};
+use kit::raw::hopper::wgmma::{self, Descriptor, Multiply, Accumulator};
 use kit::raw::{Bf16, View};
 
 const THREADS: usize = 128;
@@ -20,7 +20,7 @@ unsafe fn fetch(a: *const Bf16, b: *const Bf16) -> (Square, Square) {
     tiles.1.fetch::<Bf16, THREADS>(View::new(b, 64, 64), thread_idx().x);
     async_copy::commit();
     async_copy::wait::<0>();
-    tma::publish_writes();
+    tma::fence_proxy_async();
     sync(());
     tiles
 }
@@ -42,10 +42,10 @@ pub unsafe fn by_warps(a: *const Bf16, b: *const Bf16, c: *mut f32) {
 
 #[kernel(block = THREADS)]
 pub unsafe fn by_a_warpgroup(a: *const Bf16, b: *const Bf16, c: *mut f32) {
-    let ((a, b), mut sums) = (fetch(a, b), Sums::<64>::ZERO);
+    let ((a, b), mut sums) = (fetch(a, b), Accumulator::<64>::ZERO);
     wgmma::begin();
     unrolled!(piece in 0..4 => {
-        let r = piece * wgmma::DEPTH;
+        let r = piece * wgmma::K;
         sums.multiply_add::<Bf16>(Descriptor::of_a(a, r), Descriptor::of_b(b, r), r > 0);
     });
     wgmma::commit();

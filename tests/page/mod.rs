@@ -15,7 +15,7 @@ const MARKUP: &str = "</script><img src=x onerror=\"document.title='injected'\">
 /// A page of the user's kernel, whose source is all markup.
 fn page_with_markup() -> Folder {
     let folder = Folder::new();
-    folder.write("mine.ptx", TEACHING_PTX).write("tiled.rs", format!("{MARKUP}\n").repeat(99));
+    folder.write("mine.ptx", TEACHING_PTX).write("10_tiled.rs", format!("{MARKUP}\n").repeat(99));
     folder.text("tiled --ptx mine.ptx --html run.html");
     folder
 }

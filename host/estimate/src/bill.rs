@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warplab_ptx::Location;
 
-use crate::h100::{self, CLOCK, DRAM_BYTES_A_CYCLE, MULTIPROCESSORS};
+use crate::h100::{self, CLOCK, DRAM_BYTES_A_CYCLE, SM_COUNT};
 use crate::launch::Launched;
 use crate::report::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 use crate::tally::Tally;
@@ -107,7 +107,7 @@ impl Bill {
             0.0 => 64.0 / h100::FP32.cycles,
             operations => operations / self.least_for_operations,
         };
-        let peak_operations = in_a_cycle * f64::from(MULTIPROCESSORS) * CLOCK;
+        let peak_operations = in_a_cycle * f64::from(SM_COUNT) * CLOCK;
         Estimate { limit, limits, lines, waste, peak_operations, ..self.estimate }
     }
 }

@@ -64,7 +64,7 @@ impl Intake {
     }
 }
 
-/// One block's part of a multiprocessor's L1.
+/// One block's part of an SM's L1.
 #[derive(Default)]
 pub struct L1 {
     /// When each was last used, and its sectors.

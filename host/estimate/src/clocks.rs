@@ -1,4 +1,4 @@
-//! How long a warp would take with a multiprocessor to itself.
+//! How long a warp would take with an SM to itself.
 //!
 //! A warp starts its instructions in order, and stalls at the first whose operands are not ready.
 //! But the compiler has moved loads and independent work up, as far as the last branch or barrier.

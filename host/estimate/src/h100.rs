@@ -23,7 +23,7 @@ pub const WARP_TURNOVER: f64 = 8.0;
 /// What one operation of a warp takes.
 #[derive(Clone, Copy)]
 pub struct Cost {
-    /// Of the four issue slots that a multiprocessor has in each cycle.
+    /// Of the four issue slots that an SM has in each cycle.
     pub slots: f64,
     /// Of its pipe.
     pub cycles: f64,
@@ -60,7 +60,7 @@ pub const ROOT: [Cost; 2] = [
     Cost { slots: 28.0, cycles: 4.8, latency: 92.0 },
 ];
 
-/// Of 16-bit factors in a multiprocessor's cycle.
+/// Of 16-bit factors in an SM's cycle.
 pub const TENSOR_MULTIPLY_ADDS: f64 = 2048.0;
 
 #[derive(Clone, Copy)]
@@ -78,7 +78,7 @@ pub const SHARED_LATENCY: f64 = 24.0;
 pub const L1_LATENCY: f64 = 33.0;
 pub const L2_LATENCY: f64 = 260.0;
 pub const DRAM_LATENCY: f64 = 720.0;
-/// What the copy engine adds to that.
+/// What TMA adds to that.
 pub const BULK_LATENCY: f64 = 200.0;
 
 /// What shared memory leaves of this is the L1 cache.
@@ -99,7 +99,7 @@ pub struct Transfer {
     pub at_least: f64,
 }
 
-/// Of a multiprocessor's link to L2.
+/// Of an SM's link to L2.
 pub const PORT: Transfer = Transfer { each_sector: 0.5, at_least: 1.0 };
 /// Of all of L2.
 pub const L2_READ: Transfer = Transfer { each_sector: 0.007, at_least: 0.0152 };

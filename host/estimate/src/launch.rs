@@ -3,7 +3,7 @@
 use warplab_ptx::{ValidLaunch, ptxas};
 use warplab_sim::profiling::{Grid, likely_registers};
 
-use crate::h100::{self, MULTIPROCESSORS};
+use crate::h100::{self, SM_COUNT};
 use crate::report::Occupancy;
 use crate::units::{Load, Unit};
 
@@ -16,9 +16,9 @@ pub struct Launched {
     pub lanes_filled: f64,
     /// Whether it uses asynchronous copies or `wgmma`.
     pub has_engines: bool,
-    /// On one multiprocessor.
+    /// On one SM.
     pub fit: f64,
-    /// Of a multiprocessor's L1: all, and one block's part.
+    /// Of an SM's L1: all, and one block's part.
     pub l1_bytes: f64,
     pub l1_room: f64,
     /// Of all a block's threads.
@@ -30,7 +30,7 @@ impl Launched {
     pub fn new(grid: &Grid, launch: &ValidLaunch) -> Self {
         let occupancy = occupancy(grid, launch);
         let (blocks, fit) = (grid.shape.blocks() as f64, f64::from(occupancy.blocks.max(1)));
-        let together = fit.min((blocks / f64::from(MULTIPROCESSORS)).ceil());
+        let together = fit.min((blocks / f64::from(SM_COUNT)).ceil());
         let shared = fit * f64::from(occupancy.shared_bytes + h100::RESERVED_SHARED_BYTES);
         let l1_bytes = (h100::L1_BYTES - shared).max(h100::L1_BYTES / 12.0);
         Self {
@@ -48,12 +48,12 @@ impl Launched {
         }
     }
 
-    /// The blocks that the busiest multiprocessor gets.
+    /// The blocks that the busiest SM gets.
     pub fn most(&self) -> f64 {
-        (self.blocks / f64::from(MULTIPROCESSORS)).ceil()
+        (self.blocks / f64::from(SM_COUNT)).ceil()
     }
 
-    /// The share of blocks that are not the first on their multiprocessor.
+    /// The share of blocks that are not the first on their SM.
     pub fn share_after_first(&self) -> f64 {
         1.0 - self.most().recip()
     }
@@ -64,7 +64,7 @@ impl Launched {
     }
 
     pub fn clusters_at_once(&self) -> f64 {
-        self.blocks.min(self.fit * f64::from(MULTIPROCESSORS)) / self.blocks_per_cluster
+        self.blocks.min(self.fit * f64::from(SM_COUNT)) / self.blocks_per_cluster
     }
 
     /// What starting the blocks adds to their instructions' load.

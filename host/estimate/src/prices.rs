@@ -1,6 +1,6 @@
 //! What each instruction costs, as far as the code tells.
 //!
-//! A GPU does not run PTX. ptxas turns it into machine code, in which copies vanish, some pairs
+//! A GPU does not run PTX. ptxas turns it into SASS, its machine code, in which copies vanish, some pairs
 //! become one instruction, and a division becomes twenty. This guesses at that.
 
 use warplab_ptx::Type;
@@ -69,7 +69,7 @@ pub fn of_product(product: Product, multiply_adds: f64, is_by_warpgroup: bool) -
     on(Unit::Tensor, Cost { slots: 1.0, cycles, latency })
 }
 
-/// Multiply-adds in a multiprocessor's cycle.
+/// Multiply-adds in an SM's cycle.
 pub fn peak_of(product: Product) -> f64 {
     match product.sum {
         Type::F64 => 64.0 / h100::FP64.cycles,

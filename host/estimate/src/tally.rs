@@ -17,7 +17,7 @@ pub struct Tally {
     pub runs: f64,
     pub lanes: f64,
     pub multiply_adds: f64,
-    /// Its operations, and the cycles that one multiprocessor needs for them at the least.
+    /// Its operations, and the cycles that one SM needs for them at the least.
     pub operations: [f64; 2],
     /// Its sectors or its wavefronts, and the fewest that could do.
     pub paid: f64,

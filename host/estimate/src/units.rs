@@ -7,7 +7,7 @@ use crate::report::Limit;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Unit {
-    // Each multiprocessor has these.
+    // Each SM has these.
     #[default]
     Issue,
     Fp32,
@@ -67,7 +67,7 @@ impl Mul<f64> for Load {
     }
 }
 
-/// The share of a launch's load that falls to the busiest multiprocessor, and the share of its
+/// The share of a launch's load that falls to the busiest SM, and the share of its
 /// blocks that have to run one after another.
 #[derive(Clone, Copy)]
 pub struct Spread {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use warplab_sim::Action;
 
-use crate::h100::{MAX_RESIDENT_WARPS, MULTIPROCESSORS};
+use crate::h100::{MAX_RESIDENT_WARPS, SM_COUNT};
 use crate::launch::Launched;
 use crate::report::{Waste, WasteKind};
 use crate::tally::Tally;
@@ -31,7 +31,7 @@ fn part(tally: &Tally, units: &[Unit], share: f64) -> Load {
 
 /// Returns the launch's cycles, and each waste with the cycles that it takes in place of a share.
 pub fn find(launch: &Launched, tallies: &[Tally], load: Load) -> (f64, Vec<Waste>) {
-    let busiest = f64::from(MULTIPROCESSORS).recip();
+    let busiest = f64::from(SM_COUNT).recip();
     let full = Spread { busiest, in_turn: busiest / launch.fit };
     let (cycles, parts) = load.time(full);
     let sum = |count: &dyn Fn(&Tally) -> f64| tallies.iter().map(count).sum::<f64>();

@@ -14,6 +14,7 @@ pub const MAX_CLUSTER_BLOCKS: usize = 8;
 /// More has to be dynamic, unless the target is one such as `sm_90a`, for a single architecture.
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
 pub const DEFAULT_STACK_BYTES: usize = 1 << 10;
+pub const DEFAULT_HEAP_BYTES: usize = 8 << 20;
 const MAX_CONSTANT_BYTES: u64 = 64 << 10;
 /// The first version of the PTX ISA to have each target.
 const TARGETS: [(&str, u32); 8] = [
@@ -49,6 +50,8 @@ pub struct ValidLaunch {
     pub is_cooperative: bool,
     /// For each thread, where the driver cannot work out what the kernel needs.
     pub stack_bytes: usize,
+    /// For all that kernels allocate and have not freed.
+    pub heap_bytes: usize,
 }
 
 impl ValidLaunch {
@@ -67,6 +70,7 @@ impl ValidLaunch {
             configuration,
             is_cooperative,
             stack_bytes: DEFAULT_STACK_BYTES,
+            heap_bytes: DEFAULT_HEAP_BYTES,
         };
         check_declarations(module, launch.entry())?;
         check_block(configuration.block)?;

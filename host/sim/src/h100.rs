@@ -1,23 +1,23 @@
 //! The GPU that the simulator presents itself as.
 
 pub const SM: u32 = 90;
-pub const MULTIPROCESSORS: u32 = 132;
+pub const SM_COUNT: u32 = 132;
 /// What one block may have.
 pub const MAX_SHARED_BYTES: u32 = 227 * 1024;
 /// The hardware keeps the start of each block's shared memory for itself.
 pub const RESERVED_SHARED_BYTES: u32 = 1024;
 pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
-// These are for each multiprocessor.
+// These are for each SM.
 const REGISTERS: u32 = 65_536;
 pub const MAX_RESIDENT_WARPS: usize = 64;
 const MAX_RESIDENT_BLOCKS: usize = 32;
 
 /// How many blocks of this size it runs at once, if their threads need few registers.
 pub fn resident_blocks(warps: usize, shared_bytes: usize) -> usize {
-    blocks_that_fit(warps, shared_bytes, 1).0 * MULTIPROCESSORS as usize
+    blocks_that_fit(warps, shared_bytes, 1).0 * SM_COUNT as usize
 }
 
-/// On one multiprocessor, and what keeps more out. Each quarter of it has registers of its own, and
+/// On one SM, and what keeps more out. Each quarter of it has registers of its own, and
 /// hands them out 8 to a thread at a time.
 pub fn blocks_that_fit(warps: usize, shared_bytes: usize, registers: u32) -> (usize, &'static str) {
     let reserved = RESERVED_SHARED_BYTES as usize;

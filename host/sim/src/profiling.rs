@@ -5,5 +5,5 @@ pub use crate::kernel::pressure::likely_registers;
 pub use crate::kernel::{Readers, instruction};
 pub use crate::lanes::Lanes;
 pub use crate::memory::{Offsets, RegionId, Request};
-pub use crate::threads::{Grid, Seat};
+pub use crate::threads::{Grid, WarpIds};
 pub use crate::views::{Access, Event, MakeProfiler, Profiler, Viewer, traffic};

@@ -8,8 +8,9 @@ use warplab_ptx::Module;
 
 use crate::error::{Error, Result};
 use crate::plan::DeviceInfo;
-use crate::shapes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
-use crate::tilings::{BAND, REGISTERS, REGISTERS_AT_ONCE};
+use crate::sizes::{
+    LARGE_SAFE_TILE, MAX_TILE, RASTER_HEIGHT, REGISTERS, REGISTERS_BLOCKS_PER_SM, SMALL_SAFE_TILE,
+};
 
 const SOURCE: &str = include_str!("twins.cu");
 
@@ -29,11 +30,12 @@ impl CudaC {
                 ("MAX_TILE", MAX_TILE),
                 ("SMALL_SAFE_TILE", SMALL_SAFE_TILE),
                 ("LARGE_SAFE_TILE", LARGE_SAFE_TILE),
-                ("BAND", BAND),
-                ("SIDE", REGISTERS.rows),
-                ("DEPTH", REGISTERS.depth),
+                ("RASTER_HEIGHT", RASTER_HEIGHT),
+                ("BM", REGISTERS.m),
+                ("BN", REGISTERS.n),
+                ("BK", REGISTERS.k),
                 ("THREADS", REGISTERS.threads),
-                ("AT_ONCE", REGISTERS_AT_ONCE),
+                ("BLOCKS_PER_SM", REGISTERS_BLOCKS_PER_SM),
             ];
             let output = Command::new("nvcc")
                 .args(["-ptx", "-O3", &format!("-arch=sm_{}", device.sm), "twins.cu"])

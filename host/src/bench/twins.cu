@@ -1,4 +1,4 @@
-// Kernels from gpu/src/matmul/, line for line in CUDA C, for `bench` to time.
+// Kernels from gpu/src/course/, line for line in CUDA C, for `bench` to time.
 // They take the same parameters as the Rust, so a slice's length is here too.
 
 #include <cstddef>
@@ -73,13 +73,13 @@ __device__ void outer_products(const float* a, const float* b, float* c, size_t 
 SAFE_TILED(safe_tiled_small, SMALL_SAFE_TILE)
 SAFE_TILED(safe_tiled, LARGE_SAFE_TILE)
 
-__device__ unsigned pieces(unsigned length, unsigned piece) { return (length + piece - 1) / piece; }
+__device__ unsigned ceil_div(unsigned length, unsigned piece) { return (length + piece - 1) / piece; }
 
 __device__ uint2 place(unsigned number, unsigned down, unsigned across) {
     if (across == 1) return {0, number};
-    unsigned band = number / (BAND * across), within = number % (BAND * across);
-    unsigned height = min(down - band * BAND, unsigned(BAND)), col = within / height;
-    return {band % 2 == 0 ? col : across - 1 - col, band * BAND + within % height};
+    unsigned band = number / (RASTER_HEIGHT * across), within = number % (RASTER_HEIGHT * across);
+    unsigned height = min(down - band * RASTER_HEIGHT, unsigned(RASTER_HEIGHT)), col = within / height;
+    return {band % 2 == 0 ? col : across - 1 - col, band * RASTER_HEIGHT + within % height};
 }
 
 // The kit's `View`.
@@ -113,37 +113,37 @@ __device__ void fill(float (&tile)[R][C], View from) {
     }
 }
 
-constexpr size_t SPREAD = 16, PATCH = SIDE / SPREAD;
+constexpr size_t SPREAD = 16, TM = BM / SPREAD, TN = BN / SPREAD;
 
-extern "C" __global__ void __launch_bounds__(THREADS, AT_ONCE)
-    registers_f32(float* first_a, float* first_b, float* first_c, unsigned rows, unsigned inner,
-                  unsigned cols) {
-    __shared__ __align__(16) float a_tile[SIDE][DEPTH], b_tile[DEPTH][SIDE];
-    uint2 tile = place(blockIdx.x, pieces(rows, SIDE), gridDim.y > 1 ? 1 : pieces(cols, SIDE));
-    size_t top = tile.y * size_t(SIDE), left = (size_t(tile.x) + blockIdx.y) * SIDE;
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    registers_f32(float* first_a, float* first_b, float* first_c, unsigned m, unsigned k,
+                  unsigned n) {
+    __shared__ __align__(16) float a_tile[BM][BK], b_tile[BK][BN];
+    uint2 tile = place(blockIdx.x, ceil_div(m, BM), gridDim.y > 1 ? 1 : ceil_div(n, BN));
+    size_t top = tile.y * size_t(BM), left = (size_t(tile.x) + blockIdx.y) * BN;
     size_t y = threadIdx.x / SPREAD, x = threadIdx.x % SPREAD;
-    View a = whole(first_a, rows, inner).from(top, 0), b = whole(first_b, inner, cols).from(0, left);
+    View a = whole(first_a, m, k).from(top, 0), b = whole(first_b, k, n).from(0, left);
 
-    float sums[PATCH][PATCH] = {};
-    for (unsigned step = 0; step < pieces(inner, DEPTH); step++) {
+    float acc[TM][TN] = {};
+    for (unsigned step = 0; step < ceil_div(k, BK); step++) {
         fill(a_tile, a);
         fill(b_tile, b);
         __syncthreads();
 #pragma unroll
-        for (size_t r = 0; r < DEPTH; r++) {
-            float column[PATCH], row[PATCH];
-            for (size_t k = 0; k < PATCH; k++) {
-                column[k] = a_tile[y + k * SPREAD][r];
-                row[k] = b_tile[r][x + k * SPREAD];
+        for (size_t kk = 0; kk < BK; kk++) {
+            float column[TM], row[TN];
+            for (size_t e = 0; e < TM; e++) {
+                column[e] = a_tile[y + e * SPREAD][kk];
+                row[e] = b_tile[kk][x + e * SPREAD];
             }
-            for (size_t i = 0; i < PATCH; i++)
-                for (size_t j = 0; j < PATCH; j++) sums[i][j] += column[i] * row[j];
+            for (size_t i = 0; i < TM; i++)
+                for (size_t j = 0; j < TN; j++) acc[i][j] += column[i] * row[j];
         }
         __syncthreads();
-        a = a.from(0, DEPTH), b = b.from(DEPTH, 0);
+        a = a.from(0, BK), b = b.from(BK, 0);
     }
-    View c = whole(first_c, rows, cols).from(top + y, left + x);
+    View c = whole(first_c, m, n).from(top + y, left + x);
 #pragma unroll
-    for (size_t i = 0; i < PATCH; i++)
-        for (size_t j = 0; j < PATCH; j++) c.set(i * SPREAD, j * SPREAD, sums[i][j]);
+    for (size_t i = 0; i < TM; i++)
+        for (size_t j = 0; j < TN; j++) c.set(i * SPREAD, j * SPREAD, acc[i][j]);
 }

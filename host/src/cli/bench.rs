@@ -33,9 +33,6 @@ pub struct Args {
     /// Which random inputs, and which random shapes for matmul
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Only a GPU can be timed
-    #[arg(long, value_parser = ["auto", "gpu", "sim"], hide = true)]
-    backend: Option<String>,
     #[command(flatten)]
     shape: ShapeArgs,
     #[command(flatten)]
@@ -51,13 +48,9 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let (ptx, _) = args.ptx.load(reply)?;
     let stand_in = ptx.as_ref().map(UserPtx::stand_in);
     let mut cases = cases(args, stand_in)?;
-    let needs_gpu = |why: &dyn std::fmt::Display| {
-        Error::Unsupported(format!("bench needs a GPU, and {why}; `--counters` works without one"))
-    };
-    if args.backend.as_deref() == Some("sim") {
-        return Err(needs_gpu(&"the simulator keeps no time"));
-    }
-    let gpu = Gpu::open().map_err(|error| needs_gpu(&error))?;
+    let gpu = Gpu::open().map_err(|why| {
+        Error::Unsupported(format!("bench needs a GPU, and {why}; `--estimate` works without one"))
+    })?;
     if args.kernels.is_empty() {
         cases.retain(|case| case.kernel.needs.met_by(gpu.info()));
     }

@@ -23,9 +23,8 @@ pub fn run(reply: &mut Reply) -> Result<()> {
     // What was found, and why it is too old, if it is.
     let driver = Gpu::driver_version().map(|version| (driver_is_too_old(&version), version));
     let gpu = Gpu::open().map(|gpu| {
-        let DeviceInfo { name, sm, multiprocessors, memory_bytes, .. } = gpu.info();
-        let found =
-            format!("{name}, sm_{sm}, {multiprocessors} multiprocessors, {}", Size(*memory_bytes));
+        let DeviceInfo { name, sm, sm_count, memory_bytes, .. } = gpu.info();
+        let found = format!("{name}, sm_{sm}, {sm_count} SMs, {}", Size(*memory_bytes));
         (gpu_is_too_old(gpu.info()), found)
     });
     let (backend, meaning) = match (&driver, &gpu) {

@@ -30,7 +30,7 @@ enum Command {
     #[command(after_help = learn::HELP)]
     Learn(learn::Args),
     /// Makes a crate with a kernel of your own to start from
-    #[command(after_help = "Example:\n  warplab new mine")]
+    #[command(after_help = "Examples:\n  warplab new mine\n  warplab new mine --plain")]
     New(new::Args),
     /// Compiles a kernel crate to PTX, with the stock rustc
     #[command(
@@ -50,7 +50,7 @@ enum Command {
     #[command(after_help = "Examples:\n  warplab bench\n  warplab bench matmul --size 4096")]
     Bench(bench::Args),
     /// Measures a GPU for matmul's cost model, and fits the model's rates
-    #[command(subcommand, hide = true)]
+    #[command(subcommand, after_help = "Example:\n  warplab tune measure times.jsonl --seed 1")]
     Tune(tune::Step),
     /// Lists the deliberately broken kernels, or runs one and shows how it is caught
     #[command(
@@ -71,7 +71,27 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// What `--help` lists, in the order in which a newcomer needs it.
+const SHOWN: [&str; 14] = [
+    "tiled",
+    "learn",
+    "new",
+    "verify",
+    "mistakes",
+    "exec",
+    "matmul",
+    "list",
+    "run",
+    "build",
+    "show",
+    "bench",
+    "doctor",
+    "completions",
+];
+
 const HELP: &str = "\
+Each kernel in `warplab list` is a command too, as `tiled` and `matmul` are.
+
 Examples:
   warplab tiled                                a 4x4 product, run and checked
   warplab tiled --trace                        what each thread multiplied
@@ -89,6 +109,12 @@ fn command() -> clap::Command {
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(KERNELS.iter().map(|kernel| kernel::command(kernel)));
     Command::augment_subcommands(root)
+        .mut_subcommands(|command| {
+            match SHOWN.iter().position(|name| *name == command.get_name()) {
+                Some(place) => command.display_order(place),
+                None => command.hide(true),
+            }
+        })
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .arg(json.help("Print one JSON object and nothing else").display_order(900))
         .subcommand_required(true)
@@ -114,11 +140,7 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
     const CHECKED: &str = "clap has checked the arguments";
     let (name, arguments) = matches.subcommand().expect(CHECKED);
     if let Some(kernel) = catalogue::find(name) {
-        return kernel::run(
-            kernel,
-            &kernel::Args::from_arg_matches(arguments).expect(CHECKED),
-            reply,
-        );
+        return kernel::run(kernel, arguments, reply);
     }
     match Command::from_arg_matches(matches).expect(CHECKED) {
         Command::Learn(args) => learn::run(&args, reply),
@@ -135,7 +157,8 @@ fn dispatch(matches: &clap::ArgMatches, reply: &mut Reply) -> Result<()> {
         Command::Exec(args) => exec::run(&args, reply),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut command(), "warplab", &mut script);
+            let mut all = command().mut_subcommands(|command| command.hide(false));
+            clap_complete::generate(shell, &mut all, "warplab", &mut script);
             let script = String::from_utf8_lossy(&script);
             reply.set("script", &script);
             reply.line(script.trim_end());

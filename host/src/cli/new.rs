@@ -11,15 +11,20 @@ pub struct Args {
     /// Where to put it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// Write the kernel in plain cuda_std, which only rust-cuda compiles
+    #[arg(long)]
+    plain: bool,
 }
 
-pub fn run(Args { folder }: &Args, reply: &mut Reply) -> Result<()> {
-    reply.set("name", crates::create(folder)?);
+pub fn run(&Args { ref folder, plain }: &Args, reply: &mut Reply) -> Result<()> {
+    reply.set("name", crates::create(folder, plain)?);
     reply.set("crate", folder.to_string_lossy());
-    reply.line(format!(
-        "Made {}, with a kernel in src/lib.rs. In that folder, try:",
-        folder.display()
-    ));
-    reply.line(format!("  {BOLD}warplab verify tiled --crate .{BOLD:#}"));
+    let made = format!("Made {}, with a kernel in src/lib.rs.", folder.display());
+    if plain {
+        reply.line(format!("{made} Its first lines say how to compile it."));
+    } else {
+        reply.line(format!("{made} In that folder, try:"));
+        reply.line(format!("  {BOLD}warplab verify tiled --crate .{BOLD:#}"));
+    }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The crate that `warplab new` makes: `gpu/starter`, with a copy of the kit inside it.
+//! The crates that `warplab new` makes: `gpu/starter` with a copy of the kit inside it, or `gpu/starter-plain`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,6 +17,7 @@ macro_rules! files {
 
 // Not whole folders, which might hold build output.
 const STARTER: &[(&str, &str)] = files!("starter": "Cargo.toml" "src/lib.rs" "tests/verify.rs" "host/Cargo.toml" "host/src/main.rs");
+const PLAIN: &[(&str, &str)] = files!("starter-plain": "Cargo.toml" "Cargo.lock" "src/lib.rs");
 const KIT_MANIFESTS: &[(&str, &str)] = files!("kit": "Cargo.toml" "macros/Cargo.toml");
 static KIT_SOURCES: [(&str, Dir); 2] = [
     ("src", include_dir!("$CARGO_MANIFEST_DIR/../gpu/kit/src")),
@@ -27,15 +28,16 @@ const KIT_FOLDER: &str = "warplab-kit";
 type Files = Vec<(PathBuf, Vec<u8>)>;
 
 /// Returns the package's name.
-pub fn create(folder: &Path) -> Result<String> {
+pub fn create(folder: &Path, is_plain: bool) -> Result<String> {
     let name = package_name(&std::path::absolute(folder).map_err(|error| refuse(folder, error))?);
-    let own = STARTER.iter().map(|&(path, text)| {
+    let (starter, kit) = if is_plain { (PLAIN, Vec::new()) } else { (STARTER, kit_files(folder)) };
+    let own = starter.iter().map(|&(path, text)| {
         (
             folder.join(path),
             text.replace("starter", &name).replace("../kit", KIT_FOLDER).into_bytes(),
         )
     });
-    let files = own.chain(kit_files(folder)).collect();
+    let files = own.chain(kit).collect();
     write_crate(folder, files, &format!("target/\n/{name}.ptx\n"))?;
     Ok(name)
 }
@@ -101,7 +103,7 @@ fn gather(sources: &Dir, to: &Path, files: &mut Files) {
 
 /// The folder's name, as far as cargo takes it and nothing else in the build has it.
 fn package_name(folder: &Path) -> String {
-    const TAKEN: &str = "kit warplab-kit warplab-kit-macros bytemuck libm proc-macro2 quote syn \
+    const TAKEN: &str = "kit warplab-kit warplab-kit-macros bytemuck cuda_std cuda-std libm proc-macro2 quote syn \
         unicode-ident core alloc std test crate self super";
     let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let words: Vec<_> = name

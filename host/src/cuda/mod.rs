@@ -59,7 +59,7 @@ impl Gpu {
             name: device.name().or_report("name the GPU")?,
             sm: attribute(DeviceAttribute::ComputeCapabilityMajor)? * 10
                 + attribute(DeviceAttribute::ComputeCapabilityMinor)?,
-            multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)?,
+            sm_count: attribute(DeviceAttribute::MultiprocessorCount)?,
             max_shared_bytes: max_shared_bytes(device)?,
             memory_bytes: device.total_memory().or_report("measure the GPU's memory")? as u64,
         };

@@ -25,7 +25,7 @@ const FETCH_128_BYTES_INTO_L2: u32 = 2;
 const FILL_WITH_ZERO: u32 = 0;
 
 pub fn encode(map: &TensorMap, address: u64, element_bytes: usize) -> Result<Vec<u8>> {
-    // The copy engine only moves bits, so an element's size is all that it needs to know.
+    // TMA only moves bits, so an element's size is all that it needs to know.
     let element = match element_bytes {
         2 => UINT16,
         4 => UINT32,

@@ -76,10 +76,11 @@ pub struct HardCases {
 /// What the user needs to know to ask for an operation.
 pub struct Usage {
     pub name: &'static str,
-    /// The names of the arrays that `--a` and `--b` give.
+    /// The flag that gives each input, without its dashes, and the kernels' name for it.
+    pub flags: &'static [&'static str],
     pub inputs: &'static [&'static str],
     pub rank: Rank,
-    /// `--out` saves the first.
+    /// Each `--out` saves the next of these.
     pub results: &'static [&'static str],
     /// Those of the teaching kernels, which a user's kernel has to share.
     pub parameters: &'static str,

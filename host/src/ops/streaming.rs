@@ -1,4 +1,4 @@
-//! What the operations of `gpu/src/streaming/` have in common: one input, and memory as their limit.
+//! What the sum, the scan, the transpose, the histogram and softmax have in common: one input, and memory as their limit.
 
 use super::kernel::{Benchmark, Job, Kernel, Method, Needs, Overrides, Shapes};
 use super::operation::{Operation, Problem};
@@ -7,11 +7,9 @@ use crate::error::Result;
 use crate::plan::{Arg, Plan, blocks, launch};
 use crate::ptx;
 use crate::scalar::Element;
+use crate::sizes::streaming::THREADS;
 
-#[path = "../../../gpu/src/streaming/sizes.rs"]
-pub mod sizes;
-
-/// Around the sizes of a warp, a block, a piece, and a block of blocks.
+/// Around the sizes of a warp, a block, a tile, and a block of blocks.
 #[rustfmt::skip]
 const LENGTHS: Shapes = Shapes {
     everywhere: &[
@@ -81,7 +79,7 @@ pub fn launch_freely(
     count: impl Fn(u32) -> u32,
     args: &[&[Arg]],
 ) {
-    let block = job.overrides.block.unwrap_or([sizes::THREADS as u32, 1, 1]);
+    let block = job.overrides.block.unwrap_or([THREADS as u32, 1, 1]);
     let grid = job.overrides.grid.unwrap_or([count(block[0]), 1, 1]);
     plan.launches.push(launch(&ptx::STREAMING, entry, grid, block, args.concat()));
 }

@@ -32,7 +32,7 @@ impl SimBackend {
         let info = DeviceInfo {
             name: "simulated H100".to_owned(),
             sm: hardware::SM,
-            multiprocessors: hardware::MULTIPROCESSORS,
+            sm_count: hardware::SM_COUNT,
             max_shared_bytes: hardware::MAX_SHARED_BYTES,
             memory_bytes: MEMORY_BYTES,
         };

@@ -10,7 +10,7 @@ const MAX_MULTIPLY_ADDS: usize = 1 << 38;
 /// M, K and N, of one of several kinds that programs ask for.
 pub fn draw(rng: &mut impl Rng) -> [usize; 3] {
     loop {
-        let shape @ [m, k, n] = match rng.random_range(0..20) {
+        let shape @ [m, k, n] = match rng.random_range(0..25) {
             0..6 => [(); 3].map(|()| log_uniform(rng, 1, 20_000, 1)),
             6..14 => [(); 3].map(|()| log_uniform(rng, 64, 20_000, 64)),
             14..16 => [(); 3].map(|()| log_uniform(rng, 8, 65_536, 8)),
@@ -18,6 +18,13 @@ pub fn draw(rng: &mut impl Rng) -> [usize; 3] {
             16..19 => {
                 let [from, to] = [(); 2].map(|()| log_uniform(rng, 768, 50_000, 128));
                 [1 << rng.random_range(0..14), from, to]
+            }
+            // One short side, so that memory is the limit and the kernels lie close together.
+            19..24 => {
+                let unit = [1, 8, 128][rng.random_range(0..3)];
+                let mut shape = [(); 3].map(|()| log_uniform(rng, 1000, 40_000, unit));
+                shape[rng.random_range(0..3)] = log_uniform(rng, 1, 128, 1);
+                shape
             }
             _ => {
                 let unit = [1, 8, 128][rng.random_range(0..3)];

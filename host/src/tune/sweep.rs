@@ -13,7 +13,7 @@ use crate::backend::Backend;
 use crate::bench::median_and_quartiles;
 use crate::cuda::Gpu;
 use crate::error::{Error, Result};
-use crate::ops::matmul::tuned::{self, Candidate, Product, cost};
+use crate::ops::matmul::tuned::{self, Candidate, Gemm, cost};
 use crate::plan::{DeviceInfo, Plan, Role};
 use crate::reading;
 use crate::validate::ValidPlan;
@@ -32,7 +32,7 @@ const SLOWEST_OUTSIDER_NS: f64 = 3e5;
 #[derive(Serialize, Deserialize)]
 pub struct Sweep {
     pub sm: u32,
-    pub multiprocessors: u32,
+    pub sm_count: u32,
     pub max_shared_bytes: u32,
     #[serde(rename = "type")]
     pub element: String,
@@ -46,16 +46,11 @@ pub struct Sweep {
 impl Sweep {
     /// Each timed candidate, with its time.
     pub fn candidates(&self) -> Result<Vec<(Candidate, f64)>> {
-        let Self { sm, multiprocessors, max_shared_bytes, shape, .. } = *self;
-        let device = DeviceInfo {
-            name: String::new(),
-            sm,
-            multiprocessors,
-            max_shared_bytes,
-            memory_bytes: 0,
-        };
+        let Self { sm, sm_count, max_shared_bytes, shape, .. } = *self;
+        let device =
+            DeviceInfo { name: String::new(), sm, sm_count, max_shared_bytes, memory_bytes: 0 };
         let element = self.element.parse().map_err(Error::Invalid)?;
-        let all = tuned::candidates(&device, Product::new(&device, element, &shape));
+        let all = tuned::candidates(&device, Gemm::new(&device, element, &shape));
         let all: BTreeMap<_, _> = all.into_iter().map(|each| (each.label(), each)).collect();
         let find = |(label, &time): (&String, &u64)| match all.get(label) {
             Some(&candidate) => Ok((candidate, time as f64)),
@@ -77,7 +72,7 @@ pub fn read(path: &Path) -> Result<Vec<Sweep>> {
 /// `values` are random numbers of the type to time, enough for either input.
 pub fn measure(gpu: &Gpu, values: &Array, shape: [usize; 3], rng: &mut impl Rng) -> Result<Sweep> {
     let (device, element) = (gpu.info(), values.element);
-    let chosen = shortlist(tuned::candidates(device, Product::new(device, element, &shape)), rng);
+    let chosen = shortlist(tuned::candidates(device, Gemm::new(device, element, &shape)), rng);
     let plan_of = |candidate: &Candidate| {
         let mut plan = Plan::default();
         let inputs = [("a", &shape[..2]), ("b", &shape[1..])].map(|(name, sides)| {
@@ -94,7 +89,7 @@ pub fn measure(gpu: &Gpu, values: &Array, shape: [usize; 3], rng: &mut impl Rng)
     let mut times = rounds.into_iter().map(|it| (median_and_quartiles(it).0 * 1e9).round() as u64);
     Ok(Sweep {
         sm: device.sm,
-        multiprocessors: device.multiprocessors,
+        sm_count: device.sm_count,
         max_shared_bytes: device.max_shared_bytes,
         element: element.to_string(),
         shape,

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use warplab_estimate::h100::{DRAM_BANDWIDTH, MAX_RESIDENT_WARPS, MULTIPROCESSORS};
+use warplab_estimate::h100::{DRAM_BANDWIDTH, MAX_RESIDENT_WARPS, SM_COUNT};
 use warplab_estimate::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 
 use super::reply::{BOLD, Reply, count};
@@ -107,9 +107,9 @@ pub fn explanation(estimate: &Estimate, sources: &Sources) -> String {
             let few = estimate
                 .kernels
                 .iter()
-                .find(|it| it.blocks_in_grid < u64::from(it.blocks * MULTIPROCESSORS));
+                .find(|it| it.blocks_in_grid < u64::from(it.blocks * SM_COUNT));
             let why = few.filter(|_| estimate.kernels.len() == 1).map_or(String::new(), |it| {
-                let room = HumanCount((it.blocks * MULTIPROCESSORS).into());
+                let room = HumanCount((it.blocks * SM_COUNT).into());
                 format!(
                     " (the grid has {}, and the GPU has room for {room})",
                     count(it.blocks_in_grid, "block")
@@ -129,9 +129,7 @@ pub fn explanation(estimate: &Estimate, sources: &Sources) -> String {
         }
         Limit::ConstantMemory => "constant memory, which serves one address at a time".to_owned(),
         Limit::Atomics => "atomics".to_owned(),
-        Limit::Issue => {
-            "the count of instructions, of which a multiprocessor starts 4 a cycle".to_owned()
-        }
+        Limit::Issue => "the count of instructions, of which an SM starts 4 a cycle".to_owned(),
         Limit::Fp32 => "f32 arithmetic".to_owned(),
         Limit::Fp64 => "f64 arithmetic, which has half the rate of f32".to_owned(),
         Limit::Integer => {
@@ -200,7 +198,7 @@ pub fn advice(waste: Option<&Waste>, sources: &Sources) -> String {
             "exact division and roots take {part} of the issue slots, most of all at {place}. Multiply by a reciprocal, divide by a constant, or use the approximate functions."
         ),
         WasteKind::LowOccupancy => format!(
-            "at an occupancy of {part}, too few warps have work while others wait, most of all for {place}. Fit more warps on a multiprocessor, or start several loads before using the first."
+            "at an occupancy of {part}, too few warps have work while others wait, most of all for {place}. Fit more warps on an SM, or start several loads before using the first."
         ),
         WasteKind::ShortBlocks => format!(
             "a block ends after {figure:.0} warp instructions, too few to pay for its start. Use larger blocks, or give each thread more to do."
@@ -220,7 +218,7 @@ fn occupancy(it: &Occupancy) -> String {
         bytes => format!(" and {} of local memory", Size(bytes.into())),
     };
     format!(
-        "{}, or {} of `{}` on a multiprocessor, limited by {}. A thread has {about}{}{by}{local}.",
+        "{}, or {} of `{}` on an SM, limited by {}. A thread has {about}{}{by}{local}.",
         percent(occupied(it)),
         count(it.blocks, "block"),
         it.kernel,

@@ -392,7 +392,7 @@ KERNEL async_copies(float4 *in, u32 passes, u32 size) {
     asm volatile("cp.async.wait_all;");
 }
 
-// One thread has the copy engine fetch `bytes` at a time, up to 16 KiB, and waits for each.
+// One thread has TMA fetch `bytes` at a time, up to 16 KiB, and waits for each.
 KERNEL bulk_copies(char *in, u32 passes, u32 bytes, u32 size) {
     __shared__ __align__(128) char stage[16384];
     __shared__ u64 landed;

@@ -1,12 +1,9 @@
 //! The figures of a run, as Markdown.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result, bail};
 
 use super::{BF16_RUNGS, CUBE_4096, F32_RUNGS, Row, Run};
 
-const LARGE_CUBES: [[usize; 3]; 2] = [CUBE_4096, [8192; 3]];
 const TYPES: [&str; 3] = ["f32", "bf16", "f16"];
 const SETS: [&str; 4] = ["drawn", "drawn-64", "layers", "awkward"];
 
@@ -78,55 +75,32 @@ fn machine(run: &Run) -> String {
 }
 
 fn headline(run: &Run) -> Result<String> {
-    let at_large_cubes = |kernel, element| -> Result<String> {
-        let [small, large] = LARGE_CUBES.map(|shape| run.row(kernel, element, &shape));
-        Ok(format!("{:.2} at 4096³, {:.2} at 8192³", small?.speedup(), large?.speedup()))
-    };
-    let over_all_shapes = |element| -> Result<Vec<String>> {
+    let of_type = |element| -> Result<Vec<String>> {
         let rows = run.rows.iter().filter(|row| row.kernel == "matmul" && row.element == element);
         let rows = ranked(rows.filter(|row| row.inputs == "normal"));
-        let shapes: BTreeSet<_> = rows.iter().map(|row| &row.shape).collect();
-        let [least, most] = [rows[0], rows[rows.len() - 1]].map(Row::speedup);
-        let mean = geometric_mean(&rows);
-        Ok(vec![
-            format!("{element} `matmul`"),
-            format!("cuBLAS {element}"),
-            format!(
-                "{}; over {} shapes, {least:.2} to {most:.2}, geometric mean {mean:.2}",
-                at_large_cubes("matmul", element)?,
-                shapes.len()
-            ),
-        ])
+        let cube = run.row("matmul", element, &CUBE_4096)?.speedup();
+        let ratios = [cube, geometric_mean(&rows), rows[0].speedup()];
+        Ok([vec![element.to_owned()], ratios.map(|ratio| format!("{ratio:.2}")).into()].concat())
     };
+    let headings =
+        "`matmul`'s speed over cuBLAS's | at 4096³ | mean of many shapes | the worst shape";
+    let products = table(headings, TYPES.into_iter().map(of_type).collect::<Result<Vec<_>>>()?);
+
+    let range = |rows: Vec<&Row>| {
+        format!("{:.2} to {:.2}", rows[0].speedup(), rows[rows.len() - 1].speedup())
+    };
+    let twins = range(ranked(run.cuda_c_rows.iter()));
+    let passes = ["vector-add", "sum", "scan", "transpose", "histogram", "softmax"];
+    let passes = range(ranked(run.rows.iter().filter(|row| passes.contains(&&*row.kernel))));
     let tf32 = run.tf32_rows.first().context("the run has no row against TF32")?;
-    let twins = run.cuda_c_rows.iter().map(|row| format!("`{}` {:.2}", row.kernel, row.speedup()));
-    let passes = ["vector-add", "sum", "scan", "transpose", "histogram", "softmax"].map(|name| {
-        let rows = ranked(run.rows.iter().filter(|row| row.kernel == name));
-        format!("`{name}` {:.2}", rows[0].speedup())
-    });
-    let rows = [
-        (
-            "f32 `matmul`",
-            "cuBLAS TF32",
-            format!(
-                "{:.2} at {}, with an error of {:.1e} against {:.1e}",
-                tf32.speedup(),
-                size(tf32),
-                tf32.error,
-                tf32.peer_error
-            ),
-        ),
-        (
-            "plain f32 on the CUDA cores, `pipelined`",
-            "cuBLAS f32",
-            at_large_cubes("pipelined", "f32")?,
-        ),
-        ("2²⁸ elements, at the worst of `bench`'s shapes", "a device copy", passes.join(", ")),
-        ("the same kernel in Rust, at 4096³", "CUDA C", twins.collect::<Vec<_>>().join(", ")),
-    ];
-    let rows = rows.map(|(work, peer, figures)| vec![work.to_owned(), peer.to_owned(), figures]);
-    let products = TYPES.into_iter().map(over_all_shapes).collect::<Result<Vec<_>>>()?;
-    Ok(table("work | against | their time over ours", products.into_iter().chain(rows)))
+    let (gain, loss) =
+        (tf32.speedup().recip(), (tf32.peer_error / tf32.error / 100.0).round() * 100.0);
+    Ok(format!(
+        "{products}\n\
+         - The same kernel in Rust has {twins} times the speed of CUDA C.\n\
+         - Adds, sums, scans, transposes, histograms and softmax have {passes} times the speed of a plain copy.\n\
+         - cuBLAS's TF32 mode is {gain:.1} times as fast as our f32, and has about {loss} times its error.\n"
+    ))
 }
 
 fn ladder(run: &Run) -> Result<String> {

@@ -36,7 +36,7 @@ mod tests {
 
     #[test]
     fn a_file_goes_stale_when_it_or_its_source_changes() {
-        let file = prepend(&["gpu/src/image.rs".into()], "ret;\n").unwrap();
+        let file = prepend(&["gpu/src/course/07_image.rs".into()], "ret;\n").unwrap();
         assert!(is_fresh(&file));
         assert!(!is_fresh(&file.replace("ret;", "trap;")));
         assert!(!is_fresh(&file.replace("image.rs", "index.rs")));

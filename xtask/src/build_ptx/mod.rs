@@ -25,7 +25,7 @@ pub struct Args {
     /// Write nothing: compile every file afresh, and fail if one differs from gpu/ptx/
     #[arg(long, conflicts_with = "own_crate")]
     check: bool,
-    /// Compile this crate instead: one from `warplab new`, or a copy of gpu/template
+    /// Compile this crate instead: one from `warplab new`, with or without --plain
     #[arg(long = "crate", value_name = "PATH", requires = "out")]
     own_crate: Option<PathBuf>,
     /// Where the PTX of --crate goes

@@ -18,7 +18,7 @@ use signature::{Function, Kernel};
 /// | --- | --- |
 /// | `block = 256`, `block = (16, 16)` | the only block that the kernel runs on, which also lets loops over a block's share be unrolled |
 /// | `most_threads = 1024` | in place of `block`: limits its registers, so that a block of this size can be launched |
-/// | `blocks_at_once = 2` | limits its registers, so that this many blocks fit on a multiprocessor |
+/// | `blocks_at_once = 2` | limits its registers, so that this many blocks fit on an SM |
 /// | `cluster = 2` | its blocks work in clusters of this many |
 /// | `name(K = 32, T = f32)` | for a generic function: one kernel to make of it, under this name |
 ///

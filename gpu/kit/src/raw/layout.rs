@@ -8,9 +8,9 @@ pub const TILE_ALIGNMENT: usize = 1024;
 pub const CHUNK_VALUES: usize = 8;
 
 /// The threads of a warpgroup.
-pub const GROUP_THREADS: usize = 128;
+pub const WARPGROUP_THREADS: usize = 128;
 /// The columns of C that their `wgmma` makes.
-pub const GROUP_COLS: usize = 64;
+pub const WARPGROUP_N: usize = 64;
 
 /// Of a `Swizzled` tile.
 #[inline(always)]
@@ -38,8 +38,8 @@ pub const fn padded_bytes(rows: usize, cols: usize, padding: usize) -> usize {
     rows * (cols + padding) * 4
 }
 
-/// Of an `Outgoing` tile.
+/// Of an `EpilogueTile` tile.
 #[inline(always)]
-pub const fn outgoing_bytes(rows: usize, cols: usize, element_bytes: usize) -> usize {
+pub const fn epilogue_tile_bytes(rows: usize, cols: usize, element_bytes: usize) -> usize {
     rows * (cols * element_bytes + 16)
 }

@@ -14,7 +14,7 @@ pub mod layout;
 mod numbers;
 mod view;
 
-pub use numbers::{Bf16, Half, Quad, Stored, F16};
+pub use numbers::{Bf16, Half, Stored, Vec4, F16};
 pub use view::View;
 
 use crate::gpu_only;

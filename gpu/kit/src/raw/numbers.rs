@@ -2,10 +2,10 @@
 
 use crate::gpu_only;
 
-/// Four values that are loaded and stored by one 16-byte instruction.
+/// Four values that are loaded and stored by one 16-byte instruction, like CUDA C's `float4`.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-pub struct Quad<T>(pub [T; 4]);
+pub struct Vec4<T>(pub [T; 4]);
 
 /// The upper half of an f32: the same range, and 8 significant bits.
 #[derive(Clone, Copy)]

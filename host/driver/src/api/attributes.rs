@@ -20,7 +20,7 @@ pub fn attribute(number: u32) -> Option<u32> {
         10 | 51 | 106 => 32,   // a warp; a texture's pitch; blocks on an SM
         13 => 1_980_000,       // the clock, in kHz
         14 | 30 => 512,        // alignments
-        16 => h100::MULTIPROCESSORS,
+        16 => h100::SM_COUNT,
         36 => 2_619_000, // the memory's clock
         37 => 5120,      // and its bus
         38 => 50 << 20,  // L2

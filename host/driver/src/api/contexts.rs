@@ -1,12 +1,12 @@
 //! Making, choosing and ending contexts, and their settings.
 
-use warplab_ptx::launch::DEFAULT_STACK_BYTES;
+use warplab_ptx::launch::{DEFAULT_HEAP_BYTES, DEFAULT_STACK_BYTES};
 
 use super::{Table, check_device};
 use crate::state::Process;
-use crate::state::contexts::{Context, PRIMARY, Setting};
+use crate::state::contexts::{Context, HEAP_LIMIT, PRIMARY, Setting};
 use crate::status::{Result, Status, require};
-use crate::work::{lifetime, order};
+use crate::work::{lifetime, memory, order};
 
 const ALL_FLAGS: u32 = 0xff;
 pub const PRIORITIES: std::ops::RangeInclusive<i32> = -5..=0;
@@ -123,6 +123,10 @@ pub const SETTINGS: Table = &[
     }),
     ("cuCtxSetLimit cudaDeviceSetLimit", |p, [limit, value, ..]| {
         default_limit(limit)?;
+        if limit as u32 == HEAP_LIMIT {
+            let in_use = p.allocations.bytes_in_use;
+            memory::check_room(p, value, in_use)?;
+        }
         set(p, Setting::Limit(limit as u32), value)
     }),
     ("cuCtxGetStreamPriorityRange cudaDeviceGetStreamPriorityRange", |p, [least, greatest, ..]| {
@@ -153,7 +157,7 @@ fn set_primary_flags(p: &mut Process, flags: u64) -> Result {
 
 /// The stack, the buffer of `printf`, the heap, and four that concern nothing that is simulated.
 fn default_limit(limit: u64) -> Result<u64> {
-    let limits = [DEFAULT_STACK_BYTES as u64, 8_650_752, 8 << 20, 2, 2048, 64, 0];
+    let limits = [DEFAULT_STACK_BYTES as u64, 8_650_752, DEFAULT_HEAP_BYTES as u64, 2, 2048, 64, 0];
     limits.get(limit as u32 as usize).copied().ok_or(Status::INVALID_VALUE)
 }
 

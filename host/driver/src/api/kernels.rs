@@ -124,7 +124,7 @@ pub const FUNCTIONS: Table = &[
                 let blocks = resident_blocks(p, function, &entry, threads, shared);
                 best = if blocks * threads > best.0 * best.1 { (blocks, threads) } else { best };
             }
-            p.program.put_int(grid, best.0 * h100::MULTIPROCESSORS)?;
+            p.program.put_int(grid, best.0 * h100::SM_COUNT)?;
             p.program.put_int(block, best.1)
         },
     ),
@@ -233,7 +233,7 @@ fn set_attribute(p: &mut Process, function: Handle, number: u32, value: u32) -> 
     Ok(())
 }
 
-/// On one multiprocessor.
+/// On one SM.
 fn resident_blocks(
     p: &Process,
     function: Handle,
@@ -247,6 +247,5 @@ fn resident_blocks(
         return 0;
     }
     let shared = (entry.static_shared_bytes + dynamic_shared).next_multiple_of(128);
-    h100::resident_blocks(threads.div_ceil(32) as usize, shared as usize) as u32
-        / h100::MULTIPROCESSORS
+    h100::resident_blocks(threads.div_ceil(32) as usize, shared as usize) as u32 / h100::SM_COUNT
 }

@@ -1,4 +1,4 @@
-//! The descriptions of arrays that kernels give to the copy engine.
+//! The descriptions of arrays that kernels give to TMA.
 
 use warplab_sim::{Dimension, TensorMap};
 

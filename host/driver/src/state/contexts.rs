@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use warplab_ptx::launch::DEFAULT_STACK_BYTES;
-
 use super::Handle;
 use crate::status::{Result, Status};
 
@@ -20,9 +18,14 @@ pub struct Context {
     pub is_failure_known: bool,
 }
 
+/// The numbers of the limits that the simulator keeps to.
+pub const STACK_LIMIT: u32 = 0;
+pub const HEAP_LIMIT: u32 = 2;
+
 impl Context {
-    pub fn stack_bytes(&self) -> usize {
-        self.settings.get(&Setting::Limit(0)).map_or(DEFAULT_STACK_BYTES, |&bytes| bytes as usize)
+    /// None if the program has left it as it was.
+    pub fn limit(&self, number: u32) -> Option<usize> {
+        self.settings.get(&Setting::Limit(number)).map(|&bytes| bytes as usize)
     }
 }
 

@@ -8,6 +8,7 @@ use super::order::{self, Use};
 use super::{counted, loading, memory, verdicts};
 use crate::report::Launched;
 use crate::state::allocations::Kind;
+use crate::state::contexts::{HEAP_LIMIT, STACK_LIMIT};
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status};
 
@@ -79,11 +80,7 @@ pub fn launch(p: &mut Process, launch: &Launch) -> Result {
         let cause = format!(
             "all blocks of a cooperative launch must run at once, and the GPU holds {room}"
         );
-        refuse(
-            p,
-            cause,
-            "size the grid by the occupancy of each multiprocessor, times their number",
-        );
+        refuse(p, cause, "size the grid by the occupancy of each SM, times their number");
         return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
     }
     let allowed = max_dynamic_shared(p, launch.function, &entry);
@@ -103,7 +100,9 @@ pub fn launch(p: &mut Process, launch: &Launch) -> Result {
         return Ok(());
     }
 
-    valid.stack_bytes = p.contexts.get(context)?.stack_bytes();
+    let limits = p.contexts.get(context)?;
+    valid.stack_bytes = limits.limit(STACK_LIMIT).unwrap_or(valid.stack_bytes);
+    valid.heap_bytes = limits.limit(HEAP_LIMIT).unwrap_or(valid.heap_bytes);
     arguments.iter_mut().for_each(|argument| reach_host_memory(p, argument));
     for (start, mirror) in p.allocations.mirrors.clone() {
         let bytes = p.program.read(start, p.allocations.all[&start].bytes as usize)?;

@@ -10,6 +10,19 @@ use crate::wire;
 
 const H100_MEMORY_BYTES: u64 = 80 << 30;
 
+/// What only the simulator has no room for is also reported as unsupported.
+pub fn check_room(p: &mut Process, bytes: u64, in_use: u64) -> Result {
+    if bytes <= MEMORY_BYTES - in_use {
+        return Ok(());
+    } else if bytes < H100_MEMORY_BYTES - in_use {
+        let limit = MEMORY_BYTES >> 30;
+        p.reporter.unsupported(format!(
+            "the program wants more than the simulator's {limit} GiB of memory"
+        ));
+    }
+    Err(Status::OUT_OF_MEMORY)
+}
+
 /// Allocates device, pinned or managed memory, and stores its address at `out`.
 pub fn allocate(p: &mut Process, out: u64, kind: Kind, bytes: u64, flags: u32) -> Result {
     let context = p.context()?;
@@ -19,15 +32,7 @@ pub fn allocate(p: &mut Process, out: u64, kind: Kind, bytes: u64, flags: u32) -
         return require(!["cuMemAlloc", "cuMemAllocManaged"].contains(&&*p.reporter.site.function));
     }
     let in_use = if kind == Kind::Pinned { 0 } else { p.allocations.bytes_in_use };
-    if bytes > MEMORY_BYTES - in_use {
-        if bytes < H100_MEMORY_BYTES - in_use {
-            let limit = MEMORY_BYTES >> 30;
-            p.reporter.unsupported(format!(
-                "the program wants more than the simulator's {limit} GiB of memory"
-            ));
-        }
-        return Err(Status::OUT_OF_MEMORY);
-    }
+    check_room(p, bytes, in_use)?;
     let name = new_name(p);
     let start = match kind {
         Kind::Device => p.simulator.allocate_bytes(&name, bytes as usize),

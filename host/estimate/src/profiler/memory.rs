@@ -17,34 +17,33 @@ const STACKS: usize = (1 << 24) - 1;
 
 impl Profiler {
     pub(super) fn in_constant(&mut self, event: &Event, access: &Access) {
-        let (seat, lanes) = (event.at.seat, event.lanes - access.refused);
+        let (ids, lanes) = (event.at.ids, event.lanes - access.refused);
         // At a fixed address, it is an operand of the instruction that uses it.
         if self.prices[event.at.path.pc as usize].is_uniform {
-            let (warp, tally) = self.seen.parts(seat);
+            let (warp, tally) = self.seen.parts(ids);
             tally.load[Unit::Issue] -= warp.weight / 4.0;
         } else {
             let addresses = traffic::distinct(lanes, |lane| access.offsets[lane]).len() as f64;
-            self.seen.occupy(seat, Unit::Constant, addresses * h100::CONSTANT_ADDRESS);
+            self.seen.occupy(ids, Unit::Constant, addresses * h100::CONSTANT_ADDRESS);
             self.seen.complete(event, h100::L1_LATENCY);
         }
     }
 
     pub(super) fn in_shared(&mut self, event: &Event, access: &Access) {
-        let (seen, seat) = (&mut self.seen, event.at.seat);
+        let (seen, ids) = (&mut self.seen, event.at.ids);
         let key = (access.id, access.offsets[event.lanes.first()]);
         match event.instruction.op {
             Op::Async(AsyncOp::BulkLoad { .. }) if access.issuer.is_none() => {
                 (seen.step.mbarrier, seen.step.copies) = (Some(key), seen.step.copies + 1)
             }
             Op::Mbarrier(op) => {
-                let Cluster { warps, mbarriers, .. } = &mut seen.clusters[seat.room];
-                let (clock, last) =
-                    (&mut warps[seat.warp].clock, mbarriers.entry(key).or_default());
+                let Cluster { warps, mbarriers, .. } = &mut seen.clusters[ids.resident];
+                let (clock, last) = (&mut warps[ids.warp].clock, mbarriers.entry(key).or_default());
                 match op {
                     MbarrierOp::Wait { .. } => {
                         let last = *last;
-                        seen.wait(seat, last);
-                        seen.parts(seat).0.clock.raise_floor();
+                        seen.wait(ids, last);
+                        seen.parts(ids).0.clock.raise_floor();
                     }
                     MbarrierOp::ArriveAfterCopies { .. } => {
                         *last = last.or_later(*clock.engine(Engine::Copy))
@@ -62,28 +61,28 @@ impl Profiler {
                 let loops = !atomics::is_native_in_shared(access);
                 // A loop also has to go round again when another warp gets in first.
                 if loops && lanes.iter().all(|lane| access.offsets[lane] == key.1) {
-                    let block = &mut seen.clusters[seat.room].blocks[seat.rank];
+                    let block = &mut seen.clusters[ids.resident].blocks[ids.rank];
                     let rivals = block.rivals.entry(key).or_default();
-                    *rivals |= 1 << (seat.warp % 32);
+                    *rivals |= 1 << (ids.warp % 32);
                     passes *= f64::from(rivals.count_ones());
                 }
                 let Cost { slots, latency, .. } = h100::SHARED_ATOMIC[usize::from(loops)];
-                let (warp, tally) = seen.parts(seat);
+                let (warp, tally) = seen.parts(ids);
                 tally.count_passes(passes, 1.0, warp.weight);
                 tally.load[Unit::Issue] += passes * slots / 4.0 * warp.weight;
                 tally.load[Unit::SharedAtomics] += passes * cycles * warp.weight;
                 let at = warp.clock.now + passes * latency;
-                seen.wait(seat, Moment { at, cause: None });
+                seen.wait(ids, Moment { at, cause: None });
                 seen.complete(event, h100::SHARED_LATENCY + passes * latency);
             }
             // The data of a copy comes in on the path that its read has paid for.
             Op::Async(AsyncOp::Copy { .. }) => {}
             _ => {
                 let Some(cost) = traffic::cost(event, access) else { return };
-                let (warp, tally) = seen.parts(seat);
+                let (warp, tally) = seen.parts(ids);
                 tally.count_passes(cost.paid.into(), cost.fewest.into(), warp.weight);
                 tally.shared = Some(access.action);
-                seen.occupy(seat, Unit::Shared, cost.paid.into());
+                seen.occupy(ids, Unit::Shared, cost.paid.into());
                 seen.complete(event, h100::SHARED_LATENCY + 2.0 * f64::from(cost.paid - 1));
             }
         }
@@ -94,18 +93,18 @@ impl Profiler {
         let place = |lane: usize, word| {
             ((request.addresses[lane] as u32 / 4) as i64 + word) * 128 + 4 * lane as i64
         };
-        self.seen.parts(event.at.seat).1.is_local = true;
+        self.seen.parts(event.at.ids).1.is_local = true;
         for word in 0..request.bytes().div_ceil(4) {
             let offsets = std::array::from_fn(|lane| place(lane, word as i64));
             caches::touches(
-                STACKS - event.at.seat.warp,
+                STACKS - event.at.ids.warp,
                 request.lanes,
                 &offsets,
                 4,
                 &mut self.touches,
             );
             self.seen.occupy(
-                event.at.seat,
+                event.at.ids,
                 Unit::L1,
                 l1_cycles(request.lanes, &offsets, 4, self.touches.len()),
             );
@@ -115,12 +114,12 @@ impl Profiler {
 
     /// A stack is written before it is read, so DRAM has a part only if the stacks overflow L2.
     fn in_stack(&mut self, event: &Event, action: Action) {
-        let (seen, seat, mut latency) = (&mut self.seen, event.at.seat, h100::L1_LATENCY);
-        let Cluster { blocks, warps, .. } = &mut seen.clusters[seat.room];
-        let (warp, tally) = (&mut warps[seat.warp], &mut seen.tallies[seen.step.tally as usize]);
+        let (seen, ids, mut latency) = (&mut self.seen, event.at.ids, h100::L1_LATENCY);
+        let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
+        let (warp, tally) = (&mut warps[ids.warp], &mut seen.tallies[seen.step.tally as usize]);
         for &touch in &self.touches {
             let found =
-                blocks[seat.rank].l1.load(touch, (seat.warp, &mut warp.intake[0]), &self.launch);
+                blocks[ids.rank].l1.load(touch, (ids.warp, &mut warp.intake[0]), &self.launch);
             if action != Action::Read {
                 let through = warp.weight * h100::LOCAL_WRITE_THROUGH;
                 tally.cross_to_l2(touch.sectors, action, false, through);
@@ -142,13 +141,13 @@ impl Profiler {
     }
 
     pub(super) fn in_global(&mut self, event: &Event, access: &Access, array: usize) {
-        let (seen, seat, action) = (&mut self.seen, event.at.seat, access.action);
+        let (seen, ids, action) = (&mut self.seen, event.at.ids, access.action);
         let (lanes, size, is_bulk) =
             (event.lanes - access.refused, access.region.bytes.len(), access.issuer.is_some());
         caches::touches(array, lanes, access.offsets, access.bytes(), &mut self.touches);
         self.effort += 2 * self.touches.len() as u64;
-        let Cluster { blocks, warps, fetched, mbarriers } = &mut seen.clusters[seat.room];
-        let (block, warp) = (&mut blocks[seat.rank], &mut warps[seat.warp]);
+        let Cluster { blocks, warps, fetched, mbarriers } = &mut seen.clusters[ids.resident];
+        let (block, warp) = (&mut blocks[ids.rank], &mut warps[ids.warp]);
         let (tally, weight) = (&mut seen.tallies[seen.step.tally as usize], warp.weight);
         tally.global = Some(action);
 
@@ -162,7 +161,7 @@ impl Profiler {
             let (mut sectors, mut chance) = (touch.sectors, 1.0);
             if uses_l1 {
                 let Found { missing, lost, .. } =
-                    block.l1.load(touch, (seat.warp, &mut warp.intake[0]), &self.launch);
+                    block.l1.load(touch, (ids.warp, &mut warp.intake[0]), &self.launch);
                 (sectors, chance) =
                     if missing == 0 || lost >= 0.5 { (sectors, lost) } else { (missing, 1.0) };
                 chance *= 1.0 - inherited;
@@ -174,8 +173,8 @@ impl Profiler {
             if seen.step.copies <= 1 {
                 tally.cross_to_l2(sectors, action, is_bulk, weight * chance);
             }
-            let so_far = Intake::new(*fetched, seat.warp, warp.intake[1], &self.launch);
-            let user = User { cluster: seat.cluster, fetched: so_far, weight };
+            let so_far = Intake::new(*fetched, ids.warp, warp.intake[1], &self.launch);
+            let user = User { cluster: ids.cluster, fetched: so_far, weight };
             // An atomic needs what was there, as a write to part of a sector does.
             let bytes = if action == Action::Atomic { 0 } else { touch.bytes };
             let traffic = seen.l2.access(
@@ -229,7 +228,7 @@ impl Profiler {
             );
         }
         let cycles = l1_cycles(lanes, access.offsets, access.bytes(), self.touches.len());
-        seen.occupy(seat, Unit::L1, cycles);
+        seen.occupy(ids, Unit::L1, cycles);
         seen.complete(event, latency + cycles);
     }
 }

@@ -7,7 +7,7 @@ use warplab_ptx::syntax::Space;
 use warplab_ptx::{Location, Type, ValidLaunch};
 use warplab_sim::profiling::Profiler as _;
 use warplab_sim::profiling::instruction::{AsyncOp, Collective, Engine, Op, Pc, Strength};
-use warplab_sim::profiling::{Access, Event, Grid, RegionId, Request, Seat, Viewer};
+use warplab_sim::profiling::{Access, Event, Grid, RegionId, Request, Viewer, WarpIds};
 use warplab_sim::{Action, Memory};
 
 use crate::atomics::HotSpots;
@@ -40,7 +40,7 @@ struct Seen {
     /// Where each instruction's is. One in a library has a tally for each call.
     numbers: Vec<Option<u32>>,
     called: FxHashMap<(Pc, Pc), u32>,
-    /// By room.
+    /// By resident cluster.
     clusters: Vec<Cluster>,
     l2: L2,
     hot_spots: HotSpots,
@@ -83,7 +83,7 @@ struct Block {
     /// When the last warp came to a barrier, and when the last barrier let them go.
     gathered: f64,
     released: f64,
-    /// When the copy engine is free.
+    /// When TMA is free.
     engine: f64,
     /// The warps that have looped on an atomic at each address of shared memory, a bit for each.
     rivals: FxHashMap<(RegionId, i64), u32>,
@@ -139,20 +139,20 @@ impl warplab_sim::profiling::Profiler for Profiler {
         self.seen.l2.sharing.iter().any(|apart| apart.abs_diff(distance) < length)
     }
 
-    fn weigh(&mut self, seat: &Seat, factor: f64) {
-        let warp = &mut self.seen.clusters[seat.room].warps[seat.warp];
+    fn weigh(&mut self, ids: &WarpIds, factor: f64) {
+        let warp = &mut self.seen.clusters[ids.resident].warps[ids.warp];
         warp.weighed.push((factor, warp.intake));
         warp.weight *= factor;
         self.seen.has_skipped = true;
     }
 
     /// The passes that were skipped would have filled the caches too.
-    fn stop_weighing(&mut self, seat: &Seat) {
-        let Cluster { blocks, warps, fetched, .. } = &mut self.seen.clusters[seat.room];
-        let warp = &mut warps[seat.warp];
+    fn stop_weighing(&mut self, ids: &WarpIds) {
+        let Cluster { blocks, warps, fetched, .. } = &mut self.seen.clusters[ids.resident];
+        let warp = &mut warps[ids.warp];
         let Some((factor, before)) = warp.weighed.pop() else { return };
         warp.weight /= factor;
-        for (level, all) in [&mut blocks[seat.rank].l1.filled, fetched].into_iter().enumerate() {
+        for (level, all) in [&mut blocks[ids.rank].l1.filled, fetched].into_iter().enumerate() {
             let skipped = (warp.intake[level] - before[level]) * (factor - 1.0);
             warp.intake[level] += skipped;
             *all += skipped;
@@ -187,16 +187,16 @@ impl Seen {
     }
 
     /// The running warp, and the tally of its instruction.
-    fn parts(&mut self, seat: &Seat) -> (&mut Warp, &mut Tally) {
+    fn parts(&mut self, ids: &WarpIds) -> (&mut Warp, &mut Tally) {
         (
-            &mut self.clusters[seat.room].warps[seat.warp],
+            &mut self.clusters[ids.resident].warps[ids.warp],
             &mut self.tallies[self.step.tally as usize],
         )
     }
 
     /// Moves a warp's clock on to a moment, and puts the wait down to its cause.
-    fn wait(&mut self, seat: &Seat, Moment { at, cause }: Moment) {
-        let warp = &mut self.clusters[seat.room].warps[seat.warp];
+    fn wait(&mut self, ids: &WarpIds, Moment { at, cause }: Moment) {
+        let warp = &mut self.clusters[ids.resident].warps[ids.warp];
         let cycles = (at - warp.clock.now).max(0.0);
         warp.clock.now += cycles;
         warp.cycles += cycles * warp.weight;
@@ -205,17 +205,17 @@ impl Seen {
     }
 
     /// Adds to the load on a unit, for which the warp has to stay.
-    fn occupy(&mut self, seat: &Seat, unit: Unit, cycles: f64) {
-        let (warp, tally) = self.parts(seat);
+    fn occupy(&mut self, ids: &WarpIds, unit: Unit, cycles: f64) {
+        let (warp, tally) = self.parts(ids);
         tally.load[unit] += cycles * warp.weight;
         let at = warp.clock.now + cycles;
-        self.wait(seat, Moment { at, cause: None });
+        self.wait(ids, Moment { at, cause: None });
     }
 
     /// Says when the access in hand is over.
     fn complete(&mut self, event: &Event, latency: f64) {
         let done = Moment { at: self.step.start.at + latency, cause: Some(self.step.tally) };
-        let clock = &mut self.parts(event.at.seat).0.clock;
+        let clock = &mut self.parts(event.at.ids).0.clock;
         match event.instruction.op {
             Op::Async(AsyncOp::Copy { .. }) => {
                 *clock.engine(Engine::Copy) = clock.engine(Engine::Copy).or_later(done)
@@ -232,31 +232,31 @@ impl Viewer for Profiler {
         self.start_again();
     }
 
-    fn entering(&mut self, grid: &Grid, seat: &Seat) {
+    fn entering(&mut self, grid: &Grid, ids: &WarpIds) {
         let (shape, clusters) = (&grid.shape, &mut self.seen.clusters);
-        let weight = f64::from(u8::from(seat.cluster >= self.seen.first_counted));
+        let weight = f64::from(u8::from(ids.cluster >= self.seen.first_counted));
         let block =
-            |rank| Block { position: shape.block_at(seat.cluster, rank), ..Block::default() };
+            |rank| Block { position: shape.block_at(ids.cluster, rank), ..Block::default() };
         let warps = (0..shape.blocks_per_cluster * shape.warps_per_block)
             .map(|_| Warp { weight, ..Warp::default() });
-        clusters.resize_with(clusters.len().max(seat.room + 1), Cluster::default);
+        clusters.resize_with(clusters.len().max(ids.resident + 1), Cluster::default);
         let blocks = (0..shape.blocks_per_cluster).map(block).collect();
-        clusters[seat.room] = Cluster { blocks, warps: warps.collect(), ..Cluster::default() };
+        clusters[ids.resident] = Cluster { blocks, warps: warps.collect(), ..Cluster::default() };
         self.effort += 8 * shape.warps_per_block as u64;
     }
 
     fn instruction(&mut self, event: &Event) {
         self.counting.iter_mut().for_each(|counting| counting.instruction(event));
-        let (seen, seat, it) = (&mut self.seen, event.at.seat, event.instruction);
+        let (seen, ids, it) = (&mut self.seen, event.at.ids, event.instruction);
         let (mut price, base) =
             (self.prices[event.at.path.pc as usize], event.at.path.frame.registers);
         let number = seen.tally_of(event, &price);
         // The simulator works these out a lane at a time.
         let is_slow = matches!(it.op, Op::Compute(operation, whole) if whole.is_none() || operation.ty == Type::F64);
         self.effort += if is_slow { 6 } else { 1 };
-        let Cluster { blocks, warps, .. } = &mut seen.clusters[seat.room];
+        let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
         let (block, warp, tally) =
-            (&mut blocks[seat.rank], &mut warps[seat.warp], &mut seen.tallies[number as usize]);
+            (&mut blocks[ids.rank], &mut warps[ids.warp], &mut seen.tallies[number as usize]);
         if std::mem::take(&mut warp.is_at_barrier) {
             warp.cycles += (block.released - warp.clock.now).max(0.0) * warp.weight;
             warp.clock.now = warp.clock.now.max(block.released);
@@ -313,9 +313,9 @@ impl Viewer for Profiler {
             at: clock.now.max(start.at) + interval,
             cause: start.cause.filter(|_| start.at > clock.now),
         };
-        seen.wait(seat, next);
-        let Cluster { blocks, warps, .. } = &mut seen.clusters[seat.room];
-        let (block, warp) = (&mut blocks[seat.rank], &mut warps[seat.warp]);
+        seen.wait(ids, next);
+        let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
+        let (block, warp) = (&mut blocks[ids.rank], &mut warps[ids.warp]);
         if price.is_fence {
             warp.clock.raise_floor();
         }
@@ -351,11 +351,11 @@ impl Viewer for Profiler {
         }
     }
 
-    fn block_finished(&mut self, seat: &Seat) {
+    fn block_finished(&mut self, ids: &WarpIds) {
         let seen = &mut self.seen;
-        if seat.cluster >= seen.first_counted {
-            let Cluster { warps, blocks, .. } = &seen.clusters[seat.room];
-            let own = warps.chunks(warps.len() / blocks.len()).nth(seat.rank).into_iter().flatten();
+        if ids.cluster >= seen.first_counted {
+            let Cluster { warps, blocks, .. } = &seen.clusters[ids.resident];
+            let own = warps.chunks(warps.len() / blocks.len()).nth(ids.rank).into_iter().flatten();
             let cycles = own.map(|warp| warp.cycles).fold(0.0, f64::max);
             (seen.blocks, seen.latency, seen.longest) =
                 (seen.blocks + 1.0, seen.latency + cycles, seen.longest.max(cycles));

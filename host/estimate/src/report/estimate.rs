@@ -45,7 +45,7 @@ pub enum Limit {
     ConstantMemory,
     Atomics,
     Barriers,
-    /// The four instructions that a multiprocessor starts in a cycle.
+    /// The four instructions that an SM starts in a cycle.
     Issue,
     Fp32,
     Fp64,
@@ -131,13 +131,13 @@ pub enum WasteKind {
     SharedReloads,
     /// The share of issue slots that go to exact division and roots.
     Division,
-    /// The share of a multiprocessor's warps that it can hold.
+    /// The share of an SM's warps that it can hold.
     LowOccupancy,
     /// The warp instructions that a block runs in its life.
     ShortBlocks,
 }
 
-/// How much of a kernel a multiprocessor holds at once.
+/// How much of a kernel an SM holds at once.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Occupancy {

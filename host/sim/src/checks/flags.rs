@@ -9,8 +9,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, Tree};
+use super::epoch::Epoch;
 use super::ordering::Order;
-use super::stamp::Stamp;
 use crate::kernel::instruction::{MemoryOp, Ordering, Scope};
 use crate::lanes::Lanes;
 use crate::report::Action;
@@ -29,7 +29,7 @@ struct Flag {
     /// The cluster and the thread of the last `.release`, whose own later stores carry it on.
     releaser: Option<(u64, u32)>,
     /// Reads that found the latest value, and so come after every atomic that led to it.
-    observers: Vec<Stamp>,
+    observers: Vec<Epoch>,
     /// Whether there has ever been one.
     is_watched: bool,
     /// Whether any has been in a loop that waits for the value to change.
@@ -42,10 +42,10 @@ impl Flags {
     /// The release and the acquire that go with these lanes' strong access to one place.
     pub fn pass_through(&mut self, order: &mut Order, offset: i64, lanes: Lanes, op: &MemoryOp) {
         let (at, Ordering { scope: widest, acquire, release, is_stated }) = (order.at, op.ordering);
-        let cluster = at.seat.cluster;
+        let cluster = at.ids.cluster;
         let audience = |scope| match scope {
             Scope::Block => {
-                (scope, cluster * at.grid.shape.blocks_per_cluster as u64 + at.seat.rank as u64)
+                (scope, cluster * at.grid.shape.blocks_per_cluster as u64 + at.ids.rank as u64)
             }
             Scope::Cluster => (scope, cluster),
             Scope::Device => (scope, 0),
@@ -61,7 +61,7 @@ impl Flags {
         };
 
         // An update adds to what its location passes on. Another thread's store starts afresh.
-        let writer = Some((cluster, at.seat.agent(lanes.first())));
+        let writer = Some((cluster, at.ids.agent(lanes.first())));
         if op.action == Action::Write && flag.releaser != writer {
             (flag.released, flag.releaser, flag.meant) = Default::default();
         }
@@ -121,9 +121,9 @@ impl Flag {
             self.observers.clear();
         }
         for lane in lanes.iter().filter(|_| op.usage.observes) {
-            let read = order.stamp(order.at.seat.agent(lane));
+            let read = order.epoch(order.at.ids.agent(lane));
             let is_same =
-                |other: &Stamp| (other.cluster, other.agent) == (read.cluster, read.agent);
+                |other: &Epoch| (other.cluster, other.agent) == (read.cluster, read.agent);
             if self.observers.len() < MOST_OBSERVERS && !self.observers.iter().any(is_same) {
                 self.observers.push(read);
             }

@@ -13,7 +13,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::stamp::{Stamp, StampFormat};
+use super::epoch::{Epoch, EpochFormat};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Offsets};
 
@@ -35,10 +35,10 @@ pub struct Visit<'a> {
     pub size: usize,
     pub region_bytes: usize,
     pub class: Class,
-    /// Lane 0's packed stamp, and the step from each lane's to the next.
-    pub stamp: u64,
+    /// Lane 0's packed epoch, and the step from each lane's to the next.
+    pub epoch: u64,
     pub step: u64,
-    pub format: StampFormat,
+    pub format: EpochFormat,
     /// Whether each agent's own earlier accesses are ordered before these, as a thread's are.
     pub by_threads: bool,
     /// How many accesses the lists may hold for this array. Zero when two are enough.
@@ -51,15 +51,15 @@ pub struct Stretch {
     pub size: usize,
     pub lanes: usize,
     pub class: Class,
-    /// The first thread's packed stamp.
-    pub stamp: u64,
-    pub format: StampFormat,
+    /// The first thread's packed epoch.
+    pub epoch: u64,
+    pub format: EpochFormat,
 }
 
 pub struct Conflict {
     pub lane: usize,
     pub offset: usize,
-    pub earlier: Stamp,
+    pub earlier: Epoch,
     pub class: Class,
 }
 
@@ -89,13 +89,13 @@ impl History {
     /// The class under which [`keep`](Self::keep) files an access.
     pub const KEPT: Class = Class::Read;
 
-    /// Records the accesses. `is_known` says whether a stamp is ordered before a lane's access.
+    /// Records the accesses. `is_known` says whether an epoch is ordered before a lane's access.
     #[inline]
     pub fn visit(&mut self, visit: &Visit, is_known: impl Fn(usize, u64) -> bool) -> Vec<Conflict> {
         let shift = self.fit(visit.size.ilog2());
         let cells = (visit.region_bytes >> shift) + 1;
-        let stamp_of = |lane: usize| visit.stamp + visit.step * lane as u64;
-        let same_agent = |lane, earlier| visit.format.same_agent(earlier, stamp_of(lane));
+        let epoch_of = |lane: usize| visit.epoch + visit.step * lane as u64;
+        let same_agent = |lane, earlier| visit.format.same_agent(earlier, epoch_of(lane));
         let is_ordered = |lane, earlier| {
             earlier == 0 || visit.by_threads && same_agent(lane, earlier) || is_known(lane, earlier)
         };
@@ -132,7 +132,7 @@ impl History {
                         conflict(lane, *write, Class::Write);
                     }
                     if visit.class == Class::Write {
-                        *write = stamp_of(lane);
+                        *write = epoch_of(lane);
                     }
                 }
             }
@@ -157,7 +157,7 @@ impl History {
                     let stands = |earlier| {
                         earlier != 0 && !same_agent(lane, earlier) && !is_known(lane, earlier)
                     };
-                    group.add(cell_of(lane), stamp_of(lane), stands, visit.room);
+                    group.add(cell_of(lane), epoch_of(lane), stands, visit.room);
                 }
             }
         }
@@ -168,7 +168,7 @@ impl History {
     /// cells that exist, or there is a conflict. Then it does nothing, and returns false.
     #[inline(always)]
     pub fn try_visit(&mut self, stretch: &Stretch, is_known: impl Fn(u64) -> bool) -> bool {
-        let &Stretch { size, lanes, class, stamp, format, .. } = stretch;
+        let &Stretch { size, lanes, class, epoch, format, .. } = stretch;
         let step = format.agent_unit();
         let cells = stretch.bytes.start >> size.ilog2()..stretch.bytes.end >> size.ilog2();
         let [reads, atomics @ ..] = &mut self.groups;
@@ -177,45 +177,45 @@ impl History {
         }
         let writes = self.writes.get_mut(cells.clone()).unwrap_or_default();
         let ends = reads.ends.get_mut(cells.clone()).unwrap_or_default();
-        let stamps = || (0..).map(|lane| stamp + lane * step);
+        let epochs = || (0..).map(|lane| epoch + lane * step);
         let stands =
             |earlier, own| !format.same_agent(earlier, own) && earlier != 0 && !is_known(earlier);
         // Cells are often one thread's alone, which can be seen for all at once, without a branch.
         let is_own = |differences| format.same_agent(differences, 0);
         let by_writes =
-            writes.iter().zip(stamps()).fold(0, |odd, (write, own)| odd | (write ^ own));
-        if !is_own(by_writes) && writes.iter().zip(stamps()).any(|(&write, own)| stands(write, own))
+            writes.iter().zip(epochs()).fold(0, |odd, (write, own)| odd | (write ^ own));
+        if !is_own(by_writes) && writes.iter().zip(epochs()).any(|(&write, own)| stands(write, own))
         {
             return false;
         }
         if class == Class::Write {
             let by_reads = ends
                 .iter()
-                .zip(stamps())
+                .zip(epochs())
                 .fold(0, |odd, ([low, high], own)| odd | (low ^ own) | high);
             let has_readers = !is_own(by_reads)
                 && ends
                     .iter()
-                    .zip(stamps())
+                    .zip(epochs())
                     .any(|(&[low, high], own)| stands(low, own) || high != 0 && stands(high, own));
             if has_readers || writes.is_empty() {
                 return false;
             }
-            writes.iter_mut().zip(stamps()).for_each(|(write, own)| *write = own);
+            writes.iter_mut().zip(epochs()).for_each(|(write, own)| *write = own);
             ends.fill([0; 2]);
             return true;
         }
         // Of several threads on one cell, the first and the last speak for all.
-        let last = (lanes > cells.len()).then(|| stamp + (lanes as u64 - 1) * step);
+        let last = (lanes > cells.len()).then(|| epoch + (lanes as u64 - 1) * step);
         if ends.is_empty()
             || last.zip(writes.first()).is_some_and(|(own, &write)| stands(write, own))
         {
             return false;
         }
         if ends.as_flattened().iter().fold(0, |any, reader| any | reader) == 0 {
-            ends.iter_mut().zip(stamps()).for_each(|([low, _], own)| *low = own);
+            ends.iter_mut().zip(epochs()).for_each(|([low, _], own)| *low = own);
         } else {
-            for (ends, own) in ends.iter_mut().zip(stamps()) {
+            for (ends, own) in ends.iter_mut().zip(epochs()) {
                 join_ends(ends, own, |earlier| stands(earlier, own));
             }
         }
@@ -245,7 +245,7 @@ impl History {
         self.shift.is_some_and(|shift| 1 << shift < bytes)
     }
 
-    /// The packed stamp of a byte's last plain write.
+    /// The packed epoch of a byte's last plain write.
     pub fn last_write(&self, offset: usize) -> Option<u64> {
         self.writes.get(offset >> self.shift?).copied().filter(|&word| word != 0)
     }
@@ -260,7 +260,7 @@ impl History {
         &self,
         visit: &Visit,
         classes: &[Class],
-        judge: impl Fn(usize, Stamp) -> Option<T>,
+        judge: impl Fn(usize, Epoch) -> Option<T>,
     ) -> Vec<(Conflict, T)> {
         let shift = self.shift.unwrap_or(0);
         let in_cell = |lane: usize, offset: usize, class: Class| {
@@ -282,14 +282,14 @@ impl History {
 
     /// The bytes that have been accessed in this way, in order. Those written count only as that.
     pub fn touched(&self, class: Class) -> Vec<std::ops::Range<usize>> {
-        let (stamps, step) = match self.groups.get(class as usize) {
+        let (epochs, step) = match self.groups.get(class as usize) {
             Some(group) => (group.ends.as_flattened(), 2),
             None => (&self.writes[..], 1),
         };
         let (shift, mut start) = (self.shift.unwrap_or(0), 0);
         let is_written = |cell| step == 2 && self.writes.get(cell).is_some_and(|&write| write != 0);
-        let cells = stamps.iter().step_by(step).enumerate();
-        let mut cells = cells.map(|(cell, &stamp)| stamp != 0 && !is_written(cell)).chain([false]);
+        let cells = epochs.iter().step_by(step).enumerate();
+        let mut cells = cells.map(|(cell, &epoch)| epoch != 0 && !is_written(cell)).chain([false]);
         let next_run = || {
             let first = start + cells.position(|is_touched| is_touched)?;
             let end = first + 1 + cells.position(|is_touched| !is_touched)?;
@@ -332,11 +332,11 @@ impl History {
 impl Group {
     #[inline(always)]
     fn find(&self, cell: usize, wanted: impl Fn(u64) -> bool) -> Option<u64> {
-        let found = self.ends[cell].into_iter().find(|&stamp| wanted(stamp));
+        let found = self.ends[cell].into_iter().find(|&epoch| wanted(epoch));
         if found.is_some() || self.kept == 0 {
             return found;
         }
-        self.between.get(&cell)?.iter().copied().find(|&stamp| wanted(stamp))
+        self.between.get(&cell)?.iter().copied().find(|&epoch| wanted(epoch))
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ use crate::kernel::instruction::{Collective, Instruction, Op, Pc, Program, Slot,
 use crate::lanes::Lanes;
 use crate::memory::address;
 use crate::report::{Action, Party};
-use crate::threads::{At, Operands, Path, Seat, Wait};
+use crate::threads::{At, Operands, Path, Wait, WarpIds};
 
 /// A sequence counts as repeating once it has been seen this many times.
 const REPETITIONS: usize = 3;
@@ -29,7 +29,7 @@ const LOOK_BACK: usize = 16;
 #[derive(Default)]
 pub struct Observer {
     is_in_second: bool,
-    /// By room and warp.
+    /// By resident cluster and warp.
     warps: BTreeMap<(usize, usize), WarpRecord>,
     code: FxHashMap<Pc, Met>,
 }
@@ -100,7 +100,7 @@ impl Observer {
             met.addresses = Some(start.min(low)..=end.max(high));
         }
 
-        let warp = self.warps.entry((at.seat.room, at.seat.warp)).or_default();
+        let warp = self.warps.entry((at.ids.resident, at.ids.warp)).or_default();
         let [ran, skipped] =
             warp.outcomes[usize::from(self.is_in_second)].entry(path.pc).or_default();
         (*ran, *skipped) = (*ran | lanes, *skipped | (path.lanes - lanes));
@@ -124,7 +124,7 @@ impl Observer {
     pub fn verdict<'a>(
         &self,
         program: &Program,
-        mut paths: impl Iterator<Item = (&'a Seat, &'a Path)>,
+        mut paths: impl Iterator<Item = (&'a WarpIds, &'a Path)>,
         is_hurried: bool,
     ) -> Verdict {
         if self.warps.values().any(|warp| warp.outcomes[0] != warp.outcomes[1]) {
@@ -146,8 +146,8 @@ impl Observer {
         if !timed.is_empty() && !is_hurried {
             return Verdict::WaitsForTime;
         }
-        let had_no_turn = |(seat, path): (&Seat, &Path)| {
-            let traces = self.warps.get(&(seat.room, seat.warp)).map(|warp| warp.traces.keys());
+        let had_no_turn = |(ids, path): (&WarpIds, &Path)| {
+            let traces = self.warps.get(&(ids.resident, ids.warp)).map(|warp| warp.traces.keys());
             let ran = traces.into_iter().flatten().fold(Lanes::NONE, |all, &lanes| all | lanes);
             matches!(path.wait, Wait::Ready | Wait::Yielded) && (path.lanes - ran).any()
         };

@@ -37,11 +37,11 @@
 //!
 //! # How it is checked
 //!
-//! With vector clocks, much as in FastTrack (Flanagan and Freund, 2009). Each access gets a
-//! [`stamp`]: who, and when. Each cell of memory keeps a [`history`] of the stamps that a later
+//! With vector clocks, much as in FastTrack (Flanagan and Freund, 2009). Each access gets an
+//! [`epoch`]: who, and when. Each cell of memory keeps a [`history`] of the epochs that a later
 //! access could race with. Each thread has a [`clock`], which says up to what time it knows of every
 //! other thread's accesses, and [`ordering`] moves clocks along the steps above. [`races`] then asks
-//! of each conflicting stamp in the history: does this thread's clock cover it?
+//! of each conflicting epoch in the history: does this thread's clock cover it?
 //!
 //! The other checks are [`bounds`], [`spaces`], [`neighbours`], [`uninitialised`], [`taint`],
 //! [`in_flight`], [`masks`], [`hangs`] with [`livelock`], [`types`] and [`resources`]. [`inputs`] and [`numerics`] give
@@ -50,7 +50,7 @@
 pub mod bounds;
 mod byte_set;
 mod clock;
-pub mod draft;
+mod epoch;
 mod flags;
 pub mod hangs;
 mod history;
@@ -67,7 +67,7 @@ mod reporter;
 pub mod resources;
 mod shadow;
 pub mod spaces;
-mod stamp;
+pub mod speculation;
 pub mod taint;
 pub mod types;
 pub mod undefined;
@@ -77,6 +77,7 @@ mod witnesses;
 
 pub use byte_set::ByteSet;
 pub use clock::{Clock, Steps};
+pub use epoch::EpochFormat;
 pub use history::Stretch;
 pub use in_flight::InFlight;
 pub use log::FaultLog;
@@ -84,6 +85,5 @@ pub use neighbours::Neighbours;
 pub use ordering::{Knowledge, Order, Timeline};
 pub use reporter::{Reporter, Wording};
 pub use shadow::{Original, Shadow, Storage};
-pub use stamp::StampFormat;
 pub use taint::Taint;
 pub use watchdog::Watchdog;

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use super::epoch::Epoch;
 use super::ordering::Order;
 use super::reporter::{Reporter, fault};
-use super::stamp::Stamp;
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, Request};
 use crate::report::{FaultKind, Party, Position};
@@ -22,7 +22,7 @@ pub struct Neighbours {
 }
 
 struct Visit {
-    stamp: Stamp,
+    epoch: Epoch,
     /// The generation of the cluster's barrier that the visitor came to next. An exit counts too.
     left_for: Option<u64>,
 }
@@ -42,13 +42,13 @@ impl Neighbours {
                 (why.to_owned(), "begin the kernel with a cluster barrier")
             });
         }
-        for agent in request.lanes.iter().map(|lane| order.at.seat.agent(lane)) {
-            self.visits.insert((agent, owner), Visit { stamp: order.stamp(agent), left_for: None });
+        for agent in request.lanes.iter().map(|lane| order.at.ids.agent(lane)) {
+            self.visits.insert((agent, owner), Visit { epoch: order.epoch(agent), left_for: None });
         }
     }
 
     pub fn arrive(&mut self, order: &Order, lanes: Lanes, generation: u64) {
-        let first = order.at.seat.agent(0);
+        let first = order.at.ids.agent(0);
         for (&(agent, _), visit) in self.visits.range_mut((first, 0)..(first + 32, 0)) {
             visit.left_for =
                 visit.left_for.or(lanes.has((agent - first) as usize).then_some(generation));
@@ -64,17 +64,16 @@ impl Neighbours {
 
     pub fn exit(&mut self, reporter: &mut Reporter, order: &Order, lanes: Lanes, is_last: bool) {
         let at = order.at;
-        let is_known = |visit: &Visit| lanes.iter().any(|lane| order.knows(lane, visit.stamp));
-        self.visits.retain(|&(_, owner), visit| !(owner == at.seat.rank && is_known(visit)));
-        let unheard =
-            self.visits.iter().filter(|((_, owner), _)| is_last && *owner == at.seat.rank);
-        for (_, &Visit { stamp: Stamp { cluster, agent, site, .. }, .. }) in unheard {
+        let is_known = |visit: &Visit| lanes.iter().any(|lane| order.knows(lane, visit.epoch));
+        self.visits.retain(|&(_, owner), visit| !(owner == at.ids.rank && is_known(visit)));
+        let unheard = self.visits.iter().filter(|((_, owner), _)| is_last && *owner == at.ids.rank);
+        for (_, &Visit { epoch: Epoch { cluster, agent, site, .. }, .. }) in unheard {
             let key = (FaultKind::Race, site, site);
             if reporter.log.again(key, 1) {
                 continue;
             }
             let (thread, owner) =
-                (at.grid.shape.identify(cluster, agent).1, Position(at.seat.block));
+                (at.grid.shape.identify(cluster, agent).1, Position(at.ids.block));
             let label = format!("{thread} uses the shared memory of block {owner}");
             let message = format!("{label}, which may have exited by then");
             let party = Party { thread, location: at.location_of(site).clone(), label };

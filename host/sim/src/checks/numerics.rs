@@ -165,11 +165,11 @@ impl Nans {
 
     fn of_input(&self, at: At, operands: &Operands, input: usize) -> Option<(Lanes, Maker)> {
         let Slot::Register(register) = at.instruction.inputs[input] else { return None };
-        self.registers.get(&(at.seat.warp, operands.base + register as usize)).copied()
+        self.registers.get(&(at.ids.warp, operands.base + register as usize)).copied()
     }
 
     fn set(&mut self, at: At, register: usize, lanes: Lanes, new: Option<(Lanes, Maker)>) {
-        let key = (at.seat.warp, register);
+        let key = (at.ids.warp, register);
         let kept = self.registers.remove(&key).map(|(old, maker)| (old - lanes, maker));
         let all = [kept, new].into_iter().flatten().filter(|(lanes, _)| lanes.any());
         if let Some(marked) = all.reduce(|(kept, _), (new, maker)| (kept | new, maker)) {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::clock::{Clock, Steps, Time, Tree};
-use super::stamp::{Stamp, StampFormat};
+use super::epoch::{Epoch, EpochFormat};
 use crate::alu::Row;
 use crate::kernel::instruction::{Engine, MbarrierOp, Op, Ordering, Pc, Restriction, Scope};
 use crate::lanes::Lanes;
@@ -20,15 +20,15 @@ const OWN_ENGINES: [Engine; 3] = [Engine::Copy, Engine::Store, Engine::Delivery]
 /// A cluster's time.
 pub struct Timeline {
     pub now: Time,
-    pub stamps: StampFormat,
+    pub epochs: EpochFormat,
     /// When each thread last ran `fence.proxy.async`, for shared and for global memory. Empty until
     /// one does.
     proxy_fences: Vec<[Time; 2]>,
 }
 
 impl Timeline {
-    pub fn new(stamps: StampFormat) -> Self {
-        Self { now: 1, stamps, proxy_fences: Vec::new() }
+    pub fn new(epochs: EpochFormat) -> Self {
+        Self { now: 1, epochs, proxy_fences: Vec::new() }
     }
 
     /// Returns the time of the accesses so far, and gives those that follow a later one.
@@ -127,20 +127,15 @@ pub struct Order<'a> {
 impl Order<'_> {
     /// For an access that an agent makes now.
     #[inline]
-    pub fn stamp(&self, agent: u32) -> Stamp {
-        Stamp {
-            cluster: self.at.seat.cluster,
-            agent,
-            time: self.timeline.now,
-            site: self.at.site(),
-        }
+    pub fn epoch(&self, agent: u32) -> Epoch {
+        Epoch { cluster: self.at.ids.cluster, agent, time: self.timeline.now, site: self.at.site() }
     }
 
     /// Whether an earlier access happens before what a lane does now.
     #[inline]
-    pub fn knows(&self, lane: usize, earlier: Stamp) -> bool {
-        let (known, thread) = (&self.knowledge.clocks[lane], self.at.seat.agent(lane));
-        if earlier.cluster != self.at.seat.cluster {
+    pub fn knows(&self, lane: usize, earlier: Epoch) -> bool {
+        let (known, thread) = (&self.knowledge.clocks[lane], self.at.ids.agent(lane));
+        if earlier.cluster != self.at.ids.cluster {
             return earlier.time <= known.far.time_of(earlier.cluster, earlier.agent);
         }
         let waited_for = |engine: Engine| {
@@ -153,7 +148,7 @@ impl Order<'_> {
     }
 
     /// Whether it does so through a restricted fence, given that it was to shared memory.
-    pub fn knows_in_shared(&self, lane: usize, earlier: Stamp) -> bool {
+    pub fn knows_in_shared(&self, lane: usize, earlier: Epoch) -> bool {
         let far = &self.knowledge.clocks[lane].far;
         let covers = |part| earlier.time <= far.time_of(self.key_of(part), earlier.agent);
         let op = &self.at.grid.program.code[earlier.site as usize].op;
@@ -164,10 +159,10 @@ impl Order<'_> {
     /// What a restricted fence orders is filed under a cluster's number that the launch lacks. So
     /// it is handed on like all else, and only `knows_in_shared` finds it.
     fn key_of(&self, part: Restriction) -> u64 {
-        self.at.grid.shape.clusters * (1 + part as u64) + self.at.seat.cluster
+        self.at.grid.shape.clusters * (1 + part as u64) + self.at.ids.cluster
     }
 
-    pub fn would_know_with_wider_fences(&self, lane: usize, earlier: Stamp) -> bool {
+    pub fn would_know_with_wider_fences(&self, lane: usize, earlier: Epoch) -> bool {
         earlier.time <= self.knowledge.clocks[lane].meant.time_of(earlier.cluster, earlier.agent)
     }
 
@@ -179,25 +174,25 @@ impl Order<'_> {
     }
 
     /// Whether an earlier access would be known, had the reader of a flag run a fence.
-    pub fn presumes(&self, lane: usize, earlier: Stamp) -> bool {
+    pub fn presumes(&self, lane: usize, earlier: Epoch) -> bool {
         earlier.time <= self.knowledge.clocks[lane].presumed.time_of(earlier.cluster, earlier.agent)
     }
 
-    /// While only whole blocks synchronise, this test of a packed stamp is all that a lane knows:
+    /// While only whole blocks synchronise, this test of a packed epoch is all that a lane knows:
     /// what its block did before the last barrier.
     #[inline(always)]
     pub fn before_barrier(&self, lane: usize) -> impl Fn(u64) -> bool + use<> {
         let lanes = 32 * self.at.grid.shape.warps_per_block as u32;
-        let agent = self.at.seat.rank as u32 * lanes;
+        let agent = self.at.ids.rank as u32 * lanes;
         let time = self.knowledge.clocks[lane].near.time_of(agent);
         self.timeline
-            .stamps
-            .covering(Stamp { cluster: self.at.seat.cluster, agent, time, site: 0 }, lanes)
+            .epochs
+            .covering(Epoch { cluster: self.at.ids.cluster, agent, time, site: 0 }, lanes)
     }
 
     /// All that these lanes have done and know.
     pub fn release(&mut self, lanes: Lanes) -> Clock {
-        let (now, first) = (self.timeline.tick(), self.at.seat.agent(0));
+        let (now, first) = (self.timeline.tick(), self.at.ids.agent(0));
         let mut clock = Clock::default();
         self.clocks_of(lanes).for_each(|known| clock.join(known));
         clock.near.join(&Steps::of_lanes(first, |lane| if lanes.has(lane) { now } else { 0 }));
@@ -220,10 +215,10 @@ impl Order<'_> {
         let fencers = lanes.matching(|lane| own(lane).is_some());
         if fencers.any() {
             let time = |lane| own(lane).filter(|_| fencers.has(lane)).map_or(0, |&(_, time)| time);
-            let mut clock = Clock::of(Steps::of_lanes(self.at.seat.agent(0), time));
+            let mut clock = Clock::of(Steps::of_lanes(self.at.ids.agent(0), time));
             let groups = fencers.grouped_by(|lane| own(lane).map(|(known, _)| Rc::as_ptr(known)));
             groups.filter_map(|group| own(group.first())).for_each(|(known, _)| clock.join(known));
-            all.join(&clock.exported(self.at.seat.cluster));
+            all.join(&clock.exported(self.at.ids.cluster));
         }
         all
     }
@@ -231,7 +226,7 @@ impl Order<'_> {
     /// What an arrival at a barrier of this scope passes on.
     pub fn arrival(&mut self, lanes: Lanes, scope: Scope, relaxed: bool) -> Clock {
         match relaxed {
-            true => Clock::imported(&self.fenced(lanes, scope), self.at.seat.cluster),
+            true => Clock::imported(&self.fenced(lanes, scope), self.at.ids.cluster),
             false => self.release(lanes),
         }
     }
@@ -254,7 +249,7 @@ impl Order<'_> {
         for engine in OWN_ENGINES {
             let done =
                 |lane| if lanes.has(lane) { self.knowledge.waited_for(lane, engine) } else { 0 };
-            let first = self.at.grid.shape.engine_of(self.at.seat.agent(0), engine);
+            let first = self.at.grid.shape.engine_of(self.at.ids.agent(0), engine);
             all.join(&Steps::of_lanes(first, done));
         }
         all
@@ -281,7 +276,7 @@ impl Order<'_> {
             let mut seen = Tree::default();
             self.knowledge.clocks[group.first()].seen[scopes].iter().for_each(|it| seen.join(it));
             if !seen.is_empty() {
-                self.acquire(group, &Clock::imported(&seen, self.at.seat.cluster));
+                self.acquire(group, &Clock::imported(&seen, self.at.ids.cluster));
             }
         }
         for lane in lanes.iter().filter(|_| release) {
@@ -299,10 +294,10 @@ impl Order<'_> {
         let (now, key, scopes) =
             (self.timeline.tick(), self.key_of(part), ..=ordering.scope as usize);
         for lane in lanes.iter() {
-            let (known, thread) = (&self.knowledge.clocks[lane], self.at.seat.agent(lane));
+            let (known, thread) = (&self.knowledge.clocks[lane], self.at.ids.agent(lane));
             let mut learnt = Clock::default();
             for seen in known.seen[scopes].iter().filter(|_| ordering.acquire) {
-                for steps in [self.at.seat.cluster, key].into_iter().filter_map(|it| seen.get(it)) {
+                for steps in [self.at.ids.cluster, key].into_iter().filter_map(|it| seen.get(it)) {
                     learnt.far.join(&Tree::single(key, steps.clone()));
                 }
             }
@@ -321,7 +316,7 @@ impl Order<'_> {
         let (now, fences) = (self.timeline.tick(), &mut self.timeline.proxy_fences);
         fences.resize(self.at.grid.shape.lanes_per_cluster() as usize, [0; 2]);
         for lane in lanes.iter() {
-            let times = &mut fences[self.at.seat.agent(lane) as usize];
+            let times = &mut fences[self.at.ids.agent(lane) as usize];
             *times = [0, 1].map(|memory| if memories[memory] { now } else { times[memory] });
         }
     }

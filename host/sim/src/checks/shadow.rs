@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::byte_set::ByteSet;
-use super::draft::{self, Draft, Finished};
 use super::flags::Flags;
 use super::history::History;
+use super::speculation::{self, Finished, SpeculativeCopy};
 use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
 use crate::memory::{Class, Region, Regions, address};
@@ -24,7 +24,7 @@ pub struct Shadow {
     pub witnesses: Witnesses,
     pub flags: Flags,
     /// Only in a worker's global memory.
-    pub draft: Option<Box<Draft>>,
+    pub copy: Option<Box<SpeculativeCopy>>,
     is_touched: bool,
 }
 
@@ -37,12 +37,12 @@ impl Shadow {
         class: Class,
         ranges: impl Iterator<Item = Range<usize>>,
     ) -> bool {
-        let Self { draft, unset, .. } = self;
-        draft.as_mut().is_none_or(|draft| draft.reach((region, unset), class, ranges))
+        let Self { copy, unset, .. } = self;
+        copy.as_mut().is_none_or(|copy| copy.reach((region, unset), class, ranges))
     }
 }
 
-/// Global memory as a launch found it, for workers to make drafts of.
+/// Global memory as a launch found it, for workers to make copies of.
 pub struct Original {
     regions: Regions,
     unset: Vec<Arc<ByteSet>>,
@@ -99,10 +99,10 @@ impl Storage {
         self.shadows.resize_with(self.regions.len(), Shadow::default);
         self.shadows[index].is_touched = true;
         self.touched.push(index);
-        self.shadows[index].draft = self.original.as_ref().map(|original| {
+        self.shadows[index].copy = self.original.as_ref().map(|original| {
             let unset = original.unset.get(index).cloned().unwrap_or_default();
             let is_in_place = original.in_place.contains(&index);
-            Box::new(Draft::new(index, &self.regions[index], unset, is_in_place))
+            Box::new(SpeculativeCopy::new(index, &self.regions[index], unset, is_in_place))
         });
     }
 
@@ -122,26 +122,26 @@ impl Storage {
         result
     }
 
-    pub fn drafted_from(original: Arc<Original>) -> Self {
+    pub fn copied_from(original: Arc<Original>) -> Self {
         Self { regions: original.regions.clone(), original: Some(original), ..Self::default() }
     }
 
-    pub fn drafts(&self) -> impl Iterator<Item = &Draft> {
-        self.touched.iter().filter_map(|&index| self.shadows[index].draft.as_deref())
+    pub fn copies(&self) -> impl Iterator<Item = &SpeculativeCopy> {
+        self.touched.iter().filter_map(|&index| self.shadows[index].copy.as_deref())
     }
 
-    /// Takes in all the drafts of one region.
+    /// Takes in all the copies of one region.
     pub fn merge(&mut self, all: &[Finished]) {
-        let (region, shadow) = self.get(all[0].draft.index);
+        let (region, shadow) = self.get(all[0].copy.index);
         let first_write = all.iter().filter_map(|it| it.first_write.as_ref()).min_by_key(|it| it.0);
         shadow.first_write = shadow.first_write.take().or(first_write.cloned());
-        draft::merge(all, region, &mut shadow.unset);
-        self.leave_footprints(all[0].draft.index, |class| draft::touched(all, class));
+        speculation::merge(all, region, &mut shadow.unset);
+        self.leave_footprints(all[0].copy.index, |class| speculation::touched(all, class));
     }
 
-    pub fn into_drafts(self) -> Vec<Finished> {
+    pub fn into_copies(self) -> Vec<Finished> {
         let finish = |(index, shadow): (usize, Shadow)| {
-            Some(shadow.draft?.finish(&self.regions[index], shadow.first_write))
+            Some(shadow.copy?.finish(&self.regions[index], shadow.first_write))
         };
         self.shadows.into_iter().enumerate().filter_map(finish).collect()
     }

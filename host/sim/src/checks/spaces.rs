@@ -10,7 +10,7 @@ use crate::report::{Action, FaultKind};
 
 /// Reports the lanes whose addresses are elsewhere, and returns the others.
 pub fn admit(reporter: &mut Reporter, op: &MemoryOp, request: &Request) -> Lanes {
-    let own_rank = reporter.at.seat.rank;
+    let own_rank = reporter.at.ids.rank;
     let is_in = |window| move |address: u64| address >> address::WINDOW_BITS == window;
     let (is_shared, is_local) = (is_in(address::SHARED_WINDOW), is_in(address::LOCAL_WINDOW));
     let is_elsewhere = |address| address::rank_in(address).is_some_and(|rank| rank != own_rank);

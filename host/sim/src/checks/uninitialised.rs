@@ -31,7 +31,7 @@ pub fn note_write(
         let lane = request.lanes.first();
         let what = format!("writes {} here", region.element_at(offsets[lane], request.ty));
         shadow.first_write =
-            Some((at.seat.cluster, at.party(request.issuer(lane), at.site(), &what)));
+            Some((at.ids.cluster, at.party(request.issuer(lane), at.site(), &what)));
     }
 }
 

@@ -9,7 +9,7 @@ use super::reporter::Reporter;
 use crate::error::{Error, Step, Stop};
 use crate::kernel::instruction::{Pc, Program};
 use crate::report::{Pace, Party};
-use crate::threads::{Path, Seat};
+use crate::threads::{Path, WarpIds};
 
 /// Past the budget the run goes on for this long, to tell an endless loop from those inside it.
 const GRACE: u64 = 200_000;
@@ -144,7 +144,7 @@ impl Watchdog {
         &mut self,
         program: &Program,
         warps: usize,
-        paths: impl Iterator<Item = (&'a Seat, &'a Path)>,
+        paths: impl Iterator<Item = (&'a WarpIds, &'a Path)>,
     ) -> Step<Verdict> {
         self.keep_pace()?;
         self.spell.overhead += EXTRA_COST.max(warps as u64);

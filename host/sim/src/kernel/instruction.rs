@@ -142,7 +142,7 @@ pub enum Op {
     },
     ClusterWait,
     Fence(Ordering, Option<Restriction>),
-    /// Orders ordinary accesses to these memories before those of the copy engine and the tensor cores.
+    /// Orders ordinary accesses to these memories before those of TMA and the tensor cores.
     ProxyFence {
         shared: bool,
         global: bool,
@@ -172,7 +172,7 @@ pub enum Special {
     Rank,
     Ranks,
     Warp,
-    Multiprocessor,
+    Sm,
     DynamicSharedBytes,
     Clock,
     ActiveMask,

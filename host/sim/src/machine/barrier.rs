@@ -126,12 +126,12 @@ impl Meeting<'_> {
         let predicates = self.operands.input(2);
         let ayes = op.vote.map_or(0, |_| lanes.matching(|lane| predicates[lane] & 1 != 0).len());
 
-        let barrier = self.barriers.numbered(at.seat.rank, number);
+        let barrier = self.barriers.numbered(at.ids.rank, number);
         barrier.votes = [barrier.votes[0] + ayes, barrier.votes[1] + lanes.len()];
         let here = || Arrival { pc: at.path.pc, site: at.site(), thread: at.thread(lane), op };
         let Arrival { pc, site, thread, op: first } = *barrier.first.get_or_insert_with(here);
         let size = |warps: Option<usize>| 32 * warps.unwrap_or(at.grid.shape.warps_per_block);
-        let misuse = if (barrier.arrived_of(at.seat.warp_in_block) & lanes).any() {
+        let misuse = if (barrier.arrived_of(at.ids.warp_in_block) & lanes).any() {
             let cure =
                 "between two arrivals, wait for something that follows the barrier's completion";
             Some((format!("comes to barrier {number} again before it has completed"), cure))
@@ -168,10 +168,10 @@ impl Meeting<'_> {
     /// A `wgmma` is the work of four warps, and each of them waits for all of it.
     pub fn arrive_in_warpgroup(&mut self, lanes: Lanes) -> Wait {
         let at = self.order.at;
-        let agent = at.grid.shape.engine_of(at.seat.agent(0), Engine::Tensor);
+        let agent = at.grid.shape.engine_of(at.ids.agent(0), Engine::Tensor);
         let done = self.order.knowledge.waited_for(lanes.first(), Engine::Tensor);
         let clock = Clock::of(Steps::over(agent..agent + 32, done));
-        self.arrive_at(NAMED_BARRIERS + at.seat.warp_in_block / 4, Some(4), lanes, &clock)
+        self.arrive_at(NAMED_BARRIERS + at.ids.warp_in_block / 4, Some(4), lanes, &clock)
     }
 
     fn arrive_at(
@@ -181,11 +181,11 @@ impl Meeting<'_> {
         lanes: Lanes,
         clock: &Clock,
     ) -> Wait {
-        let seat = self.order.at.seat;
-        let barrier = self.barriers.numbered(seat.rank, number);
+        let ids = self.order.at.ids;
+        let barrier = self.barriers.numbered(ids.rank, number);
         let generation = barrier.generation;
         barrier.warps = warps;
-        barrier.arrive(seat.warp_in_block, lanes, clock);
+        barrier.arrive(ids.warp_in_block, lanes, clock);
         self.review();
         Wait::Barrier { number, generation }
     }
@@ -194,11 +194,11 @@ impl Meeting<'_> {
     pub fn exit(&mut self, lanes: Lanes) {
         let at = self.order.at;
         races::check_exit(&mut self.reporter, &self.order, lanes);
-        let is_last = !self.alive.any_in_block(at.seat.rank);
+        let is_last = !self.alive.any_in_block(at.ids.rank);
         self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
         self.neighbours.exit(&mut self.reporter, &self.order, lanes, is_last);
         let choice = if at.instruction.guard.is_some() { at.site() } else { at.path.last_choice };
-        self.barriers.first_exits[at.seat.rank]
+        self.barriers.first_exits[at.ids.rank]
             .get_or_insert_with(|| (at.thread(lanes.first()), choice));
         // Nobody waits for a thread that has exited.
         self.review();
@@ -207,7 +207,7 @@ impl Meeting<'_> {
     /// Completes each barrier that waits for nobody any more.
     fn review(&mut self) {
         let at = self.order.at;
-        let (rank, threads) = (at.seat.rank, 32 * at.grid.shape.warps_per_block as u32);
+        let (rank, threads) = (at.ids.rank, 32 * at.grid.shape.warps_per_block as u32);
         let of_block = self.barriers.of_blocks.get_mut(rank).into_iter().flatten();
         for barrier in of_block.filter(|barrier| barrier.is_due(self.alive.in_block(rank))) {
             let now = self.order.timeline.tick();
@@ -220,9 +220,8 @@ impl Meeting<'_> {
                     let block = rank as u32 * threads..(rank as u32 + 1) * threads;
                     barrier.gathered.near.join(&Steps::over(block, now));
                 }
-                self.viewers.each(|viewer| {
-                    viewer.barrier_passed(at.seat.block, at.location_of(first.site))
-                });
+                self.viewers
+                    .each(|viewer| viewer.barrier_passed(at.ids.block, at.location_of(first.site)));
             }
             barrier.complete();
         }
@@ -234,7 +233,7 @@ impl Meeting<'_> {
     /// Gives the path what the barrier that it was waiting at has gathered.
     pub fn leave(&mut self, number: usize) {
         let (at, lanes) = (self.order.at, self.order.at.path.lanes);
-        let (ref clock, [ayes, voters]) = self.barriers.of_blocks[at.seat.rank][number].outcome;
+        let (ref clock, [ayes, voters]) = self.barriers.of_blocks[at.ids.rank][number].outcome;
         let Op::Barrier(op) = at.instruction.op else { return self.order.acquire(lanes, clock) };
         self.order.adopt(lanes, clock);
         let result = match op.vote {
@@ -250,7 +249,7 @@ impl Meeting<'_> {
         let scope = self.order.scopes(Scope::Cluster).last().unwrap_or(Scope::Block);
         let clock = self.order.arrival(lanes, scope, relaxed);
         self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
-        self.barriers.of_cluster.arrive(self.order.at.seat.warp, lanes, &clock);
+        self.barriers.of_cluster.arrive(self.order.at.ids.warp, lanes, &clock);
         self.review();
     }
 
@@ -258,10 +257,10 @@ impl Meeting<'_> {
     pub fn pass_cluster_barrier(&mut self, lanes: Lanes) -> bool {
         let barrier = &self.barriers.of_cluster;
         let is_open =
-            barrier.generation > 0 && !(barrier.arrived_of(self.order.at.seat.warp) & lanes).any();
+            barrier.generation > 0 && !(barrier.arrived_of(self.order.at.ids.warp) & lanes).any();
         if is_open {
             self.order.acquire(lanes, &barrier.outcome.0);
-            self.neighbours.pass(self.order.at.seat.rank, barrier.generation);
+            self.neighbours.pass(self.order.at.ids.rank, barrier.generation);
         }
         is_open
     }

@@ -13,7 +13,6 @@ use crate::report::Memory;
 use crate::threads::Byte;
 
 /// What CUDA gives `malloc` unless told otherwise.
-const HEAP_BYTES: usize = 8 << 20;
 /// Printing past this is dropped, as it is when a GPU's buffer fills.
 pub const MAX_PRINTED_BYTES: usize = 64 << 20;
 
@@ -95,7 +94,8 @@ fn local_byte(port: &mut Port, lane: usize, area: usize, offset: usize) -> u8 {
 
 /// Each allocation is a region, so it has bounds of its own. Null when the heap is full.
 fn allocate(port: &mut Port, bytes: usize) -> u64 {
-    if bytes == 0 || bytes > HEAP_BYTES - port.global.regions.heap_bytes() {
+    let free = port.reporter.at.grid.heap_bytes.saturating_sub(port.global.regions.heap_bytes());
+    if bytes == 0 || bytes > free {
         return 0;
     }
     let region =

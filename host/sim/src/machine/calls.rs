@@ -7,7 +7,7 @@ use crate::checks::Taint;
 use crate::kernel::MAX_LOCAL_BYTES;
 use crate::kernel::instruction::{Call, Op, Pc};
 use crate::memory::address;
-use crate::threads::{At, Frame, Grid, Path, Seat, Stacks};
+use crate::threads::{At, Frame, Grid, Path, Stacks, WarpIds};
 use crate::views::Viewers;
 
 pub fn stack_is_full(path: &Path) -> bool {
@@ -18,7 +18,7 @@ pub fn stack_is_full(path: &Path) -> bool {
 /// A path that goes into a function or comes out of one.
 pub struct Caller<'a> {
     pub grid: &'a Grid<'a>,
-    pub seat: &'a Seat,
+    pub ids: &'a WarpIds,
     pub path: &'a mut Path,
     pub registers: &'a mut Vec<Row>,
     pub stacks: &'a mut Stacks,
@@ -60,7 +60,7 @@ impl Caller<'_> {
 
     /// Copies parameters from one frame to another.
     fn pass(&mut self, from: (&Frame, &[Range<usize>]), to: (&Frame, &[Range<usize>])) {
-        let at = At::new(self.grid, self.seat, self.path);
+        let at = At::new(self.grid, self.ids, self.path);
         let bases = [from.0, to.0].map(|frame| frame.area(self.grid.program, true).start);
         for (from, to) in from.1.iter().zip(to.1) {
             let (length, from, to) =

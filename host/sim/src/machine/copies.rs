@@ -1,4 +1,4 @@
-//! Asynchronous copies: `cp.async`, and tiles moved by the copy engine.
+//! Asynchronous copies: `cp.async`, and tiles moved by TMA.
 //!
 //! The bytes move at once, but in the name of an engine. Until a thread has waited for that engine,
 //! it does not know of the engine's accesses, and so touching the same bytes is a race.
@@ -94,7 +94,7 @@ pub fn bulk_load(
 
 pub fn bulk_store(port: &mut Port, operands: &Operands, lane: usize, tile: bool) -> Step {
     let at = port.order.at;
-    let agent = at.grid.shape.engine_of(at.seat.agent(lane), Engine::Store);
+    let agent = at.grid.shape.engine_of(at.ids.agent(lane), Engine::Store);
     let shared = operands.input(0)[lane];
     move_bulk(port, operands, Mover::Engine { agent, issuer: lane }, tile, shared, Action::Read)?;
     port.order.begin_store(lane);
@@ -130,7 +130,7 @@ fn move_bulk(
     else {
         return Err(port
             .reporter
-            .trap(issuer, "gave the copy engine an address that holds no valid tensor map"));
+            .trap(issuer, "gave TMA an address that holds no valid tensor map"));
     };
     let coordinates = 4..operands.instruction.inputs.len();
     let corner: Vec<_> = coordinates.map(|n| i64::from(operands.input(n)[issuer] as i32)).collect();
@@ -186,7 +186,7 @@ fn move_pieces(
             let mut marks = Marks::default();
             port.transfer(&near.of(lanes), &mut rows, &mut marks);
             let (at, issuer) = (port.order.at, near.issuer(0));
-            let agent = at.grid.shape.engine_of(at.seat.agent(issuer), Engine::Delivery);
+            let agent = at.grid.shape.engine_of(at.ids.agent(issuer), Engine::Delivery);
             port.transfer(
                 &far(Action::Write).of(lanes).by(Mover::Engine { agent, issuer }),
                 &mut rows,

@@ -6,7 +6,7 @@ use super::collective::{self, Exchange};
 use super::mbarrier::{self, Mbarriers, Phase};
 use super::port::Port;
 use super::state::{Cluster, Common, Warp};
-use super::{builtins, copies, shortcut, tensor_cores};
+use super::{builtins, copies, fast_path, tensor_cores};
 use crate::alu::{Operation, Row, WarpFunction};
 use crate::checks::{Order, Reporter, masks, numerics, resources};
 use crate::error::{Step, Stop};
@@ -149,15 +149,15 @@ impl Core<'_, '_> {
     #[inline(never)]
     fn announce(&mut self, instruction: &Instruction, lanes: Lanes) {
         if let Some(skipper) = &mut self.common.skipper {
-            let Warp { seat, paths, registers, .. } = &mut *self.warp;
+            let Warp { ids, paths, registers, .. } = &mut *self.warp;
             let (base, constants) = (paths.running.frame.registers, &self.grid.constants[..]);
             let mut operands = Operands { instruction, registers, base, constants };
-            let at = At::new(self.grid, seat, &paths.running);
+            let at = At::new(self.grid, ids, &paths.running);
             skipper.consider(at, &mut operands, self.common.viewers.profiler());
         }
-        let Warp { seat, paths, registers, taint, in_flight, .. } = &mut *self.warp;
+        let Warp { ids, paths, registers, taint, in_flight, .. } = &mut *self.warp;
         let Common { global, viewers, log, watchdog, .. } = &mut *self.common;
-        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let (operands, reporter) =
             (&Operands { instruction, registers, base, constants }, &mut Reporter { at, log });
@@ -199,7 +199,7 @@ impl Core<'_, '_> {
         }
         if is_watched {
             let inputs = inputs.map(|row| *row);
-            let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+            let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
             (self.common.viewers).tell(at, lanes, |viewer, event| {
                 viewer.computed(event, operation, &inputs, &result)
             });
@@ -220,8 +220,8 @@ impl Core<'_, '_> {
         operation: Operation,
         result: &Row,
     ) {
-        let Warp { seat, paths, registers, taint, .. } = &mut *self.warp;
-        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let Warp { ids, paths, registers, taint, .. } = &mut *self.warp;
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let operands = Operands { instruction, registers, base, constants };
         if numerics::is_integer_division(operation) {
@@ -249,7 +249,7 @@ impl Core<'_, '_> {
             self.common.results.count_store(self.warp.paths.running.pc, lanes);
         }
         let (mut port, mut operands, _) = self.port(instruction);
-        if !op.strength.is_strong() && shortcut::try_access(&mut port, &mut operands, lanes, op) {
+        if !op.strength.is_strong() && fast_path::try_access(&mut port, &mut operands, lanes, op) {
             return Next::Following;
         }
         let Some(news) = port.access(&mut operands, lanes, op) else { return Next::Following };
@@ -296,19 +296,19 @@ impl Core<'_, '_> {
 
     /// For a path that has just made this call.
     fn check_stack(&mut self, call: &Instruction) {
-        let Warp { seat, paths, .. } = &*self.warp;
-        let at = At { grid: self.grid, seat, path: &paths.running, instruction: call };
+        let Warp { ids, paths, .. } = &*self.warp;
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction: call };
         resources::check_stack(&mut Reporter { at, log: &mut self.common.log });
     }
 
     fn exit(&mut self, instruction: &Instruction, lanes: Lanes) -> Next {
-        self.cluster.alive.warps[self.warp.seat.warp] -= lanes;
+        self.cluster.alive.warps[self.warp.ids.warp] -= lanes;
         self.meeting(instruction).exit(lanes);
         self.warp.paths.wake(Wait::Lanes);
         self.common.activity.signalled = true;
-        if !self.cluster.alive.any_in_block(self.warp.seat.rank) {
+        if !self.cluster.alive.any_in_block(self.warp.ids.rank) {
             self.common.watchdog.block_finished();
-            self.common.viewers.each(|viewer| viewer.block_finished(&self.warp.seat));
+            self.common.viewers.each(|viewer| viewer.block_finished(&self.warp.ids));
         }
         self.warp.paths.keep_only(lanes);
         self.warp.paths.running.lanes = Lanes::NONE;
@@ -322,7 +322,7 @@ impl Core<'_, '_> {
         collective: Collective,
     ) -> Step<Option<Wait>> {
         self.common.watchdog.note_collective();
-        let (program, alive) = (self.grid.program, self.cluster.alive.warps[self.warp.seat.warp]);
+        let (program, alive) = (self.grid.program, self.cluster.alive.warps[self.warp.ids.warp]);
         let (mut port, operands, _) = self.port(instruction);
         masks::check(&mut port.reporter, operands.input(0), lanes, alive)?;
         let Warp { paths, registers, .. } = &mut *self.warp;
@@ -397,12 +397,12 @@ impl Core<'_, '_> {
     }
 
     pub fn check_budget(&mut self, target: Pc) -> Step {
-        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
         self.common.watchdog.check(Reporter { at, log: &mut self.common.log }, target)
     }
 
     fn trap(&mut self, lanes: Lanes, what: &str) -> Stop {
-        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
         Reporter { at, log: &mut self.common.log }.trap(lanes.first(), what)
     }
 
@@ -414,7 +414,7 @@ impl Core<'_, '_> {
     // What each part is handed.
 
     fn at(&self) -> At<'_> {
-        At::new(self.grid, &self.warp.seat, &self.warp.paths.running)
+        At::new(self.grid, &self.warp.ids, &self.warp.paths.running)
     }
 
     #[inline(always)]
@@ -424,7 +424,7 @@ impl Core<'_, '_> {
     }
 
     fn order(&mut self) -> Order<'_> {
-        let at = At::new(self.grid, &self.warp.seat, &self.warp.paths.running);
+        let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
         Order { at, knowledge: &mut self.warp.knowledge, timeline: &mut self.cluster.timeline }
     }
 
@@ -433,10 +433,10 @@ impl Core<'_, '_> {
         &'s mut self,
         instruction: &'s Instruction,
     ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
-        let Warp { seat, paths, registers, stacks, taint, knowledge, .. } = &mut *self.warp;
+        let Warp { ids, paths, registers, stacks, taint, knowledge, .. } = &mut *self.warp;
         let Cluster { shared, alive, timeline, mbarriers, neighbours, .. } = &mut *self.cluster;
         let Common { global, viewers, log, routes, results, .. } = &mut *self.common;
-        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let port = Port {
@@ -456,10 +456,10 @@ impl Core<'_, '_> {
     }
 
     fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
-        let Warp { seat, paths, registers, knowledge, .. } = &mut *self.warp;
+        let Warp { ids, paths, registers, knowledge, .. } = &mut *self.warp;
         let Cluster { alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
         let Common { viewers, log, .. } = &mut *self.common;
-        let at = At { grid: self.grid, seat, path: &paths.running, instruction };
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let operands = Operands { instruction, registers, base, constants };
@@ -467,8 +467,8 @@ impl Core<'_, '_> {
     }
 
     fn caller(&mut self) -> Caller<'_> {
-        let Warp { seat, paths, registers, stacks, taint, .. } = &mut *self.warp;
+        let Warp { ids, paths, registers, stacks, taint, .. } = &mut *self.warp;
         let (grid, path, viewers) = (self.grid, &mut paths.running, &mut *self.common.viewers);
-        Caller { grid, seat, path, registers, stacks, taint, viewers }
+        Caller { grid, ids, path, registers, stacks, taint, viewers }
     }
 }

@@ -1,9 +1,9 @@
 //! Runs a launch to its end, in the order that the scheduler gives.
 
-use super::state::{Common, Room};
+use super::state::{Common, ResidentCluster};
 use super::{sampling, turn, workers};
 use crate::checks::livelock::Cause;
-use crate::checks::{StampFormat, Storage, hangs, types};
+use crate::checks::{EpochFormat, Storage, hangs, types};
 use crate::error::{Error, Result, Step, Stop};
 use crate::report::Findings;
 use crate::scheduler::Scheduler;
@@ -21,12 +21,12 @@ pub fn run(
     viewers: &mut Viewers,
     settings: &Settings,
 ) -> Result<Findings> {
-    let stamps = StampFormat::new(grid)?;
+    let epochs = EpochFormat::new(grid)?;
     viewers.each(|viewer| viewer.launching(grid, global));
     let mut common = Common::new(grid, global, viewers, settings);
-    let (ending, cores) = match workers::try_run(grid, &mut common, stamps, settings) {
+    let (ending, cores) = match workers::try_run(grid, &mut common, epochs, settings) {
         Some(workers) => (Ok(()), workers),
-        None => (on_one_core(grid, &mut common, stamps, settings), 1),
+        None => (on_one_core(grid, &mut common, epochs, settings), 1),
     };
 
     // Faults that have been found are worth more than the news that the run was too long.
@@ -36,7 +36,7 @@ pub fn run(
         }
         ending => ending,
     };
-    let latent = common.results.conclude(common.global, &mut common.log, stamps);
+    let latent = common.results.conclude(common.global, &mut common.log, epochs);
     common.global.forget_accesses();
     let (mut faults, reports) = common.log.conclude(false);
     let (mistyped, mut warnings) =
@@ -59,9 +59,9 @@ pub fn run(
     }
 }
 
-fn on_one_core(grid: &Grid, common: &mut Common, stamps: StampFormat, settings: &Settings) -> Step {
+fn on_one_core(grid: &Grid, common: &mut Common, epochs: EpochFormat, settings: &Settings) -> Step {
     if let Some(effort) = settings.sample
-        && sampling::run(grid, common, stamps, effort)?
+        && sampling::run(grid, common, epochs, effort)?
     {
         return Ok(());
     }
@@ -70,21 +70,22 @@ fn on_one_core(grid: &Grid, common: &mut Common, stamps: StampFormat, settings: 
         Some(blocks) => Scheduler::only(blocks.iter().filter_map(|&it| shape.cluster_of(it))),
         None => Scheduler::new(settings.seed, shape.clusters, capacity),
     };
-    let (mut running, mut spare) = (Vec::<Room>::new(), Vec::new());
+    let (mut running, mut spare) = (Vec::<ResidentCluster>::new(), Vec::new());
     loop {
         for number in scheduler.admit(running.len()) {
-            let mut room = spare.pop().unwrap_or_else(|| Room::new(grid, running.len(), stamps));
-            room.start(grid, number);
-            common.starting(grid, &room);
-            running.push(room);
+            let mut resident =
+                spare.pop().unwrap_or_else(|| ResidentCluster::new(grid, running.len(), epochs));
+            resident.start(grid, number);
+            common.starting(grid, &resident);
+            running.push(resident);
         }
         if running.is_empty() {
             return Ok(());
         }
-        scheduler.arrange_by(&mut running, |room| room.warps[0].seat.cluster);
+        scheduler.arrange_by(&mut running, |resident| resident.warps[0].ids.cluster);
         round(grid, common, &mut running, &mut scheduler)
             .inspect_err(|_| tell_where_threads_are(grid, common.viewers, &running))?;
-        spare.extend(running.extract_if(.., |room| room.is_empty()));
+        spare.extend(running.extract_if(.., |resident| resident.is_empty()));
         if running.is_empty() && settings.sample.is_some_and(|it| common.watchdog.executed > it) {
             return Ok(());
         }
@@ -96,10 +97,10 @@ fn on_one_core(grid: &Grid, common: &mut Common, stamps: StampFormat, settings: 
 fn round(
     grid: &Grid,
     common: &mut Common,
-    running: &mut [Room],
+    running: &mut [ResidentCluster],
     scheduler: &mut Scheduler,
 ) -> Step {
-    running.iter_mut().try_for_each(|room| turn::round(grid, common, room, scheduler))?;
+    running.iter_mut().try_for_each(|resident| turn::round(grid, common, resident, scheduler))?;
     scheduler.end_round(std::mem::take(&mut common.activity));
     let Some(stuck) = turn::find_stuck(grid, common, running)? else { return Ok(()) };
     let warps = running.len() * running[0].warps.len();
@@ -115,11 +116,11 @@ fn round(
     })
 }
 
-fn tell_where_threads_are(grid: &Grid, viewers: &mut Viewers, running: &[Room]) {
-    for warp in running.iter().flat_map(|room| &room.warps) {
+fn tell_where_threads_are(grid: &Grid, viewers: &mut Viewers, running: &[ResidentCluster]) {
+    for warp in running.iter().flat_map(|resident| &resident.warps) {
         let paths = warp.paths.parked.iter().chain([&warp.paths.running]);
         for path in paths.filter(|path| path.lanes.any()) {
-            let at = At::new(grid, &warp.seat, path);
+            let at = At::new(grid, &warp.ids, path);
             viewers.tell(at, path.lanes, |viewer, event| viewer.stopped(event));
         }
     }

@@ -70,7 +70,7 @@ pub fn operate(
     for group in lanes.grouped_by(|lane| addresses[lane]) {
         let address = addresses[group.first()];
         let is_remote = address >> address::WINDOW_BITS == address::SHARED_WINDOW
-            && address::rank_in(address).is_some_and(|rank| rank != at.seat.rank);
+            && address::rank_in(address).is_some_and(|rank| rank != at.ids.rank);
         if is_remote && !matches!(op, MbarrierOp::Arrive { .. }) {
             let what = "does more than arrive at an mbarrier in another block's shared memory";
             let cure = "give each block an mbarrier of its own to initialise and to wait on";
@@ -95,7 +95,7 @@ pub fn operate(
             }
             MbarrierOp::ArriveAfterCopies { counts } => {
                 let now = port.order.timeline.tick();
-                let copies = at.grid.shape.engine_of(at.seat.agent(0), Engine::Copy);
+                let copies = at.grid.shape.engine_of(at.ids.agent(0), Engine::Copy);
                 let landed = Steps::of_lanes(copies, |lane| if group.has(lane) { now } else { 0 });
                 let arrivals = if counts { group.len() as i64 } else { 0 };
                 mbarriers.check_arrivals(port, key, group, arrivals)?;
@@ -108,7 +108,7 @@ pub fn operate(
                 if relaxed {
                     let mut seen = Clock::default();
                     seen.seen[Scope::Block as usize] =
-                        mbarrier.released.clone().exported(at.seat.cluster);
+                        mbarrier.released.clone().exported(at.ids.cluster);
                     port.order.acquire(passed, &seen);
                 } else {
                     port.order.acquire(passed, &mbarrier.released);
@@ -137,8 +137,8 @@ impl Mbarriers {
             let cure = "give it the number of arrivals that each phase needs";
             return Err(port.reporter.fatal(FaultKind::Barrier, lanes, &what, cure));
         }
-        let made = self.made.entry(at.seat.rank).or_default();
-        let agent = at.grid.shape.tile_loads_of(at.seat.rank, *made);
+        let made = self.made.entry(at.ids.rank).or_default();
+        let agent = at.grid.shape.tile_loads_of(at.ids.rank, *made);
         *made += 1;
         self.all.insert(
             key,

@@ -43,7 +43,7 @@ impl Port<'_> {
         Local { reporter, stacks: self.stacks, taint: self.taint, viewers: self.viewers }
     }
 
-    /// Up to `length` bytes as the driver or the copy engine reads them, without the checks.
+    /// Up to `length` bytes as the driver or TMA reads them, without the checks.
     pub fn peek(&mut self, address: u64, length: usize) -> Option<&[u8]> {
         let Place::Region(id, start) = self.resolve(address) else { return None };
         let (region, shadow) = pick(self.global, self.shared, id);
@@ -104,8 +104,8 @@ impl Port<'_> {
         let mut unset = Lanes::NONE;
         let bytes_of = |lane: usize| offsets[lane] as usize..offsets[lane] as usize + size;
         let may_race = shadow.reach(region, request.class, admitted.lanes.iter().map(bytes_of));
-        if let Some(draft) = &mut shadow.draft {
-            draft.defer(at, offsets, admitted, rows);
+        if let Some(copy) = &mut shadow.copy {
+            copy.defer(at, offsets, admitted, rows);
         }
         if region.memory != Memory::Constant
             && region.name != RESERVED_SHARED
@@ -119,7 +119,7 @@ impl Port<'_> {
             let owner = address::rank_in(request.addresses[request.lanes.first()]);
             if let (RegionId::Shared(_), Some(owner), Op::Memory(_)) =
                 (id, owner, &at.instruction.op)
-                && owner != at.seat.rank
+                && owner != at.ids.rank
             {
                 self.neighbours.visit(reporter, &self.order, (owner, region), offsets, admitted);
             }
@@ -145,7 +145,7 @@ impl Port<'_> {
             _ => move_bytes::<8>(region, offsets, admitted, rows),
         }
         if request.action != Action::Read {
-            // With no first write noted, an input never takes the shortcut, so each is counted.
+            // With no first write noted, an input never takes the fast path, so each is counted.
             if !region.buffer.as_ref().is_some_and(|buffer| buffer.is_input) {
                 uninitialised::note_write(at, region, shadow, offsets, admitted);
             } else if admitted.lanes.any() {

@@ -88,10 +88,10 @@ pub fn format(
         if width < 0 {
             flags.push('-');
         }
-        let room = (width.unsigned_abs() as usize)
+        let resident = (width.unsigned_abs() as usize)
             .min(MAX_FIELD)
             .saturating_sub(prefix.len() + body.len());
-        let (spaces, zeros) = (" ".repeat(room), "0".repeat(room));
+        let (spaces, zeros) = (" ".repeat(resident), "0".repeat(resident));
         text.extend(match (flags.contains('-'), pads_with_zeros && flags.contains('0')) {
             (true, _) => [prefix, &body, &spaces],
             (_, true) => [prefix, &zeros, &body],

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use std::slice::from_ref;
 
 use super::skipping::Skipper;
-use super::state::{Common, Room};
+use super::state::{Common, ResidentCluster};
 use super::turn;
-use crate::checks::StampFormat;
+use crate::checks::EpochFormat;
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::Op;
 use crate::scheduler::Scheduler;
@@ -34,13 +34,13 @@ enum Setback {
 struct Sampler<'r, 'a> {
     grid: &'r Grid<'r>,
     common: &'r mut Common<'a>,
-    room: Room,
+    resident: ResidentCluster,
     /// For one cluster.
     most_effort: u64,
 }
 
 /// `effort` is in warp instructions. Returns false if the clusters have to run side by side.
-pub fn run(grid: &Grid, common: &mut Common, stamps: StampFormat, effort: u64) -> Step<bool> {
+pub fn run(grid: &Grid, common: &mut Common, epochs: EpochFormat, effort: u64) -> Step<bool> {
     // The warps on either side of an mbarrier would not jump alike.
     let can_skip = !grid.program.has(|op| matches!(op, Op::Mbarrier(_) | Op::ClusterWait));
     if grid.workspace != 0 {
@@ -53,8 +53,8 @@ pub fn run(grid: &Grid, common: &mut Common, stamps: StampFormat, effort: u64) -
         let is_last = attempt == attempts.len();
         let most_effort = effort / FEWEST_CLUSTERS.min(grid.shape.clusters);
         let most_effort = if is_last { u64::MAX } else { most_effort };
-        let room = Room::new(grid, 0, stamps);
-        match (Sampler { grid, common, room, most_effort }).sample(effort) {
+        let resident = ResidentCluster::new(grid, 0, epochs);
+        match (Sampler { grid, common, resident, most_effort }).sample(effort) {
             Ok(()) => break,
             Err(Setback::Stopped(stop)) => return Err(stop),
             Err(Setback::TooLong) => common.viewers.profiler().start_again(),
@@ -133,13 +133,13 @@ impl Sampler<'_, '_> {
     fn cluster(&mut self, number: u64) -> Result<(), Setback> {
         let (grid, start) = (self.grid, self.effort());
         let mut scheduler = Scheduler::new(None, grid.shape.clusters, 1).in_lockstep();
-        self.room.start(grid, number);
-        self.common.starting(grid, &self.room);
-        while !self.room.is_empty() {
-            turn::round(grid, self.common, &mut self.room, &mut scheduler)
+        self.resident.start(grid, number);
+        self.common.starting(grid, &self.resident);
+        while !self.resident.is_empty() {
+            turn::round(grid, self.common, &mut self.resident, &mut scheduler)
                 .map_err(Setback::Stopped)?;
             scheduler.end_round(std::mem::take(&mut self.common.activity));
-            let stuck = turn::find_stuck(grid, self.common, from_ref(&self.room));
+            let stuck = turn::find_stuck(grid, self.common, from_ref(&self.resident));
             if scheduler.is_stalled() || stuck.map_err(Setback::Stopped)?.is_some() {
                 return Err(Setback::Waits);
             } else if self.effort() - start > self.most_effort {

@@ -27,9 +27,9 @@ pub struct Skipper {
     patience: u64,
     ends: Vec<Option<u32>>,
     loops: FxHashMap<Pc, Rc<Loop>>,
-    /// By room and warp, the outermost first.
+    /// By resident cluster and warp, the outermost first.
     nests: FxHashMap<(usize, usize), Vec<Visit>>,
-    /// Where there is a barrier, the latest jump that a block chose, by room, rank and loop, and the
+    /// Where there is a barrier, the latest jump that a block chose, by resident cluster, rank and loop, and the
     /// warps that have made it.
     agreed: FxHashMap<(usize, usize, Pc), (u64, Lanes)>,
 }
@@ -56,21 +56,21 @@ impl Skipper {
         Self { patience, ends: loops::ends(program), loops, nests, agreed }
     }
 
-    pub fn start(&mut self, room: usize) {
-        self.nests.retain(|key, _| key.0 != room);
-        self.agreed.retain(|key, _| key.0 != room);
+    pub fn start(&mut self, resident: usize) {
+        self.nests.retain(|key, _| key.0 != resident);
+        self.agreed.retain(|key, _| key.0 != resident);
     }
 
     /// Comes before each instruction.
     pub fn consider(&mut self, at: At, operands: &mut Operands, profiler: &mut dyn Profiler) {
-        let (pc, depth, seat) = (at.path.pc, at.path.callers.len(), at.seat);
-        let nest = self.nests.entry((seat.room, seat.warp)).or_default();
+        let (pc, depth, ids) = (at.path.pc, at.path.callers.len(), at.ids);
+        let nest = self.nests.entry((ids.resident, ids.warp)).or_default();
         let has_left = |visit: &mut Visit| {
             visit.depth > depth
                 || visit.depth == depth && !visit.shape.ranks.contains(&at.instruction.rank)
         };
         while let Some(left) = nest.pop_if(has_left) {
-            left.second_half.inspect(|_| profiler.stop_weighing(seat));
+            left.second_half.inspect(|_| profiler.stop_weighing(ids));
         }
         let Some(end) = self.ends[pc as usize] else { return };
         let Some(visit) = nest.last_mut().filter(|it| (it.head, it.depth) == (pc, depth)) else {
@@ -83,7 +83,7 @@ impl Skipper {
         visit.passes += 1;
         let lanes = at.path.lanes;
         if let Some((_, jump)) = visit.second_half.take_if(|(end, _)| *end == visit.passes) {
-            profiler.stop_weighing(seat);
+            profiler.stop_weighing(ids);
             return make(&jump, operands, lanes);
         }
         let phase = (visit.passes - 1) % self.patience;
@@ -100,11 +100,11 @@ impl Skipper {
         let mut half = left.saturating_sub(self.patience + LAST_PASSES) / 2;
         if visit.shape.has_barrier {
             let choice =
-                self.agreed.entry((seat.room, seat.rank, pc)).or_insert((half, Lanes::NONE));
-            if choice.1.has(seat.warp_in_block) {
+                self.agreed.entry((ids.resident, ids.rank, pc)).or_insert((half, Lanes::NONE));
+            if choice.1.has(ids.warp_in_block) {
                 *choice = (half, Lanes::NONE);
             }
-            choice.1 |= Lanes::only(seat.warp_in_block);
+            choice.1 |= Lanes::only(ids.warp_in_block);
             half = choice.0;
         }
         if 2 * half >= self.patience {
@@ -112,7 +112,7 @@ impl Skipper {
                 |(register, step): (u32, Row)| (register, step.map(|it| it.wrapping_mul(half)));
             let jump: Jump = steps.into_iter().map(far).collect();
             make(&jump, operands, lanes);
-            profiler.weigh(seat, 1.0 + 2.0 * half as f64 / self.patience as f64);
+            profiler.weigh(ids, 1.0 + 2.0 * half as f64 / self.patience as f64);
             visit.second_half = Some((visit.passes + self.patience, jump));
         }
     }

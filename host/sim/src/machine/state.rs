@@ -8,14 +8,14 @@ use crate::checks::numerics::Nans;
 use crate::checks::taint::results::Results;
 use crate::checks::types::Routes;
 use crate::checks::{
-    FaultLog, InFlight, Knowledge, Neighbours, StampFormat, Storage, Taint, Timeline, Watchdog,
+    EpochFormat, FaultLog, InFlight, Knowledge, Neighbours, Storage, Taint, Timeline, Watchdog,
 };
 use crate::lanes::Lanes;
 use crate::memory::Region;
 use crate::report::Memory;
 use crate::scheduler::Activity;
 use crate::settings::{Settings, ShowProgress};
-use crate::threads::{Alive, Grid, Paths, Seat, Stacks};
+use crate::threads::{Alive, Grid, Paths, Stacks, WarpIds};
 use crate::views::Viewers;
 
 /// Warp instructions between two calls of [`ShowProgress`].
@@ -71,11 +71,11 @@ impl<'a> Common<'a> {
         }
     }
 
-    pub fn starting(&mut self, grid: &Grid, room: &Room) {
-        let seat = &room.warps[0].seat;
-        self.skipper.iter_mut().for_each(|skipper| skipper.start(seat.room));
-        self.viewers.each(|viewer| viewer.starting(grid, seat.cluster, self.global));
-        self.viewers.each(|viewer| viewer.entering(grid, seat));
+    pub fn starting(&mut self, grid: &Grid, resident: &ResidentCluster) {
+        let ids = &resident.warps[0].ids;
+        self.skipper.iter_mut().for_each(|skipper| skipper.start(ids.resident));
+        self.viewers.each(|viewer| viewer.starting(grid, ids.cluster, self.global));
+        self.viewers.each(|viewer| viewer.entering(grid, ids));
     }
 
     pub fn show_progress(&mut self, grid: &Grid, finished_blocks: u64) {
@@ -108,7 +108,7 @@ impl Cluster {
 
 #[derive(Default)]
 pub struct Warp {
-    pub seat: Seat,
+    pub ids: WarpIds,
     pub paths: Paths,
     pub registers: Vec<Row>,
     pub stacks: Stacks,
@@ -117,14 +117,14 @@ pub struct Warp {
     pub knowledge: Knowledge,
 }
 
-/// Room for one cluster to run in. The next finds its shared memory as this one left it, as on a GPU.
-pub struct Room {
+/// A cluster that is running. The one that takes its place finds its shared memory as this one left it, as on a GPU.
+pub struct ResidentCluster {
     pub cluster: Cluster,
     pub warps: Vec<Warp>,
 }
 
-impl Room {
-    pub fn new(grid: &Grid, room: usize, stamps: StampFormat) -> Self {
+impl ResidentCluster {
+    pub fn new(grid: &Grid, resident: usize, epochs: EpochFormat) -> Self {
         let (mut shared, mut warps) = (Storage::default(), Vec::new());
         let warps_per_block = grid.shape.warps_per_block;
         for rank in 0..grid.shape.blocks_per_cluster {
@@ -133,14 +133,20 @@ impl Room {
                 shared.regions.add(Region { start: array.start, ..region });
             }
             for warp_in_block in 0..warps_per_block {
-                let seat = Seat { room, rank, warp: warps.len(), warp_in_block, ..Seat::default() };
+                let ids = WarpIds {
+                    resident,
+                    rank,
+                    warp: warps.len(),
+                    warp_in_block,
+                    ..WarpIds::default()
+                };
                 let registers = vec![[0; 32]; grid.program.routines[grid.program.entry].registers];
-                warps.push(Warp { seat, registers, ..Warp::default() });
+                warps.push(Warp { ids, registers, ..Warp::default() });
             }
         }
         let alive = Alive { warps: vec![Lanes::NONE; warps.len()], warps_per_block };
         let (timeline, (barriers, mbarriers, neighbours, nans)) =
-            (Timeline::new(stamps), Default::default());
+            (Timeline::new(epochs), Default::default());
         let cluster = Cluster { shared, alive, timeline, barriers, mbarriers, neighbours, nans };
         Self { cluster, warps }
     }
@@ -149,14 +155,14 @@ impl Room {
         let cluster = &mut self.cluster;
         cluster.shared.forget_accesses();
         (0..cluster.shared.regions.len()).for_each(|index| cluster.shared.mark_unwritten(index));
-        cluster.timeline = Timeline::new(cluster.timeline.stamps);
+        cluster.timeline = Timeline::new(cluster.timeline.epochs);
         (cluster.barriers, cluster.mbarriers, cluster.neighbours, cluster.nans) =
             Default::default();
         for warp in &mut self.warps {
-            (warp.seat.cluster, warp.seat.block) =
-                (number, grid.shape.block_at(number, warp.seat.rank));
-            let lanes = Lanes::below(grid.shape.threads_per_block - 32 * warp.seat.warp_in_block);
-            cluster.alive.warps[warp.seat.warp] = lanes;
+            (warp.ids.cluster, warp.ids.block) =
+                (number, grid.shape.block_at(number, warp.ids.rank));
+            let lanes = Lanes::below(grid.shape.threads_per_block - 32 * warp.ids.warp_in_block);
+            cluster.alive.warps[warp.ids.warp] = lanes;
             warp.paths.start(lanes, grid.program);
             warp.stacks.forget_from(Lanes::ALL, 0);
             // An undefined register may be copied about, so it must not tell which cluster ran before.

@@ -190,7 +190,7 @@ pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) 
         port.reporter.report(FaultKind::Race, lanes, || Wording::plain(what, cure));
     }
     let [adds, b, a] = [1, 2, 3].map(|index| operands.input(index)[lanes.first()]);
-    let top = 16 * (port.order.at.seat.warp_in_block % 4);
+    let top = 16 * (port.order.at.ids.warp_in_block % 4);
     let (a, of_a) = match operands.instruction.inputs.len() {
         4 => lines_in_shared(port, a, op.transpose_a, top..top + 16)?,
         _ => {
@@ -248,7 +248,7 @@ fn lines_in_shared(
         (true, _) => line * 2 / width * leading + line * 2 % width + k / 8 * stride + k % 8 * width,
     };
     let mover = Mover::Engine {
-        agent: at.grid.shape.engine_of(at.seat.agent(0), Engine::Tensor),
+        agent: at.grid.shape.engine_of(at.ids.agent(0), Engine::Tensor),
         issuer: 0,
     };
     let (mut lines, mut spoilt) = (vec![[0; 16]; wanted.len()], Spoilt::default());

@@ -1,7 +1,7 @@
 //! The warps' turns: which of a warp's paths runs, and for how long.
 
 use super::execute::{Core, Next};
-use super::state::{Common, Room};
+use super::state::{Common, ResidentCluster};
 use crate::checks::hangs;
 use crate::checks::livelock::{Stuck, Verdict};
 use crate::error::{Error, Step, Stop};
@@ -9,19 +9,24 @@ use crate::scheduler::Scheduler;
 use crate::threads::{At, Grid, Path, Wait};
 
 /// Gives each of a cluster's warps a turn.
-pub fn round(grid: &Grid, common: &mut Common, room: &mut Room, scheduler: &mut Scheduler) -> Step {
-    let (Room { cluster, warps, .. }, before) = (room, common.watchdog.executed);
-    scheduler.arrange_by(warps, |warp| warp.seat.warp as u64);
+pub fn round(
+    grid: &Grid,
+    common: &mut Common,
+    resident: &mut ResidentCluster,
+    scheduler: &mut Scheduler,
+) -> Step {
+    let (ResidentCluster { cluster, warps, .. }, before) = (resident, common.watchdog.executed);
+    scheduler.arrange_by(warps, |warp| warp.ids.warp as u64);
     for warp in warps.iter_mut().filter(|warp| !warp.paths.parked.is_empty()) {
         take(&mut Core { grid, common, scheduler, cluster, warp })?;
     }
     if common.watchdog.executed == before {
         let waiting = warps
             .iter()
-            .flat_map(|warp| warp.paths.parked.iter().map(|path| At::new(grid, &warp.seat, path)));
+            .flat_map(|warp| warp.paths.parked.iter().map(|path| At::new(grid, &warp.ids, path)));
         return Err(hangs::report_deadlock(waiting, &mut common.log));
     }
-    if cluster.timeline.now > cluster.timeline.stamps.latest_time() {
+    if cluster.timeline.now > cluster.timeline.epochs.latest_time() {
         let cause = "the launch synchronises more often than the race check can number";
         return Err(Stop::Error(Error::Unsupported(cause.into())));
     }
@@ -29,9 +34,13 @@ pub fn round(grid: &Grid, common: &mut Common, room: &mut Room, scheduler: &mut 
 }
 
 /// After a round of all these clusters: whether their threads have been shown to loop for ever.
-pub fn find_stuck(grid: &Grid, common: &mut Common, running: &[Room]) -> Step<Option<Stuck>> {
-    let warps = || running.iter().flat_map(|room| &room.warps);
-    let paths = warps().flat_map(|warp| warp.paths.parked.iter().map(|path| (&warp.seat, path)));
+pub fn find_stuck(
+    grid: &Grid,
+    common: &mut Common,
+    running: &[ResidentCluster],
+) -> Step<Option<Stuck>> {
+    let warps = || running.iter().flat_map(|resident| &resident.warps);
+    let paths = warps().flat_map(|warp| warp.paths.parked.iter().map(|path| (&warp.ids, path)));
     match common.watchdog.end_round(grid.program, running.len() * running[0].warps.len(), paths)? {
         Verdict::MayEnd | Verdict::WaitsForTime => {}
         Verdict::Starved => common.is_fair = true,
@@ -82,7 +91,7 @@ fn take_next_path(core: &mut Core) -> bool {
 fn can_wake(core: &Core, path: &Path) -> bool {
     match path.wait {
         Wait::Barrier { number, generation } => {
-            core.cluster.barriers.completed(core.warp.seat.rank, number) > generation
+            core.cluster.barriers.completed(core.warp.ids.rank, number) > generation
         }
         Wait::Event(events) => core.cluster.events() > events,
         _ => false,

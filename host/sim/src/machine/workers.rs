@@ -1,8 +1,8 @@
 //! Runs a launch on several cores, where that is sure to give what running it in order gives.
 //!
 //! Most kernels' blocks have nothing to do with each other. So each worker takes batches of
-//! clusters and runs them on [drafts](draft) of global memory, which are merged at the end. If a
-//! worker finds anything to report, or touches a byte that another changed, the drafts are thrown
+//! clusters and runs them on [speculative copies](speculation) of global memory, which are merged at the end. If a
+//! worker finds anything to report, or touches a byte that another changed, the copies are thrown
 //! away and the launch runs in order. Every report therefore comes from a run in order.
 
 use std::slice::from_ref;
@@ -12,11 +12,11 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use super::builtins::MAX_PRINTED_BYTES;
-use super::state::{Common, Room};
+use super::state::{Common, ResidentCluster};
 use super::turn;
-use crate::checks::draft::{self, Finished, Setback};
+use crate::checks::speculation::{self, Finished, Setback};
 use crate::checks::types::Routes;
-use crate::checks::{Original, StampFormat, Storage};
+use crate::checks::{EpochFormat, Original, Storage};
 use crate::scheduler::Scheduler;
 use crate::settings::Settings;
 use crate::threads::Grid;
@@ -26,14 +26,14 @@ use crate::views::{Viewers, Watch};
 const LEAST_WORK: u64 = 2048;
 /// Enough for the workers to finish at about the same time.
 const BATCHES_EACH: u64 = 32;
-/// The drafts may take this many times the size of global memory, and some bytes more.
+/// The copies may take this many times the size of global memory, and some bytes more.
 const ALLOWANCE: (usize, usize) = (8, 40 << 20);
 
 /// Returns how many workers ran the launch. If none did, nothing has changed.
 pub fn try_run(
     grid: &Grid,
     common: &mut Common,
-    stamps: StampFormat,
+    epochs: EpochFormat,
     settings: &Settings,
 ) -> Option<usize> {
     let shape = &grid.shape;
@@ -49,7 +49,7 @@ pub fn try_run(
     while workers > 1 {
         let attempt = common.global.lend(&in_place, |original| {
             let (next, size, setback) = Default::default();
-            Team { grid, settings, stamps, workers, original, next, size, setback }.run()
+            Team { grid, settings, epochs, workers, original, next, size, setback }.run()
         });
         match attempt {
             Ok(shares) => return merge(shares, common).then_some(workers as usize),
@@ -65,12 +65,12 @@ pub fn try_run(
 struct Team<'a> {
     grid: &'a Grid<'a>,
     settings: &'a Settings,
-    stamps: StampFormat,
+    epochs: EpochFormat,
     workers: u64,
     original: Arc<Original>,
     /// The first cluster that nobody has taken.
     next: AtomicU64,
-    /// Of all the drafts, in bytes.
+    /// Of all the copies, in bytes.
     size: AtomicUsize,
     /// The first that any worker met, which stops them all.
     setback: OnceLock<Setback>,
@@ -78,7 +78,7 @@ struct Team<'a> {
 
 /// What came of one worker's batches.
 struct Share {
-    drafts: Vec<Finished>,
+    copies: Vec<Finished>,
     routes: Routes,
     /// By each batch's first cluster.
     printed: Vec<(u64, String)>,
@@ -98,7 +98,7 @@ impl Team<'_> {
 
     fn work(&self) -> Result<Share, Setback> {
         let (grid, clusters) = (self.grid, self.grid.shape.clusters);
-        let mut global = Storage::drafted_from(self.original.clone());
+        let mut global = Storage::copied_from(self.original.clone());
         let mut viewers = Viewers::new(Watch::default());
         // An endless loop will use up the budget again in order, so it gets only part of it here.
         let settings = Settings {
@@ -106,17 +106,17 @@ impl Team<'_> {
             ..self.settings.clone()
         };
         let mut common = Common::new(grid, &mut global, &mut viewers, &settings);
-        let mut room = Room::new(grid, 0, self.stamps);
+        let mut resident = ResidentCluster::new(grid, 0, self.epochs);
         let mut scheduler = Scheduler::new(None, clusters, 1);
         let (batch, mut size) = (clusters.div_ceil(BATCHES_EACH * self.workers), 0);
         let (mut printed, mut printed_bytes) = (Vec::new(), 0);
         while let Some(first) = Some(self.next.fetch_add(batch, Relaxed)).filter(|&n| n < clusters)
         {
             for number in first..clusters.min(first + batch) {
-                room.start(grid, number);
-                while !room.is_empty() {
-                    let stuck = turn::round(grid, &mut common, &mut room, &mut scheduler)
-                        .and_then(|()| turn::find_stuck(grid, &mut common, from_ref(&room)));
+                resident.start(grid, number);
+                while !resident.is_empty() {
+                    let stuck = turn::round(grid, &mut common, &mut resident, &mut scheduler)
+                        .and_then(|()| turn::find_stuck(grid, &mut common, from_ref(&resident)));
                     if !matches!(stuck, Ok(None)) || common.is_fair {
                         return Err(Setback::NeedsOrder);
                     }
@@ -128,19 +128,19 @@ impl Team<'_> {
             printed.push((first, std::mem::take(&mut common.printed)));
         }
         let routes = common.routes;
-        Ok(Share { drafts: global.into_drafts(), routes, printed })
+        Ok(Share { copies: global.into_copies(), routes, printed })
     }
 
     /// Whether a worker may go on. `counted` is the size that it has added to the team's so far.
     fn review(&self, common: &Common, counted: &mut usize, printed: usize) -> Result<(), Setback> {
-        let own = common.global.drafts().find_map(|draft| draft.setback);
+        let own = common.global.copies().find_map(|copy| copy.setback);
         own.or(self.setback.get().copied()).map_or(Ok(()), Err)?;
         let prints_much =
             printed + common.printed.len() > MAX_PRINTED_BYTES / self.workers as usize;
         if common.log.has_any() || common.activity.spun || prints_much {
             return Err(Setback::NeedsOrder);
         }
-        let growth = common.global.drafts().map(|draft| draft.size()).sum::<usize>() - *counted;
+        let growth = common.global.copies().map(|copy| copy.size()).sum::<usize>() - *counted;
         *counted += growth;
         let allowed = ALLOWANCE.0 * self.original.bytes + ALLOWANCE.1;
         if growth > 0 && self.size.fetch_add(growth, Relaxed) + growth > allowed {
@@ -151,13 +151,13 @@ impl Team<'_> {
 }
 
 fn merge(mut shares: Vec<Share>, common: &mut Common) -> bool {
-    let mut drafts: Vec<_> = shares.iter_mut().flat_map(|share| share.drafts.drain(..)).collect();
-    drafts.sort_by_key(|finished| finished.draft.index);
-    let by_region = || drafts.chunk_by(|a, b| a.draft.index == b.draft.index);
-    if !by_region().all(draft::are_apart) {
+    let mut copies: Vec<_> = shares.iter_mut().flat_map(|share| share.copies.drain(..)).collect();
+    copies.sort_by_key(|finished| finished.copy.index);
+    let by_region = || copies.chunk_by(|a, b| a.copy.index == b.copy.index);
+    if !by_region().all(speculation::are_apart) {
         return false;
     }
-    by_region().for_each(|drafts| common.global.merge(drafts));
+    by_region().for_each(|copies| common.global.merge(copies));
     let mut printed = Vec::new();
     for share in shares {
         common.routes.merge(share.routes);

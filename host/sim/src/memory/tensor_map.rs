@@ -1,4 +1,4 @@
-//! How the copy engine sees an array of up to five dimensions, and the tiles that it moves.
+//! How TMA sees an array of up to five dimensions, and the tiles that it moves.
 
 use super::little_endian;
 

@@ -120,7 +120,7 @@ pub struct Pattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Means {
     Thread,
-    /// `cp.async`, or the copy engine.
+    /// `cp.async`, or TMA.
     Copy,
     TensorCores,
     /// Its bytes hold no value.

@@ -5,7 +5,7 @@ use warplab_ptx::Location;
 use super::grid::Grid;
 use super::path::Path;
 use super::shape::position;
-use crate::h100::MULTIPROCESSORS;
+use crate::h100::SM_COUNT;
 use crate::kernel::instruction::{Instruction, Pc, Special};
 use crate::lanes::Lanes;
 use crate::memory::{Place, RegionId, Regions, address};
@@ -13,10 +13,10 @@ use crate::report::{Party, Thread};
 
 /// A warp's place in the launch.
 #[derive(Clone, Copy, Default)]
-pub struct Seat {
+pub struct WarpIds {
     pub cluster: u64,
-    /// Clusters that run at the same time have different rooms, and those that follow reuse them.
-    pub room: usize,
+    /// Its cluster's number among those that run at the same time. Later clusters reuse it.
+    pub resident: usize,
     /// Its block's position in the grid, and number in the cluster.
     pub block: [u32; 3],
     pub rank: usize,
@@ -25,7 +25,7 @@ pub struct Seat {
     pub warp_in_block: usize,
 }
 
-impl Seat {
+impl WarpIds {
     /// The agent that a lane is.
     pub fn agent(&self, lane: usize) -> u32 {
         (32 * self.warp + lane) as u32
@@ -53,15 +53,15 @@ impl Alive {
 #[derive(Clone, Copy)]
 pub struct At<'a> {
     pub grid: &'a Grid<'a>,
-    pub seat: &'a Seat,
+    pub ids: &'a WarpIds,
     pub path: &'a Path,
     pub instruction: &'a Instruction,
 }
 
 impl<'a> At<'a> {
     #[inline(always)]
-    pub fn new(grid: &'a Grid<'a>, seat: &'a Seat, path: &'a Path) -> Self {
-        Self { grid, seat, path, instruction: &grid.program.code[path.pc as usize] }
+    pub fn new(grid: &'a Grid<'a>, ids: &'a WarpIds, path: &'a Path) -> Self {
+        Self { grid, ids, path, instruction: &grid.program.code[path.pc as usize] }
     }
 
     #[inline]
@@ -74,8 +74,8 @@ impl<'a> At<'a> {
     }
 
     pub fn thread(&self, lane: usize) -> Thread {
-        let number = (32 * self.seat.warp_in_block + lane) as u64;
-        Thread { block: self.seat.block, thread: position(number, self.grid.shape.block) }
+        let number = (32 * self.ids.warp_in_block + lane) as u64;
+        Thread { block: self.ids.block, thread: position(number, self.grid.shape.block) }
     }
 
     /// A lane's part in a fault. `what` follows its name.
@@ -95,7 +95,7 @@ impl<'a> At<'a> {
             address::SHARED_WINDOW => {
                 let arrays = &self.grid.kernel.shared;
                 let bits = address::shared_window_bits(arrays.len());
-                let rank = address::rank_in(address).unwrap_or(self.seat.rank);
+                let rank = address::rank_in(address).unwrap_or(self.ids.rank);
                 let array =
                     ((address as usize % (1 << address::RANK_SHIFT)) >> bits).wrapping_sub(1);
                 if rank >= self.grid.shape.blocks_per_cluster || array >= arrays.len() {
@@ -118,8 +118,8 @@ impl<'a> At<'a> {
 
     /// The value of a special register, for these lanes. `clock` is the launch's.
     pub fn special(&self, special: Special, lanes: Lanes, clock: u64) -> [u64; 32] {
-        let (shape, &Seat { cluster, block, rank, warp_in_block, .. }) =
-            (&self.grid.shape, self.seat);
+        let (shape, &WarpIds { cluster, block, rank, warp_in_block, .. }) =
+            (&self.grid.shape, self.ids);
         let value = match special {
             Special::Thread(axis) => return self.grid.thread_positions[warp_in_block][axis],
             Special::Clock => return [clock; 32],
@@ -134,8 +134,8 @@ impl<'a> At<'a> {
             Special::Rank => rank as u32,
             Special::Ranks => shape.blocks_per_cluster as u32,
             Special::Warp => warp_in_block as u32,
-            Special::Multiprocessor => {
-                (cluster * shape.blocks_per_cluster as u64 + rank as u64) as u32 % MULTIPROCESSORS
+            Special::Sm => {
+                (cluster * shape.blocks_per_cluster as u64 + rank as u64) as u32 % SM_COUNT
             }
             Special::DynamicSharedBytes => self.grid.dynamic_shared_bytes,
             Special::ActiveMask => lanes.0,

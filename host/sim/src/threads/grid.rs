@@ -19,6 +19,7 @@ pub struct Grid<'a> {
     pub all_shared_bytes: usize,
     /// What a thread gets, if its needs cannot be added up beforehand.
     pub stack_bytes: usize,
+    pub heap_bytes: usize,
     /// Where the blocks of a cooperative launch meet. Zero for any other launch.
     pub workspace: u64,
     /// The program's, with this launch's arguments among them.
@@ -55,6 +56,7 @@ impl<'a> Grid<'a> {
             all_shared_bytes: launch.entry().static_shared_bytes as usize
                 + dynamic_shared_bytes as usize,
             stack_bytes: launch.stack_bytes,
+            heap_bytes: launch.heap_bytes,
             workspace,
             constants,
             thread_positions,
@@ -63,10 +65,10 @@ impl<'a> Grid<'a> {
         if grid.resident_clusters() == 0 {
             return Err(Error::Invalid("a block of this kernel does not fit on an H100".into()));
         }
-        let room = grid.resident_clusters() * grid.shape.blocks_per_cluster;
-        if launch.is_cooperative && grid.shape.blocks() > room as u64 {
+        let resident = grid.resident_clusters() * grid.shape.blocks_per_cluster;
+        if launch.is_cooperative && grid.shape.blocks() > resident as u64 {
             return Err(Error::Invalid(format!(
-                "all blocks of a cooperative launch must run at once, and an H100 holds {room} of these {}",
+                "all blocks of a cooperative launch must run at once, and an H100 holds {resident} of these {}",
                 grid.shape.blocks()
             )));
         }

@@ -6,7 +6,7 @@ mod path;
 mod private;
 mod shape;
 
-pub use at::{Alive, At, Seat};
+pub use at::{Alive, At, WarpIds};
 pub use grid::Grid;
 pub use path::{Frame, Path, Paths, Wait, park};
 pub use private::{Byte, Operands, Stacks, ZEROS};

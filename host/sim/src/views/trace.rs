@@ -10,7 +10,7 @@ use crate::checks::Storage;
 use crate::kernel::instruction::{AsyncOp, Collective, Op, Slot};
 use crate::memory::{Region, RegionId, little_endian};
 use crate::report::{Action, ElementValue, Memory, MultiplyAdd, Store, Trace};
-use crate::threads::{Grid, Seat};
+use crate::threads::{Grid, WarpIds};
 
 /// Where a value came from. One made of constants and indices alone has no sources.
 #[derive(Clone, Copy, Default)]
@@ -88,7 +88,7 @@ pub struct Tracing {
     rows: Rows,
     /// By block, then warp.
     warps: FxHashMap<[u32; 3], Vec<WarpOrigins>>,
-    /// By room, region and offset.
+    /// By resident cluster, region and offset.
     shared: FxHashMap<(usize, RegionId, i64), Origin>,
 }
 
@@ -171,12 +171,12 @@ fn warp_of<'a>(
     only_block: Option<[u32; 3]>,
     event: &Event,
 ) -> Option<&'a mut WarpOrigins> {
-    if only_block.is_some_and(|block| block != event.at.seat.block) {
+    if only_block.is_some_and(|block| block != event.at.ids.block) {
         return None;
     }
-    let block = warps.entry(event.at.seat.block).or_default();
-    block.resize_with(block.len().max(event.at.seat.warp_in_block + 1), WarpOrigins::default);
-    block.get_mut(event.at.seat.warp_in_block)
+    let block = warps.entry(event.at.ids.block).or_default();
+    block.resize_with(block.len().max(event.at.ids.warp_in_block + 1), WarpOrigins::default);
+    block.get_mut(event.at.ids.warp_in_block)
 }
 
 /// The buffer's elements within some of its bytes, with the values that they have now.
@@ -246,7 +246,7 @@ impl Viewer for Tracing {
 
     fn accessed(&mut self, event: &Event, access: &Access) {
         let Some(warp) = warp_of(&mut self.warps, self.only_block, event) else { return };
-        let (region, room, width) = (access.region, event.at.seat.room, access.ty.bytes());
+        let (region, resident, width) = (access.region, event.at.ids.resident, access.ty.bytes());
         let is_copy = matches!(event.instruction.op, Op::Async(AsyncOp::Copy { .. }));
         let is_plain = matches!(event.instruction.op, Op::Memory(_));
         for (lane, element) in (event.lanes - access.refused)
@@ -258,7 +258,7 @@ impl Viewer for Tracing {
                 let mut held = elements(region, offset, width);
                 let origin = match region.memory {
                     Memory::Shared => {
-                        self.shared.get(&(room, access.id, offset)).copied().unwrap_or_default()
+                        self.shared.get(&(resident, access.id, offset)).copied().unwrap_or_default()
                     }
                     _ => Origin {
                         sources: [held.next(), held.next()],
@@ -283,7 +283,7 @@ impl Viewer for Tracing {
                 warp.set_output(event, element, lane, Origin::default());
             }
             if region.memory == Memory::Shared {
-                self.shared.insert((room, access.id, offset), origin);
+                self.shared.insert((resident, access.id, offset), origin);
             }
             let thread = access.issuer.unwrap_or(lane);
             for target in elements(region, offset, width) {
@@ -329,8 +329,8 @@ impl Viewer for Tracing {
         event.lanes.iter().for_each(|lane| warp.set_output(event, 0, lane, origins[lane]));
     }
 
-    fn block_finished(&mut self, seat: &Seat) {
-        self.warps.remove(&seat.block);
+    fn block_finished(&mut self, ids: &WarpIds) {
+        self.warps.remove(&ids.block);
     }
 
     fn finish(self: Box<Self>, _: &Storage, views: &mut Views) {

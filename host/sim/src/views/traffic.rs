@@ -18,7 +18,7 @@ pub struct Cost {
     pub conflicts: Lanes,
 }
 
-/// None for atomics, the copy engine, the tensor cores and mbarriers, which go other ways.
+/// None for atomics, TMA, the tensor cores and mbarriers, which go other ways.
 pub fn cost(event: &Event, access: &Access) -> Option<Cost> {
     let is_mbarrier =
         matches!(event.instruction.op, Op::Mbarrier(_) | Op::Async(AsyncOp::BulkLoad { .. }));

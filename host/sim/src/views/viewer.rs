@@ -12,7 +12,7 @@ use crate::kernel::instruction::{Collective, Instruction, Op, Wgmma};
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, RegionId, Request};
 use crate::report::{Action, Recording, Trace};
-use crate::threads::{At, Grid, Seat};
+use crate::threads::{At, Grid, WarpIds};
 
 /// Some lanes of a warp at an instruction.
 pub struct Event<'a> {
@@ -89,8 +89,8 @@ pub trait Viewer: Any + Send {
     fn preparing(&mut self, grid: &Grid, launch: &ValidLaunch) {}
     fn launching(&mut self, grid: &Grid, global: &Storage) {}
     fn starting(&mut self, grid: &Grid, cluster: u64, global: &Storage) {}
-    /// After that, with the seat of the cluster's first warp.
-    fn entering(&mut self, grid: &Grid, seat: &Seat) {}
+    /// After that, with the ids of the cluster's first warp.
+    fn entering(&mut self, grid: &Grid, ids: &WarpIds) {}
     /// Before any instruction, with how many findings the launch has had.
     fn found(&mut self, findings: usize) {}
     /// Before any instruction.
@@ -106,7 +106,7 @@ pub trait Viewer: Any + Send {
     /// Each lane took its result from another.
     fn shuffled(&mut self, event: &Event, sources: &[usize; 32]) {}
     fn barrier_passed(&mut self, block: [u32; 3], location: &Location) {}
-    fn block_finished(&mut self, seat: &Seat) {}
+    fn block_finished(&mut self, ids: &WarpIds) {}
     /// For each path that was still to run when a fault ended the launch.
     fn stopped(&mut self, event: &Event) {}
     /// `reports` gives, for each finding, the fault that it begins, if it begins one.
@@ -127,9 +127,9 @@ pub trait Profiler: Viewer {
     fn found_sharing(&self, distance: u64, length: u64) -> bool;
     /// From now on, each of the warp's instructions stands for this many, since passes of a loop
     /// are skipped.
-    fn weigh(&mut self, seat: &Seat, factor: f64);
+    fn weigh(&mut self, ids: &WarpIds, factor: f64);
     /// Undoes the last `weigh`.
-    fn stop_weighing(&mut self, seat: &Seat);
+    fn stop_weighing(&mut self, ids: &WarpIds);
 }
 
 /// Each is present when [`Watch`](crate::Watch) asked for it.

@@ -204,7 +204,7 @@ fn a_wait_for_a_stores_reads_frees_its_source_only() {
 }
 
 #[test]
-fn the_copy_engine_needs_a_proxy_fence_for_the_memory_that_it_reads() {
+fn tma_needs_a_proxy_fence_for_the_memory_that_it_reads() {
     let loaded = |fence: &str| {
         let body = format!(
             "mbarrier.init.shared.b64 [S+504], 1; st.global.u32 [data], 7; {fence}

@@ -91,7 +91,7 @@ fn check(steps: &[Step]) -> Result<(), TestCaseError> {
         alone.findings.faults.iter().any(|fault| fault.kind == FaultKind::Race),
         has_race(steps)
     );
-    // With an observer attached, no access takes the shortcut.
+    // With an observer attached, no access takes the fast path.
     random.settings.watch.profiler = Some(warplab_estimate::profiler(true));
     let watched = random.try_run().unwrap();
     prop_assert_eq!((alone.data, alone.findings.faults), (watched.data, watched.findings.faults));

@@ -7,8 +7,12 @@ use warplab_sim::{Entry, Recording, Watch};
 use crate::support::{Kernel, kernel};
 
 fn views(mut kernel: Kernel, limit: usize) -> Views {
-    kernel.settings.watch =
-        Watch { trace: Some(limit), record: Some(100 * limit), ..kernel.settings.watch };
+    kernel.settings.watch = Watch {
+        profiler: Some(warplab_estimate::profiler(true)),
+        trace: Some(limit),
+        record: Some(100 * limit),
+        ..kernel.settings.watch
+    };
     kernel.try_run().unwrap().views
 }
 

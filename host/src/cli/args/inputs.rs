@@ -1,7 +1,10 @@
-//! From `--a`, `--b` and `--size`, or none of them, to a problem.
+//! From the inputs' flags, such as `--a`, or from `--size`, or from neither, to a problem.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::values::{self, Sides};
 use crate::array::Array;
+use crate::catalogue::KERNELS;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::files::{self, Input, Wanted};
@@ -14,12 +17,9 @@ use crate::views::reply::Reply;
 
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// The first input: a .npy, text or picture file, - for standard input, or values such as "1 2; 3 4"
-    #[arg(long, value_name = "X", allow_hyphen_values = true, conflicts_with_all = ["size", "values"])]
-    a: Option<String>,
-    /// The second input
-    #[arg(long, value_name = "X", allow_hyphen_values = true, conflicts_with_all = ["size", "values"])]
-    b: Option<String>,
+    /// What follows each input's flag. Those flags depend on the operation.
+    #[arg(skip)]
+    given: BTreeMap<&'static str, String>,
     /// Use random inputs of this size
     #[arg(long, value_parser = values::sides)]
     size: Option<Sides>,
@@ -42,9 +42,32 @@ pub struct Inputs {
 }
 
 impl InputArgs {
-    /// What follows `--a` and `--b`.
+    /// The flags of this operation's inputs. Those of the others are hidden, but are parsed so that
+    /// they can be refused with a reason.
+    pub fn flags(operation: &dyn Operation) -> impl Iterator<Item = clap::Arg> {
+        let own = operation.usage().flags;
+        all_flags(operation).into_iter().map(move |flag| {
+            let place = own.iter().position(|it| *it == flag);
+            let help = match place {
+                Some(0) => r#"The first input: a .npy, text or picture file, - for standard input, or values such as "1 2; 3 4""#,
+                _ => "The next input",
+            };
+            (clap::Arg::new(flag).long(flag).value_name("X").help(help))
+                .allow_hyphen_values(true)
+                .conflicts_with_all(["size", "values"])
+                .hide(place.is_none())
+                .display_order(0)
+        })
+    }
+
+    /// Takes in the values of [`Self::flags`].
+    pub fn read_flags(&mut self, operation: &dyn Operation, matches: &clap::ArgMatches) {
+        let value = |flag| Some((flag, matches.get_one::<String>(flag)?.clone()));
+        self.given = all_flags(operation).into_iter().filter_map(value).collect();
+    }
+
     pub fn given(&self) -> impl Iterator<Item = &str> {
-        self.a.iter().chain(&self.b).map(String::as_str)
+        self.given.values().map(String::as_str)
     }
 
     pub fn gather(
@@ -56,7 +79,7 @@ impl InputArgs {
     ) -> Result<Inputs> {
         self.element.map(|element| kernel.check_type(element)).transpose()?;
         let types = self.element.as_ref().map_or(kernel.types, std::slice::from_ref);
-        if self.a.is_some() || self.b.is_some() {
+        if !self.given.is_empty() {
             let (problem, sixteen_bits) = self.read_files(kernel, types, reply)?;
             return Ok(Inputs { problem, overrides, sixteen_bits });
         }
@@ -85,47 +108,53 @@ impl InputArgs {
         let (operation, usage) = (kernel.operation, kernel.operation.usage());
         let refuse = |cause: &str| Err(Error::Invalid(format!("`{}` {cause}", kernel.name)));
         let wanted = |types| Wanted { rank: usage.rank, types };
-        let (a, b) = match (usage.inputs.len(), self.a.as_deref(), self.b.as_deref()) {
-            (0, ..) => return refuse("takes no --a or --b"),
-            (1, Some(a), None) => {
-                let input = read("--a", a, wanted(types), reply)?;
-                return Ok((operation.pose(vec![input.array])?, input.stored_as == Element::U16));
-            }
-            (1, ..) => return refuse("takes --a alone"),
-            (_, Some("-"), Some("-")) => {
-                return refuse("can take only one input from standard input");
-            }
-            (_, Some(a), Some(b)) => (a, b),
-            _ => return refuse("needs both --a and --b"),
-        };
-        Ok((operation.pose(read_pair([a, b], wanted(types), reply)?)?, false))
+        let flags: Vec<String> = usage.flags.iter().map(|flag| format!("--{flag}")).collect();
+        let own = usage.flags.iter().filter_map(|flag| self.given.get(flag));
+        let named: Vec<[&str; 2]> = flags.iter().zip(own).map(|(flag, it)| [&**flag, it]).collect();
+        if named.len() < flags.len().max(self.given.len()) {
+            return refuse(&match &flags[..] {
+                [] => "takes no input".to_owned(),
+                [only] => format!("takes {only} alone"),
+                [first @ .., last] => format!("takes {} and {last}", first.join(", ")),
+            });
+        } else if self.given().filter(|&argument| argument == "-").count() > 1 {
+            return refuse("can take only one input from standard input");
+        } else if let [[flag, only]] = named[..] {
+            let input = read(flag, only, wanted(types), reply)?;
+            return Ok((operation.pose(vec![input.array])?, input.stored_as == Element::U16));
+        }
+        Ok((operation.pose(read_alike(&named, wanted(types), reply)?)?, false))
     }
 }
 
-/// Reads `--a` and `--b` into one type, whichever way round they are given.
-fn read_pair(arguments: [&str; 2], wanted: Wanted, reply: &mut Reply) -> Result<Vec<Array>> {
+fn all_flags(operation: &dyn Operation) -> BTreeSet<&'static str> {
+    let others = KERNELS.iter().flat_map(|kernel| kernel.operation.usage().flags);
+    others.chain(operation.usage().flags).copied().collect()
+}
+
+/// Reads each flag's argument, all into one type, whichever way round they are given.
+fn read_alike(named: &[[&str; 2]], wanted: Wanted, reply: &mut Reply) -> Result<Vec<Array>> {
     use Element::*;
-    // Integers beside floats are computed as floats, so none is narrowed until both are known.
+    // Integers beside floats are computed as floats, so none is narrowed until all are known.
     let mut types = wanted.types.to_vec();
     if types.len() > 1 && types.iter().any(|ty| ty.is_integer()) {
         types.splice(..0, [I64, U64, I32]);
     }
-    let flags = ["--a", "--b"];
-    let mut read =
-        |n: usize| read(flags[n], arguments[n], Wanted { types: &types, ..wanted }, reply);
-    let inputs = [read(0)?.array, read(1)?.array];
-    let element = match inputs.each_ref().map(|input| input.element) {
-        [a, b] if a.is_integer() && b.is_integer() => wanted.like(I32),
-        [a, b] if a == b => a,
+    let wide = Wanted { types: &types, ..wanted };
+    let inputs = named.iter().map(|[flag, argument]| Ok(read(flag, argument, wide, reply)?.array));
+    let inputs: Vec<Array> = inputs.collect::<Result<_>>()?;
+    let element = match inputs[0].element {
+        _ if inputs.iter().all(|input| input.element.is_integer()) => wanted.like(I32),
+        first if inputs.iter().all(|input| input.element == first) => first,
         _ => wanted.like(F32),
     };
-    let convert = |(n, input): (usize, Array)| {
-        let (name, from) = (name(flags[n], arguments[n]), input.element);
+    let convert = |([flag, argument], input): (&[&str; 2], Array)| {
+        let (name, from) = (name(flag, argument), input.element);
         let converted = input.convert(element).map_err(|error| error.about(name))?;
         mention_rounding(name, from, &converted, reply);
         Ok(converted)
     };
-    inputs.into_iter().enumerate().map(convert).collect()
+    named.iter().zip(inputs).map(convert).collect()
 }
 
 pub fn shape(operation: &dyn Operation, sides: &[usize]) -> Result<Vec<usize>> {

@@ -5,7 +5,7 @@ use warplab_ptx::launch::{check_block, check_grid};
 use super::values;
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Flag, Kernel, Overrides};
-use crate::shapes::MAX_TILE;
+use crate::sizes::MAX_TILE;
 
 const MAX_OWN_TILE: usize = 1 << 16;
 

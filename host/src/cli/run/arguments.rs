@@ -121,22 +121,17 @@ impl Arguments {
     }
 
     /// Refuses to save a result over a file that the run reads. `others` are those of the flags.
-    pub fn check_apart(&self, others: &[&str], reply: &mut Reply) -> Result<()> {
+    pub fn check_apart(&self, others: &[&str]) -> Result<()> {
         for output in &self.buffers {
             let (Some(saved), name) = (&output.saved_as, &output.key) else { continue };
             let is_it = |path: &str| saved.file.replaces(path);
             let reads_it = |buffer: &Buffer| buffer.file().is_some_and(is_it);
             // `inout=a.npy,a.npy` says what it means.
-            let mut readers = self.buffers.iter().filter(|it| reads_it(it) && !reads_it(output));
-            // Scripts may rely on `in=a.npy out=a.npy:...`.
-            if readers.clone().any(|reader| [reader.kind, output.kind].contains(&Kind::InOut))
-                || others.iter().any(|path| is_it(path))
-            {
+            let is_read = self.buffers.iter().any(reads_it) && !reads_it(output);
+            if is_read || others.iter().any(|path| is_it(path)) {
                 return Err(Error::Invalid(format!(
                     "{name} is read, and a result would replace it"
                 )));
-            } else if readers.next().is_some() {
-                reply.note(format!("{name} is an input, and the result replaces it"));
             }
         }
         Ok(())

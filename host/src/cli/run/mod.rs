@@ -108,7 +108,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     }
     let expected = expected(args, &arguments, reply).map_err(|error| error.about("--expect"))?;
     let also_read = args.set.iter().chain(&args.expect).map(|(_, file)| split_type(file).0);
-    arguments.check_apart(&also_read.clone().collect::<Vec<_>>(), reply)?;
+    arguments.check_apart(&also_read.clone().collect::<Vec<_>>())?;
     session.check_page_spares(also_read.chain(buffers.iter().filter_map(Buffer::file)))?;
     let mut files = buffers.iter().flat_map(|buffer| &buffer.saved_as);
     files.try_for_each(|output| session.check_apart_from_page(&output.file))?;

@@ -9,8 +9,9 @@ use crate::error::{Error, Result};
 use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice};
 use crate::ptx;
 use crate::scalar::{Element, Stored};
-use crate::shapes::MAX_PRINTED_LENGTH;
-use crate::tilings::{ADD_WIDTH, STREAMING_THREADS};
+use crate::sizes::ADD_WIDTH;
+use crate::sizes::MAX_PRINTED_LENGTH;
+use crate::tilings::STREAMING_THREADS;
 
 pub const KERNELS: &[&Kernel] =
     &[&SERIAL, &BLOCK_STRIDE, &GRID_STRIDE, &PER_THREAD, &VECTORISED, &FASTEST];
@@ -21,6 +22,7 @@ impl Operation for Add {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "vector-add",
+            flags: &["a", "b"],
             inputs: &["a", "b"],
             rank: Rank::Vector,
             results: &["c"],
@@ -112,7 +114,7 @@ const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Ke
     }
 }
 
-/// The most that a multiprocessor holds at once.
+/// The most that an SM holds at once.
 const RESIDENT_THREADS: u32 = 2048;
 
 const LONG: Benchmark = Benchmark::at(&[1 << 28]);
@@ -165,9 +167,8 @@ static GRID_STRIDE: Kernel = Kernel {
         Method::Plan(|job, plan| {
             // Where every thread prints a line, the grid stays small. Otherwise it fills the device.
             let prints = job.shape[0] <= MAX_PRINTED_LENGTH;
-            let full = |threads: u32| {
-                job.device.multiprocessors * (RESIDENT_THREADS / threads.max(32)).max(1)
-            };
+            let full =
+                |threads: u32| job.device.sm_count * (RESIDENT_THREADS / threads.max(32)).max(1);
             add(job, plan, "add_grid_stride", block_size(job), |threads| {
                 if prints { 2 } else { full(threads) }
             })
@@ -202,10 +203,10 @@ static VECTORISED: Kernel = Kernel {
         "add-vectorised",
         "Adds two vectors: each thread takes four elements with 16-byte accesses",
         Method::Plan(|job, plan| {
-            let quads = job.shape[0].div_ceil(ADD_WIDTH);
+            let vectors = job.shape[0].div_ceil(ADD_WIDTH);
             let threads = STREAMING_THREADS as u32;
             let planned =
-                add(job, plan, "add_vectorised", threads, |threads| blocks(quads, threads))?;
+                add(job, plan, "add_vectorised", threads, |threads| blocks(vectors, threads))?;
             plan.launches[0].module = ptx::TURING.clone();
             Ok(planned)
         }),

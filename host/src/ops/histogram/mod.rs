@@ -5,12 +5,12 @@ use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::random::Pattern;
 use super::random::Values::{Equal, Normal, Peak, Zeros};
 use super::shown::Shown;
-use super::streaming::sizes::{BINS, COUNTING_THREADS, WORDS};
 use super::streaming::{LONG, entry, flattened, launch_blocks, launch_freely};
 use crate::array::{Array, Rank};
 use crate::error::Result;
 use crate::plan::{Arg, BufferId, Launch, Plan, Role, blocks, slice};
 use crate::scalar::Element;
+use crate::sizes::streaming::{BINS, COUNTING_THREADS, WORDS};
 
 pub const KERNELS: &[&Kernel] = &[&ATOMIC, &PRIVATE, &FASTEST];
 
@@ -20,6 +20,7 @@ impl Operation for Histogram {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "histogram",
+            flags: &["a"],
             inputs: &["a"],
             rank: Rank::Any,
             results: &["counts"],
@@ -122,7 +123,7 @@ static PRIVATE: Kernel = Kernel {
 fn private(job: &Job, plan: &mut Plan) -> Result<Planned> {
     let (counts, args) = arguments(job, plan);
     let needed = job.shape[0].div_ceil(COUNTING_THREADS * WORDS * size_of::<u64>());
-    let count = needed.min(4 * job.device.multiprocessors as usize);
+    let count = needed.min(4 * job.device.sm_count as usize);
     launch_blocks(plan, "histogram_private", count, COUNTING_THREADS, &[&args]);
     Ok(counts.into())
 }

@@ -21,6 +21,7 @@ impl Operation for Image {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "image",
+            flags: &["a"],
             inputs: &["input"],
             rank: Rank::Any,
             results: &["output"],

@@ -7,7 +7,7 @@ use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
 use crate::plan::{Arg, Launch, Plan, Role, blocks, launch, pointer, threads_across};
 use crate::scalar::Element;
-use crate::shapes::INDEX_RECORD_WORDS as RECORD_WORDS;
+use crate::sizes::INDEX_RECORD_WORDS as RECORD_WORDS;
 use crate::{limits, ptx};
 
 pub const KERNELS: &[&Kernel] = &[&INDEX];
@@ -19,6 +19,7 @@ impl Operation for Index {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "index",
+            flags: &[],
             inputs: &[],
             rank: Rank::Any,
             results: &["records"],

@@ -19,6 +19,7 @@ impl Operation for Matmul {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "matmul",
+            flags: &["a", "b"],
             inputs: &["a", "b"],
             rank: Rank::Matrix,
             results: &["c"],

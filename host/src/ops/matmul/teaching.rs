@@ -10,7 +10,7 @@ use crate::ops::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planne
 use crate::ops::operation::Problem;
 use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, pointer, slice, usize_arg};
 use crate::ptx;
-use crate::shapes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
+use crate::sizes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
 
 pub static NAIVE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],

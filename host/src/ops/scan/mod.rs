@@ -3,12 +3,12 @@
 use super::kernel::{Job, Kernel, Method, Overrides, Planned, Shapes};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::rounded::{self, running_sums};
-use super::streaming::sizes::{PIECE, POSTS, THREADS};
 use super::streaming::{entry, flattened, launch_blocks};
 use crate::array::{Array, Rank};
 use crate::error::Result;
 use crate::plan::{BufferId, Launch, Plan, Role, pointer, slice};
 use crate::scalar::Element;
+use crate::sizes::streaming::{STATUS_WORDS, THREADS, TILE_ITEMS};
 
 pub const KERNELS: &[&Kernel] = &[&BLOCKS, &LOOK_BACK, &FASTEST];
 
@@ -18,6 +18,7 @@ impl Operation for Scan {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "scan",
+            flags: &["a"],
             inputs: &["a"],
             rank: Rank::Vector,
             results: &["sums"],
@@ -82,8 +83,8 @@ static LOOK_BACK: Kernel = Kernel {
     summary: "Running sums in one pass: each block looks back at the totals of those before it",
     method: Method::Plan(look_back),
     is_tuned: true,
-    // More than one group of pieces.
-    shapes: Shapes { extra: &[&[34 * PIECE + 5]], ..CHOOSER.shapes },
+    // More than one group of tiles.
+    shapes: Shapes { extra: &[&[34 * TILE_ITEMS + 5]], ..CHOOSER.shapes },
     ..CHOOSER
 };
 
@@ -101,11 +102,12 @@ fn scan_blocks(plan: &mut Plan, values: BufferId, sums: BufferId, length: usize)
 }
 
 fn look_back(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let count = job.shape[0].div_ceil(PIECE);
+    let count = job.shape[0].div_ceil(TILE_ITEMS);
     let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
-    let board = plan.add_buffer("board", Element::U64, &[count.max(1), POSTS], Role::Zeroed);
-    let [a, board] = [job.inputs[0], board].map(|buffer| slice(plan, buffer, 0));
-    launch_blocks(plan, "scan_look_back", count, THREADS, &[&a, &[pointer(sums, 0)], &board]);
+    let status =
+        plan.add_buffer("status", Element::U64, &[count.max(1), STATUS_WORDS], Role::Zeroed);
+    let [a, status] = [job.inputs[0], status].map(|buffer| slice(plan, buffer, 0));
+    launch_blocks(plan, "scan_look_back", count, THREADS, &[&a, &[pointer(sums, 0)], &status]);
     Ok(sums.into())
 }
 

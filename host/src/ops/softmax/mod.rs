@@ -4,12 +4,12 @@ use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Sh
 use super::operation::{HardCases, Layout, Operation, Packaging, Problem, Usage, Verdict};
 use super::random::Values::{Equal, Large, Masked, Negative, OneNan, Peak};
 use super::rounded::{self, Expected, ROUNDING, sum_error};
-use super::streaming::sizes::{DEPTH, MOST_THREADS};
 use super::streaming::{entry, launch_blocks, launch_freely, matrix_shape};
 use crate::array::{Array, Rank};
 use crate::error::Result;
 use crate::plan::{Launch, Plan, Role, blocks, pointer, slice, usize_arg};
 use crate::scalar::Element;
+use crate::sizes::streaming::{ITEMS_PER_THREAD, MOST_THREADS};
 
 pub const KERNELS: &[&Kernel] = &[&ROWS, &REGISTERS, &FASTEST];
 
@@ -19,6 +19,7 @@ impl Operation for Softmax {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "softmax",
+            flags: &["a"],
             inputs: &["a"],
             rank: Rank::Any,
             results: &["b"],
@@ -96,7 +97,7 @@ fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
 }
 
 /// The longest row that fits in one block's registers.
-const LONGEST_HELD: usize = MOST_THREADS * DEPTH;
+const LONGEST_HELD: usize = MOST_THREADS * ITEMS_PER_THREAD;
 
 const CHOOSER: Kernel = Kernel {
     shapes: SHAPES,
@@ -150,7 +151,7 @@ fn softmax(job: &Job, plan: &mut Plan, in_registers: bool) -> Result<Planned> {
     let b = plan.add_buffer("b", job.element, job.shape, Role::Output);
     let (a, row_length) = (slice(plan, job.inputs[0], 0), [usize_arg(cols)]);
     if in_registers {
-        let threads = cols.div_ceil(DEPTH).max(1).next_multiple_of(32);
+        let threads = cols.div_ceil(ITEMS_PER_THREAD).max(1).next_multiple_of(32);
         let args = [&a[..], &[pointer(b, 0)], &row_length];
         launch_blocks(plan, "softmax_registers", rows, threads, &args);
     } else {

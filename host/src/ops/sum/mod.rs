@@ -3,12 +3,12 @@
 use super::kernel::{Flag, Job, Kernel, Method, Overrides, Planned};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::rounded::{self, Expected};
-use super::streaming::sizes::{PIECE, THREADS};
 use super::streaming::{entry, flattened, launch_freely};
 use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
 use crate::plan::{Launch, Plan, Role, blocks, slice};
 use crate::scalar::Element;
+use crate::sizes::streaming::{THREADS, TILE_ITEMS};
 
 pub const KERNELS: &[&Kernel] = &[&TREE, &SHUFFLE, &FASTEST];
 
@@ -18,6 +18,7 @@ impl Operation for Sum {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "sum",
+            flags: &["a"],
             inputs: &["a"],
             rank: Rank::Any,
             results: &["total"],
@@ -91,7 +92,7 @@ static SHUFFLE: Kernel = Kernel {
         &Sum,
         example,
         ["sum-shuffle", "Adds up an array: 32 values in each thread's registers, then shuffles"],
-        Method::Plan(|job, plan| rounds(job, plan, "sum_shuffle", PIECE)),
+        Method::Plan(|job, plan| rounds(job, plan, "sum_shuffle", TILE_ITEMS)),
     )
 };
 

@@ -5,13 +5,13 @@ use warplab_ptx::launch::MAX_GRID;
 use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict, same};
 use super::random::Values;
-use super::streaming::sizes::{ROWS_AT_ONCE, SIDE};
 use super::streaming::{entry, launch_freely, matrix_shape};
 use crate::array::{Array, Rank};
 use crate::error::Result;
 use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice, usize_arg};
 use crate::ptx;
 use crate::scalar::Element;
+use crate::sizes::streaming::{ROWS_AT_ONCE, SIDE};
 
 pub const KERNELS: &[&Kernel] = &[&NAIVE, &TILED, &FASTEST];
 
@@ -21,6 +21,7 @@ impl Operation for Transpose {
     fn usage(&self) -> &'static Usage {
         &Usage {
             name: "transpose",
+            flags: &["a"],
             inputs: &["a"],
             rank: Rank::Matrix,
             results: &["b"],

@@ -2,14 +2,14 @@
 
 pub mod async_copy;
 pub mod convert;
+mod epilogue;
 pub mod mma;
-mod outgoing;
 mod padded;
 mod shared;
 mod shifted;
 mod swizzled;
 
-pub use outgoing::Outgoing;
+pub use epilogue::EpilogueTile;
 pub use padded::Padded;
 pub use shared::SharedAddress;
 pub use shifted::Shifted;

@@ -65,7 +65,7 @@ impl SharedAddress {
     /// As for [`Self::load`].
     #[gpu_only]
     #[inline(always)]
-    pub unsafe fn load_four(self) -> [f32; 4] {
+    pub unsafe fn load_vec4(self) -> [f32; 4] {
         let mut four = [0.0; 4];
         core::arch::asm!(
             "ld.shared.v4.f32 {{{}, {}, {}, {}}}, [{}];",

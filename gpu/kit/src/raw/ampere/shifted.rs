@@ -83,23 +83,23 @@ impl<const ROWS: usize, const COLS: usize> Operand for Shifted<ROWS, COLS> {
 
     #[inline(always)]
     unsafe fn load_a(self, [top, left]: [usize; 2], lane: usize) -> [u32; 4] {
-        let mut piece = [0; 4];
+        let mut fragment = [0; 4];
         for square in 0..4 {
             let corner = [top + square % 2 * 8, left + square / 2 * 8];
             let first = self.at(corner, [lane / 4, lane % 4 * 2]);
-            piece[square] = first.load_pair(first.plus(2));
+            fragment[square] = first.load_pair(first.plus(2));
         }
-        piece
+        fragment
     }
 
     #[inline(always)]
     unsafe fn load_b(self, [top, left]: [usize; 2], lane: usize) -> [u32; 4] {
-        let mut piece = [0; 4];
+        let mut fragment = [0; 4];
         for square in 0..4 {
             let corner = [top + square % 2 * 8, left + square / 2 * 8];
             let own = |below: usize| self.at(corner, [lane % 4 * 2 + below, lane / 4]);
-            piece[square] = own(0).load_pair(own(1));
+            fragment[square] = own(0).load_pair(own(1));
         }
-        piece
+        fragment
     }
 }

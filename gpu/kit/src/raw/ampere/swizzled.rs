@@ -49,9 +49,9 @@ impl<const ROWS: usize, const COLS: usize> Swizzled<ROWS, COLS> {
         }
     }
 
-    /// What a lane hands to `ldmatrix`, for the 16 × 16 piece at `[row, col]`.
+    /// What a lane hands to `ldmatrix`, for the 16 × 16 fragment at `[row, col]`.
     #[inline(always)]
-    fn piece(self, [row, col]: [usize; 2], lane: usize) -> SharedAddress {
+    fn fragment(self, [row, col]: [usize; 2], lane: usize) -> SharedAddress {
         self.from(row, col).chunk(lane % 16, col % ROW_VALUES + lane / 16 * CHUNK_VALUES)
     }
 }
@@ -81,11 +81,11 @@ impl<const ROWS: usize, const COLS: usize> Operand for Swizzled<ROWS, COLS> {
 
     #[inline(always)]
     unsafe fn load_a(self, corner: [usize; 2], lane: usize) -> [u32; 4] {
-        mma::load_piece(self.piece(corner, lane))
+        mma::load_fragment(self.fragment(corner, lane))
     }
 
     #[inline(always)]
     unsafe fn load_b(self, corner: [usize; 2], lane: usize) -> [u32; 4] {
-        mma::load_piece_transposed(self.piece(corner, lane))
+        mma::load_fragment_transposed(self.fragment(corner, lane))
     }
 }

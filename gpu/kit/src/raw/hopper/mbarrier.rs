@@ -1,7 +1,7 @@
 //! Barriers in shared memory, at which arriving and waiting are separate.
 //!
 //! One goes through phases. A phase ends when enough threads have arrived and every byte that was
-//! announced has been delivered by the copy engine.
+//! announced has been delivered by TMA.
 
 use crate::gpu_only;
 use crate::raw::ampere::SharedAddress;
@@ -25,7 +25,7 @@ impl Mbarrier {
         );
     }
 
-    /// Arrives, and announces that the phase must also wait for `bytes` from the copy engine.
+    /// Arrives, and announces that the phase must also wait for `bytes` from TMA.
     ///
     /// # Safety
     /// The barrier is initialised.

@@ -1,7 +1,7 @@
 //! Instructions of sm_90a.
 
 pub mod cluster;
-pub mod launch;
+pub mod dependent_launch;
 pub mod mbarrier;
 pub mod tma;
 pub mod warpgroup;

@@ -1,4 +1,4 @@
-//! The tensor memory accelerator: a copy engine that moves a whole tile for one instruction.
+//! TMA, the tensor memory accelerator: it moves a whole tile for one instruction.
 //!
 //! It swizzles as it goes, loads zeros from outside the matrix and stores nothing there.
 
@@ -85,7 +85,7 @@ impl TensorMap {
     /// Starts to store a tile with its corner at `[row, col]`.
     ///
     /// # Safety
-    /// Its writers have called [`publish_writes`] and then met this thread at a barrier. It stays
+    /// Its writers have called [`fence_proxy_async`] and then met this thread at a barrier. It stays
     /// as it is until [`wait_for_stores`] has covered its group.
     #[gpu_only]
     #[inline(always)]
@@ -98,11 +98,11 @@ impl TensorMap {
     }
 }
 
-/// Lets the copy engine and the tensor cores see what this thread has written to shared memory.
+/// Lets TMA and the tensor cores see what this thread has written to shared memory.
 /// A barrier alone does not.
 #[gpu_only]
 #[inline(always)]
-pub fn publish_writes() {
+pub fn fence_proxy_async() {
     // SAFETY: only orders accesses.
     unsafe { core::arch::asm!("fence.proxy.async.shared::cta;") }
 }

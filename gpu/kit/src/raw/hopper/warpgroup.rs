@@ -2,7 +2,7 @@
 
 use crate::gpu_only;
 #[cfg(target_os = "cuda")]
-use crate::raw::layout::GROUP_THREADS;
+use crate::raw::layout::WARPGROUP_THREADS;
 
 /// A barrier for the block's warpgroup number `group` alone.
 ///
@@ -12,27 +12,27 @@ use crate::raw::layout::GROUP_THREADS;
 #[inline(always)]
 pub unsafe fn sync(group: usize) {
     // Barrier 0 is that of `sync_threads`.
-    core::arch::asm!("bar.sync {}, {};", in(reg32) group as u32 + 1, const GROUP_THREADS);
+    core::arch::asm!("bar.sync {}, {};", in(reg32) group as u32 + 1, const WARPGROUP_THREADS);
 }
 
-/// Holds warpgroup `group` back until another calls [`let_go`] for it.
+/// Holds warpgroup `group` back until another calls [`arrive_at_named_barrier`] for it.
 ///
 /// # Safety
 /// The whole of that warpgroup calls this together, in a block of at most 7.
 #[gpu_only]
 #[inline(always)]
-pub unsafe fn hold_back(group: usize) {
-    core::arch::asm!("bar.sync {}, {};", in(reg32) group as u32 + 8, const 2 * GROUP_THREADS);
+pub unsafe fn wait_at_named_barrier(group: usize) {
+    core::arch::asm!("bar.sync {}, {};", in(reg32) group as u32 + 8, const 2 * WARPGROUP_THREADS);
 }
 
-/// Ends the [`hold_back`] of `group`, now or when it comes, and does not wait for that.
+/// Ends the [`wait_at_named_barrier`] of `group`, now or when it comes, and does not wait for that.
 ///
 /// # Safety
 /// The whole of one other warpgroup calls this together, once for each time it is held back.
 #[gpu_only]
 #[inline(always)]
-pub unsafe fn let_go(group: usize) {
-    core::arch::asm!("bar.arrive {}, {};", in(reg32) group as u32 + 8, const 2 * GROUP_THREADS);
+pub unsafe fn arrive_at_named_barrier(group: usize) {
+    core::arch::asm!("bar.arrive {}, {};", in(reg32) group as u32 + 8, const 2 * WARPGROUP_THREADS);
 }
 
 /// Gives all but `KEPT` of each thread's registers back to the block.

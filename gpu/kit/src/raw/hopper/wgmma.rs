@@ -8,28 +8,28 @@
 
 use crate::gpu_only;
 use crate::raw::ampere::{convert, SharedAddress, Swizzled};
-use crate::raw::layout::{GROUP_COLS, ROW_VALUES};
+use crate::raw::layout::{ROW_VALUES, WARPGROUP_N};
 use crate::raw::{sync_warp, Half, View, EVERY_LANE};
 
-/// The values of r that one instruction sums over.
-pub const DEPTH: usize = 16;
+/// How far along K one instruction goes.
+pub const K: usize = 16;
 const MAX_ROWS: usize = 256;
 
-/// Where a piece of a swizzled tile is, and how the tile is laid out.
+/// Where a fragment of a swizzled tile is, and how the tile is laid out.
 #[derive(Clone, Copy)]
 pub struct Descriptor(pub u64);
 
 impl Descriptor {
-    /// Columns `r..r + DEPTH` of a tile of A.
+    /// Columns `kk..kk + K` of a tile of A.
     #[inline(always)]
-    pub fn of_a<const ROWS: usize>(tile: Swizzled<ROWS, ROW_VALUES>, r: usize) -> Self {
-        Self::new(tile.0, r * 2)
+    pub fn of_a<const ROWS: usize>(tile: Swizzled<ROWS, ROW_VALUES>, kk: usize) -> Self {
+        Self::new(tile.0, kk * 2)
     }
 
-    /// Rows `r..r + DEPTH` of a tile of B.
+    /// Rows `kk..kk + K` of a tile of B.
     #[inline(always)]
-    pub fn of_b<const ROWS: usize>(tile: Swizzled<ROWS, GROUP_COLS>, r: usize) -> Self {
-        Self::new(tile.0, r * GROUP_COLS * 2)
+    pub fn of_b<const ROWS: usize>(tile: Swizzled<ROWS, WARPGROUP_N>, kk: usize) -> Self {
+        Self::new(tile.0, kk * WARPGROUP_N * 2)
     }
 
     /// Addresses and distances are in units of 16 bytes.
@@ -48,14 +48,14 @@ impl Descriptor {
 /// The array has room for the tallest tile. Only the values that are used take registers.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Sums<const ROWS: usize>(pub [f32; MAX_ROWS / 2]);
+pub struct Accumulator<const ROWS: usize>(pub [f32; MAX_ROWS / 2]);
 
-/// A finished [`Sums`] in 16 bits, which takes half the registers.
+/// A finished [`Accumulator`] in 16 bits, which takes half the registers.
 #[derive(Clone, Copy)]
 pub struct Rounded<const ROWS: usize>([u32; MAX_ROWS / 4]);
 
-impl<const ROWS: usize> Sums<ROWS> {
-    /// Where a sum starts.
+impl<const ROWS: usize> Accumulator<ROWS> {
+    /// All zeros.
     pub const ZERO: Self = Self([0.0; MAX_ROWS / 2]);
     /// How many of the array's values are used.
     pub const VALUES: usize = ROWS / 2;
@@ -128,7 +128,7 @@ impl<const ROWS: usize> Rounded<ROWS> {
     /// Nothing yet.
     pub const ZERO: Self = Self([0; MAX_ROWS / 4]);
 
-    /// Fills `tile` with the rows from `top` on, the right way round. `t` is as for [`Sums::first`].
+    /// Fills `tile` with the rows from `top` on, the right way round. `t` is as for [`Accumulator::first`].
     ///
     /// # Safety
     /// Nobody else touches the tile.
@@ -137,7 +137,7 @@ impl<const ROWS: usize> Rounded<ROWS> {
     pub unsafe fn store<const HEIGHT: usize>(
         &self,
         top: usize,
-        tile: Swizzled<HEIGHT, GROUP_COLS>,
+        tile: Swizzled<HEIGHT, WARPGROUP_N>,
         t: usize,
     ) {
         let own = tile.chunk(t % 32 / 16 * 8 + t % 8, t / 32 * 16 + t % 16 / 8 * 8);
@@ -145,7 +145,7 @@ impl<const ROWS: usize> Rounded<ROWS> {
             let p = top / 4 + sixteen * 4;
             core::arch::asm!(
                 "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [{}], {{{}, {}, {}, {}}};",
-                in(reg32) own.plus(sixteen * Swizzled::<16, GROUP_COLS>::BYTES).0,
+                in(reg32) own.plus(sixteen * Swizzled::<16, WARPGROUP_N>::BYTES).0,
                 in(reg32) self.0[p], in(reg32) self.0[p + 1], in(reg32) self.0[p + 2], in(reg32) self.0[p + 3],
             );
         }
@@ -154,26 +154,26 @@ impl<const ROWS: usize> Rounded<ROWS> {
 
 /// The instructions, for each height that has them.
 pub trait Multiply {
-    /// The sums with 8 rows fewer, if that leaves any.
+    /// The accumulator with 8 rows fewer, if that leaves any.
     type Lower: Multiply;
 
-    /// These sums without their last 8 rows, for a product that leaves those alone.
+    /// This accumulator without its last 8 rows, for a product that leaves those alone.
     fn lower(&mut self) -> &mut Self::Lower;
 
-    /// Starts to add `a` × `b` to the sums or, unless `keep`, to put it in their place.
+    /// Starts to add `a` × `b` to the accumulator or, unless `keep`, to put it in its place.
     ///
     /// # Safety
-    /// [`begin`] has been called. The sums and both pieces are left alone until [`Self::wait`].
+    /// [`begin`] has been called. The accumulator and both fragments are left alone until [`Self::wait`].
     unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool);
 
-    /// The same for bf16, with B's piece in registers. Each warp holds its 16 columns as `mma`
-    /// holds a piece of A.
+    /// The same for bf16, with B's fragment in registers. Each warp holds its 16 columns as `mma`
+    /// holds a fragment of A.
     ///
     /// # Safety
     /// As for [`Self::multiply_add`].
     unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool);
 
-    /// As [`wait`], for a group that wrote these sums.
+    /// As [`wait`], for a group that wrote this accumulator.
     ///
     /// # Safety
     /// As for [`wait`].
@@ -188,12 +188,12 @@ macro_rules! heights {
         heights!($rows [$($all)* $($more)*] $($taller)*);
     };
     (@one $rows:tt $lower:tt $($k:tt)*) => {
-        impl Multiply for Sums<$rows> {
-            type Lower = Sums<$lower>;
+        impl Multiply for Accumulator<$rows> {
+            type Lower = Accumulator<$lower>;
 
             #[inline(always)]
             fn lower(&mut self) -> &mut Self::Lower {
-                // SAFETY: the sums of every height are the same array.
+                // SAFETY: the accumulators of every height are the same array.
                 unsafe { &mut *(self as *mut Self).cast() }
             }
 
@@ -220,7 +220,7 @@ macro_rules! heights {
             #[gpu_only]
             #[inline(always)]
             unsafe fn wait<const PENDING: usize>(&mut self) {
-                // Naming the sums in a comment keeps the compiler from reading them any earlier.
+                // Naming the registers in a comment keeps the compiler from reading them any earlier.
                 core::arch::asm!(
                     concat!("wgmma.wait_group.sync.aligned {pending}; // {0}", $("{", $k, "}"),*),
                     inout(reg32) self.0[0], $(inout(reg32) self.0[$k],)*
@@ -258,7 +258,7 @@ heights! {
     232 [112 113 114 115]  240 [116 117 118 119]  248 [120 121 122 123]  256 [124 125 126 127]
 }
 
-/// Hands the registers of the sums over to the tensor cores. Comes before each run of products.
+/// Hands the accumulators' registers over to the tensor cores. Comes before each run of products.
 ///
 /// # Safety
 /// The whole warpgroup calls this together.
@@ -289,7 +289,7 @@ pub unsafe fn wait<const PENDING: usize>() {
 }
 
 /// A copy that the compiler makes exactly here. Registers that a product is still reading may not
-/// be written, so a piece for the next one is made in others and moved over after the wait.
+/// be written, so a fragment for the next one is made in others and moved over after the wait.
 #[gpu_only]
 #[inline(always)]
 pub fn moved(piece: [u32; 4]) -> [u32; 4] {

@@ -5,11 +5,11 @@ mod wording;
 
 use wording::{Gap, report};
 
+use super::epoch::Epoch;
 use super::history::{Conflict, History, Visit};
 use super::ordering::Order;
 use super::reporter::{Reporter, Wording};
 use super::shadow::Shadow;
-use super::stamp::Stamp;
 use super::witnesses::Kind;
 use crate::alu::Row;
 use crate::kernel::instruction::{Engine, MemoryOp, Op, Scope, Strength};
@@ -60,15 +60,15 @@ impl Access<'_> {
     fn check(self, reporter: &mut Reporter, shadow: &mut Shadow) {
         let Shadow { history, flags, .. } = shadow;
         let Self { order, region, offsets, request, .. } = self;
-        let (kernel, format) = (order.at.grid.kernel, order.timeline.stamps);
+        let (kernel, format) = (order.at.grid.kernel, order.timeline.epochs);
         let visit = Visit {
             offsets,
             lanes: request.lanes,
             size: request.bytes(),
             region_bytes: region.bytes.len(),
             class: request.class,
-            stamp: format.pack(self.stamp(0)),
-            step: u64::from(self.stamp(1).agent - self.stamp(0).agent) * format.agent_unit(),
+            epoch: format.pack(self.epoch(0)),
+            step: u64::from(self.epoch(1).agent - self.epoch(0).agent) * format.agent_unit(),
             format,
             by_threads: request.mover == Mover::Threads,
             room: match region.memory {
@@ -145,7 +145,7 @@ impl Access<'_> {
 
     /// Whether an earlier access to this array happens before a lane's.
     #[inline]
-    fn knows(&self, lane: usize, earlier: Stamp) -> bool {
+    fn knows(&self, lane: usize, earlier: Epoch) -> bool {
         let lane = self.request.issuer(lane) % 32;
         self.order.knows(lane, earlier)
             || self.region.memory == Memory::Shared && self.order.knows_in_shared(lane, earlier)
@@ -153,7 +153,7 @@ impl Access<'_> {
 
     /// What to report of an earlier access that a lane does not know of. It is `otherwise`, unless
     /// a flag would order the two but for its reader's fence.
-    fn gap(&self, lane: usize, earlier: Stamp, otherwise: Gap) -> Option<Gap> {
+    fn gap(&self, lane: usize, earlier: Epoch, otherwise: Gap) -> Option<Gap> {
         if !self.order.presumes(self.request.issuer(lane), earlier) {
             return Some(otherwise);
         }
@@ -171,9 +171,9 @@ impl Access<'_> {
     }
 
     #[inline]
-    fn stamp(&self, lane: usize) -> Stamp {
-        let (shape, thread) = (&self.order.at.grid.shape, self.order.at.seat.agent(lane));
-        self.order.stamp(match self.request.mover {
+    fn epoch(&self, lane: usize) -> Epoch {
+        let (shape, thread) = (&self.order.at.grid.shape, self.order.at.ids.agent(lane));
+        self.order.epoch(match self.request.mover {
             Mover::Threads => thread,
             Mover::Copies => shape.engine_of(thread, Engine::Copy),
             Mover::Engine { agent, .. } => agent,
@@ -181,11 +181,11 @@ impl Access<'_> {
     }
 
     /// The narrowest scope that holds both this warp and the thread of an earlier access.
-    fn distance(&self, earlier: Stamp) -> Scope {
+    fn distance(&self, earlier: Epoch) -> Scope {
         let at = self.order.at;
         match earlier.agent as usize / 32 / at.grid.shape.warps_per_block {
-            _ if earlier.cluster != at.seat.cluster => Scope::Device,
-            rank if rank != at.seat.rank => Scope::Cluster,
+            _ if earlier.cluster != at.ids.cluster => Scope::Device,
+            rank if rank != at.ids.rank => Scope::Cluster,
             _ => Scope::Block,
         }
     }
@@ -202,9 +202,9 @@ impl Access<'_> {
         is_near && is_same_store && self.changes_nothing(lane)
     }
 
-    fn is_of_this_warp(&self, earlier: Stamp) -> bool {
-        let seat = self.order.at.seat;
-        (earlier.cluster, earlier.agent as usize / 32) == (seat.cluster, seat.warp)
+    fn is_of_this_warp(&self, earlier: Epoch) -> bool {
+        let ids = self.order.at.ids;
+        (earlier.cluster, earlier.agent as usize / 32) == (ids.cluster, ids.warp)
     }
 
     /// Whether a lane's store finds its value there already, once the lanes before it have stored.
@@ -221,12 +221,12 @@ impl Access<'_> {
     }
 
     /// An engine sees a thread's write only after a proxy fence, by the writer or by the issuer.
-    fn lacks_proxy_fence(&self, write: Stamp) -> bool {
+    fn lacks_proxy_fence(&self, write: Epoch) -> bool {
         let (Order { at, timeline, .. }, memory) = (self.order, self.region.memory);
-        let issuer = at.seat.agent(self.request.issuer(0));
+        let issuer = at.ids.agent(self.request.issuer(0));
         let fences = [write.agent, issuer].map(|thread| timeline.last_proxy_fence(thread, memory));
         write.agent < at.grid.shape.lanes_per_cluster()
-            && match write.cluster == at.seat.cluster {
+            && match write.cluster == at.ids.cluster {
                 true => fences.iter().all(|&fence| fence < write.time),
                 // That cluster's timeline is gone, so any such fence in the kernel has to do.
                 false => !at.grid.kernel.fences_global_proxy,

@@ -2,11 +2,11 @@
 
 use super::Access;
 use super::wording::{Gap, report};
+use crate::checks::epoch::Epoch;
 use crate::checks::flags::Flags;
 use crate::checks::history::{History, Visit};
 use crate::checks::reporter::Reporter;
 use crate::checks::shadow::Shadow;
-use crate::checks::stamp::Stamp;
 use crate::checks::witnesses::Kind;
 use crate::kernel::instruction::{Instruction, MemoryOp, Op, Scope, Strength};
 use crate::lanes::Lanes;
@@ -39,7 +39,7 @@ impl Access<'_> {
         history: &History,
         visit: &Visit,
         classes: &[Class],
-        judge: &dyn Fn(usize, Stamp) -> Option<Gap>,
+        judge: &dyn Fn(usize, Epoch) -> Option<Gap>,
     ) {
         for (conflict, gap) in history.search(visit, classes, judge) {
             report(reporter, self, &conflict, gap);
@@ -116,7 +116,7 @@ impl Access<'_> {
         if overwriters.any() {
             let visit = Visit { lanes: overwriters, ..*visit };
             let code = &self.order.at.grid.program.code;
-            let judge = |lane, earlier: Stamp| match code[earlier.site as usize].op {
+            let judge = |lane, earlier: Epoch| match code[earlier.site as usize].op {
                 Op::Memory(op) if op.usage.only_reads => None,
                 // The history has this instruction's higher lanes already, and they come later.
                 _ if self.is_of_this_store(earlier) && earlier.agent as usize % 32 > lane => None,
@@ -128,7 +128,7 @@ impl Access<'_> {
     }
 
     /// Atomic data cannot race, so only the fences show that its write was meant to come first.
-    fn fence_gap(&self, flags: &Flags, lane: usize, write: Stamp) -> Option<Gap> {
+    fn fence_gap(&self, flags: &Flags, lane: usize, write: Epoch) -> Option<Gap> {
         let (order, distance) = (self.order, self.distance(write));
         let is_meant = order.would_know_with_wider_fences(lane, write)
             && !self.knows(lane, write)
@@ -139,24 +139,24 @@ impl Access<'_> {
     }
 
     fn keep(&self, history: &mut History, visit: &Visit) {
-        let format = self.order.timeline.stamps;
+        let format = self.order.timeline.epochs;
         history.visit(visit, |lane, word| self.knows(lane, format.unpack(word)));
     }
 
     /// Two atomics are atomic to each other only if each has the other's thread in its scope.
-    fn shares_a_scope(&self, earlier: Stamp) -> bool {
+    fn shares_a_scope(&self, earlier: Epoch) -> bool {
         let at = self.order.at;
         [&at.grid.program.code[earlier.site as usize], at.instruction].iter().all(
             |it| !matches!(it.op, Op::Memory(op) if op.ordering.scope < self.distance(earlier)),
         )
     }
 
-    fn is_of_this_store(&self, earlier: Stamp) -> bool {
+    fn is_of_this_store(&self, earlier: Epoch) -> bool {
         earlier.site == self.order.at.site() && self.is_of_this_warp(earlier)
     }
 
     /// Whether either of two strong writes is only volatile, and their order shows.
-    fn overwrites_data(&self, lane: usize, earlier: Stamp) -> bool {
+    fn overwrites_data(&self, lane: usize, earlier: Epoch) -> bool {
         let at = self.order.at;
         let is_volatile =
             |it: &Instruction| matches!(it.op, Op::Memory(op) if op.strength == Strength::Volatile);

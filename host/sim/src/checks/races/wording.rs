@@ -27,7 +27,7 @@ pub enum Gap {
 
 pub fn report(Reporter { at, log }: &mut Reporter, access: Access, conflict: &Conflict, gap: Gap) {
     let (Access { region, request, .. }, earlier) = (access, conflict.earlier);
-    let later = access.stamp(conflict.lane);
+    let later = access.epoch(conflict.lane);
     let kind = match gap {
         Gap::ReadersFence | Gap::FenceScope => FaultKind::MissingFence,
         Gap::LostUpdate => FaultKind::LostUpdate,
@@ -41,9 +41,9 @@ pub fn report(Reporter { at, log }: &mut Reporter, access: Access, conflict: &Co
         return;
     }
     let target = region.element_at(conflict.offset as i64, request.ty);
-    let sides = [(earlier, conflict.class), (later, request.class)].map(|(stamp, class)| {
-        let (agent, thread) = at.grid.shape.identify(stamp.cluster, stamp.agent);
-        let instruction = &at.grid.program.code[stamp.site as usize];
+    let sides = [(earlier, conflict.class), (later, request.class)].map(|(epoch, class)| {
+        let (agent, thread) = at.grid.shape.identify(epoch.cluster, epoch.agent);
+        let instruction = &at.grid.program.code[epoch.site as usize];
         let action = match (&instruction.op, class) {
             (Op::Memory(op), _) => op.action,
             (_, Class::Read | Class::AtomicRead) => Action::Read,

@@ -1,4 +1,5 @@
-//! Follows undefined bits, much as Valgrind's Memcheck does.
+//! Taint tracking for undefined bits, much as in Valgrind's Memcheck (Seward and Nethercote, "Using
+//! Valgrind to detect undefined value errors with bit-precision", 2005).
 //!
 //! Compilers copy padding, load ahead of a guard, and compute with what they will throw away. So it
 //! is no fault to read a register or memory that nothing has written, or to shuffle from an absent

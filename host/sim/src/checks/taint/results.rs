@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{describe, key_of, report_use};
-use crate::checks::draft::Setback;
+use crate::checks::epoch::EpochFormat;
 use crate::checks::log::{FaultLog, Key};
 use crate::checks::reporter::Reporter;
 use crate::checks::shadow::{Shadow, Storage};
-use crate::checks::stamp::StampFormat;
+use crate::checks::speculation::Setback;
 use crate::checks::undefined::mark::{Grade, Mark, Marks};
 use crate::checks::undefined::stored::field_before;
 use crate::kernel::instruction::Pc;
@@ -58,8 +58,8 @@ impl Results {
         request: &Request,
         marks: &Marks,
     ) {
-        if let Some(draft) = &mut shadow.draft {
-            draft.setback = Some(Setback::NeedsOrder);
+        if let Some(copy) = &mut shadow.copy {
+            copy.setback = Some(Setback::NeedsOrder);
             return;
         }
         let (at, width) = (reporter.at, request.ty.bytes());
@@ -102,7 +102,7 @@ impl Results {
         mut self,
         global: &mut Storage,
         log: &mut FaultLog,
-        stamps: StampFormat,
+        epochs: EpochFormat,
     ) -> Vec<Latent> {
         let mut padding = Vec::new();
         for ((index, pc, _), Doubt { mut bytes, key, fault }) in std::mem::take(&mut self.padding) {
@@ -111,7 +111,7 @@ impl Results {
             let is_blank = |offset| unset.any_of(offset, 1);
             let follows_own_field = |&offset: &usize| {
                 let writer = |offset| {
-                    let write = history.last_write(offset).map(|word| stamps.unpack(word));
+                    let write = history.last_write(offset).map(|word| epochs.unpack(word));
                     write.map(|it| (it.cluster, it.agent))
                 };
                 field_before(offset, is_blank).is_some_and(|field| writer(field) == writer(offset))

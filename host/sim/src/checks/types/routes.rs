@@ -106,7 +106,7 @@ impl Routes {
                 at_start: false,
                 inside: false,
                 party,
-                cluster: at.seat.cluster,
+                cluster: at.ids.cluster,
                 address,
             }
         })

@@ -4,7 +4,7 @@ use super::Decoder;
 use super::scope::Binding;
 use crate::alu::{Function, Operation, Row};
 use crate::error::{Error, Result};
-use crate::h100::MULTIPROCESSORS;
+use crate::h100::SM_COUNT;
 use crate::kernel::instruction::{Op, Slot, Special};
 use crate::memory::address;
 use warplab_ptx::syntax::{Literal, Operand, Space};
@@ -127,7 +127,7 @@ impl<'a> Decoder<'a> {
             ("%cluster_ctarank", _) => Special::Rank,
             ("%cluster_nctarank", _) => Special::Ranks,
             ("%warpid", _) => Special::Warp,
-            ("%smid", _) => Special::Multiprocessor,
+            ("%smid", _) => Special::Sm,
             ("%dynamic_smem_size", _) => Special::DynamicSharedBytes,
             ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", _) => Special::Clock,
             ("%envreg1", _) => Special::Workspace(32),
@@ -135,7 +135,7 @@ impl<'a> Decoder<'a> {
             ("WARP_SZ", _) => return Ok(self.constant(32)),
             ("%nwarpid", _) => return Ok(self.constant(64)),
             ("%gridid", _) => return Ok(self.constant(1)),
-            ("%nsmid", _) => return Ok(self.constant(MULTIPROCESSORS.into())),
+            ("%nsmid", _) => return Ok(self.constant(SM_COUNT.into())),
             ("%laneid", _) => return Ok(self.constant_row(by_lane(|lane| lane))),
             ("%lanemask_eq", _) => return Ok(self.constant_row(by_lane(|lane| 1 << lane))),
             ("%lanemask_lt", _) => return Ok(self.constant_row(by_lane(|lane| !(!0 << lane)))),

@@ -51,7 +51,7 @@ pub fn describe(
         });
     }
     let means = means(event, access);
-    let (warp, cost) = (event.at.seat.warp_in_block, cost.map(|cost| (cost.paid, cost.fewest)));
+    let (warp, cost) = (event.at.ids.warp_in_block, cost.map(|cost| (cost.paid, cost.fewest)));
     (Pattern { warp, location, array, action, means, bytes, touches, cost }, origin, values.into())
 }
 

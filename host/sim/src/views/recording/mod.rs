@@ -19,7 +19,7 @@ use crate::checks::Storage;
 use crate::kernel::instruction::Op;
 use crate::memory::RegionId;
 use crate::report::{Action, BlockRecord, Entry, Memory};
-use crate::threads::{Grid, Seat, Wait};
+use crate::threads::{Grid, Wait, WarpIds};
 use arrays::Arrays;
 use tape::Tape;
 
@@ -163,7 +163,7 @@ impl Viewer for Recorder {
     }
 
     fn instruction(&mut self, event: &Event) {
-        self.company.last_to_run = self.company.numbers.get(&event.at.seat.block).copied();
+        self.company.last_to_run = self.company.numbers.get(&event.at.ids.block).copied();
     }
 
     fn accessed(&mut self, event: &Event, access: &Access) {
@@ -181,7 +181,7 @@ impl Viewer for Recorder {
         let owner = match access.id {
             RegionId::Shared(index) => {
                 let rank = index / at.grid.kernel.shared.len();
-                self.company.numbers[&at.grid.shape.block_at(at.seat.cluster, rank)]
+                self.company.numbers[&at.grid.shape.block_at(at.ids.cluster, rank)]
             }
             RegionId::Global(_) => block,
         };
@@ -200,8 +200,8 @@ impl Viewer for Recorder {
         }
     }
 
-    fn block_finished(&mut self, seat: &Seat) {
-        if self.company.numbers.contains_key(&seat.block) {
+    fn block_finished(&mut self, ids: &WarpIds) {
+        if self.company.numbers.contains_key(&ids.block) {
             self.company.running -= 1;
             if self.company.running == 0 {
                 self.part_company();
@@ -210,8 +210,8 @@ impl Viewer for Recorder {
     }
 
     fn stopped(&mut self, Event { at, location, lanes, .. }: &Event) {
-        let Some(&block) = self.company.numbers.get(&at.seat.block) else { return };
-        let (warp, location) = (at.seat.warp_in_block, self.tape.location(location));
+        let Some(&block) = self.company.numbers.get(&at.ids.block) else { return };
+        let (warp, location) = (at.ids.warp_in_block, self.tape.location(location));
         let is_free = matches!(at.path.wait, Wait::Ready | Wait::Yielded);
         let waits = !is_free || matches!(at.instruction.op, Op::Barrier(_));
         self.keep_latest();

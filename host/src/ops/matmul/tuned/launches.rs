@@ -1,21 +1,21 @@
 //! From a candidate to buffers and launches.
 
-use super::candidates::{Candidate, Family, Product};
+use super::candidates::{Candidate, Family, Gemm};
 use super::{PIPELINED, splitting};
 use crate::ops::kernel::{Planned, Refusal};
 use crate::plan::{Arg, BufferId, Launch, Plan, Role, TensorMap, blocks, launch, number, pointer};
 use crate::ptx;
 use crate::scalar::Element;
-use crate::tilings::ring::{self, Patches, Region};
+use crate::tilings::persistent::{self, Region, TileSchedule};
 use crate::tilings::{COPY_WIDTH, STREAMING_THREADS, SUM_WIDTH};
 
 impl Candidate {
     /// Adds C and all that fills it.
     pub fn add_to(&self, plan: &mut Plan, inputs: [BufferId; 2]) -> Planned {
-        let Product { rows, inner, cols, element, .. } = self.product;
-        let c = plan.add_buffer("c", element, &[rows, cols], Role::Output);
+        let Gemm { m, k, n, element, .. } = self.gemm;
+        let c = plan.add_buffer("c", element, &[m, n], Role::Output);
         let partial = (self.slices() > 1).then(|| {
-            plan.add_buffer("partial", Element::F32, &[self.slices(), rows, cols], Role::Scratch)
+            plan.add_buffer("partial", Element::F32, &[self.slices(), m, n], Role::Scratch)
         });
         let [a, b] = inputs.map(|input| {
             let twin = self.padded_twin(plan, input);
@@ -32,13 +32,13 @@ impl Candidate {
         let mut args = match self.family {
             Family::Wgmma => {
                 let maps = self.maps(plan, [a, b]);
-                // With slices, nothing goes through the maps of C.
+                // With split-K, nothing goes through the maps of C.
                 let of_c = if partial.is_some() {
                     maps.clone()
                 } else {
                     padded_c = self.padded_twin(plan, c);
-                    [ring::box_rows(self.variant.tiling.rows), ring::GRAIN]
-                        .map(|rows| tensor_map(plan, padded_c.unwrap_or(c), cols, rows))
+                    [persistent::box_rows(self.variant.tiling.m), persistent::GRAIN]
+                        .map(|rows| tensor_map(plan, padded_c.unwrap_or(c), n, rows))
                 };
                 [maps, of_c].concat()
             }
@@ -64,18 +64,18 @@ impl Candidate {
             }
         };
         args.push(pointer(partial.unwrap_or(c), 0));
-        let mut numbers = vec![rows, inner, cols];
+        let mut numbers = vec![m, k, n];
         if !matches!(
             self.family,
             Family::SharedTiles | Family::Registers | Family::TwoStages { .. } | Family::Shallow
         ) {
-            numbers.push(self.steps * self.variant.tiling.depth);
+            numbers.push(self.steps * self.variant.tiling.k);
         }
         if self.family == Family::Wgmma {
             args.extend([self.reads_once().into(), self.lead()].map(number));
         }
         if self.is_persistent() {
-            args.extend([number(self.variant.tiling.stages), argument(self.patches())]);
+            args.extend([number(self.variant.tiling.stages), argument(self.tile_schedule())]);
         }
         args.extend(numbers.into_iter().map(number));
 
@@ -97,7 +97,7 @@ impl Candidate {
     }
 
     pub fn entry(&self) -> (&'static ptx::BuiltIn, String) {
-        let (name, element) = (self.variant.name, self.product.element);
+        let (name, element) = (self.variant.name, self.gemm.element);
         match self.family {
             Family::SharedTiles => (&ptx::TURING, "shared_tiles".into()),
             Family::Registers => (&ptx::TURING, format!("registers_{element}")),
@@ -106,9 +106,7 @@ impl Candidate {
             Family::TwoStages { entry, .. } => (&ptx::AMPERE, entry.into()),
             Family::Pipelined => (&ptx::AMPERE, format!("pipelined_{name}")),
             Family::Mma => (&ptx::AMPERE, format!("mma_{name}_{element}")),
-            Family::Wgmma => {
-                (&ptx::HOPPER, format!("wgmma_{}_{element}", self.variant.tiling.rows))
-            }
+            Family::Wgmma => (&ptx::HOPPER, format!("wgmma_{}_{element}", self.variant.tiling.m)),
             Family::Split => (&ptx::HOPPER, "split".into()),
             Family::FusedSplit => (&ptx::HOPPER, format!("fused_split_{name}")),
         }
@@ -116,10 +114,10 @@ impl Candidate {
 
     /// Of A and B. The blocks that share a tile each load a strip of it.
     fn maps(&self, plan: &Plan, [a, b]: [BufferId; 2]) -> [Arg; 2] {
-        let (depth, [down, across]) = (self.variant.tiling.depth, self.cluster);
+        let (bk, [down, across]) = (self.variant.tiling.k, self.cluster);
         [
-            tensor_map(plan, a, self.product.inner, self.loaded_rows() / across),
-            tensor_map(plan, b, self.product.cols, depth / down),
+            tensor_map(plan, a, self.gemm.k, self.loaded_rows() / across),
+            tensor_map(plan, b, self.gemm.n, bk / down),
         ]
     }
 
@@ -127,18 +125,18 @@ impl Candidate {
         let [rows, cols] = sides(plan, matrix);
         let (shape, name) =
             ([rows, self.padded_cols(cols)?], format!("{}_padded", plan.buffers[matrix.0].name));
-        Some(plan.add_buffer(&name, self.product.element, &shape, Role::Scratch))
+        Some(plan.add_buffer(&name, self.gemm.element, &shape, Role::Scratch))
     }
 
     fn sum_slices(&self, plan: &mut Plan, partial: BufferId, c: BufferId) {
-        let Product { rows, cols, element, sm, multiprocessors, .. } = self.product;
-        let (len, slices) = (rows * cols, self.slices());
+        let Gemm { m, n, element, sm, sm_count, .. } = self.gemm;
+        let (len, slices) = (m * n, self.slices());
         // Threads share an element until each has one round of loads, or the device is full.
-        let wanted = (multiprocessors * 1024 * SUM_WIDTH / len).clamp(1, slices.div_ceil(4));
+        let wanted = (sm_count * 1024 * SUM_WIDTH / len).clamp(1, slices.div_ceil(4));
         let along = wanted.next_power_of_two().min(32);
         let across = STREAMING_THREADS / along;
         let args = vec![pointer(partial, 0), pointer(c, 0), number(len), number(slices)];
-        // Hopper's copy can start before the product has ended.
+        // Hopper's copy can start before the GEMM has ended.
         let module = if sm == 90 { &ptx::HOPPER } else { &ptx::TURING };
         let (grid, block) =
             ([blocks(len, (across * SUM_WIDTH) as u32), 1, 1], [across as u32, along as u32, 1]);
@@ -149,9 +147,9 @@ impl Candidate {
     }
 }
 
-fn argument(Patches { left, right, band, loaded }: Patches) -> Arg {
+fn argument(TileSchedule { left, right, raster_height, loaded }: TileSchedule) -> Arg {
     let numbers = |Region { down, across, height, taller }| [down, across, height, taller];
-    let all = [&numbers(left)[..], &numbers(right), &[band, loaded]].concat();
+    let all = [&numbers(left)[..], &numbers(right), &[raster_height, loaded]].concat();
     Arg::Struct(all.into_iter().map(Arg::U32).collect())
 }
 

@@ -1,19 +1,19 @@
-//! The tuned products, and the choice among them that `matmul` makes.
+//! The tuned GEMM kernels, and the choice among them that `matmul` makes.
 //!
-//! `candidates` lists every way to launch a kernel on a shape, and `cutting` says which tiles each
+//! `candidates` lists every way to launch a kernel on a shape, and `schedule` says which tiles each
 //! gives its blocks. `cost` predicts their times, and `launches` turns the quickest into a plan.
 
 mod candidates;
 pub mod cost;
-mod cutting;
 mod launches;
+mod schedule;
 mod shared;
 mod splitting;
 #[cfg(test)]
 mod tests;
 
 use candidates::MAX_SIDE;
-pub use candidates::{Candidate, Family, Product};
+pub use candidates::{Candidate, Family, Gemm};
 
 use super::operation::{CUBE_4096, CUBE_8192, LARGE_TILE_SHAPES, kernel};
 use crate::error::{Error, Result};
@@ -67,7 +67,7 @@ pub static WARP_TILES: Kernel = Kernel {
     needs: Needs::AtLeast(80),
     ..kernel(
         "warp-tiles",
-        "Multiplies two matrices: each warp takes a compact patch of the result",
+        "Multiplies two matrices: each warp takes a compact tile of the result",
         Method::Plan(|job, plan| quickest_of(WARP_TILING, job, plan)),
     )
 };
@@ -105,7 +105,7 @@ pub static WGMMA: Kernel = Kernel {
     simulated_least: &[60, 40, 60],
     ..kernel(
         "wgmma",
-        "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by its copy engine",
+        "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by TMA",
         Method::Plan(|job, plan| quickest_of(Family::Wgmma, job, plan)),
     )
 };
@@ -171,28 +171,32 @@ const FAMILIES: [(Family, &Kernel); 8] = [
 ];
 
 pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'static Kernel {
-    let best = quickest(candidates(device, Product::new(device, element, shape)));
+    let best = quickest(candidates(device, Gemm::new(device, element, shape)));
     let of_best = FAMILIES.iter().find(|(family, _)| best.is_some_and(|it| it.family == *family));
-    // No kernel has candidates for an empty product, or for one that is too large.
+    // No kernel has candidates for an empty GEMM, or for one that is too large.
     of_best.map_or(&REGISTERS, |(_, kernel)| kernel)
 }
 
 /// All that `matmul` chooses from.
-pub fn candidates(device: &DeviceInfo, product: Product) -> Vec<Candidate> {
-    let usable = FAMILIES.into_iter().filter(|(_, kernel)| {
-        kernel.needs.met_by(device) && kernel.types.contains(&product.element)
-    });
-    usable.flat_map(|(family, _)| family.candidates(product)).filter(Candidate::is_modest).collect()
+pub fn candidates(device: &DeviceInfo, gemm: Gemm) -> Vec<Candidate> {
+    let usable = FAMILIES
+        .into_iter()
+        .filter(|(_, kernel)| kernel.needs.met_by(device) && kernel.types.contains(&gemm.element));
+    usable
+        .flat_map(|(family, _)| family.candidates(gemm))
+        .filter(Candidate::fits_memory_budget)
+        .collect()
 }
 
 /// The first by the cost model, of those that keep to their memory if any does.
 fn quickest(candidates: Vec<Candidate>) -> Option<Candidate> {
-    let timed = candidates.into_iter().map(|it| (!it.is_modest(), cost::nanoseconds(&it), it));
+    let timed =
+        candidates.into_iter().map(|it| (!it.fits_memory_budget(), cost::nanoseconds(&it), it));
     timed.min_by(|x, y| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1))).map(|(.., candidate)| candidate)
 }
 
 fn quickest_of(family: Family, job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let candidate = quickest(family.candidates(Product::new(job.device, job.element, job.shape)));
+    let candidate = quickest(family.candidates(Gemm::new(job.device, job.element, job.shape)));
     let too_large = || {
         Error::Invalid(format!(
             "this kernel cannot cover such a product; `matmul` takes sides of up to {MAX_SIDE}"

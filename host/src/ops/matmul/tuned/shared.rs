@@ -1,72 +1,75 @@
 //! What each tuned kernel keeps in shared memory, for the page to draw.
 
 use super::candidates::{Candidate, Family};
-use crate::layout::{CHUNK_VALUES, GROUP_COLS, outgoing_bytes};
+use crate::layout::{CHUNK_VALUES, WARPGROUP_N, epilogue_tile_bytes};
 use crate::plan::SharedTile;
 use crate::scalar::Element::{self, Bf16, F32};
+use crate::sizes::{TRANSPOSED_PADDING, Tiling};
 use crate::tilings::splitting::MAX_PARTS;
-use crate::tilings::{Tiling, fused, pipelined, ring};
+use crate::tilings::{fused, persistent, shallow};
 
 impl Candidate {
     pub fn shared_tiles(&self) -> Vec<SharedTile> {
-        let Tiling { rows, cols, depth, threads, stages } = self.variant.tiling;
-        let (element, is_aligned) = (self.product.element, self.variant.aligned);
+        let Tiling { m: bm, n: bn, k: bk, threads, stages } = self.variant.tiling;
+        let (element, is_aligned) = (self.gemm.element, self.variant.aligned);
         let a = |element, shape, note| tile("a_tile", element, shape, note);
         let b = |element, shape, note| tile("b_tile", element, shape, note);
-        let outgoing = |element: Element| {
-            let shape = [rows, outgoing_bytes(1, cols, element.bytes()) / element.bytes()];
+        let epilogue = |element: Element| {
+            let shape = [bm, epilogue_tile_bytes(1, bn, element.bytes()) / element.bytes()];
             let plain = tile("c_tile", element, shape, "each row shifted as in C");
             SharedTile { offset: Some(0), takes_over: true, ..plain }
         };
         match self.family {
             Family::SharedTiles | Family::Registers => {
-                vec![a(F32, [rows, depth], ""), b(F32, [depth, cols], "")]
+                vec![a(F32, [bm, bk], ""), b(F32, [bk, bn], "")]
             }
             Family::Shallow => vec![
-                a(F32, [depth, rows + 4], "transposed and padded"),
-                b(F32, [depth, cols], "each lane's columns together"),
+                a(F32, [bk, bm + shallow::PADDING], "transposed and padded"),
+                b(F32, [bk, bn], "each lane's columns together"),
             ],
             Family::Thin => {
                 let shape = [self.shared_bytes / F32.bytes() / threads, threads];
                 staged(0, 1, [tile("shares", F32, shape, "")])
             }
             Family::TwoStages { transposes_a: false, .. } => {
-                staged(0, stages, [a(F32, [rows, depth], ""), b(F32, [depth, cols], "")])
+                staged(0, stages, [a(F32, [bm, bk], ""), b(F32, [bk, bn], "")])
             }
             Family::TwoStages { .. } | Family::Pipelined => {
-                let a = a(F32, [depth, rows + pipelined::PADDING], "transposed and padded");
-                let mut tiles = staged(0, stages, [a, b(F32, [depth, cols], "")]);
+                let a = a(F32, [bk, bm + TRANSPOSED_PADDING], "transposed and padded");
+                let mut tiles = staged(0, stages, [a, b(F32, [bk, bn], "")]);
                 tiles.extend(
-                    (self.family == Family::Pipelined && !is_aligned).then(|| outgoing(F32)),
+                    (self.family == Family::Pipelined && !is_aligned).then(|| epilogue(F32)),
                 );
                 tiles
             }
             Family::Mma => {
                 let (spare, note) = (if is_aligned { 0 } else { CHUNK_VALUES }, "each row shifted");
-                let both = [
-                    a(element, [rows, depth + spare], note),
-                    b(element, [depth, cols + spare], note),
-                ];
+                let both = [a(element, [bm, bk + spare], note), b(element, [bk, bn + spare], note)];
                 let mut tiles =
                     staged(0, stages, if is_aligned { both.map(swizzled) } else { both });
-                tiles.push(outgoing(if self.slices() > 1 { F32 } else { element }));
+                tiles.push(epilogue(if self.slices() > 1 { F32 } else { element }));
                 tiles
             }
             Family::Wgmma => {
                 let b = SharedTile {
                     note: "swizzled; the last of C leaves through it",
-                    ..swizzled(b(element, [depth, cols], ""))
+                    ..swizzled(b(element, [bk, bn], ""))
                 };
-                let mut tiles = staged(0, stages, [swizzled(a(element, [rows, depth], "")), b]);
-                let (end, groups) = (stages * tiles[0].stage_bytes, cols / GROUP_COLS);
-                if self.shared_bytes >= end + groups * ring::outbox_bytes(rows) {
-                    let outbox = tile("outbox", element, [ring::box_rows(rows), GROUP_COLS], "");
-                    tiles.extend(staged(end, groups * ring::OUTBOXES, [swizzled(outbox)]));
+                let mut tiles = staged(0, stages, [swizzled(a(element, [bm, bk], "")), b]);
+                let (end, groups) = (stages * tiles[0].stage_bytes, bn / WARPGROUP_N);
+                if self.shared_bytes >= end + groups * persistent::epilogue_bytes(bm) {
+                    let buffer =
+                        tile("epilogue", element, [persistent::box_rows(bm), WARPGROUP_N], "");
+                    tiles.extend(staged(
+                        end,
+                        groups * persistent::EPILOGUE_BUFFERS,
+                        [swizzled(buffer)],
+                    ));
                 }
                 tiles
             }
             Family::Split => {
-                let both = [a(Bf16, [rows, depth], ""), b(Bf16, [depth, cols], "")];
+                let both = [a(Bf16, [bm, bk], ""), b(Bf16, [bk, bn], "")];
                 staged(
                     0,
                     stages,
@@ -74,12 +77,9 @@ impl Candidate {
                 )
             }
             Family::FusedSplit => {
-                let part = swizzled(tile("parts_of_a", Bf16, [rows, 2 * depth], ""));
+                let part = swizzled(tile("parts_of_a", Bf16, [bm, 2 * bk], ""));
                 let (end, spare) = (MAX_PARTS * part.bytes(), fused::PADDING);
-                let both = [
-                    a(F32, [rows, depth + spare], "padded"),
-                    b(F32, [depth, cols + spare], "padded"),
-                ];
+                let both = [a(F32, [bm, bk + spare], "padded"), b(F32, [bk, bn + spare], "padded")];
                 [staged(0, MAX_PARTS, [part]), staged(end, stages, both)].concat()
             }
         }

@@ -64,8 +64,8 @@ fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> 
     cases.filter(|case| is_distinct(case) && is_wanted(case)).filter_map(one).collect()
 }
 
-/// Prints the figures, and holds them to the targets.
-fn summarise(all: &[Judged]) {
+/// Holds the figures to the targets, and returns them as the cells of a row of docs/estimate.md.
+fn summarise(all: &[Judged]) -> String {
     let mut errors: Vec<f64> =
         all.iter().map(|it| (it.estimated / it.measured - 1.0).abs()).collect();
     errors.sort_by(f64::total_cmp);
@@ -76,13 +76,36 @@ fn summarise(all: &[Judged]) {
     let (in_order, pairs) =
         (apart.clone().filter(|(a, b)| a.estimated > b.estimated).count(), apart.count());
     let kernels: BTreeSet<_> = all.iter().flat_map(|it| &it.entries).collect();
-    println!(
-        "{} cases of {} kernels: median error {:.0}%, {near} within a factor of 2, {in_order} of {pairs} pairs in order",
-        all.len(),
-        kernels.len(),
-        100.0 * median,
+    let ratios = || all.iter().map(|it| it.estimated / it.measured);
+    let (least, most) = (ratios().fold(f64::MAX, f64::min), ratios().fold(0.0, f64::max));
+    let order = if pairs == 0 { "there are none".into() } else { format!("{in_order} of {pairs}") };
+    let (launches, kernels, percent) = (all.len(), kernels.len(), 100.0 * median);
+    let row = format!(
+        "| {launches} | {kernels} | {percent:.0}% | {near} | {least:.2} to {most:.2} | {order} |"
     );
-    assert!(median <= 0.25 && 10 * near >= 9 * all.len() && in_order == pairs);
+    assert!(median <= 0.25 && 10 * near >= 9 * all.len() && in_order == pairs, "{row}");
+    row
+}
+
+fn documented_rows() -> impl Iterator<Item = String> {
+    include_str!("../../../../../docs/estimate.md").lines().map(|line| line.replace("**", ""))
+}
+
+/// `name` is a part of its row's first cell.
+#[track_caller]
+fn is_as_documented(name: &str, all: &[Judged]) {
+    let row = summarise(all);
+    let is_it = |line: String| line.contains(name) && line.ends_with(&row);
+    assert!(documented_rows().any(is_it), "the row of {name} should end in {row}");
+}
+
+#[test]
+fn the_readme_gives_the_error_on_unseen_kernels() {
+    let row = documented_rows().find(|row| row.starts_with("| [unseen.txt]")).unwrap();
+    let median = row.split(" | ").find(|cell| cell.ends_with('%')).unwrap();
+    assert!(
+        include_str!("../../../../../README.md").contains(&format!("median error of {median}"))
+    );
 }
 
 #[test]
@@ -96,11 +119,11 @@ fn a_small_sample_tells_good_blocks_from_bad() {
 #[test]
 #[ignore = "takes minutes"]
 fn of_the_cases_that_the_model_was_fitted_to() {
-    summarise(&judge(|case| case.set.is_none(), None));
+    is_as_documented("the other cases", &judge(|case| case.set.is_none(), None));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn of_the_cases_that_were_held_out() {
-    summarise(&judge(|case| case.set.is_some(), None));
+    is_as_documented("sets of shapes", &judge(|case| case.set.is_some(), None));
 }

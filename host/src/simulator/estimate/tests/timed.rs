@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::cases::{self, Case, Supplies};
-use super::{Judged, summarise};
+use super::{Judged, is_as_documented};
 use crate::device::Device;
 use crate::validate::ValidPlan;
 
@@ -34,7 +34,7 @@ fn record_times() {
     }
 }
 
-/// Every case must get an estimate. Those that have a time are held to the targets.
+/// Every case must get an estimate. Those that have a time are held to the docs.
 fn judge(set: &str) {
     let (h100, mut supplies) = (Device::simulator(), Supplies::new());
     let text = fs::read_to_string(cases::path(set)).unwrap();
@@ -53,7 +53,7 @@ fn judge(set: &str) {
         })
     };
     let timed: Vec<Judged> = text.lines().filter_map(Case::parse).filter_map(one).collect();
-    summarise(&timed);
+    is_as_documented(&format!("[{set}.txt]"), &timed);
 }
 
 #[test]

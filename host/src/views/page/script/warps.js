@@ -24,7 +24,7 @@ function drawAccess(access, step) {
   const { isShared } = run.regions[region];
   const verb = means === "mbarrier" ? "uses an mbarrier in" : VERBS[action];
   const words = `Warp ${warp} ${verb} ${listed(new Set(namesIn(access, step)))}${ownerInWords(access)} (${isShared ? "shared" : "global"}) at ${placeName(run.places[place])}`;
-  const uncounted = { thread: "atomics", copy: "the copy engine's accesses", "tensor cores": "the tensor cores' reads", mbarrier: "mbarriers" }[means];
+  const uncounted = { thread: "atomics", copy: "TMA's accesses", "tensor cores": "the tensor cores' reads", mbarrier: "mbarriers" }[means];
   const price = cost ? plural(cost[0], isShared ? "wavefront" : "sector") + (isWasteful(access) ? `, where ${cost[1]} could do` : "") : `${uncounted} are not counted`;
   const request = element("div", "request", element("span", isWasteful(access) ? "cost wasteful" : "cost", price), words);
   // An engine's pieces are no lanes.

@@ -1,7 +1,7 @@
 //! What a launch asks of each part of the GPU, counted from its tiling alone.
 
-use crate::layout::GROUP_COLS;
-use crate::ops::matmul::tuned::candidates::{Candidate, Family, Product};
+use crate::layout::WARPGROUP_N;
+use crate::ops::matmul::tuned::candidates::{Candidate, Family, Gemm};
 
 /// What can hold a kernel up.
 #[derive(Clone, Copy, PartialEq)]
@@ -134,29 +134,29 @@ struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     fn new(candidate: &'a Candidate) -> Self {
-        let Candidate { product, family, variant, steps, .. } = *candidate;
-        let (Product { rows, inner, cols, element, .. }, tiling) = (product, variant.tiling);
+        let Candidate { gemm, family, variant, steps, .. } = *candidate;
+        let (Gemm { m, k, n, element, .. }, tiling) = (gemm, variant.tiling);
         let (sm_tiles, height, loaded_rows) = if candidate.is_persistent() {
-            (candidate.turns(), candidate.mean_rows(), candidate.loaded_rows())
+            (candidate.waves(), candidate.mean_rows(), candidate.loaded_rows())
         } else {
             let blocks = candidate.tile_count() * candidate.slices();
-            (blocks.div_ceil(candidate.multiprocessors()), tiling.rows as f64, tiling.rows)
+            (blocks.div_ceil(candidate.sm_count()), tiling.m as f64, tiling.m)
         };
         // Some kernels stop within a step, where K ends.
         let grain = match family {
             Family::Shallow => 1,
             Family::Mma if !variant.aligned => 16,
-            _ => tiling.depth,
+            _ => tiling.k,
         };
-        let depth = inner.min(steps * tiling.depth).next_multiple_of(grain) as f64;
+        let depth = k.min(steps * tiling.k).next_multiple_of(grain) as f64;
         // The threads of `thin` share nothing, so each loads and stores for itself.
         let is_thin = family == Family::Thin;
         let [along_n, along_k, along_m] = if is_thin { candidate.block } else { [1; 3] };
-        let runs = if is_thin { [along_k, along_n] } else { [tiling.depth, tiling.cols] };
+        let runs = if is_thin { [along_k, along_n] } else { [tiling.k, tiling.n] };
 
         let across = candidate.tiles()[1] as f64;
         let down = candidate.tile_count() as f64 / across;
-        let [a_bytes, b_bytes, c_bytes] = product.bytes_of_each().map(|bytes| bytes as f64);
+        let [a_bytes, b_bytes, c_bytes] = gemm.bytes_of_each().map(|bytes| bytes as f64);
         let operand = |bytes: f64, tiles: f64, multicast: usize, values: f64, side, run| Operand {
             bytes,
             requested_bytes: bytes * tiles / multicast as f64,
@@ -166,22 +166,22 @@ impl<'a> Launch<'a> {
             row_bytes: candidate.padded_cols(side).unwrap_or(side) * element.bytes(),
             run_bytes: (run < side).then_some(run * element.bytes()),
         };
-        let ([cluster_m, cluster_n], width) = (candidate.cluster, tiling.cols as f64);
-        let mut a = operand(a_bytes, across, cluster_n, height * along_n as f64, inner, runs[0]);
-        if candidate.is_persistent() && rows >= loaded_rows {
+        let ([cluster_m, cluster_n], width) = (candidate.cluster, tiling.n as f64);
+        let mut a = operand(a_bytes, across, cluster_n, height * along_n as f64, k, runs[0]);
+        if candidate.is_persistent() && m >= loaded_rows {
             // TMA loads a box of one height, so lower tiles overlap.
-            a.requested_bytes *= down * loaded_rows as f64 / rows as f64;
+            a.requested_bytes *= down * loaded_rows as f64 / m as f64;
         }
         let is_split_k = f64::from(candidate.slices() > 1);
         Self {
             candidate,
             a,
-            b: operand(b_bytes, down, cluster_m, width * along_m as f64, cols, runs[1]),
+            b: operand(b_bytes, down, cluster_m, width * along_m as f64, n, runs[1]),
             tile: [height, width, depth],
             tiles: [down, across],
             sm_tiles: sm_tiles as f64,
             sm_stores: (sm_tiles * along_k) as f64 * height * width,
-            sm_threads: (sm_tiles.min(variant.at_once) * tiling.threads) as f64,
+            sm_threads: (sm_tiles.min(variant.blocks_per_sm) * tiling.threads) as f64,
             written_bytes: c_bytes * (1.0 - is_split_k),
             is_clustered: f64::from(candidate.cluster != [1, 1]),
             is_split_k,
@@ -191,12 +191,12 @@ impl<'a> Launch<'a> {
     fn start_and_end(&self) -> Counts {
         let Self { candidate, a, b, tile: [height, width, _], .. } = self;
         let ([x, y], tiling) = (candidate.grid(), candidate.variant.tiling);
-        let room = candidate.multiprocessors() * candidate.variant.at_once;
-        let prologue = tiling.stages.min(candidate.steps) * tiling.depth;
+        let room = candidate.sm_count() * candidate.variant.blocks_per_sm;
+        let prologue = tiling.stages.min(candidate.steps) * tiling.k;
         vec![
             ("launch", 1.0),
             ("launch of clusters", self.is_clustered),
-            ("rasterisation", f64::from(candidate.is_huddled || candidate.goes_along_rows())),
+            ("rasterisation", f64::from(candidate.has_low_raster || candidate.rasters_along_n())),
             ("block of the first wave", (x * y * candidate.slices()).min(room) as f64),
             ("value of the prologue", prologue as f64 * (height + width)),
             ("cold step", candidate.steps.min(COLD_STEPS) as f64),
@@ -221,7 +221,7 @@ impl<'a> Launch<'a> {
     fn instructions(&self) -> Counts {
         let Self { candidate, a, b, sm_tiles, sm_stores, tile, .. } = self;
         let multiply_adds = sm_tiles * tile.iter().product::<f64>();
-        let in_all: f64 = candidate.product.sides().iter().map(|&side| side as f64).product();
+        let in_all: f64 = candidate.gemm.sides().iter().map(|&side| side as f64).product();
         let when_warm = multiply_adds * in_all / (in_all + WARMING_MULTIPLY_ADDS);
         let unaligned = |input: &Operand| input.sm_values * input.is_off(VECTOR_BYTES);
         vec![
@@ -241,7 +241,7 @@ impl<'a> Launch<'a> {
 
     fn transfers(&self) -> Counts {
         let Self { candidate, a, b, .. } = self;
-        let rows_of_b = b.readers * candidate.product.inner as f64;
+        let rows_of_b = b.readers * candidate.gemm.k as f64;
         vec![
             ("load of A", a.sm_values / a.multicast),
             ("load of B", b.sm_values / b.multicast),
@@ -254,16 +254,16 @@ impl<'a> Launch<'a> {
 
     fn waits(&self) -> Counts {
         let Self { candidate, a, tile: [.., depth], tiles: [down, across], .. } = self;
-        let waves = (self.sm_tiles / candidate.variant.at_once as f64).ceil();
+        let waves = (self.sm_tiles / candidate.variant.blocks_per_sm as f64).ceil();
         let (steps, stages) = (waves * candidate.steps as f64, candidate.variant.tiling.stages);
         // The more stages are in flight, the less of a load's latency each step sees.
-        let refills = f64::from(stages < candidate.turns() * candidate.steps);
+        let refills = f64::from(stages < candidate.waves() * candidate.steps);
         let exposed = steps * refills / (stages - 1).max(1) as f64;
         // TMA is slow to fill in zeros for what lies outside a matrix.
-        let turns = candidate.turns() as f64;
+        let own_tiles = candidate.waves() as f64;
         let [below, beside] = if candidate.is_persistent() {
-            let cols = candidate.product.cols;
-            [candidate.rows_past_the_edge(), (cols.next_multiple_of(GROUP_COLS) - cols) as f64]
+            let n = candidate.gemm.n;
+            [candidate.rows_past_the_edge(), (n.next_multiple_of(WARPGROUP_N) - n) as f64]
         } else {
             [0.0; 2]
         };
@@ -271,8 +271,8 @@ impl<'a> Launch<'a> {
             ("wave", waves),
             ("step", steps),
             ("exposed load", exposed),
-            ("zero below A", below * depth * (turns / down).ceil()),
-            ("zero beside B", beside * depth * (turns / across).ceil()),
+            ("zero below A", below * depth * (own_tiles / down).ceil()),
+            ("zero beside B", beside * depth * (own_tiles / across).ceil()),
             ("multicast of A", a.readers * depth * (a.multicast - 1.0)),
             ("store of one thread", self.sm_stores / self.sm_threads),
         ]
@@ -283,13 +283,13 @@ impl<'a> Launch<'a> {
     fn cache_traffic(&self) -> Counts {
         let Self { candidate, a, b, tiles: [down, across], is_clustered, .. } = self;
         let alone = 1.0 - is_clustered;
-        let by_rows = alone * f64::from(candidate.goes_along_rows());
+        let by_rows = alone * f64::from(candidate.rasters_along_n());
         let by_columns = alone - by_rows;
         // The blocks between two that share the other input.
-        let apart = match candidate.goes_along_rows() {
+        let apart = match candidate.rasters_along_n() {
             true => *across,
-            false if candidate.turns() == 1 && !candidate.is_huddled => *down,
-            false => down.min(candidate.band() as f64),
+            false if candidate.waves() == 1 && !candidate.has_low_raster => *down,
+            false => down.min(candidate.raster_height() as f64),
         };
         let requested = a.requested_bytes + b.requested_bytes;
         let between_clusters =
@@ -315,12 +315,12 @@ impl<'a> Launch<'a> {
         let Self { candidate, a, b, written_bytes, .. } = self;
         let read = a.bytes + b.bytes;
         let reread = (a.requested_bytes + b.requested_bytes - read).max(0.0);
-        let over_tiles = ((candidate.turns() - 1) * candidate.steps).min(DRIFTING_STEPS_OVER_TILES);
+        let over_tiles = ((candidate.waves() - 1) * candidate.steps).min(DRIFTING_STEPS_OVER_TILES);
         // A cluster keeps its blocks in step.
         let in_a_tile = (candidate.steps as f64 / DRIFTING_STEPS_IN_A_TILE).min(1.0)
             * (1.0 - self.is_clustered);
         // C pushes out the inputs, if the cache was told to evict those first.
-        let crowds = f64::from(candidate.reads_once() && !candidate.has_few_turns());
+        let crowds = f64::from(candidate.reads_once() && !candidate.has_few_waves());
         vec![
             ("byte of A", a.bytes),
             ("byte of B", b.bytes),

@@ -1,6 +1,6 @@
 mod accuracy;
-mod cutting;
 mod mutations;
+mod schedule;
 
 use std::collections::BTreeSet;
 
@@ -13,27 +13,27 @@ use crate::ops::operation::Problem;
 use crate::ops::random::{Pattern, Values};
 use crate::plan::Role;
 use crate::run::take_results;
-use crate::tilings::ring::Patches;
+use crate::tilings::persistent::TileSchedule;
 use crate::validate::ValidPlan;
 use crate::{Device, ptx};
 
-fn device(sm: u32, multiprocessors: u32) -> DeviceInfo {
-    DeviceInfo { sm, multiprocessors, ..Device::simulator().info().clone() }
+fn device(sm: u32, sm_count: u32) -> DeviceInfo {
+    DeviceInfo { sm, sm_count, ..Device::simulator().info().clone() }
 }
 
 fn random(element: Element, shape: [usize; 3], values: Values) -> Problem {
     Problem::random(&Matmul, element, &shape, values, 7).unwrap()
 }
 
-fn candidates(product: Product) -> impl Iterator<Item = Candidate> {
+fn candidates(gemm: Gemm) -> impl Iterator<Item = Candidate> {
     let all = FAMILIES.into_iter().chain([
         (Family::SharedTiles, &SHARED_TILES),
         (DOUBLE_BUFFERING, &DOUBLE_BUFFERED),
         (VECTOR_LOADING, &VECTOR_LOADS),
         (WARP_TILING, &WARP_TILES),
     ]);
-    let usable = all.filter(move |(_, kernel)| kernel.types.contains(&product.element));
-    usable.flat_map(move |(family, _)| family.candidates(product))
+    let usable = all.filter(move |(_, kernel)| kernel.types.contains(&gemm.element));
+    usable.flat_map(move |(family, _)| family.candidates(gemm))
 }
 
 fn plan_of<'a>(candidate: &Candidate, problem: &'a Problem) -> (Plan<'a>, Planned) {
@@ -48,7 +48,7 @@ fn plan_of<'a>(candidate: &Candidate, problem: &'a Problem) -> (Plan<'a>, Planne
 
 /// Runs it on whole numbers, and returns the entries that it launched.
 fn check_exactly(candidate: &Candidate, device: &Device) -> Vec<String> {
-    let problem = random(candidate.product.element, candidate.product.sides(), Values::Whole);
+    let problem = random(candidate.gemm.element, candidate.gemm.sides(), Values::Whole);
     let (plan, planned) = plan_of(candidate, &problem);
     let mut outcome = device.run(&plan).unwrap();
     let what = format!("{:?}: {:?}", problem.shape, paths(candidate));
@@ -61,22 +61,22 @@ fn check_exactly(candidate: &Candidate, device: &Device) -> Vec<String> {
 
 /// What sets a candidate's way through the code apart from the others'.
 fn paths(candidate: &Candidate) -> Vec<String> {
-    let Candidate { family, product, cluster, block, .. } = *candidate;
+    let Candidate { family, gemm, cluster, block, .. } = *candidate;
     let (entry, sliced) = (candidate.entry().1, candidate.slices() > 1);
-    let mut paths = vec![entry.clone(), format!("{sliced} {}", product.element)];
-    if product.element == Element::F16 {
+    let mut paths = vec![entry.clone(), format!("{sliced} {}", gemm.element)];
+    if gemm.element == Element::F16 {
         return paths;
     }
-    let alignment = [product.inner, product.cols].map(|side| side.trailing_zeros().min(3));
-    let goes_on = candidate.turns() > 1;
+    let alignment = [gemm.k, gemm.n].map(|side| side.trailing_zeros().min(3));
+    let goes_on = candidate.waves() > 1;
     paths.push(format!("{family:?} {alignment:?} {} {sliced}", candidate.variant.aligned));
     if candidate.is_persistent() {
         paths.extend([
             format!("{entry} {goes_on}"),
             format!("{family:?} {cluster:?} {goes_on}"),
-            format!("{family:?} {block:?} {goes_on} {}", candidate.band()),
+            format!("{family:?} {block:?} {goes_on} {}", candidate.raster_height()),
         ]);
-        let Patches { left, right, .. } = candidate.patches();
+        let TileSchedule { left, right, .. } = candidate.tile_schedule();
         let (is_uneven, has_two_regions) = (left.taller > 0, right.across > 0);
         paths.extend([
             format!("{entry} {}", left.height),
@@ -89,12 +89,12 @@ fn paths(candidate: &Candidate) -> Vec<String> {
     paths
 }
 
-/// Planned for a few multiprocessors, small shapes reach the slices, the clusters, and persistent
+/// Planned for a few SMs, small shapes reach the slices, the clusters, and persistent
 /// blocks that take tile after tile.
 #[test]
 fn every_entry_and_every_path_is_exact_and_free_of_faults() {
     let (mut taken, mut chosen) = (BTreeSet::new(), Vec::new());
-    for (multiprocessors, shape) in [
+    for (sm_count, shape) in [
         (4, [37, 139, 67]),
         (5, [70, 200, 72]),
         (4, [35, 70, 134]),
@@ -102,8 +102,7 @@ fn every_entry_and_every_path_is_exact_and_free_of_faults() {
         (5, [300, 8, 136]),
     ] {
         for element in [Element::F32, Element::Bf16, Element::F16] {
-            for candidate in candidates(Product::new(&device(90, multiprocessors), element, &shape))
-            {
+            for candidate in candidates(Gemm::new(&device(90, sm_count), element, &shape)) {
                 let before = taken.len();
                 taken.extend(paths(&candidate));
                 chosen.extend((taken.len() > before).then_some(candidate));
@@ -130,8 +129,7 @@ fn every_path_is_exact_on_a_gpu() {
                 let sm = candidate.entry().0.sm;
                 if sm == 90 { gpu.info().sm == sm } else { gpu.info().sm >= sm }
             };
-            for candidate in candidates(Product::new(gpu.info(), element, &shape)).filter(runs_here)
-            {
+            for candidate in candidates(Gemm::new(gpu.info(), element, &shape)).filter(runs_here) {
                 let before = taken.len();
                 taken.extend(paths(&candidate));
                 if taken.len() > before {
@@ -157,15 +155,16 @@ fn matmul_chooses_by_device_type_and_shape() {
     }
     assert_eq!(chosen(90, Element::F32, [64, 4096, 14_336]), "fused-split");
     assert_eq!(chosen(90, Element::F32, [8191, 3, 8191]), "shallow");
+    assert_ne!(chosen(90, Element::F32, [2307, 28, 8587]), "split");
+    assert_eq!(chosen(90, Element::Bf16, [1, 4096, 32_000]), "wgmma");
 }
 
 #[test]
 fn with_no_room_for_a_third_part_split_hands_wide_inputs_to_fused_split() {
     let (h100, deep) = (device(90, 132), [4096, 11_008, 4096]);
     assert_eq!(fastest(&h100, Element::F32, &deep).name, "split");
-    let of_shape = |shape| {
-        quickest(Family::Split.candidates(Product::new(&h100, Element::F32, shape))).unwrap()
-    };
+    let of_shape =
+        |shape| quickest(Family::Split.candidates(Gemm::new(&h100, Element::F32, shape))).unwrap();
     assert_eq!([of_shape(&[4096; 3]).parts, of_shape(&deep).parts], [3, 2]);
 
     let (small, simulator) = (Candidate { parts: 2, ..of_shape(&[8; 3]) }, Device::simulator());
@@ -188,7 +187,7 @@ fn any_shape_that_fits_a_card_gets_valid_launches_and_modest_memory() {
     for shape in shapes {
         for device in [&turing, &ada, &device(90, 132)] {
             for element in [Element::F32, Element::Bf16] {
-                let needed = Product::new(device, element, &shape).bytes();
+                let needed = Gemm::new(device, element, &shape).bytes();
                 if needed > 16 << 30 {
                     continue;
                 }

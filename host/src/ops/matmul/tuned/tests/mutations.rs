@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use warplab_ptx::Module;
 use warplab_sim::FaultKind;
 
-use super::{Candidate, Product, candidates, device, plan_of, random};
+use super::{Candidate, Gemm, candidates, device, plan_of, random};
 use crate::ops::random::{Pattern, Values};
 use crate::scalar::Element::{self, Bf16, F32};
 use crate::{Device, ptx};
@@ -15,10 +15,10 @@ use crate::{Device, ptx};
 /// The start of an instruction, what replaces it, and words that the report of the race must have.
 type Mutation = (&'static str, &'static str, &'static str);
 
-/// This entry on two multiprocessors, where a persistent block takes tile after tile even of a small
+/// This entry on two SMs, where a persistent block takes tile after tile even of a small
 /// product. Blocks are as narrow as they can be, and form a cluster if they can.
 fn case(entry: &str, element: Element, shape: [usize; 3], slices: usize) -> Candidate {
-    candidates(Product::new(&device(90, 2), element, &shape))
+    candidates(Gemm::new(&device(90, 2), element, &shape))
         .filter(|candidate| candidate.entry().1 == entry && candidate.slices() == slices)
         .min_by_key(|candidate| (candidate.block[0], candidate.cluster != [2, 1]))
         .unwrap()
@@ -32,8 +32,8 @@ fn unnoticed(
 ) -> Vec<(&'static str, usize)> {
     let (simulator, (module, entry)) = (Device::simulator(), cases[0].0.entry());
     let faults = |(candidate, pattern): &(Candidate, Option<Pattern>), module: &Arc<Module>| {
-        let product = candidate.product;
-        let mut problem = random(product.element, product.sides(), Values::Normal);
+        let gemm = candidate.gemm;
+        let mut problem = random(gemm.element, gemm.sides(), Values::Normal);
         pattern.inspect(|pattern| pattern.impose_on(&mut problem.inputs[0]));
         let mut plan = plan_of(candidate, &problem).0;
         plan.launches.iter_mut().find(|own| own.entry == entry).unwrap().module = module.clone();
@@ -91,7 +91,7 @@ fn kernels_with_cp_async_need_their_waits() {
 }
 
 /// The last barrier guards no tile: it keeps a block alive while the rest of its cluster may signal it.
-/// And between products into the same sums, which no thread has touched meanwhile, PTX asks for no fence.
+/// And between products into the same accumulators, which no thread has touched meanwhile, PTX asks for no fence.
 #[test]
 fn wgmma_needs_its_waits() {
     let wgmma = [(case("wgmma_64_bf16", Bf16, [640, 320, 8], 1), None)];
@@ -102,7 +102,7 @@ fn wgmma_needs_its_waits() {
 /// The last barrier is that of `wgmma`.
 #[test]
 fn the_splits_need_their_waits() {
-    // A step frees all its stages at once, so the ring's length decides which part has to wait.
+    // A step frees all its stages at once, so the pipeline's length decides which part has to wait.
     let (split, three_parts) = (case("split", F32, [129, 448, 8], 1), Some(Pattern::Cosines));
     let mut shorter = split;
     shorter.variant.tiling.stages -= 1;

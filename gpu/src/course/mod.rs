@@ -1,0 +1,125 @@
+//! The kernels to learn from, numbered in reading order. Each adds one idea to those before it.
+//!
+//! | files | what they teach | guide |
+//! | --- | --- | --- |
+//! | 1 to 7 | Which thread takes which element. Each add is one generic function with an entry for each type, because a kernel cannot be generic. | 1 |
+//! | 8 to 12 | The matrix product C = A × B, where `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`. All matrices are row-major. | 2 and 7 |
+//! | 13 to 17 | The first rungs of the ladder to cuBLAS's speed. The rest are in `tuned/`. | 3 |
+//! | 18 to 27 | Operations whose speed is that of memory, each plain and then fast. In the fast ones every element crosses the memory bus once, and each thread has many loads in flight. | 8 |
+//!
+//! The ladder has the field's names. The product is a GEMM (general matrix multiply): A is M × K, B is
+//! K × N, and `kk` is an index along K. A block's tile is BM × BN and goes BK along K at each step. A
+//! thread's part of it is TM × TN running sums, its accumulators.
+
+// The index of a loop over registers says which element is meant.
+#![allow(clippy::needless_range_loop)]
+
+pub mod common;
+
+#[cfg(feature = "teaching")]
+#[path = "01_index.rs"]
+pub mod index;
+
+#[cfg(feature = "teaching")]
+#[path = "02_add_serial.rs"]
+pub mod add_serial;
+
+#[cfg(feature = "teaching")]
+#[path = "03_add_block_stride.rs"]
+pub mod add_block_stride;
+
+#[cfg(feature = "teaching")]
+#[path = "04_add_grid_stride.rs"]
+pub mod add_grid_stride;
+
+#[cfg(feature = "teaching")]
+#[path = "05_add_per_thread.rs"]
+pub mod add_per_thread;
+
+#[cfg(feature = "turing")]
+#[path = "06_add_vectorised.rs"]
+pub mod add_vectorised;
+
+#[cfg(feature = "teaching")]
+#[path = "07_image.rs"]
+pub mod image;
+
+#[cfg(feature = "teaching")]
+#[path = "08_naive.rs"]
+pub mod naive;
+
+#[cfg(feature = "teaching")]
+#[path = "09_atomic.rs"]
+pub mod atomic;
+
+#[cfg(feature = "teaching")]
+#[path = "10_tiled.rs"]
+pub mod tiled;
+
+#[cfg(feature = "safe")]
+#[path = "11_safe_naive.rs"]
+pub mod safe_naive;
+
+#[cfg(feature = "safe")]
+#[path = "12_safe_tiled.rs"]
+pub mod safe_tiled;
+
+#[cfg(feature = "turing")]
+#[path = "13_shared_tiles.rs"]
+pub mod shared_tiles;
+
+#[cfg(feature = "turing")]
+#[path = "14_registers.rs"]
+pub mod registers;
+
+#[cfg(feature = "ampere")]
+#[path = "15_double_buffered.rs"]
+pub mod double_buffered;
+
+#[cfg(feature = "ampere")]
+#[path = "16_vector_loads.rs"]
+pub mod vector_loads;
+
+#[cfg(feature = "ampere")]
+#[path = "17_warp_tiles.rs"]
+pub mod warp_tiles;
+
+#[cfg(feature = "streaming")]
+#[path = "18_sum_tree.rs"]
+pub mod sum_tree;
+
+#[cfg(feature = "streaming")]
+#[path = "19_sum_shuffle.rs"]
+pub mod sum_shuffle;
+
+#[cfg(feature = "streaming")]
+#[path = "20_scan_blocks.rs"]
+pub mod scan_blocks;
+
+#[cfg(feature = "streaming")]
+#[path = "21_scan_look_back.rs"]
+pub mod scan_look_back;
+
+#[cfg(feature = "streaming")]
+#[path = "22_transpose_naive.rs"]
+pub mod transpose_naive;
+
+#[cfg(feature = "streaming")]
+#[path = "23_transpose_tiled.rs"]
+pub mod transpose_tiled;
+
+#[cfg(feature = "streaming")]
+#[path = "24_histogram_atomic.rs"]
+pub mod histogram_atomic;
+
+#[cfg(feature = "streaming")]
+#[path = "25_histogram_private.rs"]
+pub mod histogram_private;
+
+#[cfg(feature = "streaming")]
+#[path = "26_softmax_rows.rs"]
+pub mod softmax_rows;
+
+#[cfg(feature = "streaming")]
+#[path = "27_softmax_registers.rs"]
+pub mod softmax_registers;

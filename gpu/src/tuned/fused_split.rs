@@ -1,0 +1,219 @@
+//! Rung 10: split on the way. The three bf16 parts of `split`, made inside the GEMM.
+//!
+//! ```text
+//!                               .--split--> A's parts, in shared memory --.
+//! global --cp.async--> f32 tiles                                           wgmma
+//!                               '--split--> B's parts, in registers ------'
+//! ```
+//!
+//! `split` passes over both inputs twice before it multiplies, which a small or thin GEMM does
+//! not repay. This is one launch that reads them once, and splits each step while the tensor cores
+//! multiply the last. It cannot know any line's range beforehand, so f16 parts are out, and it takes
+//! six products where `split` mostly takes three.
+//!
+//! Every value is scaled up alike, so that no part is subnormal. A value that is too large for that,
+//! or is not finite, makes a sum that is not finite. The kernel then says that it has failed.
+
+use super::parts::float_parts::{self, power_of_two, Parts, ThreeBf16, LIFT};
+use super::parts::split_k::GemmShape;
+use crate::course::common::rasterisation::{self, ceil_div};
+use crate::sizes::Tiling;
+use crate::tilings::fused::PADDING;
+use cuda_std::thread;
+use kit::raw::ampere::{async_copy, warp_max, Padded, SharedAddress, Swizzled};
+use kit::raw::hopper::wgmma::{self, Accumulator, Descriptor, Multiply};
+use kit::raw::hopper::{dependent_launch, tma};
+use kit::raw::layout::{CHUNK_VALUES, WARPGROUP_N, WARPGROUP_THREADS};
+use kit::raw::View;
+
+const BK: usize = 32;
+const PARTS: usize = ThreeBf16::COUNT;
+
+/// Each part of A has a tile two steps wide: one half is written while the other is multiplied.
+type PartOfA<const BM: usize> = Swizzled<BM, { 2 * BK }>;
+/// A thread's share of one step of B: for each instruction's part of K, a fragment of each part.
+type PartsOfB = [[[u32; 4]; PARTS]; BK / wgmma::K];
+
+/// Writes a word of `failed` for each warp. `PENDING` is two fewer than the stages.
+///
+/// # Safety
+/// `a` and `b` hold matrices of these sizes, and `c` holds one for each slice of K. The grid is as
+/// [`rasterisation::tile_origin`] says, and blocks have the threads and the shared memory that
+/// the variant states.
+#[inline(always)]
+unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PENDING: usize>(
+    (a, b, c): (*const f32, *const f32, *mut f32),
+    failed: *mut u32,
+    shape: GemmShape,
+) where
+    Accumulator<BM>: Multiply,
+{
+    let stages = PENDING + 2;
+    let tiling = Tiling { m: BM, n: BN, k: BK, threads: THREADS, stages };
+    let [top, left] = rasterisation::tile_origin(tiling, shape.m, shape.n);
+    let (mut a, mut b) = (shape.of_a(a, shape.k, top), shape.of_b(b, shape.n, left));
+    let shared = SharedAddress::first_tile();
+    let tiles = |step: u32| {
+        let (a_bytes, b_bytes) =
+            (Padded::<BM, BK, PADDING>::BYTES, Padded::<BK, BN, PADDING>::BYTES);
+        let start = part_of_a::<BM>(shared, PARTS)
+            .0
+            .plus((step % stages as u32) as usize * (a_bytes + b_bytes));
+        (Padded::<BM, BK, PADDING>(start), Padded::<BK, BN, PADDING>(start.plus(a_bytes)))
+    };
+    dependent_launch::wait_for_prior_grid();
+
+    // A step is fetched, `lead` rounds later it is split, and in the round after that it is multiplied.
+    let (steps, lead) = (ceil_div(shape.length(), BK), stages as u32 - 1);
+    let (mut total, mut acc) = (Accumulator::<BM>::ZERO, Accumulator::<BM>::ZERO);
+    let mut of_b = [[[0; 4]; PARTS]; BK / wgmma::K];
+    for round in 0..steps + lead + 1 {
+        let half = (round % 2) as usize * BK;
+        if round > lead {
+            multiply(&mut acc, (shared, BK - half), of_b);
+        }
+        if round < steps {
+            let (a_tile, b_tile) = tiles(round);
+            fetch::<BM, BK, THREADS>(a_tile, a);
+            fetch::<BK, BN, THREADS>(b_tile, b);
+            (a, b) = (a.from(0, BK), b.from(BK, 0));
+        }
+        async_copy::commit();
+        let mut next_of_b = [[[0; 4]; PARTS]; BK / wgmma::K];
+        if round.wrapping_sub(lead) < steps {
+            let (a_tile, b_tile) = tiles(round - lead);
+            next_of_b = split_b(b_tile);
+            split_a::<BM, THREADS>(a_tile, (shared, half));
+            tma::fence_proxy_async();
+        }
+        acc.wait::<0>();
+        total.add(&acc, 1.0);
+        for part_of_k in 0..BK / wgmma::K {
+            for part in 0..PARTS {
+                of_b[part_of_k][part] = wgmma::moved(next_of_b[part_of_k][part]);
+            }
+        }
+        async_copy::wait::<PENDING>();
+        thread::sync_threads();
+    }
+
+    let t = thread::thread_idx_x() as usize;
+    // Zero times anything finite is zero, and times anything else is NaN.
+    let mut nan_if_failed = [0.0; 4];
+    for e in 0..Accumulator::<BM>::VALUES {
+        nan_if_failed[e % 4] += total.0[e] * 0.0;
+        total.0[e] *= power_of_two(-2 * LIFT);
+    }
+    total.store(
+        shape.of_c(c).from(top, left + t / WARPGROUP_THREADS * WARPGROUP_N),
+        t % WARPGROUP_THREADS,
+    );
+    let any_failed = warp_max(u32::from(
+        nan_if_failed[0] + nan_if_failed[1] + nan_if_failed[2] + nan_if_failed[3] != 0.0,
+    ));
+    if t % 32 == 0 {
+        let block = (thread::block_idx_z() * thread::grid_dim_y() + thread::block_idx_y())
+            * thread::grid_dim_x()
+            + thread::block_idx_x();
+        *failed.add(block as usize * THREADS / 32 + t / 32) = any_failed;
+    }
+}
+
+#[inline(always)]
+fn part_of_a<const BM: usize>(shared: SharedAddress, part: usize) -> PartOfA<BM> {
+    Swizzled(shared.plus(part * PartOfA::<BM>::BYTES))
+}
+
+#[inline(always)]
+unsafe fn fetch<const BM: usize, const BN: usize, const THREADS: usize>(
+    tile: Padded<BM, BN, PADDING>,
+    matrix: View<f32>,
+) {
+    let t = thread::thread_idx_x() as usize;
+    if matrix.stride % 4 == 0 {
+        tile.fetch::<THREADS, 4>(matrix, t);
+    } else {
+        tile.fetch::<THREADS, 1>(matrix, t);
+    }
+}
+
+#[inline(always)]
+fn split(first: f32, second: f32) -> [u32; PARTS] {
+    float_parts::split::<ThreeBf16>([first * power_of_two(LIFT), second * power_of_two(LIFT)])
+}
+
+/// Writes the parts of A's tile from column `half` on. A thread takes a chunk of a row at a time, and
+/// its neighbours the rows below, which lie in other banks.
+#[inline(always)]
+unsafe fn split_a<const BM: usize, const THREADS: usize>(
+    tile: Padded<BM, BK, PADDING>,
+    (shared, half): (SharedAddress, usize),
+) {
+    let t = thread::thread_idx_x() as usize;
+    let chunks = BM * BK / CHUNK_VALUES;
+    if t >= chunks {
+        return;
+    }
+    kit::unrolled!(pass in 0..(BM * BK / CHUNK_VALUES + THREADS - 1) / THREADS => {
+        let (row, col) = (t % BM, (t / BM + pass * THREADS / BM) * CHUNK_VALUES);
+        let (x, y) = (tile.at(row, col).load_vec4(), tile.at(row, col + 4).load_vec4());
+        let pairs = [split(x[0], x[1]), split(x[2], x[3]), split(y[0], y[1]), split(y[2], y[3])];
+        for part in 0..PARTS {
+            let chunk = [pairs[0][part], pairs[1][part], pairs[2][part], pairs[3][part]];
+            part_of_a::<BM>(shared, part).chunk(row, half + col).store_pairs(chunk);
+        }
+    });
+}
+
+/// Each warp takes 16 columns of B's tile.
+#[inline(always)]
+unsafe fn split_b<const BN: usize>(tile: Padded<BK, BN, PADDING>) -> PartsOfB {
+    let t = thread::thread_idx_x() as usize;
+    let own = tile.from(t % 4 * 2, t / 32 * 16 + t % 32 / 4);
+    let mut parts = [[[0; 4]; PARTS]; BK / wgmma::K];
+    kit::unrolled!(square in 0..BK / 4 => {
+        let (kk, col) = (square / 2 * 8, square % 2 * 8);
+        let pair = split(own.at(kk, col).load(), own.at(kk + 1, col).load());
+        for part in 0..PARTS {
+            parts[square / 4][part][square % 4] = pair[part];
+        }
+    });
+    parts
+}
+
+/// Starts one step's products. They begin afresh and go from small to large, so that the tensor
+/// cores' rounding toward zero hits a large sum only at the end.
+#[inline(always)]
+unsafe fn multiply<const BM: usize>(
+    acc: &mut Accumulator<BM>,
+    (shared, half): (SharedAddress, usize),
+    of_b: PartsOfB,
+) where
+    Accumulator<BM>: Multiply,
+{
+    wgmma::begin();
+    kit::unrolled!(term in 0..ThreeBf16::CROSS_TERMS.len() + 1 => {
+        let [a, b] = *ThreeBf16::CROSS_TERMS.get(term).unwrap_or(&[0, 0]);
+        for part_of_k in 0..BK / wgmma::K {
+            let of_a = Descriptor::of_a(part_of_a::<BM>(shared, a), half + part_of_k * wgmma::K);
+            acc.multiply_add_held(of_a, of_b[part_of_k][b], term > 0 || part_of_k > 0);
+        }
+    });
+    wgmma::commit();
+}
+
+macro_rules! entries {
+    ($($name:tt: $bm:tt x $bn:tt x $bk:tt, $stages:tt stages, $threads:tt threads,
+        $blocks_per_sm:tt per SM, aligned false;)*) => {$(
+        const _: () = assert!($bk == BK && $threads / WARPGROUP_THREADS == $bn / WARPGROUP_N);
+        entry_named!(["fused_split_", $name], [$threads, $blocks_per_sm],
+            (a: *const f32, b: *const f32, failed: *mut u32, c: *mut f32,
+                m: u32, k: u32, n: u32, slice_k: u32) {
+                let shape = GemmShape { m, k, n, slice_k };
+                gemm::<$bm, $bn, $threads, { $stages - 2 }>((a, b, c), failed, shape);
+            }
+        );
+    )*};
+}
+
+fused_variants!(entries);
