@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use warplab_sim::profiling::MakeProfiler;
-use warplab_sim::{Recording, Simulator, Trace};
+use warplab_sim::{Recording, Trace};
 
 use crate::profiler::Profiler;
 use crate::report::{Counters, Estimate};
@@ -22,9 +22,8 @@ pub struct Views {
     pub recording: Option<Recording>,
 }
 
-impl From<Simulator> for Views {
-    fn from(simulator: Simulator) -> Self {
-        let warplab_sim::Views { trace, recording, profiler } = simulator.into_views();
+impl From<warplab_sim::Views> for Views {
+    fn from(warplab_sim::Views { trace, recording, profiler }: warplab_sim::Views) -> Self {
         let ours = profiler.and_then(|it| (it as Box<dyn Any>).downcast::<Profiler>().ok());
         let (estimate, counters) = ours.map(|profiler| profiler.total()).unzip();
         Self { counters: counters.flatten(), estimate, trace, recording }

@@ -25,6 +25,8 @@ pub struct Entry {
     pub max_registers: Option<u32>,
     /// Whether it looks for the barrier of the whole grid, which only a cooperative launch provides.
     pub syncs_grid: bool,
+    /// Whether it waits by itself for the kernel before it, and so may be started while that one runs.
+    pub waits_for_prior_grid: bool,
     /// Where it stands in the PTX, from `.entry` to the closing brace, counted from 1.
     pub lines: RangeInclusive<u32>,
     /// The same in bytes.

@@ -39,6 +39,8 @@ pub struct Module {
     pub symbols: FxHashMap<String, Symbol>,
     /// One that a kernel needs, and that neither the module nor the driver has.
     pub undefined_function: Option<String>,
+    /// Whether any of its functions makes a call whose target is not in the text.
+    pub calls_through_pointers: bool,
     /// For each function, the symbols that it names.
     mentions: Vec<BTreeSet<Symbol>>,
     lines: LineTable,
@@ -73,6 +75,7 @@ impl Module {
             }
         }
         let mut module = Self {
+            calls_through_pointers: text.contains(".callprototype"),
             text,
             version: parsed.version,
             target: parsed.target,
@@ -92,6 +95,8 @@ impl Module {
         for mut entry in parsed.entries {
             entry.syncs_grid =
                 may_sync_grid && module.first_mention(&entry.name, GRID_WORKSPACE).is_some();
+            entry.waits_for_prior_grid =
+                module.text[entry.span.clone()].contains("griddepcontrol.wait");
             module.measure_shared(&mut entry);
             module.entries.push(entry);
         }

@@ -134,6 +134,7 @@ impl Parser<'_> {
             blocks_at_once: None,
             max_registers: None,
             syncs_grid: false,
+            waits_for_prior_grid: false,
             lines: line..=line,
             span: start..start,
         };

@@ -14,7 +14,7 @@ use crate::memory::{BufferInfo, Region, address};
 use crate::report::{Fault, Findings, Footprint, Memory};
 use crate::settings::Settings;
 use crate::threads::Grid;
-use crate::views::{Viewers, Views};
+use crate::views::{Viewers, Views, Watch};
 
 /// A row-major array in global memory.
 pub struct Buffer<'a> {
@@ -123,13 +123,12 @@ impl Simulator {
         gaps
     }
 
-    /// Makes such a gap, in a buffer that began uninitialised.
+    /// Makes such a gap.
     pub fn mark_unwritten(&mut self, address: u64, length: usize) {
         let Ok((index, offset)) = self.find(address, length) else { return };
-        let unset = &mut self.global.get(index).1.unset;
-        if unset.has_room() {
-            (offset..offset + length).for_each(|byte| unset.set(byte, 1));
-        }
+        let (region, shadow) = self.global.get(index);
+        shadow.unset.make_room(region.bytes.len());
+        shadow.unset.set_range(offset..offset + length);
     }
 
     /// From now on, each launch leaves its footprints to be taken.
@@ -202,15 +201,33 @@ impl Simulator {
         loaded.iter().flat_map(LoadedModule::regions).for_each(|index| self.global.remove(index));
     }
 
-    /// A fault if any element of the buffer at this address has never been written.
-    pub fn unwritten(&mut self, address: u64) -> Option<Fault> {
-        let (region, shadow) = self.global.get(self.find(address, 0).ok()?.0);
-        uninitialised::unwritten(region, shadow)
+    /// A fault if any element among these bytes of a buffer has never been written.
+    pub fn unwritten(&mut self, address: u64, length: usize) -> Option<Fault> {
+        let (index, offset) = self.find(address, length).ok()?;
+        let (region, shadow) = self.global.get(index);
+        uninitialised::unwritten(region, shadow, offset..offset + length)
+    }
+
+    /// From now on, reports call the buffer at this address by this name.
+    pub fn rename(&mut self, address: u64, name: &str) {
+        if let Ok((index, _)) = self.find(address, 0) {
+            name.clone_into(&mut self.global.regions[index].name);
+        }
+    }
+
+    /// For the launches to come. Views are changed by [`watch`](Self::watch).
+    pub fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    /// Starts to watch afresh, and returns what was watched until now.
+    pub fn watch(&mut self, watch: Watch) -> Views {
+        std::mem::replace(&mut self.viewers, Viewers::new(watch)).finish(&self.global)
     }
 
     /// What [`Settings::watch`] asked for, over all the launches.
-    pub fn into_views(self) -> Views {
-        self.viewers.finish(&self.global)
+    pub fn into_views(mut self) -> Views {
+        self.watch(Watch::default())
     }
 }
 

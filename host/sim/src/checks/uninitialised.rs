@@ -1,5 +1,7 @@
 //! Reading what nothing has written, and leaving an output unwritten.
 
+use std::ops::Range;
+
 use super::reporter::Reporter;
 use super::shadow::Shadow;
 use crate::memory::{Offsets, Region, Request};
@@ -35,12 +37,13 @@ pub fn note_write(
     }
 }
 
-/// A fault if a buffer has gaps.
-pub fn unwritten(region: &Region, shadow: &Shadow) -> Option<Fault> {
-    let buffer = region.buffer.as_ref()?;
+/// A fault if a buffer has gaps among these bytes.
+pub fn unwritten(region: &Region, shadow: &Shadow, bytes: Range<usize>) -> Option<Fault> {
+    let buffer = region.buffer.as_ref().filter(|_| shadow.unset.any_in_range(bytes.clone()))?;
     let size = buffer.element.bytes();
-    let total = region.bytes.len() / size;
-    let mut missed = (0..total).filter(|index| shadow.unset.any_of(index * size, size));
+    let total = bytes.len() / size;
+    let elements = bytes.start / size..bytes.end / size;
+    let mut missed = elements.filter(|index| shadow.unset.any_of(index * size, size));
     let first = missed.next()?;
     let (count, last) = missed.fold((1, first), |(count, _), index| (count + 1, index));
 

@@ -114,7 +114,7 @@ pub fn run(
         .iter()
         .map(|&word| u32::from_le_bytes(word))
         .collect();
-    Ok(Ran { data, findings, views: simulator.into() })
+    Ok(Ran { data, findings, views: simulator.into_views().into() })
 }
 
 pub fn launch(ptx: &str, entry: &str, blocks: u32, threads: u32) -> Result<ValidLaunch, Error> {

@@ -80,7 +80,7 @@ fn run_part(valid: &ValidPlan, settings: Settings) -> Result<Outcome> {
     };
     let addresses: Vec<u64> = plan.buffers.iter().map(allocate).collect();
     let outcome = launch_all(&mut simulator, valid, &addresses, true)?;
-    Ok(Outcome { printed: String::new(), views: simulator.into(), ..outcome })
+    Ok(Outcome { printed: String::new(), views: simulator.into_views().into(), ..outcome })
 }
 
 /// Roughly how long the simulator would take over all of it.

@@ -1,0 +1,130 @@
+//! Device memory, with its type and shape as values.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ndarray::{Dimension, IxDyn};
+
+use crate::context::Context;
+use crate::element::Element;
+use crate::error::{Error, Result};
+use crate::hazards::Use;
+
+/// It is freed once no buffer, launch or graph has it.
+pub struct Allocation {
+    pub context: Arc<Context>,
+    pub address: u64,
+    /// None if it is another library's to free.
+    pub owned_bytes: Option<usize>,
+    /// How many recordings that write it are under way.
+    pub recordings: AtomicUsize,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some(bytes) = self.owned_bytes {
+            self.context.backend.free(self.address, bytes);
+        }
+    }
+}
+
+/// A row-major array on a device. A clone is the same memory, so nothing keeps an output from being
+/// an input too.
+#[derive(Clone)]
+pub struct AnyBuffer {
+    pub(crate) allocation: Arc<Allocation>,
+    pub(crate) address: u64,
+    pub(crate) element: Option<Element>,
+    pub(crate) element_bytes: usize,
+    pub(crate) shape: IxDyn,
+    /// Whether work that is given it may write it.
+    pub(crate) is_writable: bool,
+}
+
+impl AnyBuffer {
+    /// Outermost first.
+    pub fn shape(&self) -> &[usize] {
+        self.shape.slice()
+    }
+
+    /// In elements.
+    pub fn len(&self) -> usize {
+        self.shape.size()
+    }
+
+    /// Whether a side is zero.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Of all its elements.
+    pub fn bytes(&self) -> usize {
+        self.len() * self.element_bytes
+    }
+
+    /// None for a type that is no number.
+    pub fn element(&self) -> Option<Element> {
+        self.element
+    }
+
+    /// On its device, for another library. The runtime does not know what that does with it.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// Waits for the work that writes it, and copies it to the host, written or not.
+    ///
+    /// # Errors
+    /// If the lengths differ, or if a GPU has met a fault.
+    pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
+        self.check_bytes(bytes.len())?;
+        self.check_not_recorded()?;
+        self.allocation.context.read(self.allocation.address, self.address, bytes)
+    }
+
+    /// # Errors
+    /// [`Error::Fault`] if the simulator knows that nothing has written some of it.
+    pub fn check_written(&self) -> Result<()> {
+        self.allocation.context.backend.unwritten(self.address, self.bytes()).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn check_bytes(&self, bytes: usize) -> Result<()> {
+        if bytes == self.bytes() {
+            return Ok(());
+        }
+        let (ours, theirs) = (self.len(), bytes / self.element_bytes.max(1));
+        Err(Error::Invalid(format!("the buffer has {ours} elements, and the host's has {theirs}")))
+    }
+
+    /// What is being recorded has not run, so anything that runs now would see older values.
+    pub(crate) fn check_not_recorded(&self) -> Result<()> {
+        match self.allocation.recordings.load(Relaxed) {
+            0 => Ok(()),
+            _ => Err(Error::Invalid(
+                "a graph that is being recorded writes this buffer, and has not run yet; inside \
+                 `record`, use only the stream that it gives, and download after `replay`"
+                    .into(),
+            )),
+        }
+    }
+
+    pub(crate) fn usage(&self) -> Use {
+        Use { allocation: self.allocation.address, writes: self.is_writable }
+    }
+
+    /// The elements from `start` on, in another shape. They lie within this.
+    pub(crate) fn part(&self, start: usize, shape: IxDyn) -> Self {
+        let address = self.address + (start * self.element_bytes) as u64;
+        Self { allocation: self.allocation.clone(), address, shape, ..*self }
+    }
+}
+
+impl fmt::Debug for AnyBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { allocation, address, element, .. } = self;
+        let element = element.map_or("structs".to_owned(), |element| element.to_string());
+        let device = &allocation.context.info.name;
+        write!(f, "{:?} of {element} at {address:#x} on the {device}", self.shape())
+    }
+}
