@@ -39,7 +39,7 @@ fn outcome(body: &str, cores: usize, is_written: bool) -> (String, usize) {
         simulator.launch(&test, &[data.to_le_bytes().into()]).unwrap();
     let footprints = simulator.take_footprints();
     simulator.launch(&copy, &[totals.to_le_bytes().into()]).unwrap();
-    let gaps = simulator.unwritten(data);
+    let gaps = simulator.unwritten(data, 4 * words);
     let memory = [simulator.read(data, 4 * words).unwrap(), simulator.read(totals, 256).unwrap()];
     (format!("{:?}", (printed, faults, warnings, gaps, footprints, memory)), cores)
 }

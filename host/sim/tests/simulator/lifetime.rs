@@ -28,9 +28,9 @@ fn faults(simulator: &mut Simulator, body: &str, address: u64) -> Vec<FaultKind>
 fn launches_follow_each_other_over_the_same_buffers() {
     let (mut simulator, c) = simulator();
     assert_eq!(faults(&mut simulator, FIRST_HALF, c), []);
-    assert_eq!(simulator.unwritten(c).map(|fault| (fault.kind, fault.count)), Some((Unwritten, 2)));
+    assert_eq!(simulator.unwritten(c, 16).map(|fault| (fault.kind, fault.count)), Some((Unwritten, 2)));
     assert_eq!(faults(&mut simulator, SECOND_HALF, c), []);
-    assert_eq!(simulator.unwritten(c), None);
+    assert_eq!(simulator.unwritten(c, 16), None);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn what_the_host_writes_counts_as_written() {
     simulator.write(c, &7_u32.to_le_bytes()).unwrap();
     assert_eq!(faults(&mut simulator, SECOND_HALF, c), []);
     assert_eq!(simulator.read(c + 12, 4).unwrap(), 7_u32.to_le_bytes());
-    assert_eq!(simulator.unwritten(c).unwrap().target.unwrap().index, 1);
+    assert_eq!(simulator.unwritten(c, 16).unwrap().target.unwrap().index, 1);
     assert!(simulator.write(c + 13, &[0; 4]).is_err() && simulator.read(c - 1, 1).is_err());
 }
 
