@@ -39,7 +39,7 @@ fn never_mentions(folder: &str, except: &[&str], words: &[&str]) {
 #[test]
 fn ops_knows_no_backend() {
     let backends =
-        ["warplab_sim", "crate::cuda", "::simulator", "::device::", "::backend", "::catalogue"];
+        ["warplab_sim", "crate::cuda", "::simulator", "::device::", "::on_gpu", "::catalogue"];
     never_mentions("host/src/ops", &[], &backends);
 }
 
@@ -52,7 +52,7 @@ fn only_the_catalogue_and_the_librarys_shorthands_name_an_operation() {
         let own = format!("ops/{name}");
         never_mentions(
             "host/src",
-            &[&own, "catalogue.rs", "api", "tune"],
+            &[&own, "catalogue.rs", "api", "bench/library.rs", "tune"],
             &[&format!("ops::{name}")],
         );
     }
@@ -131,8 +131,8 @@ fn imports_under(root: &str) -> BTreeMap<Module, BTreeSet<Module>> {
 
 #[test]
 fn sibling_modules_import_each_other_in_no_ring() {
-    let crates =
-        ["ptx", "sim", "estimate", "driver", "driver/shim", "."].map(|it| format!("host/{it}"));
+    let crates = ["ptx", "sim", "estimate", "runtime", "ops", "driver", "driver/shim", "."]
+        .map(|it| format!("host/{it}"));
     for root in crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "xtask"]) {
         let mut imports = imports_under(&format!("{root}/src"));
         assert!(!imports.is_empty(), "{root}");

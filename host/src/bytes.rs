@@ -1,6 +1,9 @@
 //! Host memory for arrays, aligned for any element.
 
 use memmap2::MmapMut;
+use warplab_runtime::raw::AnyBuffer;
+
+use crate::error::Result;
 
 /// From this size on, memory is asked for in huge pages. Filling it is then several times
 /// quicker, because the kernel takes one fault for every 2 MiB instead of every 4 KiB.
@@ -24,6 +27,13 @@ impl Bytes {
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
         Self { words: vec![], pages: Some(pages), len }
+    }
+
+    /// Copies a buffer back from its device.
+    pub fn read(buffer: &AnyBuffer) -> Result<Self> {
+        let mut bytes = Self::zeroed(buffer.bytes());
+        buffer.read(bytes.as_mut_bytes())?;
+        Ok(bytes)
     }
 
     pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {

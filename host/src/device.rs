@@ -1,16 +1,19 @@
-//! A GPU or the simulator, behind the checks that every plan goes through.
+//! A device of the runtime's, behind the checks that every task goes through.
+
+use std::ops::Deref;
 
 use warplab_ptx::launch::volume;
+use warplab_runtime::raw::{self, DeviceInfo, Fusing};
+use warplab_runtime::{self as runtime, Stream};
 use warplab_sim::Settings;
 
-use crate::backend::{Backend, Outcome};
-use crate::cuda::Gpu;
-use crate::error::Result;
-use crate::limits;
-use crate::plan::{Buffer, DeviceInfo, Plan};
+use crate::error::{Error, Result};
+use crate::outcome::{Outcome, Outline};
 use crate::simulator::schedules::{Judge, Schedules};
-use crate::simulator::{SimBackend, estimate, patience, rehearsal};
-use crate::validate::{self, ValidPlan};
+use crate::simulator::{estimate, patience, rehearsal};
+use crate::task::{Task, ValidTask};
+use crate::units::Size;
+use crate::{limits, on_gpu};
 
 /// Threads a second that the simulator gets through when they do next to nothing.
 const SIMULATED_THREAD_RATE: f64 = 8e6;
@@ -18,28 +21,41 @@ const SIMULATED_THREAD_RATE: f64 = 8e6;
 /// The simulator's copy of the buffers and its checks' records take up to this many times their size.
 const SIMULATED_MEMORY_FACTOR: usize = 6;
 
-/// The oldest GPU that the built-in PTX is for, and the first CUDA to read its version of PTX.
-const OLDEST_SM: u32 = 75;
-const OLDEST_CUDA: [u32; 2] = [12, 4];
-
-/// Why the built-in kernels cannot run on it, if so.
-pub fn gpu_is_too_old(DeviceInfo { name, sm, .. }: &DeviceInfo) -> Option<String> {
-    (*sm < OLDEST_SM)
-        .then(|| format!("{name} is sm_{sm}, and the kernels need sm_{OLDEST_SM} or later"))
+/// The first GPU. Under `warplab exec` there is none, since that driver's times and faults are not a GPU's.
+pub fn open_gpu(fusing: Fusing) -> Result<runtime::Device> {
+    driver_version()?;
+    runtime::Device::gpu_with(fusing)
 }
 
-/// The same for a driver, by the newest CUDA that it supports.
-pub fn driver_is_too_old(cuda: &str) -> Option<String> {
-    let (found, [major, minor]) = (cuda.split('.').flat_map(str::parse::<u32>), OLDEST_CUDA);
-    found.lt(OLDEST_CUDA).then(|| {
-        format!("the driver is for CUDA {cuda}, and the kernels need {major}.{minor} (driver 550) or later")
-    })
+/// The newest CUDA that the driver supports, such as "13.0".
+pub fn driver_version() -> Result<String> {
+    if raw::driver_is_simulated() {
+        let why = "under `warplab exec`, libcuda.so.1 is the simulator and no GPU";
+        return Err(Error::Unsupported(why.into()));
+    }
+    raw::driver_version()
+}
+
+/// Refuses buffers of this size in all, if the device has less.
+pub fn check_device_memory(bytes: usize, device: &DeviceInfo) -> Result<()> {
+    if bytes as u64 > device.memory_bytes {
+        return Err(Error::OutOfMemory(format!(
+            "the buffers need {} of memory, which is {} more than the {} has",
+            Size(bytes as u64),
+            Size(bytes as u64 - device.memory_bytes),
+            device.name
+        )));
+    }
+    Ok(())
 }
 
 /// A GPU, or the simulator. It can be shared among threads.
+///
+/// It stands for the [runtime's](runtime::Device) device too, and so holds buffers and takes launches.
 pub struct Device {
-    backend: Box<dyn Backend>,
-    simulated: bool,
+    runtime: runtime::Device,
+    /// Whether `multiply` and `add` hold their results against the CPU.
+    pub(crate) checks_results: bool,
     forced: bool,
     /// For what it has the simulator do, which a GPU may too.
     settings: Settings,
@@ -60,8 +76,8 @@ impl Device {
         let Ok(gpu) = Self::gpu_with(settings.clone()) else {
             return (Self::simulator_with(settings), None);
         };
-        let old_driver = Gpu::driver_version().ok().and_then(|version| driver_is_too_old(&version));
-        match gpu_is_too_old(gpu.info()).or(old_driver) {
+        let old_driver = driver_version().ok().and_then(|version| raw::driver_is_too_old(&version));
+        match raw::gpu_is_too_old(gpu.info()).or(old_driver) {
             None => (gpu, None),
             why => (Self::simulator_with(settings), why),
         }
@@ -76,11 +92,7 @@ impl Device {
     }
 
     pub(crate) fn gpu_with(settings: Settings) -> Result<Self> {
-        Ok(Self {
-            backend: Box::new(Gpu::open()?),
-            simulated: false,
-            ..Self::simulator_with(settings)
-        })
+        Ok(Self { runtime: open_gpu(Fusing::Forbidden)?, ..Self::simulator_with(settings) })
     }
 
     /// The simulator, which presents itself as an H100 and finds races and other faults.
@@ -90,8 +102,8 @@ impl Device {
 
     pub(crate) fn simulator_with(settings: Settings) -> Self {
         Self {
-            backend: Box::new(SimBackend::new(settings.clone())),
-            simulated: true,
+            runtime: runtime::Device::simulator(),
+            checks_results: false,
             forced: false,
             settings,
             schedules: Schedules::InOrder,
@@ -114,36 +126,29 @@ impl Device {
         Self { forced: true, ..self }
     }
 
-    /// Such as `NVIDIA H100 80GB HBM3` or `simulated H100`.
-    pub fn name(&self) -> &str {
-        &self.info().name
+    /// Has [`multiply`](Self::multiply) and [`add`](Self::add) hold each result against the CPU, which
+    /// takes longer than a GPU does.
+    #[must_use]
+    pub fn checking(self) -> Self {
+        Self { checks_results: true, ..self }
     }
 
-    /// Whether this is the simulator. Only the simulator finds faults that leave the result right.
-    pub fn is_simulated(&self) -> bool {
-        self.simulated
-    }
-
-    pub(crate) fn info(&self) -> &DeviceInfo {
-        self.backend.info()
-    }
-
-    /// For a plan whose results nobody can judge.
-    pub(crate) fn run(&self, plan: &Plan) -> Result<Outcome> {
-        self.run_judged(plan, &|_| Vec::new())
+    /// For a task whose results nobody can judge.
+    pub(crate) fn run(&self, task: &Task) -> Result<Outcome> {
+        self.run_judged(task, &|_| Vec::new())
     }
 
     /// The caller judges the outcome itself. `judge` is for those of other orders, if any are tried.
-    pub(crate) fn run_judged(&self, plan: &Plan, judge: Judge) -> Result<Outcome> {
-        let valid = ValidPlan::new(plan, self.info())?;
+    pub(crate) fn run_judged(&self, task: &Task, judge: Judge) -> Result<Outcome> {
+        let valid = task.validate(self.info())?;
         let Some(whole_seconds) = self.estimating else { return self.run_whole(&valid, judge) };
-        let sample = self.in_time(plan, |_| None, |settings| estimate::sample(&valid, settings))?;
+        let sample = self.in_time(task, |_| None, |settings| estimate::sample(&valid, settings))?;
         let is_short = match &sample.views.estimate {
-            Some(estimate) => estimate::seconds_to_simulate(plan, estimate) <= whole_seconds,
+            Some(estimate) => estimate::seconds_to_simulate(&valid, estimate) <= whole_seconds,
             // A whole run tells more of the fault, and may well end as soon.
-            None => self.admit(plan).is_ok(),
+            None => self.admit(&valid.outline).is_ok(),
         };
-        if !(self.forced || is_short && self.admit(plan).is_ok()) {
+        if !(self.forced || is_short && self.admit(&valid.outline).is_ok()) {
             return estimate::confirm(&valid, &self.settings, sample);
         }
         let mut whole = self.run_whole(&valid, judge)?;
@@ -158,32 +163,32 @@ impl Device {
         Ok(whole)
     }
 
-    fn admit(&self, plan: &Plan) -> Result<()> {
-        let threads = plan
-            .launches
-            .iter()
-            .map(|launch| (volume(launch.grid) * volume(launch.block).next_multiple_of(32)) as f64);
+    fn admit(&self, outline: &Outline) -> Result<()> {
+        let threads =
+            outline.work.launches.iter().map(|launch| {
+                (volume(launch.grid) * volume(launch.block).next_multiple_of(32)) as f64
+            });
         self.check_simulated_time(threads.sum::<f64>() / SIMULATED_THREAD_RATE)?;
-        self.check_memory(plan.buffers.iter().map(Buffer::bytes).sum())
+        self.check_memory(outline.bytes())
     }
 
-    fn run_whole(&self, valid: &ValidPlan, judge: Judge) -> Result<Outcome> {
-        let plan = valid.plan();
-        self.admit(plan)?;
-        if self.simulated {
+    fn run_whole(&self, valid: &ValidTask, judge: Judge) -> Result<Outcome> {
+        let task = valid.task;
+        self.admit(&valid.outline)?;
+        if self.is_simulated() {
             let predict = |settings: &Settings| {
                 let estimate = estimate::sample(valid, settings).ok()?.views.estimate?;
                 Some(estimate.warp_instructions * self.schedules.runs())
             };
             return self
-                .in_time(plan, predict, |settings| self.schedules.run(valid, settings, judge));
+                .in_time(task, predict, |settings| self.schedules.run(valid, settings, judge));
         }
         let mistyped =
-            if plan.is_foreign { rehearsal::type_mismatches(plan) } else { Outcome::default() };
+            if task.is_foreign { rehearsal::type_mismatches(valid) } else { Outcome::default() };
         if !mistyped.faults.is_empty() {
             return Ok(mistyped);
         }
-        let mut outcome = self.backend.run(valid)?;
+        let (mut outcome, _) = on_gpu::run(self, valid)?;
         outcome.warnings.extend(mistyped.warnings);
         Ok(outcome)
     }
@@ -191,11 +196,11 @@ impl Device {
     /// Holds simulated work on a user's kernel to the limit of time. See [`patience::within`].
     fn in_time(
         &self,
-        plan: &Plan,
+        task: &Task,
         predict: impl FnOnce(&Settings) -> Option<f64> + Send,
         work: impl FnOnce(&Settings) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        match plan.is_foreign && !self.forced {
+        match task.is_foreign && !self.forced {
             true => patience::within(patience::LIMIT, &self.settings, predict, work),
             false => work(&self.settings),
         }
@@ -203,35 +208,55 @@ impl Device {
 
     /// Refuses buffers of this size in all, if they do not fit.
     pub(crate) fn check_memory(&self, bytes: usize) -> Result<()> {
-        validate::device_memory(bytes, self.info())?;
-        if self.simulated { limits::check_memory(bytes * SIMULATED_MEMORY_FACTOR) } else { Ok(()) }
+        check_device_memory(bytes, self.info())?;
+        if self.is_simulated() {
+            limits::check_memory(bytes * SIMULATED_MEMORY_FACTOR)
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn check_simulated_time(&self, seconds: f64) -> Result<()> {
         let seconds = seconds * self.schedules.runs();
-        if !self.simulated || self.forced || seconds <= patience::LIMIT.as_secs_f64() {
+        if !self.is_simulated() || self.forced || seconds <= patience::LIMIT.as_secs_f64() {
             return Ok(());
         }
         Err(patience::predicted_too_long(seconds))
     }
 }
 
+impl Deref for Device {
+    type Target = runtime::Device;
+
+    fn deref(&self) -> &runtime::Device {
+        &self.runtime
+    }
+}
+
+impl AsRef<Stream> for Device {
+    fn as_ref(&self) -> &Stream {
+        &self.runtime
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use warplab_ops::ptx;
+    use warplab_runtime::raw::{driver_is_too_old, gpu_is_too_old};
+
     use super::*;
-    use crate::ptx;
 
     #[test]
     fn what_is_too_old_is_what_cannot_load_the_built_in_ptx() {
-        assert_eq!([ptx::TEACHING.sm, ptx::TURING.sm], [OLDEST_SM; 2]);
-        // CUDA 12.x reads PTX up to 8.x.
-        let version = format!(".version 8.{}\n", OLDEST_CUDA[1]);
-        for module in [&ptx::TEACHING, &ptx::TURING, &ptx::AMPERE, &ptx::HOPPER] {
-            assert!(module.text.contains(&version));
-        }
+        assert_eq!([ptx::TEACHING.sm, ptx::TURING.sm], [75; 2]);
         let of_sm = |sm| gpu_is_too_old(&DeviceInfo { sm, ..Device::simulator().info().clone() });
         assert_eq!([61, 70, 75, 120].map(|sm| of_sm(sm).is_some()), [true, true, false, false]);
-        let drivers = ["11.8", "12.2", "12.4", "12.10", "13.0"].map(driver_is_too_old);
+        // CUDA 12.x reads PTX up to 8.x.
+        assert_eq!(
+            [&ptx::TEACHING, &ptx::TURING, &ptx::AMPERE, &ptx::HOPPER].map(|it| it.version),
+            [84; 4]
+        );
+        let drivers = ["11.8", "12.3", "12.4", "12.10", "13.0"].map(driver_is_too_old);
         assert_eq!(drivers.map(|why| why.is_some()), [true, true, false, false, false]);
     }
 }

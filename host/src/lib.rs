@@ -21,7 +21,6 @@
 
 mod api;
 mod array;
-mod backend;
 #[cfg(feature = "cli")]
 mod bench;
 mod bytes;
@@ -40,37 +39,28 @@ mod error;
 mod expected;
 #[cfg(feature = "cli")]
 mod files;
-#[allow(dead_code, reason = "some of it is for the kernels alone")]
-#[path = "../../gpu/kit/src/raw/layout.rs"]
-mod layout;
 #[cfg(feature = "cli")]
 mod learn;
 mod limits;
 #[cfg(feature = "cli")]
 mod mistakes;
+mod on_gpu;
 mod ops;
-mod plan;
-mod ptx;
+mod outcome;
 mod reading;
 mod run;
 mod scalar;
 mod simulator;
-#[allow(dead_code, reason = "some of it is for the kernels alone")]
-#[path = "../../gpu/src/sizes.rs"]
-#[rustfmt::skip]
-mod sizes;
-#[allow(dead_code, reason = "some of it is for the kernels alone")]
-#[path = "../../gpu/src/tuned/tilings.rs"]
-#[rustfmt::skip]
-mod tilings;
+mod task;
 #[cfg(feature = "cli")]
 mod tune;
-mod units;
-mod validate;
 mod variables;
 mod verify;
 #[cfg(feature = "cli")]
 mod views;
+mod work;
+
+use warplab_runtime::units;
 
 pub use api::{Call, Failure, Parameter, Ptx, Report};
 #[cfg(feature = "cli")]
@@ -85,4 +75,4 @@ pub use warplab_estimate::{Counters, Counts};
 pub use warplab_estimate::{Estimate, Limit, LineTime, Occupancy, Waste, WasteKind};
 pub use warplab_ptx::Location;
 pub use warplab_sim::{Fault, FaultKind, Memory, Party, Target, Thread};
-pub use {bytemuck, ndarray};
+pub use {bytemuck, ndarray, warplab_ops, warplab_runtime as runtime};

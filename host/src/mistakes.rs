@@ -1,10 +1,16 @@
 //! The deliberately broken kernels of `gpu/src/mistakes/`, each with the launch that shows its fault.
 
+use std::sync::{Arc, LazyLock};
+
+use warplab_runtime::raw::{Arg, Launch, Module, Start};
 use warplab_sim::FaultKind::{self, *};
 
-use crate::plan::{Plan, Role, launch, pointer, usize_arg};
-use crate::ptx;
 use crate::scalar::Element;
+use crate::task::{Given, Task};
+
+static PTX: LazyLock<Arc<Module>> = LazyLock::new(|| {
+    Module::parse(include_str!("../../gpu/ptx/mistakes.ptx")).expect("it is our own PTX")
+});
 
 pub struct Mistake {
     pub name: &'static str,
@@ -82,31 +88,42 @@ impl Mistake {
         format!("gpu/src/mistakes/{}.rs", self.entry)
     }
 
-    pub fn plan(&self) -> Plan<'static> {
-        let (arrays, sizes) = match self.work {
-            Add(n) => (vec![("a", vec![n]), ("b", vec![n]), ("c", vec![n])], vec![n]),
-            Picture([width, height]) => (
-                vec![("input", vec![height, width]), ("output", vec![height, width])],
-                vec![width, height],
-            ),
-            Product(sides @ [rows, inner, cols]) | Accumulate(sides @ [rows, inner, cols]) => (
-                vec![("a", vec![rows, inner]), ("b", vec![inner, cols]), ("c", vec![rows, cols])],
-                sides.into(),
-            ),
-        };
-        let (mut plan, mut args) = (Plan::default(), Vec::new());
-        for (position, (name, shape)) in (1..).zip(&arrays) {
-            let role = match self.work {
-                _ if position < arrays.len() => {
-                    Role::Input(bytemuck::cast_slice(&COUNTING[..shape.iter().product()]))
-                }
-                Accumulate(_) => Role::Zeroed,
-                _ => Role::Output,
-            };
-            args.push(pointer(plan.add_buffer(name, Element::F32, shape, role), 0));
+    /// Each with its name and shape. The last is the result.
+    pub fn arrays(&self) -> Vec<(&'static str, Vec<usize>)> {
+        match self.work {
+            Add(n) => vec![("a", vec![n]), ("b", vec![n]), ("c", vec![n])],
+            Picture([width, height]) => {
+                vec![("input", vec![height, width]), ("output", vec![height, width])]
+            }
+            Product([rows, inner, cols]) | Accumulate([rows, inner, cols]) => {
+                vec![("a", vec![rows, inner]), ("b", vec![inner, cols]), ("c", vec![rows, cols])]
+            }
         }
-        args.extend(sizes.into_iter().map(usize_arg));
-        plan.launches.push(launch(&ptx::MISTAKES, self.entry, self.grid, self.block, args));
-        plan
+    }
+
+    /// On its own [`arrays`](Self::arrays).
+    pub fn task<'a>(&self, arrays: &'a [(&str, Vec<usize>)]) -> Task<'a> {
+        let given = (1..).zip(arrays).map(|(position, (name, shape))| {
+            let start = match self.work {
+                _ if position < arrays.len() => {
+                    Start::Input(bytemuck::cast_slice(&COUNTING[..shape.iter().product()]))
+                }
+                Accumulate(_) => Start::Zeros,
+                _ => Start::Uninitialised,
+            };
+            Given { name, element: Element::F32, shape, start }
+        });
+        let sizes = match &self.work {
+            Add(n) => std::slice::from_ref(n),
+            Picture(sides) => sides,
+            Product(sides) | Accumulate(sides) => sides,
+        };
+        let pointers = (0..arrays.len()).map(|place| Arg::Pointer(place, 0));
+        let args = pointers.chain(sizes.iter().copied().map(Arg::size)).collect();
+        Task::launching(
+            given.collect(),
+            Launch::new(&PTX, self.entry, self.grid, self.block, vec![]),
+            args,
+        )
     }
 }

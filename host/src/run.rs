@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use warplab_estimate::Views;
 use warplab_ptx::Module;
+use warplab_runtime::raw::Launch;
 use warplab_sim::{Fault, FaultKind};
 
 use crate::array::Array;
-use crate::backend::Outcome;
-use crate::bytes::Bytes;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::limits;
-use crate::ops::kernel::{Kernel, Overrides, Prepared};
+use crate::ops::kernel::{Kernel, Overrides};
 use crate::ops::operation::Problem;
-use crate::plan::{BufferId, Plan};
+use crate::outcome::{Outcome, Outline};
 use crate::scalar::Element;
+use crate::task::Task;
+use crate::{catalogue, limits};
 
 /// The user's kernel, standing in for a built-in one with the same parameters.
 #[derive(Clone, Copy)]
@@ -25,12 +25,12 @@ pub struct StandIn<'a> {
     pub entry: Option<&'a str>,
 }
 
-pub struct Run<'a> {
+pub struct Run {
     /// The kernel that did the work.
     pub chosen: &'static Kernel,
     /// Why the kernel that was chosen first did not.
     pub fallback: Option<String>,
-    pub plan: Plan<'a>,
+    pub outline: Outline,
     /// After a fault, only as far as the kernel got, and none from a GPU.
     pub results: Vec<Array>,
     /// Whether the kernel ran to its end and wrote all of `results`.
@@ -66,46 +66,33 @@ pub fn admit(
     device.check_simulated_time(chosen.simulated_seconds(shape, overrides))
 }
 
-pub fn run<'a>(
+pub fn run(
     kernel: &'static Kernel,
     device: &Device,
-    problem: &'a Problem,
+    problem: &Problem,
     overrides: Overrides,
     stand_in: Option<StandIn>,
-) -> Result<Run<'a>> {
+) -> Result<Run> {
     admit(kernel, device, problem.element, &problem.shape, overrides)?;
-    let Prepared { kernel, mut plan, planned } =
-        kernel.prepare(device.info(), problem, overrides)?;
-    if let Some(stand_in) = stand_in {
-        stand_in.replace(&mut plan)?;
-    }
+    let mut chosen = kernel.choose(device.info(), problem.element, &problem.shape)?;
     let judge = |outcome: &Outcome| {
-        let is_refused = planned.refusal.as_ref().is_some_and(|it| outcome.has_raised(it.flag));
-        let results = results_of(&plan, &planned.results, |id| Some(outcome.buffers[id.0].clone()));
-        let verdict = results.filter(|_| !is_refused).map(|it| problem.check(&it, &plan.launches));
+        let verdict =
+            outcome.results().map(|it| problem.check(&it, &outcome.outline.work.launches));
         verdict.and_then(|it| it.mismatch).map(Fault::from).into_iter().collect()
     };
-    let mut outcome = device.run_judged(&plan, &judge)?;
+    let mut outcome = device.run_judged(&task(kernel, problem, overrides, stand_in), &judge)?;
     outcome.forbid_written_inputs();
     // No operation has a use for an update that may be lost.
     outcome.faults.extend(outcome.warnings.extract_if(.., |it| it.kind == FaultKind::LostUpdate));
 
-    if let Some(refusal) = planned.refusal
-        && outcome.has_raised(refusal.flag)
-    {
-        drop(outcome);
-        let mut second = run(refusal.fallback, device, problem, overrides, None)?;
-        second.fallback = Some(format!(
-            "`{}` cannot carry this input: {}; `{}` ran instead",
-            kernel.name, refusal.reason, second.chosen.name
-        ));
-        return Ok(second);
-    }
-
-    let results = take_results(&plan, &planned.results, &mut outcome);
+    let fallback = fallback(&outcome).map(|(instead, reason)| {
+        let first = std::mem::replace(&mut chosen, instead).name;
+        format!("`{first}` cannot carry this input: {reason}; `{}` ran instead", instead.name)
+    });
+    let results = outcome.take_results();
     let (mut faults, mut agreement) = (std::mem::take(&mut outcome.faults), None);
     if let Some(results) = &results {
-        let verdict = problem.check(results, &plan.launches);
+        let verdict = problem.check(results, &outcome.outline.work.launches);
         // The built-in kernels are known to be right as they launch themselves.
         let is_in_doubt = verdict.is_loose && (stand_in.is_some() || overrides.grid.is_some());
         match verdict.mismatch {
@@ -138,9 +125,9 @@ pub fn run<'a>(
     };
     let is_complete = agreement.is_some() || faults.iter().all(lets_it_finish);
     Ok(Run {
-        chosen: kernel,
-        fallback: None,
-        plan,
+        chosen,
+        fallback,
+        outline: outcome.outline,
         results: results.unwrap_or_default(),
         is_complete,
         printed,
@@ -153,25 +140,26 @@ pub fn run<'a>(
     })
 }
 
-/// None if the backend gave nothing back, as a GPU does after a fault.
-pub fn take_results(
-    plan: &Plan,
-    results: &[BufferId],
-    outcome: &mut Outcome,
-) -> Option<Vec<Array>> {
-    results_of(plan, results, |id| outcome.buffers.get_mut(id.0).map(std::mem::take))
+/// The host's side of running a kernel on a problem.
+pub fn task<'a>(
+    kernel: &'static Kernel,
+    problem: &'a Problem,
+    overrides: Overrides,
+    stand_in: Option<StandIn<'a>>,
+) -> Task<'a> {
+    let mut task = Task::new(problem.given(), move |stream, inputs| {
+        let mut work = kernel.work(stream, problem, inputs, overrides)?;
+        stand_in.map(|stand_in| stand_in.replace(&mut work.launches)).transpose()?;
+        Ok(work)
+    });
+    task.is_foreign = stand_in.is_some();
+    task
 }
 
-fn results_of(
-    plan: &Plan,
-    results: &[BufferId],
-    mut bytes_of: impl FnMut(BufferId) -> Option<Bytes>,
-) -> Option<Vec<Array>> {
-    let result = |&id: &BufferId| {
-        let buffer = &plan.buffers[id.0];
-        Some(Array { element: buffer.element, shape: buffer.shape.clone(), bytes: bytes_of(id)? })
-    };
-    results.iter().map(result).collect()
+/// The kernel that did the work in place of the chosen one, if any, and why.
+pub fn fallback(outcome: &Outcome) -> Option<(&'static Kernel, &'static str)> {
+    let taken = outcome.outline.work.fallback.as_ref().filter(|_| outcome.has_fallen_back)?;
+    Some((catalogue::find(taken.kernel)?, taken.reason))
 }
 
 impl StandIn<'_> {
@@ -206,16 +194,15 @@ impl StandIn<'_> {
         (kernel.for_stand_in(), Overrides { block, ..overrides })
     }
 
-    pub fn replace(self, plan: &mut Plan) -> Result<()> {
+    pub fn replace(self, launches: &mut [Launch]) -> Result<()> {
         let module = self.module;
-        plan.is_foreign = true;
         // An empty input has no launch that would notice a wrong name.
         self.entry.map(|name| module.entry(name)).transpose()?;
-        for launch in &mut plan.launches {
-            launch.module = module.clone();
+        for launch in launches {
+            (launch.module, launch.is_built_in) = (module.clone(), false);
             launch.entry = match (self.entry, &module.entries[..]) {
-                (Some(name), _) => name.into(),
-                (None, [only]) => only.name.clone(),
+                (Some(name), _) => name.to_owned().into(),
+                (None, [only]) => only.name.clone().into(),
                 _ if module.entry(&launch.entry).is_ok() => continue,
                 _ => {
                     return Err(Error::Invalid(format!(
@@ -232,12 +219,14 @@ impl StandIn<'_> {
 
 #[cfg(test)]
 mod tests {
+    use warplab_runtime::raw::{Arg, Start};
+
     use super::*;
     use crate::array::Rank;
-    use crate::ops::kernel::{Job, Method, Planned};
+    use crate::ops::kernel::{Job, Method};
     use crate::ops::operation::{Layout, Operation, Usage, Verdict};
     use crate::ops::random::Values;
-    use crate::plan::{Launch, Role, launch, pointer};
+    use crate::work::Work;
 
     /// Bytes in, and two results of other types out: a byte as a word, and as a float.
     struct Widen;
@@ -281,17 +270,17 @@ mod tests {
         }
     }
 
-    fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
+    fn widen(job: &Job) -> Result<Work> {
         let ptx = ".version 8.4 .target sm_75 .address_size 64
             .entry widen(.param .u64 a, .param .u64 word, .param .u64 float) {
             .reg .b64 at; .reg .b32 x; ld.param.u64 at, [a]; ld.u8 x, [at];
             ld.param.u64 at, [word]; st.u32 [at], x;
             ld.param.u64 at, [float]; cvt.rn.f32.u32 x, x; st.f32 [at], x; }";
-        let results = [Element::U32, Element::F32]
-            .map(|ty| plan.add_buffer("result", ty, job.shape, Role::Output));
-        let args = [job.inputs[0], results[0], results[1]].map(|buffer| pointer(buffer, 0));
-        plan.launches.push(launch(&Module::parse(ptx)?, "widen", [1; 3], [1; 3], args.into()));
-        Ok(Planned { results: results.into(), refusal: None })
+        let allocate = |ty| job.stream.allocate("result", ty, job.shape, Start::Uninitialised);
+        let results = [allocate(Element::U32)?, allocate(Element::F32)?];
+        let args = [&job.inputs[0], &results[0], &results[1]].map(Arg::pointer);
+        let launch = Launch::new(&Module::parse(ptx)?, "widen", [1; 3], [1; 3], args.into());
+        Ok(Work::new([launch], results))
     }
 
     #[test]
@@ -299,7 +288,7 @@ mod tests {
         let kernel = Kernel {
             operation: &Widen,
             types: &[Element::U8],
-            method: Method::Plan(plan),
+            method: Method::Launch(widen),
             ..*crate::catalogue::KERNELS[0]
         };
         let kernel = Box::leak(Box::new(kernel));

@@ -4,22 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use half::{bf16, f16};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Element {
-    U8,
-    I8,
-    U16,
-    I16,
-    U32,
-    I32,
-    U64,
-    I64,
-    F16,
-    Bf16,
-    F32,
-    F64,
-}
+pub use warplab_runtime::raw::Element;
 
 /// A value of any element type, held without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -140,49 +125,6 @@ macro_rules! with_type {
     };
 }
 pub(crate) use with_type;
-
-const NAMES: [(Element, &str); 12] = [
-    (Element::U8, "u8"),
-    (Element::I8, "i8"),
-    (Element::U16, "u16"),
-    (Element::I16, "i16"),
-    (Element::U32, "u32"),
-    (Element::I32, "i32"),
-    (Element::U64, "u64"),
-    (Element::I64, "i64"),
-    (Element::F16, "f16"),
-    (Element::Bf16, "bf16"),
-    (Element::F32, "f32"),
-    (Element::F64, "f64"),
-];
-
-impl Element {
-    pub fn bytes(self) -> usize {
-        with_type!(self, T => size_of::<T>())
-    }
-
-    pub fn is_integer(self) -> bool {
-        !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
-    }
-}
-
-impl fmt::Display for Element {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (_, name) = NAMES.iter().find(|(element, _)| element == self).expect("all are named");
-        f.pad(name)
-    }
-}
-
-impl std::str::FromStr for Element {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
-        found.map(|&(element, _)| element).ok_or_else(|| {
-            format!("`{text}` is not one of the types {}", NAMES.map(|(_, name)| name).join(", "))
-        })
-    }
-}
 
 #[cfg(test)]
 mod tests {

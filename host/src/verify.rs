@@ -8,12 +8,12 @@ use std::thread;
 use warplab_ptx::Module;
 use warplab_sim::{Fault, Settings};
 
-use crate::backend::add_new;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Flag, Kernel, Overrides};
 use crate::ops::operation::Problem;
 use crate::ops::random::Values;
+use crate::outcome::add_new;
 use crate::run::{self, Run, StandIn};
 use crate::scalar::Element;
 
@@ -171,11 +171,13 @@ pub fn try_cases(
     let try_case = |case: &Case| -> Result<Trial> {
         let problem = Problem::random(kernel.operation, case.element, &case.shape, case.values, 0)?;
         let device = if case.on_gpu { device } else { &simulator };
-        let Run { plan, faults, warnings, seed, .. } =
+        let Run { outline, faults, warnings, seed, .. } =
             run::run(kernel, device, &problem, case.overrides, stand_in)?;
         let has_failed = !faults.is_empty() || denies_warnings && !warnings.is_empty();
-        let (failed, module) =
-            (has_failed.then(|| case.clone()), plan.launches.first().map(|it| it.module.clone()));
+        let (failed, module) = (
+            has_failed.then(|| case.clone()),
+            outline.work.launches.first().map(|it| it.module.clone()),
+        );
         Ok(Trial { failed, seed, unchecked: None, faults, warnings, module })
     };
     let is_last = |tried: &Result<Trial>| !tried.as_ref().is_ok_and(|it| it.failed.is_none());

@@ -12,10 +12,11 @@
 //! six products where `split` mostly takes three.
 //!
 //! Every value is scaled up alike, so that no part is subnormal. A value that is too large for that,
-//! or is not finite, makes a sum that is not finite. The kernel then says that it has failed.
+//! or is not finite, makes a sum that is not finite. Its block then starts again, in plain f32.
 
 use super::parts::float_parts::{self, power_of_two, Parts, ThreeBf16, LIFT};
 use super::parts::split_k::GemmShape;
+use super::parts::splitting::OutOfRange;
 use crate::course::common::rasterisation::{self, ceil_div};
 use crate::sizes::Tiling;
 use crate::tilings::fused::PADDING;
@@ -24,7 +25,7 @@ use kit::raw::ampere::{async_copy, warp_max, Padded, SharedAddress, Swizzled};
 use kit::raw::hopper::wgmma::{self, Accumulator, Descriptor, Multiply};
 use kit::raw::hopper::{dependent_launch, tma};
 use kit::raw::layout::{CHUNK_VALUES, WARPGROUP_N, WARPGROUP_THREADS};
-use kit::raw::View;
+use kit::raw::{sync_threads_or, View};
 
 const BK: usize = 32;
 const PARTS: usize = ThreeBf16::COUNT;
@@ -34,16 +35,17 @@ type PartOfA<const BM: usize> = Swizzled<BM, { 2 * BK }>;
 /// A thread's share of one step of B: for each instruction's part of K, a fragment of each part.
 type PartsOfB = [[[u32; 4]; PARTS]; BK / wgmma::K];
 
-/// Writes a word of `failed` for each warp. `PENDING` is two fewer than the stages.
+/// Does nothing if it stands behind `split`, and that has found the input in `range`. `PENDING` is two
+/// fewer than the stages.
 ///
 /// # Safety
 /// `a` and `b` hold matrices of these sizes, and `c` holds one for each slice of K. The grid is as
 /// [`rasterisation::tile_origin`] says, and blocks have the threads and the shared memory that
-/// the variant states.
+/// the variant states. `range` is null, or as `choose_scales` leaves it.
 #[inline(always)]
 unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PENDING: usize>(
     (a, b, c): (*const f32, *const f32, *mut f32),
-    failed: *mut u32,
+    range: *const OutOfRange,
     shape: GemmShape,
 ) where
     Accumulator<BM>: Multiply,
@@ -51,7 +53,8 @@ unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PEN
     let stages = PENDING + 2;
     let tiling = Tiling { m: BM, n: BN, k: BK, threads: THREADS, stages };
     let [top, left] = rasterisation::tile_origin(tiling, shape.m, shape.n);
-    let (mut a, mut b) = (shape.of_a(a, shape.k, top), shape.of_b(b, shape.n, left));
+    let inputs = (shape.of_a(a, shape.k, top), shape.of_b(b, shape.n, left));
+    let (mut a, mut b) = inputs;
     let shared = SharedAddress::first_tile();
     let tiles = |step: u32| {
         let (a_bytes, b_bytes) =
@@ -62,6 +65,9 @@ unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PEN
         (Padded::<BM, BK, PADDING>(start), Padded::<BK, BN, PADDING>(start.plus(a_bytes)))
     };
     dependent_launch::wait_for_prior_grid();
+    if !range.is_null() && warp_max((*range).fits_nothing().into()) == 0 {
+        return;
+    }
 
     // A step is fetched, `lead` rounds later it is split, and in the round after that it is multiplied.
     let (steps, lead) = (ceil_div(shape.length(), BK), stages as u32 - 1);
@@ -104,19 +110,49 @@ unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PEN
         nan_if_failed[e % 4] += total.0[e] * 0.0;
         total.0[e] *= power_of_two(-2 * LIFT);
     }
+    let [w, x, y, z] = nan_if_failed;
+    if sync_threads_or(w + x + y + z != 0.0) {
+        total = multiply_plainly::<BM, BN, THREADS>(inputs, tiles(0), steps);
+    }
     total.store(
         shape.of_c(c).from(top, left + t / WARPGROUP_THREADS * WARPGROUP_N),
         t % WARPGROUP_THREADS,
     );
-    let any_failed = warp_max(u32::from(
-        nan_if_failed[0] + nan_if_failed[1] + nan_if_failed[2] + nan_if_failed[3] != 0.0,
-    ));
-    if t % 32 == 0 {
-        let block = (thread::block_idx_z() * thread::grid_dim_y() + thread::block_idx_y())
-            * thread::grid_dim_x()
-            + thread::block_idx_x();
-        *failed.add(block as usize * THREADS / 32 + t / 32) = any_failed;
+}
+
+/// The same share of the tile with no tensor cores, which gives infinities and NaNs where they belong.
+/// It is seldom needed, so it waits for each step's tiles in turn.
+#[inline(always)]
+unsafe fn multiply_plainly<const BM: usize, const BN: usize, const THREADS: usize>(
+    (mut a, mut b): (View<f32>, View<f32>),
+    (a_tile, b_tile): (Padded<BM, BK, PADDING>, Padded<BK, BN, PADDING>),
+    steps: u32,
+) -> Accumulator<BM> {
+    let t = thread::thread_idx_x() as usize;
+    // A warpgroup's columns follow those of the one before it.
+    let [row, col] = Accumulator::<BM>::first(t);
+    let mut total = Accumulator::<BM>::ZERO;
+    for _ in 0..steps {
+        fetch::<BM, BK, THREADS>(a_tile, a);
+        fetch::<BK, BN, THREADS>(b_tile, b);
+        (a, b) = (a.from(0, BK), b.from(BK, 0));
+        async_copy::commit();
+        async_copy::wait::<0>();
+        thread::sync_threads();
+        for kk in 0..BK {
+            let (of_a, of_b) = (a_tile.from(row, kk), b_tile.from(kk, col));
+            let of_b: [f32; 2] = [of_b.at(0, 0).load(), of_b.at(0, 8).load()];
+            kit::unrolled!(line in 0..BM / 4 => {
+                // Values `e` and `e + 2` lie in one row.
+                let e = line / 2 * 4 + line % 2;
+                let of_a: f32 = of_a.at(Accumulator::<BM>::offset(e)[0], 0).load();
+                total.0[e] += of_a * of_b[0];
+                total.0[e + 2] += of_a * of_b[1];
+            });
+        }
+        thread::sync_threads();
     }
+    total
 }
 
 #[inline(always)]
@@ -207,10 +243,10 @@ macro_rules! entries {
         $blocks_per_sm:tt per SM, aligned false;)*) => {$(
         const _: () = assert!($bk == BK && $threads / WARPGROUP_THREADS == $bn / WARPGROUP_N);
         entry_named!(["fused_split_", $name], [$threads, $blocks_per_sm],
-            (a: *const f32, b: *const f32, failed: *mut u32, c: *mut f32,
+            (a: *const f32, b: *const f32, range: *const OutOfRange, c: *mut f32,
                 m: u32, k: u32, n: u32, slice_k: u32) {
                 let shape = GemmShape { m, k, n, slice_k };
-                gemm::<$bm, $bn, $threads, { $stages - 2 }>((a, b, c), failed, shape);
+                gemm::<$bm, $bn, $threads, { $stages - 2 }>((a, b, c), range, shape);
             }
         );
     )*};

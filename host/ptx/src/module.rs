@@ -114,6 +114,16 @@ impl Module {
         })
     }
 
+    /// The text without the other entries, of which dozens would take a driver seconds to compile.
+    pub fn with_only(&self, entry: &str) -> String {
+        let (mut text, mut passed) = (String::new(), 0);
+        for other in self.entries.iter().filter(|other| other.name != entry) {
+            text += &self.text[passed..other.span.start];
+            passed = other.span.end;
+        }
+        text + &self.text[passed..]
+    }
+
     /// For a message.
     pub fn entry_names(&self) -> String {
         let names: Vec<_> = self.entries.iter().map(|entry| format!("`{}`", entry.name)).collect();

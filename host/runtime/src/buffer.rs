@@ -10,9 +10,8 @@ use bytemuck::Pod;
 use ndarray::{Array, Dimension, IntoDimension, IxDyn, RemoveAxis};
 
 use crate::error::{Error, Result};
-use crate::host_memory::check_memory;
 use crate::memory::AnyBuffer;
-use crate::units::{Size, shape_text};
+use crate::units::shape_text;
 
 /// A row-major array that stays on its device. `D` is its number of axes, as in ndarray: `Ix1`, `Ix2`
 /// and so on. Its methods are those of [`BufferRef`].
@@ -112,13 +111,7 @@ impl<T: Pod, D: Dimension> BufferRef<T, D> {
     /// # Errors
     /// As for [`download`](Self::download).
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let bytes = self.any.bytes();
-        check_memory(bytes)?;
-        let mut values = bytemuck::try_zeroed_vec(self.len()).map_err(|()| {
-            Error::OutOfMemory(format!("the host has no room for {}", Size(bytes as u64)))
-        })?;
-        self.download_into(&mut values)?;
-        Ok(values)
+        self.any.to_vec()
     }
 
     /// The same, into memory that is there already.

@@ -29,6 +29,10 @@
 //! | `stream`, `device` | what a program calls |
 #![warn(missing_docs)]
 
+#[cfg_attr(
+    not(all(feature = "cuda", target_os = "linux", target_arch = "x86_64")),
+    allow(dead_code, reason = "some of it is for a GPU alone")
+)]
 mod backend;
 mod buffer;
 mod context;
@@ -73,7 +77,7 @@ pub mod raw {
     pub use warplab_ptx::Module;
 
     pub use crate::backend::{Description, DeviceInfo, Fusing, Start, Tiles};
-    pub use crate::cuda::{HAS_GPU_BACKEND, driver_version};
+    pub use crate::cuda::{HAS_GPU_BACKEND, driver_is_simulated, driver_version};
     pub use crate::device::{driver_is_too_old, gpu_is_too_old};
     pub use crate::element::Element;
     pub use crate::host_memory::check_memory;

@@ -4,12 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use bytemuck::Pod;
 use ndarray::{Dimension, IxDyn};
 
 use crate::context::Context;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::hazards::Use;
+use crate::host_memory::check_memory;
+use crate::units::Size;
 
 /// It is freed once no buffer, launch or graph has it.
 pub struct Allocation {
@@ -81,6 +84,19 @@ impl AnyBuffer {
         self.check_bytes(bytes.len())?;
         self.check_not_recorded()?;
         self.allocation.context.read(self.allocation.address, self.address, bytes)
+    }
+
+    /// Waits for the work that writes it, and gives its elements.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read) and [`check_written`](Self::check_written).
+    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
+        check_memory(self.bytes())?;
+        let mut values = bytemuck::try_zeroed_vec(self.len()).map_err(|()| {
+            Error::OutOfMemory(format!("the host has no room for {}", Size(self.bytes() as u64)))
+        })?;
+        self.read(bytemuck::cast_slice_mut(&mut values))?;
+        self.check_written().map(|()| values)
     }
 
     /// # Errors

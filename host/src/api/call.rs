@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use ndarray::{ArrayRef, Dimension};
 use warplab_estimate::{Counters, Estimate, Views};
 use warplab_ptx::Module;
+use warplab_runtime::raw::{Arg, Launch, Start};
 use warplab_sim::{Fault, Settings};
 
 use crate::array::Array;
@@ -14,10 +15,9 @@ use crate::bytes::Bytes;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::expected::{Expected, Tolerance};
-use crate::plan::{Arg, BufferId, Launch, Plan, Role, launch, pointer};
 use crate::scalar::{Element, Scalar};
 use crate::simulator::estimate;
-use crate::validate::ValidPlan;
+use crate::task::{Given, Task};
 use crate::variables::{self, Preset};
 
 /// A launch in the making, from [`Ptx::kernel`](crate::Ptx::kernel). Give the arguments in the
@@ -48,7 +48,7 @@ pub struct Call<'a> {
     dynamic_shared_bytes: u32,
     is_counted: bool,
     is_estimated: bool,
-    args: Vec<Arg>,
+    args: Vec<Arg<usize>>,
     buffers: Vec<Buffer<'a>>,
     presets: Vec<(&'a str, Option<Element>, Vec<u8>)>,
     expected: Vec<(&'a str, Expected)>,
@@ -58,9 +58,9 @@ pub struct Call<'a> {
 
 struct Buffer<'a> {
     name: &'a str,
-    /// It has bytes only if the role takes them.
+    /// It has bytes only if `start` takes them.
     array: Array,
-    role: fn(&[u8]) -> Role,
+    start: fn(&[u8]) -> Start,
     receive: Option<Receive<'a>>,
 }
 
@@ -110,8 +110,7 @@ impl<'a> Call<'a> {
 
     /// Passes a `#[repr(C)]` struct by value. One with padding or pointers takes [`fields`](Self::fields).
     pub fn structure<T: bytemuck::NoUninit>(mut self, value: &T) -> Self {
-        let bytes = bytemuck::bytes_of(value).to_vec();
-        self.args.push(Arg::Bytes { bytes, layout: Layout::new::<T>() });
+        self.args.push(Arg::Bytes(bytemuck::bytes_of(value).to_vec(), Layout::new::<T>()));
         self
     }
 
@@ -128,7 +127,7 @@ impl<'a> Call<'a> {
     /// Passes a `*const T` to a row-major copy of the array.
     pub fn input<T: Scalar, D: Dimension>(mut self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
         let array = self.copy_of(array);
-        self.buffer(Buffer { name, array, role: |bytes| Role::Input(bytes), receive: None })
+        self.buffer(Buffer { name, array, start: |bytes| Start::Input(bytes), receive: None })
     }
 
     /// Passes a Rust `&[T]`, which is a pointer and a length.
@@ -154,7 +153,7 @@ impl<'a> Call<'a> {
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
     ) -> Self {
-        self.result(name, array, Bytes::default(), |_| Role::Output)
+        self.result(name, array, Bytes::default(), |_| Start::Uninitialised)
     }
 
     /// Like [`output`](Self::output), but the memory starts as zeros.
@@ -163,7 +162,7 @@ impl<'a> Call<'a> {
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
     ) -> Self {
-        self.result(name, array, Bytes::default(), |_| Role::Zeroed)
+        self.result(name, array, Bytes::default(), |_| Start::Zeros)
     }
 
     /// Like [`output`](Self::output), but the memory starts as a copy of the array.
@@ -173,7 +172,7 @@ impl<'a> Call<'a> {
         array: &'a mut ArrayRef<T, D>,
     ) -> Self {
         let bytes = self.copy_of(array).bytes;
-        self.result(name, array, bytes, |bytes| Role::Updated(bytes))
+        self.result(name, array, bytes, |bytes| Start::Bytes(bytes))
     }
 
     fn result<T: Scalar, D: Dimension>(
@@ -181,18 +180,18 @@ impl<'a> Call<'a> {
         name: &'a str,
         array: &'a mut ArrayRef<T, D>,
         bytes: Bytes,
-        role: fn(&[u8]) -> Role,
+        start: fn(&[u8]) -> Start,
     ) -> Self {
-        let start = Array { element: T::ELEMENT, shape: array.shape().to_vec(), bytes };
+        let before = Array { element: T::ELEMENT, shape: array.shape().to_vec(), bytes };
         let places = array.iter_mut();
         let receive = Box::new(|bytes: &Bytes| {
             places.zip(bytes.as_slice()).for_each(|(place, &value)| *place = value)
         });
-        self.buffer(Buffer { name, array: start, role, receive: Some(receive) })
+        self.buffer(Buffer { name, array: before, start, receive: Some(receive) })
     }
 
     fn buffer(mut self, buffer: Buffer<'a>) -> Self {
-        self.args.push(pointer(BufferId(self.buffers.len()), 0));
+        self.args.push(Arg::Pointer(self.buffers.len(), 0));
         self.buffers.push(buffer);
         self
     }
@@ -273,26 +272,25 @@ impl<'a> Call<'a> {
         if is_counted && device.is_some_and(|device| !device.is_simulated()) {
             return Err(Error::Unsupported("only the simulator has counters".into()));
         }
-        let mut plan = Plan { is_foreign: true, is_counted, ..Plan::default() };
-        for Buffer { name, array, role, .. } in &buffers {
-            plan.add_buffer(name, array.element, &array.shape, role(array.bytes.as_slice()));
-        }
+        let given = buffers.iter().map(|it| Given::starting(it.name, &it.array, it.start));
+        let launch = Launch::new(module, entry.to_owned(), grid, block, Vec::new());
+        let mut task =
+            Task::launching(given.collect(), Launch { dynamic_shared_bytes, ..launch }, args);
+        (task.is_foreign, task.is_counted) = (true, is_counted);
         for (name, element, bytes) in self.presets {
             let variable = variables::find(module, entry, name)?;
-            plan.presets.push(Preset::new(module, variable, element, bytes)?);
+            task.presets.push(Preset::new(module, variable, element, bytes)?);
         }
         for (name, expected) in &self.expected {
             let output = buffers.iter().find(|it| it.name == *name && it.receive.is_some());
             let missing = || Error::Invalid(format!("there is no output named `{name}`"));
             expected.check(name, &output.ok_or_else(missing)?.array.shape)?;
         }
-        plan.launches
-            .push(Launch { dynamic_shared_bytes, ..launch(module, entry, grid, block, args) });
         let (simulator, settings) = (Device::simulator(), Settings::default());
-        let for_sample = || ValidPlan::new(&plan, simulator.info());
+        let for_sample = || task.validate(simulator.info());
         let sample = || estimate::sample(&for_sample()?, &settings);
         let mut outcome = match device {
-            Some(device) => device.run(&plan)?,
+            Some(device) => device.run(&task)?,
             None => estimate::confirm(&for_sample()?, &settings, sample()?)?,
         };
         if !outcome.is_sample {
@@ -300,6 +298,7 @@ impl<'a> Call<'a> {
             outcome.views.estimate = sample.and_then(|sample| sample.views.estimate);
         }
 
+        drop(task);
         let mut faults = std::mem::take(&mut outcome.faults);
         let is_complete = faults.is_empty();
         for (Buffer { name, array, receive, .. }, bytes) in
@@ -326,7 +325,7 @@ pub trait Parameter: sealed::IntoArg {}
 
 mod sealed {
     pub trait IntoArg {
-        fn into_arg(self) -> super::Arg;
+        fn into_arg(self) -> super::Arg<usize>;
     }
 }
 
@@ -335,7 +334,7 @@ macro_rules! parameters {
         impl Parameter for $type {}
 
         impl sealed::IntoArg for $type {
-            fn into_arg(self) -> Arg {
+            fn into_arg(self) -> Arg<usize> {
                 Arg::of(self $(as $passed)?)
             }
         }

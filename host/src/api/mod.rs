@@ -5,7 +5,7 @@ mod call;
 use std::path::Path;
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
+use ndarray::{Array1, Array2, ArrayRef, ArrayRef1, ArrayRef2, Dimension, IntoDimension};
 use warplab_ptx::Module;
 use warplab_ptx::launch::check_block;
 use warplab_sim::Fault;
@@ -13,18 +13,22 @@ use warplab_sim::Fault;
 pub use call::{Call, Parameter, Report};
 
 use crate::array::Array;
+use crate::bytes::Bytes;
 use crate::catalogue::{self, KERNELS};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Flag, Kernel, Overrides};
 use crate::ops::{add, matmul};
+use crate::outcome::Outcome;
 use crate::run::{self, StandIn};
 use crate::scalar::Scalar;
 use crate::verify::{self, Trial};
-use crate::{limits, reading};
+use crate::work::Work;
+use crate::{limits, reading, task};
 
 impl Device {
-    /// A × B, by the fastest kernel for this device, and checked against an f64 reference.
+    /// A × B, by the fastest kernel for this device. On a [`checking`](Self::checking) device, the result is
+    /// held against an f64 reference.
     ///
     /// ```
     /// use warplab::{Device, ndarray::array};
@@ -38,12 +42,10 @@ impl Device {
     /// # Errors
     /// [`Error::Invalid`] if the shapes do not match, or if `T` is not `f32`, `bf16` or `f16`.
     pub fn multiply<T: Scalar>(&self, a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> Result<Array2<T>> {
-        let values =
-            self.compute(&matmul::FASTEST, vec![Array::copy_of(a)?, Array::copy_of(b)?])?;
-        Ok(Array2::from_shape_vec((a.nrows(), b.ncols()), values).expect("rows × cols values"))
+        self.compute(&matmul::FASTEST, [a, b], (a.nrows(), b.ncols()))
     }
 
-    /// a + b, checked against the CPU. Sums of `i32` wrap.
+    /// a + b. Sums of `i32` wrap.
     ///
     /// ```
     /// use warplab::{Device, ndarray::array};
@@ -56,10 +58,51 @@ impl Device {
     /// # Errors
     /// [`Error::Invalid`] if the lengths differ, or if `T` is neither `f32` nor `i32`.
     pub fn add<T: Scalar>(&self, a: &ArrayRef1<T>, b: &ArrayRef1<T>) -> Result<Array1<T>> {
-        self.compute(&add::FASTEST, vec![Array::copy_of(a)?, Array::copy_of(b)?]).map(Array1::from)
+        self.compute(&add::FASTEST, [a, b], a.len())
     }
 
-    fn compute<T: Scalar>(&self, kernel: &'static Kernel, inputs: Vec<Array>) -> Result<Vec<T>> {
+    /// Copies two arrays to the device, runs a built-in kernel on them, and copies its result back.
+    fn compute<T: Scalar, D: Dimension>(
+        &self,
+        kernel: &'static Kernel,
+        inputs: [&ArrayRef<T, D>; 2],
+        shape: impl IntoDimension<Dim = D>,
+    ) -> Result<ndarray::Array<T, D>> {
+        let values = match self.checks_results {
+            true => self.checked(
+                kernel,
+                inputs.iter().map(|it| Array::copy_of(it)).collect::<Result<_>>()?,
+            )?,
+            false => self.unchecked(kernel, inputs)?,
+        };
+        Ok(ndarray::Array::from_shape_vec(shape, values).expect("the result has this shape"))
+    }
+
+    fn unchecked<T: Scalar, D: Dimension>(
+        &self,
+        kernel: &'static Kernel,
+        [a, b]: [&ArrayRef<T, D>; 2],
+    ) -> Result<Vec<T>> {
+        // Posing a problem takes only the shapes.
+        let hollow = [a, b].map(|it| Array {
+            element: T::ELEMENT,
+            shape: it.shape().into(),
+            bytes: Bytes::default(),
+        });
+        let problem = kernel.operation.pose(hollow.into())?;
+        run::admit(kernel, self, T::ELEMENT, &problem.shape, Overrides::default())?;
+        let inputs = [self.upload(a.view())?.as_any(), self.upload(b.view())?.as_any()];
+        let Work { launches, results, .. } =
+            kernel.work(self, &problem, &inputs, Overrides::default())?;
+        let mut outcome = Outcome::default();
+        task::launch_all(self, &launches, &mut outcome)?;
+        match outcome.faults.into_iter().next() {
+            Some(fault) => Err(Error::BuiltInKernel(Box::new(fault))),
+            None => results[0].to_vec(),
+        }
+    }
+
+    fn checked<T: Scalar>(&self, kernel: &'static Kernel, inputs: Vec<Array>) -> Result<Vec<T>> {
         let problem = kernel.operation.pose(inputs)?;
         let run = run::run(kernel, self, &problem, Overrides::default(), None)?;
         match run.faults.into_iter().next() {

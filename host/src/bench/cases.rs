@@ -1,6 +1,5 @@
 //! What `bench` measures.
 
-use crate::backend::Math;
 use crate::ops::kernel::{Against, Benchmark, Kernel, Method, Overrides};
 use crate::ops::random::{Pattern, Values};
 use crate::scalar::Element;
@@ -25,19 +24,27 @@ pub const MAIN_LIST: &str = "rows";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Peer {
-    /// On a product of these rows, inner size and columns.
-    Cublas([usize; 3], Math),
+    Cublas(Math),
     /// The driver's copy of as many bytes as the kernel moves.
     Copy,
     /// The same kernel, written in CUDA C and compiled by nvcc.
     CudaC,
 }
 
+/// How cuBLAS multiplies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Math {
+    /// As our kernels do: the inputs as they are, and every sum in f32.
+    F32,
+    /// With f32 inputs cut to 11 bits, for the tensor cores.
+    Tf32,
+}
+
 impl Peer {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Cublas(_, Math::F32) => "cuBLAS",
-            Self::Cublas(_, Math::Tf32) => "cuBLAS TF32",
+            Self::Cublas(Math::F32) => "cuBLAS",
+            Self::Cublas(Math::Tf32) => "cuBLAS TF32",
             Self::Copy => "device copy",
             Self::CudaC => "CUDA C",
         }
@@ -49,13 +56,13 @@ impl Case {
         let Benchmark { element, values, pattern, overrides, against, .. } = *benchmark;
         let peer = match (against, kernel.operation.as_product(shape)) {
             (Against::Twin, _) => Peer::CudaC,
-            (Against::Tf32, Some(sides)) => Peer::Cublas(sides, Math::Tf32),
-            (Against::Usual, Some(sides)) => Peer::Cublas(sides, Math::F32),
+            (Against::Tf32, Some(_)) => Peer::Cublas(Math::Tf32),
+            (Against::Usual, Some(_)) => Peer::Cublas(Math::F32),
             (_, None) => Peer::Copy,
         };
         let list = match (peer, overrides.block) {
             (Peer::CudaC, _) => "cuda_c_rows",
-            (Peer::Cublas(_, Math::Tf32), _) => "tf32_rows",
+            (Peer::Cublas(Math::Tf32), _) => "tf32_rows",
             (_, Some(_)) => "block_rows",
             _ => MAIN_LIST,
         };

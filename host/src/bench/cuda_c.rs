@@ -4,13 +4,13 @@ use std::fs;
 use std::process::Command;
 use std::sync::Arc;
 
-use warplab_ptx::Module;
-
-use crate::error::{Error, Result};
-use crate::plan::DeviceInfo;
-use crate::sizes::{
+use warplab_ops::sizes::{
     LARGE_SAFE_TILE, MAX_TILE, RASTER_HEIGHT, REGISTERS, REGISTERS_BLOCKS_PER_SM, SMALL_SAFE_TILE,
 };
+use warplab_ptx::Module;
+use warplab_runtime::raw::DeviceInfo;
+
+use crate::error::{Error, Result};
 
 const SOURCE: &str = include_str!("twins.cu");
 

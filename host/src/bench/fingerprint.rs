@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::plan::Launch;
+use warplab_runtime::raw::Launch;
 
 /// FNV-1a, which unlike the standard library's hash is the same in every release.
 pub fn of(launches: &[Launch]) -> String {
@@ -40,7 +40,6 @@ mod tests {
     use warplab_ptx::Module;
 
     use super::*;
-    use crate::plan::launch;
 
     const PTX: &str = ".version 8.4\n.target sm_75\n.address_size 64\n.global .u32 _ZN4size17h01E;
         .entry step() {
@@ -55,7 +54,7 @@ mod tests {
     fn is_noticed(from: &str, to: &str) -> bool {
         assert!(PTX.contains(from));
         let [before, after] = [PTX.to_owned(), PTX.replace(from, to)].map(|text| {
-            of(&[launch(&Module::parse(text).unwrap(), "step", [1; 3], [1; 3], vec![])])
+            of(&[Launch::new(&Module::parse(text).unwrap(), "step", [1; 3], [1; 3], vec![])])
         });
         before != after
     }

@@ -3,22 +3,28 @@
 mod cases;
 mod cuda_c;
 mod fingerprint;
+pub mod library;
 mod report;
+pub mod timing;
 
 use serde::Serialize;
+use warplab_runtime::Stream;
+use warplab_runtime::raw::{AnyBuffer, Launch, Start};
 
 use crate::array::Array;
-use crate::backend::{Backend, Contest, Math, Outcome, Rival};
-use crate::cuda::Gpu;
+use crate::bytes::Bytes;
+use crate::cuda::Cublas;
+use crate::device::check_device_memory;
 use crate::error::{Error, Result};
-use crate::ops::kernel::{Job, Prepared};
+use crate::on_gpu;
 use crate::ops::operation::Problem;
-use crate::plan::{BufferId, DeviceInfo, Plan, Role};
-use crate::run::{StandIn, take_results};
-use crate::validate::{self, ValidPlan};
-pub use cases::{Case, MAIN_LIST, Peer, cases_at, usual_cases};
+use crate::outcome::Outcome;
+use crate::run::{self, StandIn};
+use crate::scalar::Element;
+pub use cases::{Case, MAIN_LIST, Math, Peer, cases_at, usual_cases};
 pub use cuda_c::CudaC;
 pub use report::{Report, Summary};
+use timing::{Enqueue, Timer, enqueuing};
 
 /// One case's figures. Times are medians, and a spread is the lower and upper quartile.
 #[derive(Serialize, Default)]
@@ -55,70 +61,59 @@ pub struct Row {
 pub struct Failed(pub String);
 
 pub fn measure(
-    gpu: &Gpu,
+    gpu: &Stream,
     case: &Case,
     seed: u64,
     cuda_c: Option<&CudaC>,
     stand_in: Option<StandIn>,
 ) -> Result<std::result::Result<Row, Failed>> {
     let Case { kernel, element, ref shape, set, values, pattern, overrides, peer, .. } = *case;
-    kernel.choose(gpu.info(), element, shape)?;
+    let chosen = kernel.choose(gpu.info(), element, shape)?;
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
-    validate::device_memory(2 * (input_bytes + result_bytes), gpu.info())?;
+    check_device_memory(2 * (input_bytes + result_bytes), gpu.info())?;
     let mut problem = Problem::random(kernel.operation, element, shape, values, seed)?;
     if let Some(pattern) = pattern {
         pattern.impose_on(&mut problem.inputs[0]);
     }
-    let mut prepared = kernel.prepare(gpu.info(), &problem, overrides)?;
-    if let Some(stand_in) = stand_in {
-        stand_in.replace(&mut prepared.plan)?;
-    }
-    if let Some(refusal) = &prepared.planned.refusal
-        && gpu.run(&ValidPlan::new(&prepared.plan, gpu.info())?)?.has_raised(refusal.flag)
-    {
-        add_fallback(&mut prepared, gpu.info(), case)?;
-    }
-    let Prepared { kernel: chosen, plan, planned } = prepared;
-    let (mut twin, valid_twin);
-    let rival = match peer {
-        Peer::Copy => Rival::Copy(input_bytes + result_bytes),
-        Peer::Cublas(sides, math) => Rival::Cublas(element, sides, math),
-        Peer::CudaC => {
-            let missing = || Error::Unsupported("the kernels in CUDA C were not compiled".into());
-            twin = chosen.prepare(gpu.info(), &problem, overrides)?.plan;
-            for launch in &mut twin.launches {
-                launch.module = cuda_c.ok_or_else(missing)?.module.clone();
-            }
-            valid_twin = ValidPlan::new(&twin, gpu.info())?;
-            Rival::Plan(&valid_twin)
-        }
-    };
-    let Contest { outcomes: [ours, mut theirs], seconds: times } =
-        gpu.time(&ValidPlan::new(&plan, gpu.info())?, rival)?;
-
-    let judge = |results: Vec<Array>| error_of(&problem, &plan, &results);
-    let error = match results_of(&plan, &planned.results, ours).and_then(judge) {
+    let task = run::task(kernel, &problem, overrides, stand_in);
+    let valid = task.validate(gpu.info())?;
+    let (ours, inputs) = on_gpu::run(gpu, &valid)?;
+    let chosen = run::fallback(&ours).map_or(chosen, |(instead, _)| instead);
+    let launches = &valid.outline.work.launches;
+    let judge = |results: Vec<Array>| error_of(&problem, launches, &results);
+    let error = match results_of(ours).and_then(judge) {
         Ok(error) => error,
         Err(failed) => return Ok(Err(failed)),
     };
-    let peer_error = match peer {
-        Peer::Copy => Ok(0.0),
-        Peer::Cublas([rows, _, cols], math) => {
-            let c =
-                vec![Array { element, shape: vec![rows, cols], bytes: theirs.buffers.remove(0) }];
+
+    let twin;
+    let (rival, peer_error): (Enqueue, _) = match peer {
+        Peer::Copy => (device_copy(gpu, input_bytes + result_bytes)?, Ok(0.0)),
+        Peer::Cublas(math) => {
+            let (multiply, c) = cublas(gpu, &inputs, math)?;
+            multiply()?;
+            let c = vec![Array { element, shape: c.shape().into(), bytes: Bytes::read(&c)? }];
             // TF32 makes no claim to the bound, and its error is what the row is there to show.
-            if math == Math::Tf32 { Ok(kernel.operation.error(&problem, &c)) } else { judge(c) }
+            let is_judged = math == Math::F32;
+            (multiply, if is_judged { judge(c) } else { Ok(kernel.operation.error(&problem, &c)) })
         }
-        Peer::CudaC => results_of(&plan, &planned.results, theirs).and_then(judge),
+        Peer::CudaC => {
+            let missing = || Error::Unsupported("the kernels in CUDA C were not compiled".into());
+            let module = &cuda_c.ok_or_else(missing)?.module;
+            twin = run::task(kernel, &problem, overrides, Some(StandIn { module, entry: None }));
+            let (theirs, _) = on_gpu::run(gpu, &twin.validate(gpu.info())?)?;
+            (enqueuing(gpu, || twin.work(gpu, &inputs)), results_of(theirs).and_then(judge))
+        }
     };
     let peer_error = match peer_error {
         Ok(error) => error,
         Err(Failed(why)) => return Ok(Err(Failed(format!("{} failed: {why}", peer.name())))),
     };
 
+    let times = Timer::new(gpu)?
+        .against([&enqueuing(gpu, || task.work(gpu, &inputs)), &rival], launches)?;
     let rounds = times[0].len();
     let [(seconds, spread), (peer_seconds, peer_spread)] = times.map(median_and_quartiles);
-    let held = plan.buffers.iter().filter(|buffer| !matches!(buffer.role, Role::Input(_)));
     Ok(Ok(Row {
         kernel: kernel.name,
         chosen: chosen.name,
@@ -127,7 +122,7 @@ pub fn measure(
         set,
         inputs: pattern.map_or(values.name(), |pattern| pattern.name()),
         tensor_cores: chosen.tensor_cores,
-        block: plan.launches[0].block,
+        block: launches[0].block,
         peer: peer.name(),
         rounds,
         seconds,
@@ -136,8 +131,8 @@ pub fn measure(
         peer_spread,
         error,
         peer_error,
-        extra_bytes: held.map(|buffer| buffer.bytes()).sum::<usize>() - result_bytes,
-        ptx_hash: fingerprint::of(&plan.launches),
+        extra_bytes: valid.outline.bytes() - input_bytes - result_bytes,
+        ptx_hash: fingerprint::of(launches),
         multiply_adds: kernel
             .operation
             .as_product(shape)
@@ -145,31 +140,41 @@ pub fn measure(
     }))
 }
 
-/// Puts the fallback's launches after those of the kernel that refuses, so that both are timed.
-fn add_fallback(prepared: &mut Prepared, device: &DeviceInfo, case: &Case) -> Result<()> {
-    let Some(refusal) = &prepared.planned.refusal else { return Ok(()) };
-    let Case { element, ref shape, overrides, .. } = *case;
-    let inputs: Vec<_> = (0..case.kernel.operation.usage().inputs.len()).map(BufferId).collect();
-    prepared.kernel = refusal.fallback.choose(device, element, shape)?;
-    let job = Job { device, element, shape, inputs: &inputs, overrides };
-    prepared.planned = prepared.kernel.add_to(&mut prepared.plan, &job)?;
-    Ok(())
+/// cuBLAS's product of two inputs, and the buffer that it goes into.
+pub fn cublas<'a>(
+    gpu: &'a Stream,
+    inputs: &[AnyBuffer],
+    math: Math,
+) -> Result<(Enqueue<'a>, AnyBuffer)> {
+    let (a, b) = (&inputs[0], &inputs[1]);
+    let (element, shape) = (a.element().expect("it holds numbers"), [a.shape()[0], b.shape()[1]]);
+    let c = gpu.allocate("c", element, &shape, Start::Zeros)?;
+    let product = Cublas::new(gpu, [a, b, &c], math == Math::Tf32)?;
+    Ok((Box::new(move || product.multiply()), c))
 }
 
-fn results_of(
-    plan: &Plan,
-    results: &[BufferId],
-    mut outcome: Outcome,
-) -> std::result::Result<Vec<Array>, Failed> {
+/// The driver's own copy, which reads and writes this many bytes in all.
+fn device_copy(gpu: &Stream, bytes_moved: usize) -> Result<Enqueue<'_>> {
+    let allocate = || gpu.allocate("copied", Element::U8, &[bytes_moved / 2], Start::Uninitialised);
+    let (from, to) = (allocate()?, allocate()?);
+    gpu.fill_any(&from, 0x5a)?;
+    Ok(Box::new(move || gpu.copy_any(&from, &to)))
+}
+
+fn results_of(mut outcome: Outcome) -> std::result::Result<Vec<Array>, Failed> {
     outcome.forbid_written_inputs();
     let faults: String = outcome.faults.iter().map(ToString::to_string).collect();
-    take_results(plan, results, &mut outcome).filter(|_| faults.is_empty()).ok_or(Failed(faults))
+    outcome.take_results().filter(|_| faults.is_empty()).ok_or(Failed(faults))
 }
 
 /// The error of results that pass their check.
-fn error_of(problem: &Problem, plan: &Plan, results: &[Array]) -> std::result::Result<f64, Failed> {
+fn error_of(
+    problem: &Problem,
+    launches: &[Launch],
+    results: &[Array],
+) -> std::result::Result<f64, Failed> {
     let (verdict, error) = rayon::join(
-        || problem.check(results, &plan.launches),
+        || problem.check(results, launches),
         || problem.operation.error(problem, results),
     );
     verdict.mismatch.map_or(Ok(error), |mismatch| Err(Failed(mismatch.message)))
@@ -193,7 +198,7 @@ mod tests {
         assert_eq!(median_and_quartiles(times), (3.0, [2.0, 4.0]));
     }
 
-    /// Plans each case of the kept run again, for the same kind of GPU.
+    /// Makes the launches of each case of the kept run again, for the same kind of GPU.
     #[test]
     fn the_kept_run_timed_the_instructions_of_today() {
         let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/bench/h100.json");
@@ -210,19 +215,18 @@ mod tests {
             }) else {
                 continue;
             };
-            // A plan needs the shapes of its inputs, and not their values.
+            // A dry run needs the shapes of its inputs, and not their values.
             let hollow = (kernel.operation.inputs(element, shape).into_iter()).map(|input| Array {
                 element: input.element,
                 shape: input.shape,
                 bytes: Default::default(),
             });
             let problem = Problem::new(kernel.operation, element, shape, hollow.collect());
-            let mut prepared = kernel.prepare(h100.info(), &problem, case.overrides).unwrap();
-            if row["chosen"] != prepared.kernel.name {
-                add_fallback(&mut prepared, h100.info(), &case).unwrap();
-            }
+            let task = run::task(kernel, &problem, case.overrides, None);
+            let dry_run = |stream: &_| task.work(stream, &task.upload(stream)?);
+            let (work, _) = warplab_runtime::Device::dry_run(h100.info(), dry_run).unwrap();
             assert!(
-                row["ptx_hash"] == fingerprint::of(&prepared.plan.launches),
+                row["ptx_hash"] == fingerprint::of(&work.launches),
                 "`{}` in {element} at {shape:?} has changed since it was timed: see docs/performance.md",
                 kernel.name
             );
@@ -234,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_wrong_result_gets_no_figure() {
-        let element = crate::scalar::Element::F32;
+        let element = Element::F32;
         let problem = Problem::random(
             crate::ops::matmul::FASTEST.operation,
             element,
@@ -243,7 +247,7 @@ mod tests {
             0,
         );
         let zeros = [Array::zeroed(element, &[2, 2]).unwrap()];
-        let Err(Failed(why)) = error_of(&problem.unwrap(), &Plan::default(), &zeros) else {
+        let Err(Failed(why)) = error_of(&problem.unwrap(), &[], &zeros) else {
             panic!("zeros passed for a product");
         };
         assert!(why.starts_with("c[0][0] is 0"), "{why}");

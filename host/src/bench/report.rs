@@ -45,7 +45,10 @@ impl Report {
                 Ok(Ok(row)) => report.lists.entry(case.list).or_default().push(row),
                 Ok(Err(Failed(why))) => report.failed.push(format!("{name}: {why}")),
                 Err(error) => {
-                    let is_a_limit = matches!(error, Error::Invalid(_) | Error::Unsupported(_));
+                    let is_a_limit = matches!(
+                        error,
+                        Error::Invalid(_) | Error::Unsupported(_) | Error::OutOfMemory(_)
+                    );
                     let list = if is_a_limit { &mut report.skipped } else { &mut report.failed };
                     list.push(format!("{name}: {error}"));
                     errors.push(error);

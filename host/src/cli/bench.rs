@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use warplab_runtime::Stream;
+use warplab_runtime::raw::Fusing;
+
 use super::args::inputs;
 use super::args::ptx::{PtxArgs, UserPtx};
 use super::args::shape::ShapeArgs;
 use super::args::values::{Sides, element, kernel_name, sides};
-use crate::backend::Backend;
-use crate::bench::{self, Case, CudaC, MAIN_LIST, Peer, Report, Row, Summary};
+use crate::bench::{self, Case, CudaC, MAIN_LIST, Peer, Report, Row, Summary, library};
 use crate::catalogue::KERNELS;
-use crate::cuda::Gpu;
+use crate::cuda::cublas_version;
+use crate::device::{driver_version, open_gpu};
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Kernel, Overrides};
 use crate::run::StandIn;
@@ -30,6 +33,9 @@ pub struct Args {
     /// Only this type
     #[arg(long = "type", value_name = "TYPE", value_parser = element())]
     element: Option<Element>,
+    /// Only the rows that go through the library: its functions, a typed launch, and host arrays
+    #[arg(long, conflicts_with_all = ["kernels", "element"])]
+    library: bool,
     /// Which random inputs, and which random shapes for matmul
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -47,18 +53,18 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     }
     let (ptx, _) = args.ptx.load(reply)?;
     let stand_in = ptx.as_ref().map(UserPtx::stand_in);
-    let mut cases = cases(args, stand_in)?;
-    let gpu = Gpu::open().map_err(|why| {
+    let mut cases = if args.library { Vec::new() } else { cases(args, stand_in)? };
+    let gpu = open_gpu(Fusing::Allowed).map_err(|why| {
         Error::Unsupported(format!("bench needs a GPU, and {why}; `--estimate` works without one"))
     })?;
     if args.kernels.is_empty() {
-        cases.retain(|case| case.kernel.needs.met_by(gpu.info()));
+        cases.retain(|case| case.kernel.needs.met_by(gpu.info().sm));
     }
     reply.set("backend", "gpu");
     reply.set("device", &gpu.info().name);
-    let mut versions = BTreeMap::from([("driver", Gpu::driver_version()?)]);
+    let mut versions = BTreeMap::from([("driver", driver_version()?)]);
     if cases.iter().any(|case| matches!(case.peer, Peer::Cublas(..))) {
-        versions.insert("cuBLAS", Gpu::cublas_version()?);
+        versions.insert("cuBLAS", cublas_version()?);
     }
     let mut cuda_c = None;
     if cases.iter().any(|case| case.peer == Peer::CudaC) {
@@ -83,7 +89,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     progress.clear();
     let report = report?;
 
-    for (name, rows) in &report.lists {
+    for (name, rows) in report.lists.iter().filter(|_| !args.library) {
         reply.paragraph(table(
             [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(cells)),
             4..,
@@ -97,6 +103,10 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         reply.paragraph(table([headings.map(String::from)].into_iter().chain(rows), 2..));
         reply.set("sets", summaries);
     }
+    let mut timed = cases.len() - report.skipped.len();
+    if args.kernels.is_empty() && args.element.is_none() {
+        timed += through_the_library(&gpu, args.seed, &mut versions, reply)?;
+    }
     for skipped in &report.skipped {
         reply.note(format!("skipping {skipped}"));
     }
@@ -106,12 +116,51 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         versions.iter().map(|(name, version)| format!("{name} {version}")).collect();
     reply.fact("versions", named.join(", "));
     reply.set("versions", versions);
-    let timed = count(cases.len() - report.skipped.len(), "case");
+    let timed = count(timed, "case");
     match report.failed.is_empty() {
         true => reply.verdict(true, format!("{timed}, each checked")),
         false => reply.verdict(false, format!("no figure for {}", report.failed.join("; for "))),
     }
     Ok(())
+}
+
+/// Returns how many rows there are.
+fn through_the_library(
+    gpu: &Stream,
+    seed: u64,
+    versions: &mut BTreeMap<&str, String>,
+    reply: &mut Reply,
+) -> Result<usize> {
+    let mut rows = library::operations(gpu, seed)?;
+    rows.push(library::typed_launch(gpu)?);
+    match library::host_arrays(gpu, seed) {
+        Ok((version, more)) => {
+            versions.insert("PyTorch", version);
+            rows.extend(more);
+        }
+        Err(Error::Unsupported(why)) => {
+            reply.note(format!("skipping the comparison with PyTorch: {why}"))
+        }
+        Err(error) => return Err(error),
+    }
+    let headings =
+        ["through the library", "input", "size", "peer", "time, µs", "peer, µs", "peer / ours"];
+    let cells = rows.iter().map(|row| {
+        let [ours, theirs] = [row.seconds, row.peer_seconds].map(|it| format!("{:.2}", it * 1e6));
+        let (what, ratio) = (row.what.to_owned(), format!("{:.3}", row.peer_seconds / row.seconds));
+        [
+            what,
+            row.element.clone(),
+            shape_text(&row.shape),
+            row.peer.to_owned(),
+            ours,
+            theirs,
+            ratio,
+        ]
+    });
+    reply.paragraph(table([headings.map(String::from)].into_iter().chain(cells), 4..));
+    reply.set("library", &rows);
+    Ok(rows.len())
 }
 
 fn cases(args: &Args, stand_in: Option<StandIn>) -> Result<Vec<Case>> {

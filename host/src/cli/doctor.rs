@@ -1,12 +1,13 @@
 //! `doctor`: what this machine has, and what to do about the rest.
 
 use serde_json::json;
+use warplab_runtime::raw::{
+    DeviceInfo, Fusing, HAS_GPU_BACKEND, driver_is_too_old, gpu_is_too_old,
+};
 
-use crate::backend::Backend;
-use crate::cuda::{self, Gpu};
-use crate::device::{driver_is_too_old, gpu_is_too_old};
+use crate::cuda::cublas_version;
+use crate::device::{driver_version, open_gpu};
 use crate::error::Result;
-use crate::plan::DeviceInfo;
 use crate::units::Size;
 use crate::views::reply::{BAD, GOOD, Reply};
 
@@ -21,8 +22,8 @@ const NO_BACKEND: &str = "To use a GPU, build warplab on x86-64 Linux, with its 
 /// Always passes: the simulator needs nothing that this looks for.
 pub fn run(reply: &mut Reply) -> Result<()> {
     // What was found, and why it is too old, if it is.
-    let driver = Gpu::driver_version().map(|version| (driver_is_too_old(&version), version));
-    let gpu = Gpu::open().map(|gpu| {
+    let driver = driver_version().map(|version| (driver_is_too_old(&version), version));
+    let gpu = open_gpu(Fusing::Forbidden).map(|gpu| {
         let DeviceInfo { name, sm, sm_count, memory_bytes, .. } = gpu.info();
         let found = format!("{name}, sm_{sm}, {sm_count} SMs, {}", Size(*memory_bytes));
         (gpu_is_too_old(gpu.info()), found)
@@ -32,7 +33,7 @@ pub fn run(reply: &mut Reply) -> Result<()> {
             "gpu",
             "kernels run on the GPU; `--backend sim` checks them for races and other faults",
         ),
-        _ if !cuda::IS_BUILT_IN => ("sim", "kernels run in the simulator; only `bench` cannot run"),
+        _ if !HAS_GPU_BACKEND => ("sim", "kernels run in the simulator; only `bench` cannot run"),
         _ => (
             "sim",
             "kernels run in the simulator, which needs none of these; only `bench` cannot run",
@@ -41,10 +42,10 @@ pub fn run(reply: &mut Reply) -> Result<()> {
     let findings = [
         ("driver", driver, NO_DRIVER),
         ("GPU", gpu, NO_GPU),
-        ("cuBLAS", Gpu::cublas_version().map(|version| (None, version)), NO_CUBLAS),
+        ("cuBLAS", cublas_version().map(|version| (None, version)), NO_CUBLAS),
     ];
     for (name, finding, advice) in findings {
-        let advice = if cuda::IS_BUILT_IN { advice } else { NO_BACKEND };
+        let advice = if HAS_GPU_BACKEND { advice } else { NO_BACKEND };
         let field = name.to_lowercase();
         match finding {
             Ok((Some(why), _)) => {
@@ -58,7 +59,7 @@ pub fn run(reply: &mut Reply) -> Result<()> {
             }
             Err(cause) => {
                 // With no backend all three have one cause, which is said once.
-                if cuda::IS_BUILT_IN || name == "GPU" {
+                if HAS_GPU_BACKEND || name == "GPU" {
                     reply.fact(name, format!("{BAD}missing{BAD:#}: {cause}"));
                     reply.fact("", advice);
                 }

@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let device = args.backend.open(Default::default(), reply)?;
-    let runs_here = |kernel: &Kernel| kernel.needs.met_by(device.info());
+    let runs_here = |kernel: &Kernel| kernel.needs.met_by(device.info().sm);
     let heading = ["kernel", "types", "flags", "runs here", "what it does"].map(str::to_owned);
     let rows = KERNELS.iter().map(|kernel| {
         let here =

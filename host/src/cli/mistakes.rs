@@ -46,9 +46,8 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     reply.paragraph(format!("{BOLD}{title}{BOLD:#}"));
     reply.paragraph(explanation);
 
-    let plan = mistake.plan();
-    let outcome = session.device.run(&plan)?;
-    let ran = Ran::of(&plan, &outcome);
+    let outcome = session.device.run(&mistake.task(&mistake.arrays()))?;
+    let ran = Ran::of(&outcome);
     session.print_course(&ran, reply)?;
     session.print_findings(&ran, reply);
     reply.fact("source", mistake.file());

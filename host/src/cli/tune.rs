@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+use warplab_runtime::raw::Fusing;
 
-use crate::cuda::Gpu;
+use crate::device::open_gpu;
 use crate::error::{Error, Result};
 use crate::files::Output;
 use crate::ops::random::{self, Values};
@@ -35,7 +36,7 @@ pub enum Step {
     Fit {
         /// What `measure` wrote
         file: PathBuf,
-        /// In a checkout, host/src/ops/matmul/tuned/cost/rates.rs
+        /// In a checkout, host/ops/src/matmul/cost/rates.rs
         #[arg(long)]
         out: PathBuf,
     },
@@ -49,7 +50,7 @@ pub fn run(step: &Step, reply: &mut Reply) -> Result<()> {
 }
 
 fn measure(path: &Path, seed: u64, seconds: u64, reply: &mut Reply) -> Result<()> {
-    let gpu = Gpu::open()?;
+    let gpu = open_gpu(Fusing::Allowed)?;
     let cannot_write = |error| Error::Invalid(format!("cannot write {}: {error}", path.display()));
     let mut file = OpenOptions::new().create(true).append(true).open(path).map_err(cannot_write)?;
     let values = |element| random::array(element, &[shapes::MAX_ELEMENTS], Values::Normal, seed, 0);

@@ -138,7 +138,7 @@ fn work(
             (None, Some(ptx)) => ptx.stand_in().likely_types(kernel),
             (None, None) => kernel.types.to_vec(),
         };
-        let runs = named || kernel.needs.met_by(device.info());
+        let runs = named || kernel.needs.met_by(device.info().sm);
         let types = if runs { &types[..] } else { &[] };
         work.push((kernel, verify::cases_on(device, kernel, types, overrides, ptx.is_some())));
     }

@@ -1,58 +1,42 @@
-//! Stands in for the GPU backend where that is left out.
+//! Stands in for the folder where the GPU backend is left out. With no GPU to open, little of it is reached.
 
-use crate::backend::{Backend, Contest, Outcome, Rival};
+use warplab_runtime::Stream;
+use warplab_runtime::raw::{AnyBuffer, Launch};
+
 use crate::error::{Error, Result};
-use crate::plan::DeviceInfo;
-use crate::scalar::Element;
-use crate::validate::ValidPlan;
-
-pub const IS_BUILT_IN: bool = false;
-
-/// There can be none.
-pub enum Gpu {}
 
 fn left_out<T>() -> Result<T> {
-    let why = if cfg!(feature = "cuda") {
-        "exists only on x86-64 Linux"
-    } else {
-        "needs the feature `cuda`"
-    };
-    Err(Error::Unsupported(format!("this build has no GPU backend, which {why}")))
+    Err(Error::Unsupported("this build has no GPU backend".into()))
 }
 
-impl Gpu {
-    pub fn open() -> Result<Self> {
+pub fn cublas_version() -> Result<String> {
+    left_out()
+}
+
+pub fn capture_printing<T>(launch_and_wait: impl FnOnce() -> T) -> Result<(T, String)> {
+    Ok((launch_and_wait(), String::new()))
+}
+
+pub struct Cublas<'a>(std::marker::PhantomData<&'a ()>);
+
+impl<'a> Cublas<'a> {
+    pub fn new(_: &'a Stream, _: [&AnyBuffer; 3], _allows_tf32: bool) -> Result<Self> {
         left_out()
     }
 
-    pub fn driver_version() -> Result<String> {
+    pub fn multiply(&self) -> Result<()> {
         left_out()
-    }
-
-    pub fn cublas_version() -> Result<String> {
-        left_out()
-    }
-
-    pub fn time(&self, _: &ValidPlan, _: Rival) -> Result<Contest> {
-        match *self {}
-    }
-
-    pub fn time_beside_cublas(
-        &self,
-        _: &[ValidPlan],
-        _: Element,
-        _: [usize; 3],
-    ) -> Result<Vec<Vec<f64>>> {
-        match *self {}
     }
 }
 
-impl Backend for Gpu {
-    fn info(&self) -> &DeviceInfo {
-        match *self {}
+pub enum BareLaunch {}
+
+impl BareLaunch {
+    pub fn new(_: Launch, _: [AnyBuffer; 3]) -> Result<Self> {
+        left_out()
     }
 
-    fn run(&self, _: &ValidPlan) -> Result<Outcome> {
+    pub fn with<T>(&self, _: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<T>) -> Result<T> {
         match *self {}
     }
 }

@@ -4,16 +4,12 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
-use cust::memory::DeviceBuffer;
-use cust::stream::Stream;
 use cust::sys::{CUdeviceptr, CUstream};
 use libloading::Library;
+use warplab_runtime::Stream;
+use warplab_runtime::raw::{AnyBuffer, Start};
 
-use super::loaded::{LoadedPlan, Work, allocate, read};
-use crate::backend::Math;
-use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::plan::BufferId;
 use crate::scalar::Element;
 
 const NAMES: [&str; 3] = ["libcublas.so.13", "libcublas.so.12", "libcublas.so"];
@@ -99,58 +95,52 @@ pub fn version() -> Result<String> {
     Ok(parts.map(|part| part.to_string()).join("."))
 }
 
-/// cuBLAS's product of a loaded plan's inputs, into an output of its own.
-pub struct Product<'a> {
+/// cuBLAS's C = A × B, on a stream that is the only one to use those buffers.
+pub struct Cublas<'a> {
     api: &'static Api,
     handle: Handle,
-    plan: &'a LoadedPlan<'a>,
-    inputs: [BufferId; 2],
+    stream: &'a Stream,
+    matrices: [AnyBuffer; 3],
     element: c_int,
     compute: c_int,
     shape: [c_int; 3],
-    output: DeviceBuffer<u8>,
-    workspace: DeviceBuffer<u8>,
+    workspace: AnyBuffer,
 }
 
-impl<'a> Product<'a> {
-    /// `shape` is rows, inner, cols. The output has the type of the inputs.
-    pub fn new(
-        plan: &'a LoadedPlan<'a>,
-        inputs: [BufferId; 2],
-        element: Element,
-        shape: [usize; 3],
-        math: Math,
-    ) -> Result<Self> {
-        let [rows, inner, cols] = shape;
-        let sizes = [rows * inner, inner * cols].map(|count| count * element.bytes());
-        assert_eq!(inputs.map(|input| plan.memory(input).len()), sizes);
+impl<'a> Cublas<'a> {
+    /// Every sum is made in f32. With TF32, f32 inputs are first cut to 11 bits, for the tensor cores.
+    pub fn new(stream: &'a Stream, [a, b, c]: [&AnyBuffer; 3], allows_tf32: bool) -> Result<Self> {
+        let shape @ [rows, inner, cols] = [a.shape()[0], a.shape()[1], b.shape()[1]];
+        assert_eq!([b.shape(), c.shape()], [[inner, cols], [rows, cols]]);
+        assert_eq!([b.element(), c.element()], [a.element(); 2]);
         if shape.iter().any(|&side| side == 0 || c_int::try_from(side).is_err()) {
             return Err(Error::Invalid("cuBLAS takes sides from 1 to 2,147,483,647".into()));
         }
         let mut product = Self {
             api: api()?,
             handle: ptr::null_mut(),
-            plan,
-            inputs,
-            element: match element {
-                Element::F32 => REAL_F32,
-                Element::F16 => REAL_F16,
-                Element::Bf16 => REAL_BF16,
-                other => return Err(Error::Invalid(format!("cuBLAS is not timed on {other}"))),
+            stream,
+            matrices: [a, b, c].map(AnyBuffer::clone),
+            element: match a.element() {
+                Some(Element::F32) => REAL_F32,
+                Some(Element::F16) => REAL_F16,
+                Some(Element::Bf16) => REAL_BF16,
+                _ => return Err(Error::Invalid("cuBLAS is timed on f32, bf16 and f16".into())),
             },
-            compute: match math {
-                Math::F32 => COMPUTE_IN_F32,
-                Math::Tf32 => COMPUTE_IN_TF32,
-            },
+            compute: if allows_tf32 { COMPUTE_IN_TF32 } else { COMPUTE_IN_F32 },
             shape: shape.map(|side| side as c_int),
-            output: allocate(rows * cols * element.bytes(), "cuBLAS's result")?,
-            workspace: allocate(WORKSPACE_BYTES, "cuBLAS's workspace")?,
+            workspace: stream.allocate(
+                "workspace",
+                Element::U8,
+                &[WORKSPACE_BYTES],
+                Start::Uninitialised,
+            )?,
         };
-        let (api, workspace) = (product.api, product.workspace.as_device_ptr().as_raw());
+        let (api, workspace) = (product.api, product.workspace.address());
         // SAFETY: the stream and the workspace outlive the handle, which `drop` destroys.
         unsafe {
             check((api.create)(&mut product.handle), "start cuBLAS")?;
-            check((api.set_stream)(product.handle, plan.stream.as_inner()), "set cuBLAS's stream")?;
+            check((api.set_stream)(product.handle, stream.as_raw().cast()), "set cuBLAS's stream")?;
             let granted = (api.set_workspace)(product.handle, workspace, WORKSPACE_BYTES);
             check(granted, "give cuBLAS its workspace")?;
             let set = (api.set_math_mode)(product.handle, NO_REDUCED_PRECISION_SUMS);
@@ -159,22 +149,12 @@ impl<'a> Product<'a> {
         Ok(product)
     }
 
-    /// Multiplies once, and reads the result back.
-    pub fn run(&self) -> Result<Bytes> {
-        self.enqueue(&self.plan.stream)?;
-        self.plan.wait()?;
-        read(&self.output)
-    }
-}
-
-impl Work for Product<'_> {
-    fn enqueue(&self, stream: &Stream) -> Result<()> {
-        assert_eq!(stream.as_inner(), self.plan.stream.as_inner(), "the handle has one stream");
-        let [a, b] = self.inputs.map(|input| self.plan.memory(input).as_device_ptr().as_raw());
-        let (c, ty) = (self.output.as_device_ptr().as_raw(), self.element);
+    /// Puts the product on the stream.
+    pub fn multiply(&self) -> Result<()> {
+        let ([a, b, c], ty) = (self.matrices.each_ref().map(AnyBuffer::address), self.element);
         let [rows, inner, cols] = self.shape;
         // cuBLAS is column-major, and sees each matrix transposed. So ask it for Cᵀ = Bᵀ × Aᵀ.
-        // SAFETY: `new` held the three buffers to this shape, and they outlive `self`.
+        // SAFETY: `new` held the three buffers to this shape, and `drop` waits before it lets go of them.
         #[rustfmt::skip]
         let status = unsafe {
             (self.api.gemm)(
@@ -188,8 +168,10 @@ impl Work for Product<'_> {
     }
 }
 
-impl Drop for Product<'_> {
+impl Drop for Cublas<'_> {
     fn drop(&mut self) {
+        // After a failure nothing is running.
+        self.stream.synchronize().ok();
         if !self.handle.is_null() {
             // SAFETY: the handle came from `create`, and is not used again.
             unsafe { (self.api.destroy)(self.handle) };

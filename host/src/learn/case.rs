@@ -5,28 +5,29 @@ use std::sync::Arc;
 use ndarray::{ArrayRef, Dimension, IntoDimension};
 use warplab_estimate::Views;
 use warplab_ptx::Module;
+use warplab_runtime::raw::{Arg, Launch, Start};
 use warplab_sim::Fault;
 
 use super::budget::{Cost, Spent};
 use crate::array::Array;
-use crate::backend::Outcome;
 use crate::expected::{Expected, Tolerance};
 use crate::ops::random::{self, Values};
-use crate::plan::{Arg, BufferId, Plan, Role, launch, pointer, usize_arg};
+use crate::outcome::Outcome;
 use crate::scalar::Stored;
+use crate::task::{Given, Task};
 
 const SMALL: &str = "an exercise's arrays are small";
 
 pub struct Buffer {
     pub name: &'static str,
     pub array: Array,
-    role: fn(&[u8]) -> Role,
+    start: fn(&[u8]) -> Start,
 }
 
 impl Buffer {
     /// Whether the kernel is given its values.
     pub fn is_given(&self) -> bool {
-        matches!((self.role)(&[]), Role::Input(_) | Role::Updated(_))
+        matches!((self.start)(&[]), Start::Input(_) | Start::Bytes(_))
     }
 }
 
@@ -45,7 +46,7 @@ pub struct Case {
     /// Which of the drawn cases it is, from 1. The others have 0.
     draw: usize,
     seed: u64,
-    args: Vec<Arg>,
+    args: Vec<Arg<usize>>,
     grid: [u32; 3],
     block: [u32; 3],
     budgets: Vec<(Cost, usize)>,
@@ -81,13 +82,13 @@ impl Case {
         let array =
             random::array(T::ELEMENT, shape.slice(), values, self.seed, stream).expect(SMALL);
         let values = array.values().to_vec();
-        self.pass(Buffer { name, array, role: |bytes| Role::Input(bytes) }, true);
+        self.pass(Buffer { name, array, start: |bytes| Start::Input(bytes) }, true);
         ndarray::Array::from_shape_vec(shape, values).expect("they were drawn in this shape")
     }
 
     /// An `Output` or a `MatrixOutput`, all of which has to be written.
     pub fn output<D: Dimension>(&mut self, name: &'static str, right: &ArrayRef<f32, D>) {
-        self.result(name, right, |_| Role::Output);
+        self.result(name, right, |_| Start::Uninitialised);
     }
 
     /// An `Output` whose elements have to add up to this.
@@ -99,12 +100,12 @@ impl Case {
 
     /// A vector that starts as zeros.
     pub fn zeroed<T: Stored>(&mut self, name: &'static str, right: &ndarray::ArrayRef1<T>) {
-        self.result(name, right, |_| Role::Zeroed);
+        self.result(name, right, |_| Start::Zeros);
     }
 
     /// Has the kernel turn the last input into this.
     pub fn in_place(&mut self, right: &ndarray::ArrayRef1<f32>) {
-        self.buffers.last_mut().expect("an input comes first").role = |bytes| Role::Updated(bytes);
+        self.buffers.last_mut().expect("an input comes first").start = |bytes| Start::Bytes(bytes);
         self.expect(right);
     }
 
@@ -112,10 +113,10 @@ impl Case {
         &mut self,
         name: &'static str,
         right: &ArrayRef<T, D>,
-        role: fn(&[u8]) -> Role,
+        start: fn(&[u8]) -> Start,
     ) {
         let array = Array::zeroed(T::ELEMENT, right.shape()).expect(SMALL);
-        self.pass(Buffer { name, array, role }, right.ndim() == 1);
+        self.pass(Buffer { name, array, start }, right.ndim() == 1);
         self.expect(right);
     }
 
@@ -125,17 +126,17 @@ impl Case {
     }
 
     fn pass(&mut self, buffer: Buffer, with_length: bool) {
-        self.args.push(pointer(BufferId(self.buffers.len()), 0));
-        self.args.extend(with_length.then(|| usize_arg(buffer.array.len())));
+        self.args.push(Arg::Pointer(self.buffers.len(), 0));
+        self.args.extend(with_length.then(|| Arg::size(buffer.array.len())));
         self.buffers.push(buffer);
     }
 
     pub fn sizes(&mut self, sizes: &[usize]) {
-        self.args.extend(sizes.iter().copied().map(usize_arg));
+        self.args.extend(sizes.iter().copied().map(Arg::size));
     }
 
     pub fn number(&mut self, number: f32) {
-        self.args.push(Arg::F32(number));
+        self.args.push(Arg::of(number));
     }
 
     pub fn launch(&mut self, blocks: usize, threads: usize) {
@@ -154,14 +155,13 @@ impl Case {
     }
 
     /// For the module's one kernel.
-    pub fn plan(&self, module: &Arc<Module>) -> Plan<'_> {
-        let mut plan = Plan { is_counted: !self.budgets.is_empty(), ..Plan::default() };
-        for Buffer { name, array, role } in &self.buffers {
-            plan.add_buffer(name, array.element, &array.shape, role(array.bytes.as_slice()));
-        }
-        let entry = &module.entries[0].name;
-        plan.launches.push(launch(module, entry, self.grid, self.block, self.args.clone()));
-        plan
+    pub fn task(&self, module: &Arc<Module>) -> Task<'_> {
+        let given = self.buffers.iter().map(|it| Given::starting(it.name, &it.array, it.start));
+        let entry = module.entries[0].name.clone();
+        let launch = Launch::new(module, entry, self.grid, self.block, Vec::new());
+        let mut task = Task::launching(given.collect(), launch, self.args.clone());
+        task.is_counted = !self.budgets.is_empty();
+        task
     }
 
     /// What the kernel made and what it should have made, under the name that they go by.

@@ -13,11 +13,10 @@ use super::case::Case;
 use super::exercises::Exercise;
 use super::objection::Objection;
 use super::shortcuts::{Shortcut, UNSAFE};
-use crate::backend::Outcome;
 use crate::crates;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::plan::Plan;
+use crate::outcome::Outcome;
 
 /// Warp instructions before a loop counts as endless.
 const PATIENCE: u64 = 5_000_000;
@@ -53,11 +52,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The case's launch, and what came of it in a simulator that records it for a page.
-    pub fn record(&self, room: usize) -> Result<(Plan<'_>, Outcome)> {
-        let plan = self.case.plan(&self.module);
-        let outcome = simulator(Some(room), self.outcome.seed).run(&plan)?;
-        Ok((plan, outcome))
+    /// What came of the case in a simulator that records it for a page.
+    pub fn record(&self, room: usize) -> Result<Outcome> {
+        simulator(Some(room), self.outcome.seed).run(&self.case.task(&self.module))
     }
 }
 
@@ -120,7 +117,7 @@ pub fn grade(exercise: &Exercise, file: &str, source: &str, ptx: String) -> Resu
 fn run(case: &Case, module: &Arc<Module>, device: &Device) -> Result<Outcome> {
     let judge = |outcome: &Outcome| Vec::from_iter(case.wrong_result(outcome));
     let mut outcome =
-        device.run_judged(&case.plan(module), &judge).map_err(|error| match error {
+        device.run_judged(&case.task(module), &judge).map_err(|error| match error {
             Error::Invalid(_) => error.about("its parameters or its block are not the exercise's"),
             other => other,
         })?;

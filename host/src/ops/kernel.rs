@@ -2,13 +2,17 @@
 
 use std::ops::Range;
 
-use warplab_ptx::launch::{MAX_GRID, volume};
+pub use warplab_ops::ptx::Needs;
+use warplab_ptx::launch::volume;
+use warplab_runtime::Stream;
+use warplab_runtime::raw::{AnyBuffer, DeviceInfo, Launch, Start};
 
 use super::operation::{Operation, Problem};
 use super::random::{Pattern, Values};
 use crate::error::{Error, Result};
-use crate::plan::{BufferId, DeviceInfo, Plan, Role};
 use crate::scalar::Element;
+use crate::task::Given;
+use crate::work::Work;
 
 /// An entry of the catalogue. It states what sets it apart, and takes the rest from a function of
 /// its operation, which has to be told the name, the summary and the method.
@@ -39,37 +43,11 @@ pub struct Kernel {
 }
 
 pub enum Method {
-    /// Adds the results, any scratch buffers and the launches to a plan that holds the inputs.
+    /// Allocates the results and any scratch buffers, and gives the launches that fill them.
     /// No side of the job's shape is zero.
-    Plan(fn(&Job, &mut Plan) -> Result<Planned>),
+    Launch(fn(&Job) -> Result<Work>),
     /// Hands the work to the entry that suits this device, type and shape.
     Choose(fn(&DeviceInfo, Element, &[usize]) -> &'static Kernel),
-}
-
-/// The devices that can run a kernel, by compute capability.
-#[derive(Clone, Copy)]
-pub enum Needs {
-    AtLeast(u32),
-    /// For `sm_90a`, whose instructions later GPUs do not have.
-    Exactly(u32),
-}
-
-impl Needs {
-    pub fn met_by(self, device: &DeviceInfo) -> bool {
-        match self {
-            Self::AtLeast(sm) => device.sm >= sm,
-            Self::Exactly(sm) => device.sm == sm,
-        }
-    }
-}
-
-impl std::fmt::Display for Needs {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::AtLeast(sm) => write!(f, "sm_{sm} or later"),
-            Self::Exactly(sm) => write!(f, "sm_{sm}"),
-        }
-    }
 }
 
 /// A flag that only some kernels take.
@@ -135,64 +113,48 @@ impl Benchmark {
     }
 }
 
-/// A plan, and the entry that made it.
-pub struct Prepared<'a> {
-    pub kernel: &'static Kernel,
-    pub plan: Plan<'a>,
-    pub planned: Planned,
+impl Problem {
+    /// Its inputs, as a task takes them.
+    pub fn given(&self) -> Vec<Given<'_>> {
+        let named = self.operation.usage().inputs.iter().zip(&self.inputs);
+        named.map(|(name, input)| Given::input(name, input)).collect()
+    }
 }
 
 impl Kernel {
-    pub fn prepare<'a>(
+    /// The work on a problem whose inputs are on the device, by the entry that this one chooses.
+    pub fn work(
         &'static self,
-        device: &DeviceInfo,
-        problem: &'a Problem,
+        stream: &Stream,
+        problem: &Problem,
+        inputs: &[AnyBuffer],
         overrides: Overrides,
-    ) -> Result<Prepared<'a>> {
-        let (usage, &Problem { element, ref shape, .. }) = (self.operation.usage(), problem);
-        let kernel = self.choose(device, element, shape)?;
-        let mut plan = Plan::default();
-        let inputs: Vec<_> = (usage.inputs.iter().zip(&problem.inputs))
-            .map(|(name, input)| {
-                plan.add_buffer(
-                    name,
-                    input.element,
-                    &input.shape,
-                    Role::Input(input.bytes.as_slice()),
-                )
-            })
-            .collect();
-        let planned = if shape.contains(&0) {
-            // A grid of no blocks cannot be launched, and a sum of nothing is zero.
-            let results = (usage.results.iter().zip(problem.results()?)).map(|(name, result)| {
-                plan.add_buffer(name, result.element, &result.shape, Role::Zeroed)
-            });
-            Planned { results: results.collect(), refusal: None }
-        } else {
-            kernel.add_to(&mut plan, &Job { device, element, shape, inputs: &inputs, overrides })?
+    ) -> Result<Work> {
+        let Problem { element, ref shape, .. } = *problem;
+        let Method::Launch(work) = self.choose(stream.info(), element, shape)?.method else {
+            unreachable!("`choose` ends at a kernel that launches")
         };
-        Ok(Prepared { kernel, plan, planned })
+        if !shape.contains(&0) {
+            return work(&Job { stream, element, shape, inputs, overrides });
+        }
+        // A grid of no blocks cannot be launched, and a sum of nothing is zero.
+        let named = self.operation.usage().results.iter().zip(problem.results()?);
+        let zeros =
+            named.map(|(name, it)| stream.allocate(name, it.element, &it.shape, Start::Zeros));
+        Ok(Work::new([], zeros.collect::<Result<Vec<_>>>()?))
     }
 
     /// The entry whose launches a user's kernel gets, when it stands in for this one.
     pub fn for_stand_in(&'static self) -> &'static Kernel {
         match self.method {
             Method::Choose(_) => self.any_tile.unwrap_or(self),
-            Method::Plan(_) => self,
+            Method::Launch(_) => self,
         }
     }
 
     /// Whether a user's kernel that stands in may have a `--tile` of its own.
     pub fn takes_any_tile(&self) -> bool {
         self.takes(Flag::Ptx) && self.any_tile.is_some()
-    }
-
-    /// As [`Method::Plan`], for the entry that does the work.
-    pub fn add_to(&'static self, plan: &mut Plan, job: &Job) -> Result<Planned> {
-        match self.choose(job.device, job.element, job.shape)?.method {
-            Method::Plan(add) => add(job, plan),
-            Method::Choose(_) => unreachable!("`choose` ends at a kernel with a plan"),
-        }
     }
 
     /// Roughly how long the simulator takes on one core.
@@ -225,14 +187,14 @@ impl Kernel {
     ) -> Result<&'static Kernel> {
         let name = self.name;
         self.check_type(element)?;
-        if !self.needs.met_by(device) {
+        if !self.needs.met_by(device.sm) {
             return Err(Error::Unsupported(format!(
                 "`{name}` needs {}, and {} is sm_{}; `--backend sim` can run it",
                 self.needs, device.name, device.sm
             )));
         }
         match self.method {
-            Method::Plan(_) => Ok(self),
+            Method::Launch(_) => Ok(self),
             Method::Choose(choose) => choose(device, element, shape).choose(device, element, shape),
         }
     }
@@ -259,14 +221,14 @@ pub struct Overrides {
     pub tile: Option<[u32; 2]>,
 }
 
-/// What a kernel's plan function works from.
+/// What a kernel's launches follow from.
 pub struct Job<'a> {
-    pub device: &'a DeviceInfo,
+    pub stream: &'a Stream,
     pub element: Element,
     /// As in [`Problem::shape`].
     pub shape: &'a [usize],
-    /// Already in the plan, in the order of the operation's inputs.
-    pub inputs: &'a [BufferId],
+    /// Already on the device, in the order of the operation's inputs.
+    pub inputs: &'a [AnyBuffer],
     pub overrides: Overrides,
 }
 
@@ -276,32 +238,22 @@ impl Job<'_> {
         self.shape.try_into().expect("an operation has a fixed number of sides")
     }
 
+    /// A buffer of the job's type, all of which has to be written.
+    pub fn output(&self, name: &str, shape: &[usize]) -> Result<AnyBuffer> {
+        self.stream.allocate(name, self.element, shape, Start::Uninitialised)
+    }
+
+    /// The launch, on the user's grid if there is one.
+    pub fn regrid(&self, launch: Launch) -> Launch {
+        Launch { grid: self.overrides.grid.unwrap_or(launch.grid), ..launch }
+    }
+
     /// Cuts `count` rows into ranges that one grid each can cover in y. A grid that the user chose
     /// gets them all.
     pub fn slabs(&self, count: usize, per_block: u32) -> Vec<Range<usize>> {
-        let most = self.overrides.grid.map_or(MAX_GRID[1] as usize * per_block as usize, |_| count);
-        (0..count).step_by(most).map(|start| start..count.min(start + most)).collect()
+        match self.overrides.grid {
+            Some(_) => std::iter::once(0..count).collect(),
+            None => warplab_ops::ptx::slabs(count, per_block).collect(),
+        }
     }
-}
-
-/// Where a plan leaves its results, in the operation's order.
-pub struct Planned {
-    pub results: Vec<BufferId>,
-    pub refusal: Option<Refusal>,
-}
-
-impl From<BufferId> for Planned {
-    fn from(result: BufferId) -> Self {
-        Self { results: vec![result], refusal: None }
-    }
-}
-
-/// For a kernel that finds out only on the device whether it can carry its input.
-pub struct Refusal {
-    /// A zeroed buffer. If any of it comes back set, the result is dropped and `fallback` runs.
-    pub flag: BufferId,
-    /// May be an entry that chooses.
-    pub fallback: &'static Kernel,
-    /// Completes "`KERNEL` cannot carry this input: ...".
-    pub reason: &'static str,
 }

@@ -1,7 +1,8 @@
 //! The operations. Each folder has all that is particular to one: how it is asked for, its
-//! reference, and its kernels with their launch plans.
+//! reference, and its kernels with their launches.
 //!
-//! Nothing here knows which backend runs a plan.
+//! The fastest kernels' launches are in the crate `warplab-ops`, beside the library's functions.
+//! Nothing here knows which device it runs on.
 
 pub mod add;
 pub mod histogram;

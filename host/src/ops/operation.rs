@@ -1,13 +1,13 @@
 //! What is computed, as opposed to how.
 
 use rayon::prelude::*;
+use warplab_runtime::raw::Launch;
 
 use super::random::{self, Values};
 use super::shown::Shown;
 use crate::array::{Array, Rank, subscripts};
 use crate::error::Result;
 use crate::limits;
-use crate::plan::Launch;
 use crate::scalar::Element;
 
 /// A `shape` is the problem's, as after `--size`. An `element` is the type that `--type` names.

@@ -18,3 +18,8 @@ pub struct ThreadRecord {
     pub global: u32,
     pub inside: bool,
 }
+
+/// A grid's size in threads.
+pub fn threads_across(grid: [u32; 3], block: [u32; 3]) -> [usize; 3] {
+    std::array::from_fn(|axis| grid[axis] as usize * block[axis] as usize)
+}

@@ -1,13 +1,13 @@
 //! What the sum, the scan, the transpose, the histogram and softmax have in common: one input, and memory as their limit.
 
+use warplab_ops::ptx::row_of;
+use warplab_ops::sizes::streaming::THREADS;
+
 use super::kernel::{Benchmark, Job, Kernel, Method, Needs, Overrides, Shapes};
 use super::operation::{Operation, Problem};
 use crate::array::Array;
 use crate::error::Result;
-use crate::plan::{Arg, Plan, blocks, launch};
-use crate::ptx;
 use crate::scalar::Element;
-use crate::sizes::streaming::THREADS;
 
 /// Around the sizes of a warp, a block, a tile, and a block of blocks.
 #[rustfmt::skip]
@@ -65,21 +65,7 @@ pub fn matrix_shape(sides: &[usize]) -> Option<Vec<usize>> {
     }
 }
 
-/// Launches a row of `count` blocks.
-pub fn launch_blocks(plan: &mut Plan, entry: &str, count: usize, threads: usize, args: &[&[Arg]]) {
-    let (grid, block) = ([blocks(count, 1), 1, 1], [threads as u32, 1, 1]);
-    plan.launches.push(launch(&ptx::STREAMING, entry, grid, block, args.concat()));
-}
-
-/// Launches a kernel that works with any block, as the user may want it.
-pub fn launch_freely(
-    job: &Job,
-    plan: &mut Plan,
-    entry: &str,
-    count: impl Fn(u32) -> u32,
-    args: &[&[Arg]],
-) {
-    let block = job.overrides.block.unwrap_or([THREADS as u32, 1, 1]);
-    let grid = job.overrides.grid.unwrap_or([count(block[0]), 1, 1]);
-    plan.launches.push(launch(&ptx::STREAMING, entry, grid, block, args.concat()));
+/// That of a kernel which works with any block, as the user may want it.
+pub fn any_block(job: &Job) -> [u32; 3] {
+    job.overrides.block.unwrap_or(row_of(THREADS))
 }

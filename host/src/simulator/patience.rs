@@ -75,24 +75,20 @@ pub fn within<T>(
 
 #[cfg(test)]
 mod tests {
-    use warplab_ptx::Module;
+    use warplab_runtime::Device;
+    use warplab_runtime::raw::{Launch, Module};
 
     use super::*;
-    use crate::backend::Backend;
-    use crate::plan::{Plan, launch};
-    use crate::simulator::SimBackend;
-    use crate::validate::ValidPlan;
+    use crate::task::Task;
 
     /// Of a kernel that would count for centuries, with this prediction.
     fn refusal(limit: Duration, predicted: Option<f64>) -> String {
         let ptx = ".version 8.4 .target sm_75 .address_size 64 .entry count() { .reg .b64 n; .reg .pred p;
             mov.u64 n, 1; LOOP: add.u64 n, n, 1; setp.ne.u64 p, n, 0; @p bra LOOP; }";
-        let launches = vec![launch(&Module::parse(ptx).unwrap(), "count", [1; 3], [1; 3], vec![])];
-        let plan = Plan { launches, ..Plan::default() };
-        let work = |settings: &Settings| {
-            let simulator = SimBackend::new(settings.clone());
-            simulator.run(&ValidPlan::new(&plan, simulator.info())?)
-        };
+        let launch = Launch::new(&Module::parse(ptx).unwrap(), "count", [1; 3], [1; 3], vec![]);
+        let task = Task::launching(vec![], launch, vec![]);
+        let valid = task.validate(Device::simulator().info()).unwrap();
+        let work = |settings: &Settings| crate::simulator::run(&valid, settings);
         within(limit, &Settings::default(), |_| predicted, work).err().unwrap().to_string()
     }
 

@@ -1,15 +1,12 @@
-//! Runs a plan again with its blocks, warps and lanes in other orders.
+//! Runs a task again with its blocks, warps and lanes in other orders.
 
 use rayon::prelude::*;
 use warplab_sim::{Fault, FaultKind, Memory, Settings, Target, Watch};
 
-use super::SimBackend;
-use crate::array::Array;
-use crate::backend::{Backend, Outcome};
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::plan::Buffer;
-use crate::validate::ValidPlan;
+use crate::outcome::Outcome;
+use crate::task::ValidTask;
 
 /// The reverse order, and three that are drawn. Each of many cases gets them, so few are enough.
 const UNASKED_SEEDS: u64 = 4;
@@ -39,8 +36,8 @@ impl Schedules {
     }
 
     /// The outcome of the first order that fails, or else that of the run in order.
-    pub fn run(self, valid: &ValidPlan, settings: &Settings, judge: Judge) -> Result<Outcome> {
-        let mut in_order = SimBackend::new(settings.clone()).run(valid)?;
+    pub fn run(self, valid: &ValidTask, settings: &Settings, judge: Judge) -> Result<Outcome> {
+        let mut in_order = super::run(valid, settings)?;
         let count = match self {
             Self::Asked(count) => count,
             Self::WhereOrderMatters if in_order.may_depend_on_order => UNASKED_SEEDS,
@@ -52,9 +49,8 @@ impl Schedules {
         let (watch, show_progress) = (Watch::default(), None);
         let settings = Settings { watch, show_progress, ..settings.clone() };
         let run_under = |seed, in_order: &Outcome| -> Result<_> {
-            let mut other =
-                SimBackend::new(Settings { seed: Some(seed), ..settings.clone() }).run(valid)?;
-            let differences = differences(valid, in_order, &other);
+            let mut other = super::run(valid, &Settings { seed: Some(seed), ..settings.clone() })?;
+            let differences = differences(in_order, &other);
             if other.faults.is_empty() && differences.iter().any(Option::is_some) {
                 other.faults = judge(&other);
             }
@@ -92,7 +88,7 @@ impl Schedules {
             in_order.warnings.extend(new);
         }
         if self == Self::Asked(count) {
-            for (number, buffer) in valid.plan().buffers.iter().enumerate() {
+            for (number, buffer) in valid.outline.buffers.iter().enumerate() {
                 let differing: Vec<_> =
                     runs.iter().filter_map(|run| Some((run.0, run.3[number].as_ref()?))).collect();
                 in_order.warnings.extend(order_dependence(&buffer.name, &differing, count));
@@ -102,19 +98,17 @@ impl Schedules {
     }
 }
 
-/// For each of the plan's buffers.
-fn differences(valid: &ValidPlan, in_order: &Outcome, other: &Outcome) -> Vec<Option<Difference>> {
-    let pairs = in_order.buffers.iter().zip(&other.buffers);
-    let difference = |(buffer, (first, second)): (&Buffer, (&Bytes, &Bytes))| {
+/// For each of the task's buffers.
+fn differences(in_order: &Outcome, other: &Outcome) -> Vec<Option<Difference>> {
+    let (outline, pairs) = (&in_order.outline, in_order.buffers.iter().zip(&other.buffers));
+    let difference = |(place, (first, second)): (usize, (&Bytes, &Bytes))| {
         let byte =
             first.as_slice::<u8>().iter().zip(second.as_slice::<u8>()).position(|(a, b)| a != b)?;
-        let (index, element) = (byte / buffer.element.bytes(), buffer.element);
-        let show = |bytes: &Bytes| {
-            Array { element, shape: buffer.shape.clone(), bytes: bytes.clone() }.show(index)
-        };
+        let index = byte / outline.buffers[place].element_bytes;
+        let show = |bytes: &Bytes| outline.array(place, bytes.clone()).show(index);
         Some((index, show(first), show(second)))
     };
-    valid.plan().buffers.iter().zip(pairs).map(difference).collect()
+    pairs.enumerate().map(difference).collect()
 }
 
 /// `differing` has the seeds under which a buffer differs, of `count`.

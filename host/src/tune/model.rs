@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use warplab_ops::matmul::cost::{self, GROUPS, LIMITS, SCALED_LIMITS, Term, rates};
+
 use super::samples::{Sample, Samples};
-use crate::ops::matmul::tuned::cost::{self, GROUPS, LIMITS, SCALED_LIMITS, Term, rates};
 
 pub struct Model {
     /// Each group's rates, then each group's overlap, then each variant's factors.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use warplab_ops::matmul::{Candidate, cost};
+
 use super::sweep::Sweep;
 use crate::error::{Error, Result};
-use crate::ops::matmul::tuned::{Candidate, cost};
 
 pub struct Sample {
     pub nanoseconds: f64,

@@ -7,16 +7,16 @@ use std::path::Path;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
+use warplab_ops::matmul::{Candidate, Gemm, candidates, cost};
+use warplab_runtime::Stream;
+use warplab_runtime::raw::{DeviceInfo, Start};
 
 use crate::array::Array;
-use crate::backend::Backend;
-use crate::bench::median_and_quartiles;
-use crate::cuda::Gpu;
+use crate::bench::timing::{Timer, enqueuing};
+use crate::bench::{Math, cublas, median_and_quartiles};
 use crate::error::{Error, Result};
-use crate::ops::matmul::tuned::{self, Candidate, Gemm, cost};
-use crate::plan::{DeviceInfo, Plan, Role};
+use crate::ops::matmul::tuned::work_of;
 use crate::reading;
-use crate::validate::ValidPlan;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// How many of the most promising candidates are timed.
@@ -50,7 +50,7 @@ impl Sweep {
         let device =
             DeviceInfo { name: String::new(), sm, sm_count, max_shared_bytes, memory_bytes: 0 };
         let element = self.element.parse().map_err(Error::Invalid)?;
-        let all = tuned::candidates(&device, Gemm::new(&device, element, &shape));
+        let all = candidates(Gemm::new(&device, element, &shape));
         let all: BTreeMap<_, _> = all.into_iter().map(|each| (each.label(), each)).collect();
         let find = |(label, &time): (&String, &u64)| match all.get(label) {
             Some(&candidate) => Ok((candidate, time as f64)),
@@ -70,22 +70,22 @@ pub fn read(path: &Path) -> Result<Vec<Sweep>> {
 }
 
 /// `values` are random numbers of the type to time, enough for either input.
-pub fn measure(gpu: &Gpu, values: &Array, shape: [usize; 3], rng: &mut impl Rng) -> Result<Sweep> {
+pub fn measure(
+    gpu: &Stream,
+    values: &Array,
+    shape: [usize; 3],
+    rng: &mut impl Rng,
+) -> Result<Sweep> {
     let (device, element) = (gpu.info(), values.element);
-    let chosen = shortlist(tuned::candidates(device, Gemm::new(device, element, &shape)), rng);
-    let plan_of = |candidate: &Candidate| {
-        let mut plan = Plan::default();
-        let inputs = [("a", &shape[..2]), ("b", &shape[1..])].map(|(name, sides)| {
-            let bytes = &values.bytes.as_slice()[..sides[0] * sides[1] * element.bytes()];
-            plan.add_buffer(name, element, sides, Role::Input(bytes))
-        });
-        candidate.add_to(&mut plan, inputs);
-        plan
+    let chosen = shortlist(candidates(Gemm::new(device, element, &shape)), rng);
+    let upload = |name, sides: &[usize]| {
+        let bytes = &values.bytes.as_slice()[..sides[0] * sides[1] * element.bytes()];
+        gpu.allocate(name, element, sides, Start::Input(bytes))
     };
-    let plans: Vec<Plan> = chosen.values().map(plan_of).collect();
-    let valid: Vec<_> =
-        plans.iter().map(|plan| ValidPlan::new(plan, device)).collect::<Result<_>>()?;
-    let rounds = gpu.time_beside_cublas(&valid, element, shape)?;
+    let inputs = &[upload("a", &shape[..2])?, upload("b", &shape[1..])?];
+    let mut all = vec![cublas(gpu, inputs, Math::F32)?.0];
+    all.extend(chosen.values().map(|&it| enqueuing(gpu, move || work_of(&it, gpu, inputs))));
+    let rounds = Timer::new(gpu)?.sweep(&all)?;
     let mut times = rounds.into_iter().map(|it| (median_and_quartiles(it).0 * 1e9).round() as u64);
     Ok(Sweep {
         sm: device.sm,

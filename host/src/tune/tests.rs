@@ -2,7 +2,7 @@ use std::path::Path;
 
 use super::model::{Gradient, Model};
 use super::*;
-use crate::ops::matmul::tuned::cost::{self, rates};
+use warplab_ops::matmul::cost::{self, rates};
 
 fn measurements() -> Vec<Sweep> {
     let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/bench/h100-matmul.jsonl");

@@ -1,18 +1,12 @@
-//! Prints a fault or a warning as a compiler does: what happened, the lines, and the usual cure.
+//! Faults and warnings, as text and as JSON.
 
-use std::ops::Range;
-
-use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-use indicatif::HumanCount;
 use serde_json::{Value, json};
-use warplab_ptx::{Location, Module};
-use warplab_sim::{Fault, FaultKind};
+use warplab_ptx::Module;
+use warplab_runtime::report::{self, Level, Mark, Texts};
+use warplab_sim::Fault;
 
 use super::reply::Reply;
 use super::sources::Sources;
-
-/// Wide enough that a line of source is not cut for the sake of the words under it.
-const WIDTH: usize = 200;
 
 /// `module` is the one that locations without a file are in.
 pub fn print(
@@ -53,12 +47,6 @@ pub fn json(faults: &[Fault], sources: &Sources) -> Vec<Value> {
     faults.iter().map(fault_json).collect()
 }
 
-/// A line of source, and the words to put under it.
-pub struct Mark<'a> {
-    pub location: &'a Location,
-    pub label: &'a str,
-}
-
 /// Marks each thread's line, and any `others`.
 pub fn render(
     level: Level,
@@ -68,77 +56,13 @@ pub fn render(
     sources: &Sources,
     ptx: &str,
 ) -> String {
-    let mut group =
-        level.primary_title(&fault.message).id(fault.kind.name()).elements(None::<Origin>);
-
-    // The file with the fault's own line comes first.
-    let of_threads =
-        fault.parties.iter().map(|it| Mark { location: &it.location, label: &it.label });
-    let mut parties: Vec<Mark> = of_threads.chain(others).collect();
-    let home = fault.location.as_ref().map(|location| &location.file);
-    parties.sort_by_key(|party| (Some(&party.location.file) != home, &party.location.file));
-    for in_file in parties.chunk_by(|a, b| a.location.file == b.location.file) {
-        let file = in_file[0].location.file.as_deref();
-        let text = file.map_or(Some(ptx.to_owned()), |file| sources.read(file)).unwrap_or_default();
-        let path = file.unwrap_or(sources.ptx_name());
-        let spans: Option<Vec<_>> =
-            in_file.iter().map(|party| span(&text, party.location)).collect();
-        let Some(spans) = spans else {
-            for party in in_file {
-                group = group.element(Origin::path(path).line(party.location.line as usize));
-                group = group.element(Level::NOTE.message(party.label));
-            }
-            group = group.element(
-                Level::NOTE.message("to see the source here, give its folder with --source"),
-            );
-            continue;
-        };
-        let annotations = in_file.iter().zip(spans).map(|(party, span)| {
-            let is_home = Some(party.location) == fault.location.as_ref();
-            let kind = if is_home { AnnotationKind::Primary } else { AnnotationKind::Context };
-            kind.span(span).label(party.label)
-        });
-        group = group.element(Snippet::source(text).path(path).annotations(annotations));
-    }
-
-    let mut notes = Vec::new();
-    // The message of an unwritten output has its count already.
-    if fault.count > 1 && fault.kind != FaultKind::Unwritten {
-        notes.push(format!("this happened {} times", HumanCount(fault.count)));
-    }
-    if !fault.also_at.is_empty() {
-        let places: Vec<_> = fault.also_at.iter().map(|location| sources.place(location)).collect();
-        let shown = super::table::elide(places.len(), 6)
-            .into_iter()
-            .map(|at| at.map_or("...", |at| &places[at]));
-        notes.push(format!("also at {}", shown.collect::<Vec<_>>().join(", ")));
-    }
-    notes.extend(note);
-    if !notes.is_empty() {
-        group = group.element(Level::NOTE.message(notes.join(", ")));
-    }
-    group = group.elements(fault.cure.map(|cure| Level::HELP.message(cure)));
-    Renderer::styled().term_width(WIDTH).render(&[group])
-}
-
-/// Line tables give only where an expression starts. This takes it on to the first space, comma or
-/// closing bracket that is not inside brackets of its own. Without a column it is the whole line.
-fn span(text: &str, location: &Location) -> Option<Range<usize>> {
-    let lines_before = (location.line as usize).checked_sub(1)?;
-    let line_start: usize = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
-    let line = text[line_start..].lines().next()?.trim_end();
-    let column = (location.column as usize)
-        .checked_sub(1)
-        .and_then(|column| line.char_indices().nth(column));
-    let Some((start, first)) = column else {
-        return Some(line_start + line.len() - line.trim_start().len()..line_start + line.len());
-    };
-    let mut depth = 0;
-    let end = line[start..].find(|character| {
-        depth +=
-            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
-        depth < 0 || depth == 0 && matches!(character, ' ' | ',' | ';')
-    });
-    let length = end.unwrap_or(line.len() - start).max(first.len_utf8());
-    Some(line_start + start..line_start + start + length)
+    let (ptx_name, read) = (sources.ptx_name(), &|file: &str| sources.read(file));
+    let without_source = Some("to see the source here, give its folder with --source");
+    report::render(
+        level,
+        fault,
+        others,
+        note,
+        &Texts { ptx, ptx_name, read, without_source, is_coloured: true },
+    )
 }

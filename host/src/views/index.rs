@@ -1,11 +1,12 @@
 //! Draws the grid from what the threads of `index` recorded.
 
 use serde_json::json;
+use warplab_runtime::raw::Launch;
 
 use super::reply::{ACCENT, BOLD, DIM, Reply, commas, count, dimensions, short_shape};
 use super::table::{MOST_IN_JSON, elide};
 use crate::ops::shown::ThreadRecord;
-use crate::plan::{Launch, threads_across};
+use crate::ops::shown::threads_across;
 use crate::units::shape_text;
 
 const WARP: usize = 32;

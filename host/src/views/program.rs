@@ -2,11 +2,11 @@
 
 use std::process::ExitStatus;
 
-use annotate_snippets::Level;
 use serde_json::{Value, json};
 use warplab_driver::{Finding, Launches, Mention, News, Report};
+use warplab_runtime::report::{Level, Mark};
 
-use super::faults::{self, Mark};
+use super::faults;
 use super::reply::{self, BAD, Reply, Status, count};
 use super::sources::Sources;
 use super::{counters, ran, table};

@@ -1,20 +1,20 @@
-//! A finished run of a plan, and the parts of its account that every command gives.
+//! A finished run of a task, and the parts of its account that every command gives.
 
 use serde_json::{Value, json};
 use warplab_estimate::Views;
 use warplab_ptx::launch::volume;
+use warplab_runtime::raw::Launch;
 use warplab_sim::Fault;
 
 use super::reply::{Reply, count, short_shape};
 use super::sources::Sources;
 use super::{counters, estimate, faults, table, trace};
-use crate::backend::Outcome;
-use crate::plan::{Launch, Plan};
+use crate::outcome::{Outcome, Outline};
 
 const PRINTED_LINES: usize = 1024;
 
 pub struct Ran<'a> {
-    pub plan: &'a Plan<'a>,
+    pub outline: &'a Outline,
     pub printed: &'a str,
     pub faults: &'a [Fault],
     pub warnings: &'a [Fault],
@@ -26,9 +26,9 @@ pub struct Ran<'a> {
 }
 
 impl<'a> Ran<'a> {
-    pub fn of(plan: &'a Plan<'a>, outcome: &'a Outcome) -> Self {
-        let Outcome { printed, faults, warnings, views, is_sample, .. } = outcome;
-        Self { plan, printed, faults, warnings, views, agreement: None, is_sample: *is_sample }
+    pub fn of(outcome: &'a Outcome) -> Self {
+        let Outcome { outline, printed, faults, warnings, views, is_sample, .. } = outcome;
+        Self { outline, printed, faults, warnings, views, agreement: None, is_sample: *is_sample }
     }
 
     /// What the kernel printed, and its trace. These come before the result.
@@ -43,7 +43,7 @@ impl<'a> Ran<'a> {
             reply.paragraph(shown.join("\n"));
         }
         if let Some(trace) = &self.views.trace {
-            trace::print(trace, self.plan, one_block, reply);
+            trace::print(trace, self.outline, one_block, reply);
         }
     }
 
@@ -55,14 +55,14 @@ impl<'a> Ran<'a> {
         if let Some(counters) = &self.views.counters {
             counters::print(counters, sources, reply);
         }
-        let module = self.plan.launches.first().map(|launch| &*launch.module);
+        let module = self.outline.work.launches.first().map(|launch| &*launch.module);
         faults::print(self.warnings, self.faults, sources, module, reply);
         reply.set("faults", faults::json(self.faults, sources));
         reply.set("warnings", faults::json(self.warnings, sources));
     }
 
     pub fn print_launches(&self, reply: &mut Reply) {
-        let launches = &self.plan.launches;
+        let launches = &self.outline.work.launches;
         reply.set("launches", launches.iter().map(launch_json).collect::<Vec<_>>());
         let named =
             |number: usize| format!("{}: {}", launches[number].entry, describe(&launches[number]));

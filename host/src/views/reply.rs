@@ -38,7 +38,11 @@ impl Status {
     }
 
     pub fn of(error: &Error) -> Self {
-        if matches!(error, Error::Invalid(_)) { Self::Invalid } else { Self::Unsupported }
+        if matches!(error, Error::Invalid(_) | Error::OutOfMemory(_)) {
+            Self::Invalid
+        } else {
+            Self::Unsupported
+        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! Prints an operation's results, in the forms that it asks for.
 
+use warplab_runtime::raw::Launch;
+
 use super::reply::Reply;
 use super::{index, table};
 use crate::array::Array;
 use crate::ops::operation::Problem;
 use crate::ops::shown::Shown;
-use crate::plan::Launch;
 
 pub fn print(problem: &Problem, results: &[Array], launches: &[Launch], reply: &mut Reply) {
     for shown in problem.operation.show(problem, results) {

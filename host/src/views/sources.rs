@@ -38,7 +38,7 @@ impl Sources {
 
     /// `file:line`, where the file is the PTX if that has no line tables.
     pub fn place(&self, location: &Location) -> String {
-        format!("{}:{}", location.file.as_deref().unwrap_or(self.ptx_name()), location.line)
+        warplab_runtime::report::place(location, self.ptx_name())
     }
 
     /// The same without the folders.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::reply::json_number;
 use crate::array::Array;
 use crate::scalar::Number;
+pub use crate::units::elide;
 use crate::units::shape_text;
 
 const MOST_ROWS: usize = 16;
@@ -32,15 +33,6 @@ pub fn table(
 
 pub fn indent(text: &str) -> String {
     text.lines().map(|line| format!("  {line}\n")).collect()
-}
-
-/// `0..count`, or its two ends with `None` between them if there are more than `most`.
-pub fn elide(count: usize, most: usize) -> Vec<Option<usize>> {
-    if count <= most {
-        return (0..count).map(Some).collect();
-    }
-    let end = most / 2;
-    (0..end).map(Some).chain([None]).chain((count - end..count).map(Some)).collect()
 }
 
 /// The array under its name, shape and type. A large one shows its corners.

@@ -8,11 +8,11 @@ use warplab_sim::{ElementValue, MultiplyAdd, Store, Thread, Trace};
 use super::reply::{BOLD, Reply, commas, count, dimensions, json_number};
 use super::table::table;
 use crate::array::subscripts;
-use crate::plan::Plan;
+use crate::outcome::Outline;
 use crate::scalar::Element;
 
-pub fn print(trace: &Trace, plan: &Plan, one_block: bool, reply: &mut Reply) {
-    let view = View { plan };
+pub fn print(trace: &Trace, outline: &Outline, one_block: bool, reply: &mut Reply) {
+    let view = View { outline };
     let ((text, rows), total) = match trace.multiply_adds.is_empty() {
         true => (view.stores(&trace.stores), trace.total_stores),
         false => (view.products(&trace.multiply_adds), trace.total_multiply_adds),
@@ -38,7 +38,7 @@ pub fn print(trace: &Trace, plan: &Plan, one_block: bool, reply: &mut Reply) {
 }
 
 struct View<'a> {
-    plan: &'a Plan<'a>,
+    outline: &'a Outline,
 }
 
 impl View<'_> {
@@ -101,7 +101,7 @@ impl View<'_> {
             groups.push(if is_alone { 0 } else { pass });
 
             let (row, column) = self.row_and_column(target);
-            let is_vector = self.plan.buffers[target.buffer].shape.len() < 2;
+            let is_vector = self.outline.buffers[target.buffer].shape.len() < 2;
             let (i, j) = if is_vector { (column, None) } else { (row, Some(column)) };
             let source =
                 |number: usize| sources.get(number).map(|source| json_number(source.value));
@@ -116,19 +116,19 @@ impl View<'_> {
     }
 
     fn row_and_column(&self, at: ElementValue) -> (usize, usize) {
-        let width = self.plan.buffers[at.buffer].shape.last().map_or(1, |&width| width.max(1));
+        let width = self.outline.buffers[at.buffer].shape.last().map_or(1, |&width| width.max(1));
         (at.index / width, at.index % width)
     }
 
     fn name(&self, at: ElementValue) -> String {
-        let buffer = &self.plan.buffers[at.buffer];
+        let buffer = &self.outline.buffers[at.buffer];
         format!("{}{}", buffer.name, subscripts(&buffer.shape, at.index))
     }
 
     /// With no more digits than the buffer's type has.
     fn number(&self, value: f64, buffer: usize) -> String {
-        let text = match self.plan.buffers[buffer].element {
-            Element::F32 | Element::F16 | Element::Bf16 => format!("{:?}", value as f32),
+        let text = match self.outline.buffers[buffer].element {
+            Some(Element::F32 | Element::F16 | Element::Bf16) => format!("{:?}", value as f32),
             _ => format!("{value:?}"),
         };
         text.strip_suffix(".0").unwrap_or(&text).to_owned()
@@ -137,7 +137,7 @@ impl View<'_> {
     /// The block and the thread, each with as many coordinates as the launches have.
     fn who(&self, Thread { block, thread }: Thread) -> [String; 2] {
         let (of_grid, of_block) =
-            self.plan.launches.iter().fold((1, 1), |(grid, block), launch| {
+            self.outline.work.launches.iter().fold((1, 1), |(grid, block), launch| {
                 (dimensions(&launch.grid).max(grid), dimensions(&launch.block).max(block))
             });
         [commas(&block[..of_grid]), commas(&thread[..of_block])]

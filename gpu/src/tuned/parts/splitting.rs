@@ -38,6 +38,14 @@ pub struct OutOfRange {
     pub bf16: u32,
 }
 
+impl OutOfRange {
+    /// The GEMM is then left to `fused_split`.
+    #[inline(always)]
+    pub fn fits_nothing(self) -> bool {
+        self.f16 != 0 && self.bf16 != 0
+    }
+}
+
 /// The bits of two magnitudes, which compare as the magnitudes do. The least is negated, so that
 /// both only ever rise from zero, and a value of zero changes neither.
 #[derive(Clone, Copy)]
@@ -204,7 +212,7 @@ pub unsafe fn choose_scales(
     }
 }
 
-/// Sets `refused` if neither kind of parts can hold the input, and then does nothing else.
+/// Does nothing if neither kind of parts can hold the input.
 ///
 /// # Safety
 /// As for [`survey_lines`], after `choose_scales`. Each part that there is room for can hold its
@@ -215,7 +223,6 @@ pub unsafe fn split_values(
     b: *const f32,
     out_of_range: *const OutOfRange,
     factors: *const f32,
-    refused: *mut u32,
     a_high: *mut u16,
     b_high: *mut u16,
     a_middle: *mut u16,
@@ -230,11 +237,7 @@ pub unsafe fn split_values(
     let share = Share::new(thread::grid_dim_x() - 1 - thread::block_idx_x(), a, b, [m, k, n]);
     dependent_launch::wait_for_prior_grid();
     let out_of_range = *out_of_range;
-    let nothing_fits = out_of_range.f16 != 0 && out_of_range.bf16 != 0;
-    if thread::block_idx_x() == 0 && thread::thread_idx_x() == 0 {
-        *refused = nothing_fits.into();
-    }
-    if nothing_fits {
+    if out_of_range.fits_nothing() {
         return;
     }
     let mut values = share.load();

@@ -26,3 +26,8 @@ pub fn open(_: Option<Queue>, _: Fusing) -> Result<(Box<dyn Backend>, DeviceInfo
 pub fn driver_version() -> Result<String> {
     left_out()
 }
+
+/// Whether the driver is that of `warplab exec`.
+pub fn driver_is_simulated() -> bool {
+    false
+}

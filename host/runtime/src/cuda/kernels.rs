@@ -72,7 +72,8 @@ impl Kernels {
         let kernel = match kernels.entry(place) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let alone = is_alone.then(|| self.compiler.compile(only_the_kernel(launch).into()));
+                let alone = is_alone
+                    .then(|| self.compiler.compile(module.with_only(&launch.entry().name).into()));
                 let alone = alone.transpose()?;
                 let compiled = match &alone {
                     Some(alone) => alone,
@@ -168,16 +169,6 @@ impl Compiler {
             _ => Error::Unsupported(message),
         }
     }
-}
-
-/// Its module's text without the other entries, of which dozens would take the driver seconds.
-fn only_the_kernel(launch: &ValidLaunch) -> String {
-    let (module, mut text, mut passed) = (launch.module(), String::new(), 0);
-    for other in module.entries.iter().filter(|other| other.name != launch.entry().name) {
-        text += &module.text[passed..other.span.start];
-        passed = other.span.end;
-    }
-    text + &module.text[passed..]
 }
 
 fn find(compiled: &Compiled, launch: &ValidLaunch) -> Result<Handle> {

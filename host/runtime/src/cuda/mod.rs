@@ -23,6 +23,7 @@ use crate::backend::{
 };
 use crate::error::Result;
 use driver::Checked;
+pub use driver::is_simulated as driver_is_simulated;
 use kernels::Kernels;
 use opening::Context;
 pub use opening::driver_version;

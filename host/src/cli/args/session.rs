@@ -206,7 +206,7 @@ impl Session {
     /// What the kernel printed, and its trace. These come before the result.
     pub fn print_course(&self, ran: &Ran, reply: &mut Reply) -> Result<()> {
         self.progress.clear();
-        let launches = &ran.plan.launches;
+        let launches = &ran.outline.work.launches;
         let is_launched = |block: &[u32; 3]| {
             launches.iter().any(|launch| (0..3).all(|axis| block[axis] < launch.grid[axis]))
         };

@@ -1,11 +1,11 @@
 //! The user's say in how a kernel is launched.
 
+use warplab_ops::sizes::MAX_TILE;
 use warplab_ptx::launch::{check_block, check_grid};
 
 use super::values;
 use crate::error::{Error, Result};
 use crate::ops::kernel::{Flag, Kernel, Overrides};
-use crate::sizes::MAX_TILE;
 
 const MAX_OWN_TILE: usize = 1 << 16;
 

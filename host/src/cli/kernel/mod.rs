@@ -94,7 +94,7 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
 
     let run = run::run(kernel, &session.device, &problem, overrides, stand_in)?;
     let ran = Ran {
-        plan: &run.plan,
+        outline: &run.outline,
         printed: &run.printed,
         faults: &run.faults,
         warnings: &run.warnings,
@@ -109,7 +109,7 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
         results.insert(0, dressed);
     }
     if !results.is_empty() {
-        results::print(&problem, &results, &run.plan.launches, reply);
+        results::print(&problem, &results, &run.outline.work.launches, reply);
     }
     session.print_findings(&ran, reply);
 

@@ -2,13 +2,15 @@
 
 use std::fs;
 
+use warplab_runtime::raw::Launch;
+
 use super::*;
 use crate::array::{Array, Rank};
 use crate::catalogue;
-use crate::ops::kernel::{Job, Method, Planned};
+use crate::ops::kernel::{Job, Method};
 use crate::ops::operation::{HardCases, Layout, Operation, Problem, Verdict};
-use crate::plan::{Launch, Plan};
 use crate::scalar::Element;
+use crate::work::Work;
 
 /// x + y, and y + z.
 struct TwoSums;
@@ -57,17 +59,20 @@ impl Operation for TwoSums {
     }
 }
 
-fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let mut results = Vec::new();
+fn both(job: &Job) -> Result<Work> {
+    let Method::Launch(add) = add().method else { panic!("it chooses no other") };
+    let mut both = Work::default();
     for inputs in job.inputs.windows(2) {
-        results.extend(add().add_to(plan, &Job { inputs, ..*job })?.results);
+        let Work { launches, results, .. } = add(&Job { inputs, ..*job })?;
+        both.launches.extend(launches);
+        both.results.extend(results);
     }
-    Ok(Planned { results, refusal: None })
+    Ok(both)
 }
 
 fn two_sums(arguments: &[&str]) -> Result<()> {
     let kernel =
-        Kernel { name: "two-sums", operation: &TwoSums, method: Method::Plan(plan), ..*add() };
+        Kernel { name: "two-sums", operation: &TwoSums, method: Method::Launch(both), ..*add() };
     let kernel = Box::leak(kernel.into());
     let line = ["two-sums", "--backend", "sim"].iter().chain(arguments);
     run(kernel, &command(kernel).get_matches_from(line), &mut Reply::new(true))

@@ -117,8 +117,8 @@ fn show(
     reply: &mut Reply,
 ) -> Result<()> {
     let Failure { source, case, outcome, objections, .. } = failure;
-    let (plan, recorded) = failure.record(page::ROOM)?;
-    let (ran, file) = (Ran::of(&plan, outcome), course.path(exercise.file()));
+    let recorded = failure.record(page::ROOM)?;
+    let (ran, file) = (Ran::of(outcome), course.path(exercise.file()));
     // The learner may have saved the file again by now.
     let sources = Sources::of(exercise.name() + ".ptx", vec!["".into()])
         .with_text(exercise.file().into(), source.clone());

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use warplab_runtime::raw::{Arg, Start};
+
 use super::numbers;
 use crate::array::{Array, Rank};
 use crate::cli::args::inputs;
@@ -9,14 +11,14 @@ use crate::cli::args::values::sides;
 use crate::error::{Error, Result};
 use crate::files::{self, ArrayOutput, Wanted};
 use crate::limits;
-use crate::plan::{Arg, BufferId, Plan, Role, pointer, usize_arg};
 use crate::scalar::Element;
+use crate::task::Given;
 use crate::views::reply::Reply;
 
 #[derive(Default)]
 pub struct Arguments {
-    pub args: Vec<Arg>,
-    /// In the order in which they go into the plan.
+    pub args: Vec<Arg<usize>>,
+    /// An argument knows one by its place here.
     pub buffers: Vec<Buffer>,
 }
 
@@ -60,25 +62,27 @@ impl Arguments {
         Ok(all)
     }
 
-    /// A plan with the buffers, and no launch yet.
-    pub fn plan(&self) -> Plan<'_> {
-        let mut plan = Plan::default();
-        for Buffer { name, kind, array, .. } in &self.buffers {
-            let role = match kind {
-                Kind::In => Role::Input(array.bytes.as_slice()),
-                Kind::InOut => Role::Updated(array.bytes.as_slice()),
-                Kind::Out => Role::Output,
-                Kind::Zeros => Role::Zeroed,
-            };
-            plan.add_buffer(name, array.element, &array.shape, role);
-        }
-        plan
+    /// The buffers, as a task takes them.
+    pub fn given(&self) -> Vec<Given<'_>> {
+        let given = self.buffers.iter().map(|Buffer { name, kind, array, .. }| {
+            Given::starting(
+                name,
+                array,
+                match kind {
+                    Kind::In => |bytes| Start::Input(bytes),
+                    Kind::InOut => |bytes| Start::Bytes(bytes),
+                    Kind::Out => |_| Start::Uninitialised,
+                    Kind::Zeros => |_| Start::Zeros,
+                },
+            )
+        });
+        given.collect()
     }
 
     /// `label` names a buffer that has no file to be named after.
-    pub fn one(&mut self, text: &str, label: &str, reply: &mut Reply) -> Result<Arg> {
+    pub fn one(&mut self, text: &str, label: &str, reply: &mut Reply) -> Result<Arg<usize>> {
         if text == "len" {
-            let before = self.buffers.last().map(|before| usize_arg(before.array.len()));
+            let before = self.buffers.last().map(|before| Arg::size(before.array.len()));
             return before.ok_or_else(|| Error::Invalid("`len` has no buffer before it".into()));
         }
         let (word, value) = text.split_once('=').unwrap_or_default();
@@ -105,7 +109,7 @@ impl Arguments {
         self.add(buffer, label)
     }
 
-    fn add(&mut self, mut buffer: Buffer, label: &str) -> Result<Arg> {
+    fn add(&mut self, mut buffer: Buffer, label: &str) -> Result<Arg<usize>> {
         for other in self.buffers.iter().filter(|other| other.kind != Kind::In) {
             if buffer.target().is_some() && buffer.target() == other.target() {
                 let name = &buffer.key;
@@ -117,7 +121,7 @@ impl Arguments {
             }
         }
         self.buffers.push(buffer);
-        Ok(pointer(BufferId(self.buffers.len() - 1), 0))
+        Ok(Arg::Pointer(self.buffers.len() - 1, 0))
     }
 
     /// Refuses to save a result over a file that the run reads. `others` are those of the flags.

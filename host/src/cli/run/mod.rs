@@ -6,6 +6,7 @@ mod presets;
 
 use serde_json::Map;
 use warplab_ptx::launch::check_block;
+use warplab_runtime::raw::Launch;
 use warplab_sim::{Fault, FaultKind};
 
 use super::args::inputs;
@@ -13,12 +14,12 @@ use super::args::ptx::PtxArgs;
 use super::args::session::{DeviceArgs, Session, ViewArgs, save};
 use super::args::values::launch_shape;
 use crate::array::{Array, Rank};
-use crate::backend::Outcome;
 use crate::error::{Error, Result};
 use crate::expected::{Expected, Tolerance};
 use crate::files::Wanted;
-use crate::plan::{Launch, launch};
+use crate::outcome::Outcome;
 use crate::scalar::Element;
+use crate::task::Task;
 use crate::views::ran::Ran;
 use crate::views::reply::Reply;
 use crate::views::table;
@@ -100,11 +101,15 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let session = Session::open(&args.device, &args.views, sources, reply)?;
     let arguments = Arguments::parse(&args.arguments, reply)?;
     let buffers = &arguments.buffers;
-    let mut plan = arguments.plan();
-    plan.is_foreign = true;
+    let launch = Launch {
+        dynamic_shared_bytes: args.shared,
+        ..Launch::new(&ptx.module, entry.name.clone(), args.grid, block, Vec::new())
+    };
+    let mut task = Task::launching(arguments.given(), launch, arguments.args.clone());
+    task.is_foreign = true;
     for set in &args.set {
         let preset = presets::parse(&ptx.module, &entry.name, set, reply);
-        plan.presets.push(preset.map_err(|error| error.about("--set"))?);
+        task.presets.push(preset.map_err(|error| error.about("--set"))?);
     }
     let expected = expected(args, &arguments, reply).map_err(|error| error.about("--expect"))?;
     let also_read = args.set.iter().chain(&args.expect).map(|(_, file)| split_type(file).0);
@@ -112,10 +117,6 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     session.check_page_spares(also_read.chain(buffers.iter().filter_map(Buffer::file)))?;
     let mut files = buffers.iter().flat_map(|buffer| &buffer.saved_as);
     files.try_for_each(|output| session.check_apart_from_page(&output.file))?;
-    plan.launches.push(Launch {
-        dynamic_shared_bytes: args.shared,
-        ..launch(&ptx.module, &entry.name, args.grid, block, arguments.args.clone())
-    });
     let result = |number: usize, bytes| {
         let Array { element, shape, .. } = &buffers[number].array;
         Array { element: *element, shape: shape.clone(), bytes }
@@ -127,7 +128,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         };
         expected.iter().filter_map(compare).collect()
     };
-    let mut outcome = session.device.run_judged(&plan, &judge)?;
+    let mut outcome = session.device.run_judged(&task, &judge)?;
 
     let is_complete = outcome.faults.is_empty();
     if outcome.is_sample && is_complete && !expected.is_empty() {
@@ -151,8 +152,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     outcome.excuse_nans(|name| {
         is_as_expected && expected.iter().any(|(it, _)| buffers[*it].name == name)
     });
-    let ran =
-        Ran { agreement: is_as_expected.then_some("is as expected"), ..Ran::of(&plan, &outcome) };
+    let ran = Ran { agreement: is_as_expected.then_some("is as expected"), ..Ran::of(&outcome) };
 
     session.print_course(&ran, reply)?;
     let mut json = Map::new();

@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
+use warplab_runtime::raw::Arg;
+
 use crate::error::{Error, Result};
-use crate::plan::Arg;
 use crate::scalar::{Element, Number, Stored, with_type};
 
 /// What may come before the `=`.
@@ -21,7 +22,7 @@ pub fn is_kind(kind: &str) -> bool {
 }
 
 /// None unless `kind` is a type.
-pub fn parse(kind: &str, text: &str) -> Option<Result<Arg>> {
+pub fn parse(kind: &str, text: &str) -> Option<Result<Arg<usize>>> {
     let element = element(kind)?;
     let number = match (kind, text.to_lowercase().as_str()) {
         ("bool", "true" | "1") => Some(Number::Whole(1)),

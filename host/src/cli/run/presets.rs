@@ -2,6 +2,7 @@
 
 use warplab_ptx::syntax::Variable;
 use warplab_ptx::{Module, Type};
+use warplab_runtime::raw::Arg;
 
 use super::arguments::{self, Arguments};
 use super::numbers;
@@ -9,7 +10,6 @@ use crate::array::Rank;
 use crate::cli::args::inputs;
 use crate::error::{Error, Result};
 use crate::files::Wanted;
-use crate::plan::Arg;
 use crate::scalar::Element;
 use crate::variables::{self, Preset};
 use crate::views::reply::Reply;
@@ -26,12 +26,10 @@ pub fn parse(
     let (path, element) = arguments::split_type(value);
     let word = value.split_once('=').unwrap_or_default().0;
     let (element, bytes) = if word == "struct" || numbers::is_kind(word) {
-        let mut spelt = Arguments::default();
-        let arg = spelt.one(value, name, reply)?;
-        if !spelt.buffers.is_empty() {
-            return Err(Error::Invalid("a variable can be given numbers, but no buffer".into()));
-        }
-        let bytes = spelt.plan().encode(&arg, &|_| 0, |_, _, _| Ok(Vec::new()))?;
+        let arg = Arguments::default().one(value, name, reply)?;
+        let has_a_buffer =
+            || Error::Invalid("a variable can be given numbers, but no buffer".into());
+        let bytes = arg.to_bytes().ok_or_else(has_a_buffer)?;
         (if let Arg::Number(element, _) = arg { Some(element) } else { None }, bytes)
     } else {
         let array = match (element, declared_types(variable)) {

@@ -1,17 +1,18 @@
 //! c[i] = a[i] + b[i], shared among threads in four ways.
 
-use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Planned, Shapes};
+use warplab_ops::add::{BLOCK, launch, vectorised};
+use warplab_ops::ptx;
+use warplab_ops::sizes::MAX_PRINTED_LENGTH;
+use warplab_runtime::raw::{Launch, blocks};
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Shapes};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict, same};
 use super::random::Values;
 use super::shown::Shown;
 use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice};
-use crate::ptx;
 use crate::scalar::{Element, Stored};
-use crate::sizes::ADD_WIDTH;
-use crate::sizes::MAX_PRINTED_LENGTH;
-use crate::tilings::STREAMING_THREADS;
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] =
     &[&SERIAL, &BLOCK_STRIDE, &GRID_STRIDE, &PER_THREAD, &VECTORISED, &FASTEST];
@@ -145,7 +146,7 @@ static SERIAL: Kernel = Kernel {
     ..kernel(
         "add-serial",
         "Adds two vectors: one thread loops over everything",
-        Method::Plan(|job, plan| add(job, plan, "add_serial", 1, |_| 1)),
+        Method::Launch(|job| add(job, "add_serial", 1, |_| 1)),
     )
 };
 
@@ -155,7 +156,7 @@ static BLOCK_STRIDE: Kernel = Kernel {
     ..kernel(
         "add-block-stride",
         "Adds two vectors: one block, and each thread steps by the block's size",
-        Method::Plan(|job, plan| add(job, plan, "add_block_stride", block_size(job), |_| 1)),
+        Method::Launch(|job| add(job, "add_block_stride", block_size(job), |_| 1)),
     )
 };
 
@@ -164,14 +165,20 @@ static GRID_STRIDE: Kernel = Kernel {
     ..kernel(
         "add-grid-stride",
         "Adds two vectors: each thread steps by the grid's size, and prints it",
-        Method::Plan(|job, plan| {
+        Method::Launch(|job| {
             // Where every thread prints a line, the grid stays small. Otherwise it fills the device.
             let prints = job.shape[0] <= MAX_PRINTED_LENGTH;
-            let full =
-                |threads: u32| job.device.sm_count * (RESIDENT_THREADS / threads.max(32)).max(1);
-            add(job, plan, "add_grid_stride", block_size(job), |threads| {
-                if prints { 2 } else { full(threads) }
-            })
+            let full = |threads: u32| {
+                job.stream.info().sm_count * (RESIDENT_THREADS / threads.max(32)).max(1)
+            };
+            add(
+                job,
+                "add_grid_stride",
+                block_size(job),
+                |threads| {
+                    if prints { 2 } else { full(threads) }
+                },
+            )
         }),
     )
 };
@@ -190,8 +197,8 @@ static PER_THREAD: Kernel = Kernel {
     ..kernel(
         "add-per-thread",
         "Adds two vectors: one thread per element, guarded",
-        Method::Plan(|job, plan| {
-            add(job, plan, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
+        Method::Launch(|job| {
+            add(job, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
         }),
     )
 };
@@ -202,13 +209,9 @@ static VECTORISED: Kernel = Kernel {
     ..kernel(
         "add-vectorised",
         "Adds two vectors: each thread takes four elements with 16-byte accesses",
-        Method::Plan(|job, plan| {
-            let vectors = job.shape[0].div_ceil(ADD_WIDTH);
-            let threads = STREAMING_THREADS as u32;
-            let planned =
-                add(job, plan, "add_vectorised", threads, |threads| blocks(vectors, threads))?;
-            plan.launches[0].module = ptx::TURING.clone();
-            Ok(planned)
+        Method::Launch(|job| {
+            let (c, block) = (job.output("c", job.shape)?, job.overrides.block.unwrap_or(BLOCK));
+            Ok(Work::new([vectorised([&job.inputs[0], &job.inputs[1], &c], block)], [c]))
         }),
     )
 };
@@ -219,21 +222,11 @@ fn block_size(job: &Job) -> u32 {
 }
 
 /// `grid` turns the threads in a block into the blocks in the grid.
-fn add(
-    job: &Job,
-    plan: &mut Plan,
-    entry: &str,
-    threads: u32,
-    grid: impl Fn(u32) -> u32,
-) -> Result<Planned> {
-    let c = plan.add_buffer("c", job.element, job.shape, Role::Output);
-    let block = job.overrides.block.unwrap_or([threads, 1, 1]);
-    let grid = job.overrides.grid.unwrap_or([grid(block[0]), 1, 1]);
-    let mut args = [slice(plan, job.inputs[0], 0), slice(plan, job.inputs[1], 0)].concat();
-    args.push(pointer(c, 0));
-    let entry = format!("{entry}_{}", job.element);
-    plan.launches.push(launch(&ptx::TEACHING, entry, grid, block, args));
-    Ok(c.into())
+fn add(job: &Job, kernel: &str, threads: u32, grid: impl Fn(u32) -> u32) -> Result<Work> {
+    let (c, block) = (job.output("c", job.shape)?, job.overrides.block.unwrap_or([threads, 1, 1]));
+    let buffers = [&job.inputs[0], &job.inputs[1], &c];
+    let launch = launch(&ptx::TEACHING, kernel, buffers, grid(block[0]), block);
+    Ok(Work::new([job.regrid(launch)], [c]))
 }
 
 /// a[i] = i and b[i] = i².

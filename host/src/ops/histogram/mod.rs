@@ -1,16 +1,20 @@
 //! Counts how often each of the 256 values of a byte occurs.
 
-use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned};
+use warplab_ops::histogram::private;
+use warplab_ops::ptx::streaming;
+use warplab_ops::sizes::streaming::BINS;
+use warplab_runtime::raw::{AnyBuffer, Arg, Launch, Start};
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::random::Pattern;
 use super::random::Values::{Equal, Normal, Peak, Zeros};
 use super::shown::Shown;
-use super::streaming::{LONG, entry, flattened, launch_blocks, launch_freely};
+use super::streaming::{LONG, any_block, entry, flattened};
 use crate::array::{Array, Rank};
 use crate::error::Result;
-use crate::plan::{Arg, BufferId, Launch, Plan, Role, blocks, slice};
 use crate::scalar::Element;
-use crate::sizes::streaming::{BINS, COUNTING_THREADS, WORDS};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&ATOMIC, &PRIVATE, &FASTEST];
 
@@ -96,16 +100,11 @@ static FASTEST: Kernel = CHOOSER;
 static ATOMIC: Kernel = Kernel {
     name: "histogram-atomic",
     summary: "Counts bytes: one thread for each, adding to global memory",
-    method: Method::Plan(|job, plan| {
-        let (counts, args) = arguments(job, plan);
-        launch_freely(
-            job,
-            plan,
-            "histogram_atomic",
-            |threads| blocks(job.shape[0], threads),
-            &[&args],
-        );
-        Ok(counts.into())
+    method: Method::Launch(|job| {
+        count(job, |a, counts| {
+            let (block, args) = (any_block(job), [&Arg::slice(a, 0)[..], &Arg::slice(counts, 0)]);
+            streaming("histogram_atomic", a.len().div_ceil(block[0] as usize), block, args)
+        })
     }),
     flags: &[Flag::Block, Flag::Ptx],
     ..CHOOSER
@@ -114,23 +113,14 @@ static ATOMIC: Kernel = Kernel {
 static PRIVATE: Kernel = Kernel {
     name: "histogram-private",
     summary: "Counts bytes: each block in shared memory first, with a column for each lane",
-    method: Method::Plan(private),
+    method: Method::Launch(|job| count(job, |a, counts| private(job.stream, a, counts))),
     is_tuned: true,
     ..CHOOSER
 };
 
-/// A block pays for clearing and adding up its columns, so there are only as many as run at once.
-fn private(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let (counts, args) = arguments(job, plan);
-    let needed = job.shape[0].div_ceil(COUNTING_THREADS * WORDS * size_of::<u64>());
-    let count = needed.min(4 * job.device.sm_count as usize);
-    launch_blocks(plan, "histogram_private", count, COUNTING_THREADS, &[&args]);
-    Ok(counts.into())
-}
-
-fn arguments(job: &Job, plan: &mut Plan) -> (BufferId, Vec<Arg>) {
-    let counts = plan.add_buffer("counts", Element::U64, &[BINS], Role::Zeroed);
-    (counts, [slice(plan, job.inputs[0], 0), slice(plan, counts, 0)].concat())
+fn count(job: &Job, launch: impl Fn(&AnyBuffer, &AnyBuffer) -> Launch) -> Result<Work> {
+    let counts = job.stream.allocate("counts", Element::U64, &[BINS], Start::Zeros)?;
+    Ok(Work::new([job.regrid(launch(&job.inputs[0], &counts))], [counts]))
 }
 
 /// The first digits of π.

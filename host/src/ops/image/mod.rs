@@ -3,15 +3,17 @@
 //! The kernel sees rows of samples and knows nothing of colour, so a row of 100 RGB pixels is 300
 //! wide. Alpha is taken out beforehand and put back afterwards.
 
-use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Planned, Shapes};
+use warplab_ops::image::{BLOCK, of_rows};
+use warplab_runtime::raw::Launch;
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Needs, Overrides, Shapes};
 use super::operation::{HardCases, Layout, Operation, Packaging, Problem, Usage, Verdict, same};
 use super::random::Values;
 use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice, usize_arg};
-use crate::ptx;
 use crate::scalar::Element;
 use crate::units::shape_text;
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&IMAGE];
 
@@ -116,7 +118,7 @@ static IMAGE: Kernel = Kernel {
     benchmarks: &[Benchmark::at(&[8192, 8192])],
     simulated_rate: 7e6,
     simulated_least: &[],
-    method: Method::Plan(plan),
+    method: Method::Launch(brighten),
 };
 
 #[rustfmt::skip]
@@ -141,17 +143,9 @@ fn example(overrides: Overrides) -> Result<(Problem, Overrides)> {
     Ok((Image.pose(vec![picture])?, overrides))
 }
 
-fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let [width, height] = job.sides();
-    let output = plan.add_buffer("output", Element::F32, &[height, width], Role::Output);
-    let block = job.overrides.block.unwrap_or([16, 16, 1]);
-    for rows in job.slabs(height, block[1]) {
-        let covering = [blocks(width, block[0]), blocks(rows.len(), block[1]), 1];
-        let start = rows.start * width;
-        let mut args = slice(plan, job.inputs[0], start).to_vec();
-        args.extend([pointer(output, start), usize_arg(width), usize_arg(rows.len())]);
-        let grid = job.overrides.grid.unwrap_or(covering);
-        plan.launches.push(launch(&ptx::TEACHING, "image", grid, block, args));
-    }
-    Ok(output.into())
+fn brighten(job: &Job) -> Result<Work> {
+    let ([width, height], block) = (job.sides(), job.overrides.block.unwrap_or(BLOCK));
+    let output = job.output("output", &[height, width])?;
+    let launch = |rows| job.regrid(of_rows(&job.inputs[0], &output, rows, block));
+    Ok(Work::new(Vec::from_iter(job.slabs(height, block[1]).into_iter().map(launch)), [output]))
 }

@@ -1,14 +1,17 @@
 //! Each thread records where it is in the grid.
 
-use super::kernel::{Flag, Job, Kernel, Method, Needs, Overrides, Planned, Shapes};
+use warplab_ops::ptx;
+use warplab_ops::sizes::INDEX_RECORD_WORDS as RECORD_WORDS;
+use warplab_runtime::raw::{Arg, Launch, blocks};
+
+use super::kernel::{Flag, Job, Kernel, Method, Needs, Overrides, Shapes};
 use super::operation::{Layout, Operation, Problem, Usage, Verdict};
-use super::shown::{Shown, ThreadRecord};
+use super::shown::{Shown, ThreadRecord, threads_across};
 use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::plan::{Arg, Launch, Plan, Role, blocks, launch, pointer, threads_across};
+use crate::limits;
 use crate::scalar::Element;
-use crate::sizes::INDEX_RECORD_WORDS as RECORD_WORDS;
-use crate::{limits, ptx};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&INDEX];
 
@@ -90,7 +93,7 @@ static INDEX: Kernel = Kernel {
     benchmarks: &[],
     simulated_rate: 7e5,
     simulated_least: &[],
-    method: Method::Plan(plan),
+    method: Method::Launch(record),
 };
 
 #[rustfmt::skip]
@@ -121,7 +124,7 @@ fn default_block(extent: [usize; 3]) -> [u32; 3] {
     }
 }
 
-fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
+fn record(job: &Job) -> Result<Work> {
     let extent = job.sides();
     let block = job.overrides.block.unwrap_or(default_block(extent));
     let covering = std::array::from_fn(|axis| blocks(extent[axis], block[axis]));
@@ -131,9 +134,8 @@ fn plan(job: &Job, plan: &mut Plan) -> Result<Planned> {
         let most = u32::MAX;
         return Err(Error::Invalid(format!("`index` counts in u32: the limit is {most} threads")));
     }
-    let records = plan.add_buffer("records", Element::U32, &[threads, RECORD_WORDS], Role::Output);
-    let mut args = vec![pointer(records, 0)];
-    args.extend(extent.map(|side| Arg::U32(side as u32)));
-    plan.launches.push(launch(&ptx::TEACHING, "index", grid, block, args));
-    Ok(records.into())
+    let records = job.output("records", &[threads, RECORD_WORDS])?;
+    let mut args = vec![Arg::pointer(&records)];
+    args.extend(extent.map(ptx::number));
+    Ok(Work::new([ptx::launch(&ptx::TEACHING, "index", grid, block, args)], [records]))
 }

@@ -1,5 +1,7 @@
 //! What all the products have in common.
 
+use warplab_runtime::raw::Launch;
+
 use super::bound::EXACT_SUM;
 use super::{reference, sets};
 use crate::array::{Array, Rank};
@@ -8,7 +10,6 @@ use crate::ops::kernel::{Benchmark, Kernel, Method, Needs, Shapes};
 use crate::ops::operation::{HardCases, Layout, Operation, Problem, ShapeSet, Usage, Verdict};
 use crate::ops::random::Values::{self, Balanced, Equal, Normal, OneInfinity, OneNan, Scaled};
 use crate::ops::shown::Shown;
-use crate::plan::Launch;
 use crate::scalar::Element;
 use crate::units::shape_text;
 

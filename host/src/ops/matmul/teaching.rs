@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
+use warplab_ops::ptx::{self, launch};
+use warplab_ops::sizes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
 use warplab_ptx::launch::MAX_GRID;
+use warplab_runtime::raw::{AnyBuffer, Arg, Start, blocks};
 
 use super::operation::{CUBE_4096, counting, kernel};
 use crate::error::{Error, Result};
-use crate::ops::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
+use crate::ops::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Shapes};
 use crate::ops::operation::Problem;
-use crate::plan::{Arg, BufferId, Plan, Role, blocks, launch, pointer, slice, usize_arg};
-use crate::ptx;
-use crate::sizes::{LARGE_SAFE_TILE, MAX_TILE, SMALL_SAFE_TILE};
+use crate::work::Work;
 
 pub static NAIVE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
@@ -29,7 +30,7 @@ pub static NAIVE: Kernel = Kernel {
     ..plain(
         "naive",
         "Multiplies two matrices: one thread per element of C",
-        Method::Plan(|job, plan| one_each(job, plan, (&ptx::TEACHING, "naive"))),
+        Method::Launch(|job| one_each(job, (&ptx::TEACHING, "naive"))),
     )
 };
 
@@ -41,7 +42,7 @@ pub static ATOMIC: Kernel = Kernel {
     ..plain(
         "atomic",
         "Multiplies two matrices: one thread per product, added atomically into C",
-        Method::Plan(atomic),
+        Method::Launch(atomic),
     )
 };
 
@@ -53,7 +54,7 @@ pub static TILED: Kernel = Kernel {
     ..plain(
         "tiled",
         "Multiplies two matrices: K threads build a KxK tile of C from outer products",
-        Method::Plan(tiled),
+        Method::Launch(tiled),
     )
 };
 
@@ -65,7 +66,7 @@ pub static SAFE_NAIVE: Kernel = Kernel {
     ..plain(
         "safe-naive",
         "Multiplies two matrices: `naive` in safe Rust",
-        Method::Plan(|job, plan| one_each(job, plan, (&ptx::SAFE, "safe_naive"))),
+        Method::Launch(|job| one_each(job, (&ptx::SAFE, "safe_naive"))),
     )
 };
 
@@ -77,7 +78,7 @@ pub static SAFE_TILED: Kernel = Kernel {
     ..plain(
         "safe-tiled",
         "Multiplies two matrices: `tiled` in safe Rust, with its sums in registers",
-        Method::Plan(safe_tiled),
+        Method::Launch(safe_tiled),
     )
 };
 
@@ -86,7 +87,7 @@ pub static OWN: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     benchmarks: &[Benchmark::at(&[1024; 3]), CUBE_2048, CUBE_4096],
     simulated_rate: 2.8e7,
-    ..plain("matmul", "", Method::Plan(|job, plan| one_each(job, plan, (&ptx::TEACHING, "matmul"))))
+    ..plain("matmul", "", Method::Launch(|job| one_each(job, (&ptx::TEACHING, "matmul"))))
 };
 
 const fn plain(name: &'static str, summary: &'static str, method: Method) -> Kernel {
@@ -127,12 +128,12 @@ const SHAPES: Shapes = Shapes {
 type Entry = (&'static ptx::BuiltIn, &'static str);
 
 /// A thread for each element of C.
-fn one_each(job: &Job, plan: &mut Plan, entry: Entry) -> Result<Planned> {
+fn one_each(job: &Job, entry: Entry) -> Result<Work> {
     let block = job.overrides.block.unwrap_or([16, 16, 1]);
-    cover_c(job, plan, entry, block, [block[1], block[0]])
+    cover_c(job, entry, block, [block[1], block[0]])
 }
 
-fn tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
+fn tiled(job: &Job) -> Result<Work> {
     let default = if is_small(job) { 2 } else { 16 };
     let Overrides { tile, block, .. } = job.overrides;
     let k = tile.map(|[_, cols]| cols).or(block.map(|block| block[0])).unwrap_or(default);
@@ -141,15 +142,15 @@ fn tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
             "a tile of {k} is too large: the limit is {MAX_TILE}; say with --tile what a block covers"
         )));
     }
-    cover_c(job, plan, (&ptx::TEACHING, "tiled"), block.unwrap_or([k, 1, 1]), [k, k])
+    cover_c(job, (&ptx::TEACHING, "tiled"), block.unwrap_or([k, 1, 1]), [k, k])
 }
 
-fn safe_tiled(job: &Job, plan: &mut Plan) -> Result<Planned> {
+fn safe_tiled(job: &Job) -> Result<Work> {
     let (entry, k) = match is_small(job) {
         true => ("safe_tiled_small", SMALL_SAFE_TILE as u32),
         false => ("safe_tiled", LARGE_SAFE_TILE as u32),
     };
-    cover_c(job, plan, (&ptx::SAFE, entry), job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
+    cover_c(job, (&ptx::SAFE, entry), job.overrides.block.unwrap_or([k, 1, 1]), [k, k])
 }
 
 /// A small product gets small tiles, so that there is more than one to look at.
@@ -159,27 +160,22 @@ fn is_small(job: &Job) -> bool {
 }
 
 /// Gives each `[height, width]` piece of C to one block, unless the user says what a block covers.
-fn cover_c(
-    job: &Job,
-    plan: &mut Plan,
-    (module, entry): Entry,
-    block: [u32; 3],
-    piece: [u32; 2],
-) -> Result<Planned> {
+fn cover_c(job: &Job, (module, entry): Entry, block: [u32; 3], piece: [u32; 2]) -> Result<Work> {
     let ([rows, _, cols], [height, width]) = (job.sides(), job.overrides.tile.unwrap_or(piece));
-    let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Output);
+    let (c, mut launches) = (job.output("c", &[rows, cols])?, Vec::new());
     for slab in job.slabs(rows, height) {
         let grid =
             job.overrides.grid.unwrap_or([blocks(cols, width), blocks(slab.len(), height), 1]);
-        let args = arguments(job, plan, c, slab, 0);
-        plan.launches.push(launch(module, entry, grid, block, args));
+        let args = arguments(job, &c, slab, 0);
+        launches.push(launch(module, entry, grid, block, args));
     }
-    Ok(c.into())
+    Ok(Work::new(launches, [c]))
 }
 
-fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
+fn atomic(job: &Job) -> Result<Work> {
     let [rows, inner, cols] = job.sides();
-    let c = plan.add_buffer("c", job.element, &[rows, cols], Role::Zeroed);
+    let c = job.stream.allocate("c", job.element, &[rows, cols], Start::Zeros)?;
+    let mut launches = Vec::new();
     let [x, y, z] = job.overrides.block.unwrap_or([8, 8, 4]);
     let one_grid_is_enough = job.overrides.grid.is_some() || blocks(inner, z) <= MAX_GRID[2];
     let [height, width] = job.overrides.tile.unwrap_or([y, x]);
@@ -198,22 +194,25 @@ fn atomic(job: &Job, plan: &mut Plan) -> Result<Planned> {
                 blocks(slab.len(), height),
                 layers,
             ]);
-            let args = arguments(job, plan, c, slab.clone(), r);
-            plan.launches.push(launch(&ptx::TEACHING, "atomic", grid, [x, y, z], args));
+            let args = arguments(job, &c, slab.clone(), r);
+            launches.push(launch(&ptx::TEACHING, "atomic", grid, [x, y, z], args));
             r += layers as usize * z as usize;
         }
     }
-    Ok(c.into())
+    Ok(Work::new(launches, [c]))
 }
 
 /// `(a, b, c, rows, inner, cols)`, moved on to a slab of rows and to step `r` of the sum.
-fn arguments(job: &Job, plan: &Plan, c: BufferId, rows: Range<usize>, r: usize) -> Vec<Arg> {
+fn arguments(job: &Job, c: &AnyBuffer, rows: Range<usize>, r: usize) -> Vec<Arg> {
     let [_, inner, cols] = job.sides();
     // The safe kernels hold A's length to its shape, so it ends where the slab does.
-    let a = [pointer(job.inputs[0], rows.start * inner + r), usize_arg(rows.len() * inner - r)];
-    let b = slice(plan, job.inputs[1], r * cols);
+    let a = [
+        Arg::Pointer(job.inputs[0].clone(), rows.start * inner + r),
+        Arg::size(rows.len() * inner - r),
+    ];
+    let b = Arg::slice(&job.inputs[1], r * cols);
     let mut args = [a, b].concat();
-    args.push(pointer(c, rows.start * cols));
-    args.extend([rows.len(), inner, cols].map(usize_arg));
+    args.push(Arg::Pointer(c.clone(), rows.start * cols));
+    args.extend([rows.len(), inner, cols].map(Arg::size));
     args
 }

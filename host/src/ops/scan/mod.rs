@@ -1,14 +1,17 @@
 //! The running sum: sums[i] = a[0] + ... + a[i].
 
-use super::kernel::{Job, Kernel, Method, Overrides, Planned, Shapes};
+use warplab_ops::ptx::{row_of, streaming};
+use warplab_ops::sizes::streaming::{THREADS, TILE_ITEMS};
+use warplab_runtime::raw::{AnyBuffer, Arg, Launch};
+
+use super::kernel::{Job, Kernel, Method, Overrides, Shapes};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::rounded::{self, running_sums};
-use super::streaming::{entry, flattened, launch_blocks};
+use super::streaming::{entry, flattened};
 use crate::array::{Array, Rank};
 use crate::error::Result;
-use crate::plan::{BufferId, Launch, Plan, Role, pointer, slice};
 use crate::scalar::Element;
-use crate::sizes::streaming::{STATUS_WORDS, THREADS, TILE_ITEMS};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&BLOCKS, &LOOK_BACK, &FASTEST];
 
@@ -69,10 +72,9 @@ static FASTEST: Kernel = CHOOSER;
 static BLOCKS: Kernel = Kernel {
     name: "scan-blocks",
     summary: "Running sums: each block scans in shared memory, after the blocks' totals are scanned",
-    method: Method::Plan(|job, plan| {
-        let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
-        scan_blocks(plan, job.inputs[0], sums, job.shape[0]);
-        Ok(sums.into())
+    method: Method::Launch(|job| {
+        let sums = job.output("sums", job.shape)?;
+        Ok(Work::new(scan_blocks(job, &job.inputs[0], &sums)?, [sums]))
     }),
     simulated_rate: 4e5,
     ..CHOOSER
@@ -81,34 +83,31 @@ static BLOCKS: Kernel = Kernel {
 static LOOK_BACK: Kernel = Kernel {
     name: "scan-look-back",
     summary: "Running sums in one pass: each block looks back at the totals of those before it",
-    method: Method::Plan(look_back),
+    method: Method::Launch(look_back),
     is_tuned: true,
     // More than one group of tiles.
     shapes: Shapes { extra: &[&[34 * TILE_ITEMS + 5]], ..CHOOSER.shapes },
     ..CHOOSER
 };
 
-fn scan_blocks(plan: &mut Plan, values: BufferId, sums: BufferId, length: usize) {
-    let (count, from) = (length.div_ceil(THREADS), slice(plan, values, 0));
-    let mut up_to = values;
+fn scan_blocks(job: &Job, values: &AnyBuffer, sums: &AnyBuffer) -> Result<Vec<Launch>> {
+    let (count, block, from) =
+        (values.len().div_ceil(THREADS), row_of(THREADS), Arg::slice(values, 0));
+    let (mut launches, mut up_to) = (Vec::new(), values.clone());
     if count > 1 {
-        let totals = plan.add_buffer("totals", Element::F32, &[count], Role::Scratch);
-        up_to = plan.add_buffer("up_to", Element::F32, &[count], Role::Scratch);
-        launch_blocks(plan, "sum_tree", count, THREADS, &[&from, &slice(plan, totals, 0)]);
-        scan_blocks(plan, totals, up_to, count);
+        let totals = job.output("totals", &[count])?;
+        up_to = job.output("up_to", &[count])?;
+        launches.push(streaming("sum_tree", count, block, [&from, &Arg::slice(&totals, 0)]));
+        launches.extend(scan_blocks(job, &totals, &up_to)?);
     }
-    let (up_to, to) = (slice(plan, up_to, 0), slice(plan, sums, 0));
-    launch_blocks(plan, "scan_blocks", count, THREADS, &[&from, &up_to, &to]);
+    let (up_to, to) = (Arg::slice(&up_to, 0), Arg::slice(sums, 0));
+    launches.push(streaming("scan_blocks", count, block, [&from, &up_to, &to]));
+    Ok(launches)
 }
 
-fn look_back(job: &Job, plan: &mut Plan) -> Result<Planned> {
-    let count = job.shape[0].div_ceil(TILE_ITEMS);
-    let sums = plan.add_buffer("sums", job.element, job.shape, Role::Output);
-    let status =
-        plan.add_buffer("status", Element::U64, &[count.max(1), STATUS_WORDS], Role::Zeroed);
-    let [a, status] = [job.inputs[0], status].map(|buffer| slice(plan, buffer, 0));
-    launch_blocks(plan, "scan_look_back", count, THREADS, &[&a, &[pointer(sums, 0)], &status]);
-    Ok(sums.into())
+fn look_back(job: &Job) -> Result<Work> {
+    let sums = job.output("sums", job.shape)?;
+    Ok(Work::new([warplab_ops::scan::look_back(job.stream, &job.inputs[0], &sums)?], [sums]))
 }
 
 /// The odd numbers, whose running sums are the squares.

@@ -1,15 +1,17 @@
 //! b = exp(a) / Σ exp(a), along each row.
 
-use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
+use warplab_ops::softmax::{LONGEST_HELD, in_registers, in_three_passes};
+use warplab_runtime::raw::{AnyBuffer, Launch};
+
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Shapes};
 use super::operation::{HardCases, Layout, Operation, Packaging, Problem, Usage, Verdict};
 use super::random::Values::{Equal, Large, Masked, Negative, OneNan, Peak};
 use super::rounded::{self, Expected, ROUNDING, sum_error};
-use super::streaming::{entry, launch_blocks, launch_freely, matrix_shape};
+use super::streaming::{any_block, entry, matrix_shape};
 use crate::array::{Array, Rank};
 use crate::error::Result;
-use crate::plan::{Launch, Plan, Role, blocks, pointer, slice, usize_arg};
 use crate::scalar::Element;
-use crate::sizes::streaming::{ITEMS_PER_THREAD, MOST_THREADS};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&ROWS, &REGISTERS, &FASTEST];
 
@@ -96,9 +98,6 @@ fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
     })
 }
 
-/// The longest row that fits in one block's registers.
-const LONGEST_HELD: usize = MOST_THREADS * ITEMS_PER_THREAD;
-
 const CHOOSER: Kernel = Kernel {
     shapes: SHAPES,
     benchmarks: &[
@@ -121,7 +120,7 @@ static FASTEST: Kernel = CHOOSER;
 static ROWS: Kernel = Kernel {
     name: "softmax-rows",
     summary: "The softmax of each row: a block reads its row three times",
-    method: Method::Plan(|job, plan| softmax(job, plan, false)),
+    method: Method::Launch(|job| softmax(job, |a, b| in_three_passes(a, b, any_block(job)))),
     flags: &[Flag::Block, Flag::Ptx],
     ..CHOOSER
 };
@@ -129,7 +128,7 @@ static ROWS: Kernel = Kernel {
 static REGISTERS: Kernel = Kernel {
     name: "softmax-registers",
     summary: "The softmax of each row: a block reads its row once, into registers",
-    method: Method::Plan(|job, plan| softmax(job, plan, job.shape[1] <= LONGEST_HELD)),
+    method: Method::Launch(|job| softmax(job, in_registers)),
     is_tuned: true,
     ..CHOOSER
 };
@@ -146,19 +145,9 @@ const SHAPES: Shapes = Shapes {
     extra_on_gpu: &[],
 };
 
-fn softmax(job: &Job, plan: &mut Plan, in_registers: bool) -> Result<Planned> {
-    let [rows, cols] = job.sides();
-    let b = plan.add_buffer("b", job.element, job.shape, Role::Output);
-    let (a, row_length) = (slice(plan, job.inputs[0], 0), [usize_arg(cols)]);
-    if in_registers {
-        let threads = cols.div_ceil(ITEMS_PER_THREAD).max(1).next_multiple_of(32);
-        let args = [&a[..], &[pointer(b, 0)], &row_length];
-        launch_blocks(plan, "softmax_registers", rows, threads, &args);
-    } else {
-        let args = [&a[..], &slice(plan, b, 0), &row_length];
-        launch_freely(job, plan, "softmax_rows", |_| blocks(rows, 1), &args);
-    }
-    Ok(b.into())
+fn softmax(job: &Job, launch: impl Fn(&AnyBuffer, &AnyBuffer) -> Launch) -> Result<Work> {
+    let b = job.output("b", job.shape)?;
+    Ok(Work::new([job.regrid(launch(&job.inputs[0], &b))], [b]))
 }
 
 /// The last row would overflow exp, if its greatest value were not taken off.

@@ -1,14 +1,16 @@
 //! Adds up every element of an array.
 
-use super::kernel::{Flag, Job, Kernel, Method, Overrides, Planned};
+use warplab_ops::sum;
+use warplab_runtime::raw::Launch;
+
+use super::kernel::{Flag, Job, Kernel, Method, Overrides};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict};
 use super::rounded::{self, Expected};
-use super::streaming::{entry, flattened, launch_freely};
+use super::streaming::{any_block, entry, flattened};
 use crate::array::{Array, Rank};
 use crate::error::{Error, Result};
-use crate::plan::{Launch, Plan, Role, blocks, slice};
 use crate::scalar::Element;
-use crate::sizes::streaming::{THREADS, TILE_ITEMS};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&TREE, &SHUFFLE, &FASTEST];
 
@@ -79,10 +81,7 @@ static TREE: Kernel = Kernel {
         &Sum,
         example,
         ["sum-tree", "Adds up an array: each block halves its values in shared memory"],
-        Method::Plan(|job, plan| {
-            let threads = job.overrides.block.map_or(THREADS, |[x, ..]| x as usize);
-            rounds(job, plan, "sum_tree", threads)
-        }),
+        Method::Launch(tree),
     )
 };
 
@@ -92,30 +91,25 @@ static SHUFFLE: Kernel = Kernel {
         &Sum,
         example,
         ["sum-shuffle", "Adds up an array: 32 values in each thread's registers, then shuffles"],
-        Method::Plan(|job, plan| rounds(job, plan, "sum_shuffle", TILE_ITEMS)),
+        Method::Launch(|job| {
+            let total = job.output("total", &[1])?;
+            Ok(Work::new(sum::by_shuffles(job.stream, &job.inputs[0], &total)?, [total]))
+        }),
     )
 };
 
-/// Each launch leaves one total for each block, until there is only one.
-fn rounds(job: &Job, plan: &mut Plan, entry: &str, per_block: usize) -> Result<Planned> {
-    if per_block < 2 || job.overrides.grid.is_some() {
+fn tree(job: &Job) -> Result<Work> {
+    let block = any_block(job);
+    if block[0] < 2 || job.overrides.grid.is_some() {
         let cause =
             "a sum needs blocks of 2 threads or more, and works out each launch's grid itself";
         return Err(Error::Invalid(cause.to_owned()));
     }
-    let (mut values, [mut count]) = (job.inputs[0], job.sides());
-    loop {
-        count = count.div_ceil(per_block);
-        let (name, role) =
-            if count == 1 { ("total", Role::Output) } else { ("totals", Role::Scratch) };
-        let totals = plan.add_buffer(name, job.element, &[count], role);
-        let (from, to) = (slice(plan, values, 0), slice(plan, totals, 0));
-        launch_freely(job, plan, entry, |_| blocks(count, 1), &[&from, &to]);
-        if count == 1 {
-            return Ok(totals.into());
-        }
-        values = totals;
-    }
+    let (a, total) = (&job.inputs[0], job.output("total", &[1])?);
+    Ok(Work::new(
+        sum::rounds(job.stream, "sum_tree", (block, block[0] as usize), a, &total)?,
+        [total],
+    ))
 }
 
 /// 1 + 2 + ... + 100

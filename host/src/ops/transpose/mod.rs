@@ -1,17 +1,17 @@
 //! b[j][i] = a[i][j]
 
-use warplab_ptx::launch::MAX_GRID;
+use warplab_ops::sizes::streaming::SIDE;
+use warplab_ops::transpose::{in_squares, is_thin, one_each};
+use warplab_runtime::raw::{AnyBuffer, Launch};
 
-use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Planned, Shapes};
+use super::kernel::{Benchmark, Flag, Job, Kernel, Method, Overrides, Shapes};
 use super::operation::{HardCases, Layout, Operation, Problem, Usage, Verdict, same};
 use super::random::Values;
-use super::streaming::{entry, launch_freely, matrix_shape};
+use super::streaming::{any_block, entry, matrix_shape};
 use crate::array::{Array, Rank};
 use crate::error::Result;
-use crate::plan::{Launch, Plan, Role, blocks, launch, pointer, slice, usize_arg};
-use crate::ptx;
 use crate::scalar::Element;
-use crate::sizes::streaming::{ROWS_AT_ONCE, SIDE};
+use crate::work::Work;
 
 pub const KERNELS: &[&Kernel] = &[&NAIVE, &TILED, &FASTEST];
 
@@ -73,10 +73,7 @@ const CHOOSER: Kernel = Kernel {
         &Transpose,
         example,
         ["transpose", "Transposes a matrix with the fastest kernel for its shape"],
-        // In a very thin matrix, most of each square would be empty.
-        Method::Choose(
-            |_, _, shape| if shape.iter().any(|&side| side < 8) { &NAIVE } else { &TILED },
-        ),
+        Method::Choose(|_, _, shape| if is_thin(shape) { &NAIVE } else { &TILED }),
     )
 };
 
@@ -85,7 +82,7 @@ static FASTEST: Kernel = CHOOSER;
 static NAIVE: Kernel = Kernel {
     name: "transpose-naive",
     summary: "Transposes a matrix: one thread for each element, reading down the columns",
-    method: Method::Plan(|job, plan| transpose(job, plan, false)),
+    method: Method::Launch(|job| transpose(job, |a, b| one_each(a, b, any_block(job)))),
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     ..CHOOSER
 };
@@ -93,10 +90,7 @@ static NAIVE: Kernel = Kernel {
 static TILED: Kernel = Kernel {
     name: "transpose-tiled",
     summary: "Transposes a matrix: each block turns a square over in shared memory",
-    // A grid has no room for the squares of a wider matrix.
-    method: Method::Plan(|job, plan| {
-        transpose(job, plan, job.shape[1] <= MAX_GRID[1] as usize * SIDE)
-    }),
+    method: Method::Launch(|job| transpose(job, in_squares)),
     is_tuned: true,
     simulated_least: &[SIDE, SIDE],
     ..CHOOSER
@@ -113,26 +107,10 @@ const SHAPES: Shapes = Shapes {
     extra_on_gpu: &[],
 };
 
-fn transpose(job: &Job, plan: &mut Plan, in_squares: bool) -> Result<Planned> {
+fn transpose(job: &Job, launch: impl Fn(&AnyBuffer, &AnyBuffer) -> Launch) -> Result<Work> {
     let [rows, cols] = job.sides();
-    let b = plan.add_buffer("b", job.element, &[cols, rows], Role::Output);
-    let mut args = slice(plan, job.inputs[0], 0).to_vec();
-    args.extend([pointer(b, 0), usize_arg(rows), usize_arg(cols)]);
-    if in_squares {
-        let side = SIDE as u32;
-        let (grid, block) =
-            ([blocks(rows, side), blocks(cols, side), 1], [side, ROWS_AT_ONCE as u32, 1]);
-        plan.launches.push(launch(&ptx::STREAMING, "transpose_tiled", grid, block, args));
-    } else {
-        launch_freely(
-            job,
-            plan,
-            "transpose_naive",
-            |threads| blocks(rows * cols, threads),
-            &[&args],
-        );
-    }
-    Ok(b.into())
+    let b = job.output("b", &[cols, rows])?;
+    Ok(Work::new([job.regrid(launch(&job.inputs[0], &b))], [b]))
 }
 
 fn example(overrides: Overrides) -> Result<(Problem, Overrides)> {

@@ -1,19 +1,18 @@
-//! Has the simulator run a sample of a plan, for the time that an H100 would take.
+//! Has the simulator run a sample of a task, for the time that an H100 would take.
 
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 
 use warplab_estimate::Estimate;
-use warplab_sim::{Contents, FaultKind, Settings, Simulator, Watch};
+use warplab_sim::{FaultKind, Settings, Watch};
 
-use super::{describe, launch_all};
-use crate::backend::Outcome;
+use super::run_alone;
 use crate::error::Result;
 use crate::limits;
-use crate::plan::{Buffer, Plan};
-use crate::validate::ValidPlan;
+use crate::outcome::Outcome;
+use crate::task::ValidTask;
 
-/// Warp instructions for all of a plan's launches. They take a second or two.
+/// Warp instructions for all of a task's launches. They take a second or two.
 const EFFORT: u64 = 6_000_000;
 
 /// In a second of a whole run, with its checks: warp instructions, operations, and bytes of buffers.
@@ -25,8 +24,8 @@ const MOST_SUSPECTED_BLOCKS: usize = 4;
 
 /// The outcome has no buffers, and has the estimate unless a fault cut it short. Its faults may be
 /// the sample's own doing until they are [confirmed](confirm).
-pub fn sample(valid: &ValidPlan, settings: &Settings) -> Result<Outcome> {
-    let launches = valid.plan().launches.len().max(1) as u64;
+pub fn sample(valid: &ValidTask, settings: &Settings) -> Result<Outcome> {
+    let launches = valid.outline.work.launches.len().max(1) as u64;
     let sample = Some(settings.sample.unwrap_or(EFFORT) / launches);
     let mut outcome = run_part(valid, Settings { sample, is_thorough: false, ..settings.clone() })?;
     outcome.views.estimate.take_if(|_| outcome.is_cut_short);
@@ -36,21 +35,20 @@ pub fn sample(valid: &ValidPlan, settings: &Settings) -> Result<Outcome> {
 /// A sample skips most of each long loop, so an index may go wrong in it that never would. This
 /// runs the blocks with faults again, whole and with every check. For a user's kernel it adds the
 /// first block and the last, where the edges are.
-pub fn confirm(valid: &ValidPlan, settings: &Settings, mut sample: Outcome) -> Result<Outcome> {
-    let plan = valid.plan();
+pub fn confirm(valid: &ValidTask, settings: &Settings, mut sample: Outcome) -> Result<Outcome> {
     let suspected = std::mem::take(&mut sample.faults);
     let threads = suspected.iter().flat_map(|fault| fault.parties.last());
     let mut blocks: Vec<_> =
         threads.map(|it| it.thread.block).take(MOST_SUSPECTED_BLOCKS).collect();
     let budget = Some(REPLAY_BUDGETS[usize::from(blocks.is_empty())]);
-    if let Some(launch) = plan.launches.first().filter(|_| plan.is_foreign) {
+    if let Some(launch) = valid.outline.work.launches.first().filter(|_| valid.task.is_foreign) {
         blocks.extend([[0; 3], launch.grid.map(|side| side - 1)]);
     }
     sample.warnings.clear();
     if sample.is_cut_short {
         sample.faults = suspected;
     } else if !blocks.is_empty() {
-        let (only_blocks, is_thorough) = (Some(blocks), plan.is_foreign);
+        let (only_blocks, is_thorough) = (Some(blocks), valid.task.is_foreign);
         let settings =
             Settings { only_blocks, is_thorough, budget, sample: None, ..settings.clone() };
         let Outcome { mut faults, warnings, is_cut_short, .. } = run_part(valid, settings)?;
@@ -65,30 +63,16 @@ pub fn confirm(valid: &ValidPlan, settings: &Settings, mut sample: Outcome) -> R
     Ok(sample)
 }
 
-fn run_part(valid: &ValidPlan, settings: Settings) -> Result<Outcome> {
-    let plan = valid.plan();
-    limits::check_memory(bytes(plan))?;
+fn run_part(valid: &ValidTask, settings: Settings) -> Result<Outcome> {
+    limits::check_memory(valid.outline.bytes())?;
     let profiler = settings.sample.map(|_| warplab_estimate::profiler(false));
     let (watch, show_progress) = (Watch { profiler, ..Watch::default() }, None);
-    let mut simulator = Simulator::new(Settings { watch, show_progress, ..settings });
-    // What the blocks that are left out would have written is zero.
-    let allocate = |buffer: &Buffer| {
-        let buffer = describe(buffer);
-        let is_unwritten = matches!(buffer.contents, Contents::Uninitialised);
-        let contents = if is_unwritten { Contents::Zeros } else { buffer.contents };
-        simulator.allocate(warplab_sim::Buffer { contents, ..buffer })
-    };
-    let addresses: Vec<u64> = plan.buffers.iter().map(allocate).collect();
-    let outcome = launch_all(&mut simulator, valid, &addresses, true)?;
-    Ok(Outcome { printed: String::new(), views: simulator.into_views().into(), ..outcome })
+    let outcome = run_alone(valid, Settings { watch, show_progress, ..settings }, true)?;
+    Ok(Outcome { printed: String::new(), ..outcome })
 }
 
 /// Roughly how long the simulator would take over all of it.
-pub fn seconds_to_simulate(plan: &Plan, estimate: &Estimate) -> f64 {
-    let work = [estimate.warp_instructions, estimate.operations, bytes(plan) as f64];
+pub fn seconds_to_simulate(valid: &ValidTask, estimate: &Estimate) -> f64 {
+    let work = [estimate.warp_instructions, estimate.operations, valid.outline.bytes() as f64];
     work.into_iter().zip(WHOLE_RATES).map(|(work, rate)| work / rate).fold(0.0, f64::max)
-}
-
-fn bytes(plan: &Plan) -> usize {
-    plan.buffers.iter().map(Buffer::bytes).sum()
 }

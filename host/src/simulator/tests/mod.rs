@@ -11,10 +11,11 @@ use std::collections::HashMap;
 use cases::Case;
 use rayon::prelude::*;
 use warplab_ptx::Module;
+use warplab_runtime::raw::{Arg, Launch, Start};
 
 use crate::device::Device;
-use crate::plan::{Arg, Launch, Plan, Role};
 use crate::scalar::Element;
+use crate::task::{Given, Task};
 
 const BLOCK: usize = 128;
 /// The recording keeps the first block's results. With a GPU at hand, many more are compared.
@@ -80,25 +81,14 @@ fn check(on_h100: impl Fn(&Case) -> Vec<u64>) {
 
 fn run(device: &Device, case: &Case, threads: usize) -> Vec<u64> {
     let (ptx, operands) = (case.ptx(), values::operands(&case.operands, threads));
-    let mut plan = Plan::default();
-    let input = plan.add_buffer(
-        "operands",
-        Element::U64,
-        &[threads, 4],
-        Role::Input(bytemuck::cast_slice(&operands)),
-    );
-    let output = plan.add_buffer("results", Element::U64, &[threads], Role::Zeroed);
-    plan.launches.push(Launch {
-        cluster: [1; 3],
-        module: Module::parse(ptx).unwrap(),
-        entry: "case".into(),
-        grid: [(threads / BLOCK) as u32, 1, 1],
-        block: [BLOCK as u32, 1, 1],
-        dynamic_shared_bytes: 0,
-        tiles: Vec::new(),
-        args: [input, output].map(|buffer| Arg::Pointer { buffer, offset: 0 }).into(),
-    });
-    let outcome = device.run(&plan).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
+    let (element, start) = (Element::U64, Start::Input(bytemuck::cast_slice(&operands)));
+    let input = Given { name: "operands", element, shape: &[threads, 4], start };
+    let output = Given { name: "results", element, shape: &[threads], start: Start::Zeros };
+    let (grid, block) = ([(threads / BLOCK) as u32, 1, 1], [BLOCK as u32, 1, 1]);
+    let launch = Launch::new(&Module::parse(ptx).unwrap(), "case", grid, block, vec![]);
+    let task =
+        Task::launching(vec![input, output], launch, vec![Arg::Pointer(0, 0), Arg::Pointer(1, 0)]);
+    let outcome = device.run(&task).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
     assert_eq!(outcome.faults, [], "{}", case.name());
-    outcome.buffers[output.0].as_slice().to_vec()
+    outcome.buffers[1].as_slice().to_vec()
 }

@@ -1,16 +1,17 @@
 //! The name, type and shape to draw each array with. PTX has only sizes, so these come from the
-//! plan, or else from the source, or else they are a guess that is marked as one.
+//! host, or else from the source, or else they are a guess that is marked as one.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use warplab_ops::layout::TILE_ALIGNMENT;
 use warplab_ptx::{Type, names};
+use warplab_runtime::raw::Description;
 use warplab_sim::{Memory, RecordedArray};
 
 use super::declarations;
-use crate::layout::TILE_ALIGNMENT;
-use crate::plan::{Buffer, Role, SharedTile};
 use crate::scalar::Element;
+use crate::work::SharedTile;
 
 /// What the kit and `cuda_std` call the shared memory whose size a launch gives.
 const DYNAMIC: [&str; 2] = ["dynamic_shared", "_Zcuda_std_dyn_shared"];
@@ -25,7 +26,7 @@ pub struct FirstUse<'a> {
 
 pub fn describe(
     arrays: &[RecordedArray],
-    buffers: &[Buffer],
+    buffers: &[Description],
     first_uses: &HashMap<usize, FirstUse>,
 ) -> Vec<Value> {
     let mut all = Vec::new();
@@ -42,7 +43,7 @@ pub fn describe(
     all
 }
 
-fn whole(array: &RecordedArray, buffers: &[Buffer], first_use: Option<&FirstUse>) -> Value {
+fn whole(array: &RecordedArray, buffers: &[Description], first_use: Option<&FirstUse>) -> Value {
     let declared = first_use.and_then(|it| {
         let mut places = [(it.source, it.line)]
             .into_iter()
@@ -52,14 +53,14 @@ fn whole(array: &RecordedArray, buffers: &[Buffer], first_use: Option<&FirstUse>
     let shape = (array.buffer.as_ref().map(|(_, shape)| shape))
         .or(declared.as_ref().map(|declared| &declared.shape));
     let has_namesake = buffers.iter().filter(|buffer| buffer.name == array.name).count() > 1;
-    let role =
-        array.buffer.as_ref().filter(|_| has_namesake).map(|(number, _)| &buffers[*number].role);
+    let is_input =
+        array.buffer.as_ref().filter(|_| has_namesake).map(|(number, _)| buffers[*number].is_input);
     json!({
         "name": if DYNAMIC.contains(&&*array.name) { "dynamic_shared" } else { &array.name },
         "type": declared.as_ref().map_or(recorded_type(array), |declared| declared.element).to_string(),
         "isGuess": array.is_guess && declared.is_none(),
         "shape": shape.filter(|shape| shape.len() > 1),
-        "note": role.map_or("", |role| if matches!(role, Role::Input(_)) { "input" } else { "output" }),
+        "note": is_input.map_or("", |is_input| if is_input { "input" } else { "output" }),
         "tile": null,
     })
 }

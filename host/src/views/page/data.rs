@@ -6,14 +6,15 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use warplab_estimate::Estimate;
 use warplab_ptx::{Location, Module};
+use warplab_runtime::raw::Description;
 use warplab_sim::{Action, Entry, Fault, FaultKind, Means, Memory, Pattern, Recording};
 
 use super::arrays::{self, FirstUse};
 use crate::learn::Objection;
-use crate::plan::{Buffer, Role, SharedTile};
 use crate::views::estimate;
 use crate::views::reply::Status;
 use crate::views::sources::Sources;
+use crate::work::SharedTile;
 
 pub struct Page<'a> {
     pub recording: &'a Recording,
@@ -21,7 +22,7 @@ pub struct Page<'a> {
     pub is_sample: bool,
     pub estimate: Option<&'a Estimate>,
     pub launches: Vec<Launched<'a>>,
-    pub buffers: &'a [Buffer<'a>],
+    pub buffers: &'a [Description],
     pub faults: Vec<&'a Fault>,
     pub warnings: Vec<&'a Fault>,
     pub objections: &'a [Objection],
@@ -182,7 +183,7 @@ impl Page<'_> {
     fn fault(&self, fault: &Fault, is_warning: bool) -> Value {
         let target = fault.target.as_ref().map(|target| {
             // No access shows these faults, and an input may have the result's name.
-            let is_result = |number: usize| !matches!(self.buffers[number].role, Role::Input(_));
+            let is_result = |number: usize| !self.buffers[number].is_input;
             let region = self.recording.arrays.iter().position(|array| {
                 matches!(fault.kind, FaultKind::Unwritten | FaultKind::WrongResult)
                     && array.name == target.array

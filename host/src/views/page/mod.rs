@@ -48,7 +48,7 @@ pub fn render(
     verdict: (Status, String),
     only_block: Option<[u32; 3]>,
 ) -> String {
-    html(&Page { only_block, ..of_plan(ran, sources, verdict) })
+    html(&Page { only_block, ..of_run(ran, sources, verdict) })
 }
 
 /// The same for a case that an exercise has failed.
@@ -59,18 +59,18 @@ pub fn render_exercise(
     objections: &[Objection],
     start: Location,
 ) -> String {
-    let page = of_plan(ran, sources, (Status::Fail, why));
+    let page = of_run(ran, sources, (Status::Fail, why));
     html(&Page { objections, takes_flags: false, known_start: Some(start), ..page })
 }
 
-fn of_plan<'a>(ran: &'a Ran, sources: &'a Sources, verdict: (Status, String)) -> Page<'a> {
+fn of_run<'a>(ran: &'a Ran, sources: &'a Sources, verdict: (Status, String)) -> Page<'a> {
     static NOTHING: LazyLock<Recording> = LazyLock::new(Recording::default);
-    let launches = &ran.plan.launches;
+    let launches = &ran.outline.work.launches;
     let launched = launches.iter().map(|it| Launched {
         entry: &it.entry,
         grid: it.grid,
         module: &it.module,
-        tiles: &it.tiles,
+        tiles: ran.outline.work.tiles_of(&it.entry),
     });
     let only_launch = launches.first().filter(|_| launches.len() == 1);
     Page {
@@ -78,7 +78,7 @@ fn of_plan<'a>(ran: &'a Ran, sources: &'a Sources, verdict: (Status, String)) ->
         is_sample: ran.is_sample,
         estimate: ran.views.estimate.as_ref().filter(|_| ran.faults.is_empty()),
         launches: launched.collect(),
-        buffers: &ran.plan.buffers,
+        buffers: &ran.outline.buffers,
         faults: ran.faults.iter().collect(),
         warnings: ran.warnings.iter().collect(),
         objections: &[],

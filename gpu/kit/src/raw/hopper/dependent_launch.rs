@@ -1,6 +1,6 @@
 //! Programmatic dependent launch: the start of one kernel overlaps the end of the one before it.
 //!
-//! The host starts a kernel early if its PTX holds the wait below.
+//! The host may start a kernel early if its PTX holds the wait below.
 
 use crate::gpu_only;
 

@@ -14,11 +14,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use warplab_ptx::Module;
+use warplab_runtime::raw::{Arg, Launch, Start};
 
 use crate::array::Array;
 use crate::ops::random::{self, Values};
-use crate::plan::{Arg, Launch, Plan, Role, launch, pointer, usize_arg};
 use crate::scalar::{Element, Number, Stored, with_type};
+use crate::task::{Given, Task};
+use crate::work::Work;
 
 pub struct Case {
     /// All before the arrow.
@@ -45,6 +47,30 @@ impl Case {
     }
 }
 
+/// A case's launch, and its arrays: the name, type, shape and any values of each.
+pub struct Timed<'a> {
+    arrays: Vec<(String, Element, [usize; 1], Option<&'a Array>)>,
+    pub launch: Launch,
+    args: Vec<Arg<usize>>,
+    times: usize,
+}
+
+impl Timed<'_> {
+    pub fn task(&self) -> Task<'_> {
+        let given = self.arrays.iter().map(|(name, element, shape, values)| {
+            let start = values.map_or(Start::Zeros, |array| Start::Input(array.bytes.as_slice()));
+            Given { name, element: *element, shape, start }
+        });
+        Task::new(given.collect(), |_, buffers| {
+            let args = self.args.iter().map(|arg| arg.map(&|&place| buffers[place].clone()));
+            Ok(Work::new(
+                vec![Launch { args: args.collect(), ..self.launch.clone() }; self.times],
+                [],
+            ))
+        })
+    }
+}
+
 impl Supplies {
     pub fn new() -> Self {
         let read = |name| std::fs::read_to_string(format!("../target/timed/{name}.ptx"));
@@ -52,7 +78,7 @@ impl Supplies {
         Self { modules: ["micro", "judged", "rust"].map(parse).into(), buffers: HashMap::new() }
     }
 
-    pub fn plan(&mut self, case: &Case) -> Plan<'_> {
+    pub fn timed(&mut self, case: &Case) -> Timed<'_> {
         let words: Vec<&str> = case.text.split(' ').collect();
         let [_, entry, grid, block, arguments @ ..] = &words[..] else { panic!("{}", case.text) };
         for &word in arguments {
@@ -60,7 +86,7 @@ impl Supplies {
                 self.buffers.entry(word.into()).or_insert_with(|| below(element, length, bound));
             }
         }
-        let (mut plan, mut args) = (Plan::default(), Vec::new());
+        let (mut arrays, mut args) = (Vec::new(), Vec::new());
         let (mut dynamic_shared_bytes, mut times) = (0, 1);
         for &word in arguments {
             args.push(match (word.split_once('='), buffer(word)) {
@@ -72,23 +98,22 @@ impl Supplies {
                     times = number(count);
                     continue;
                 }
-                (Some(("u32", value)), _) => Arg::U32(number(value) as u32),
-                (Some(("u64", value)), _) => usize_arg(number(value)),
-                (Some(("f32", value)), _) => Arg::F32(value.parse().unwrap()),
+                (Some(("u32", value)), _) => Arg::of(number(value) as u32),
+                (Some(("u64", value)), _) => Arg::size(number(value)),
+                (Some(("f32", value)), _) => Arg::of::<f32>(value.parse().unwrap()),
                 (Some((_, value)), _) => Arg::of::<f64>(value.parse().unwrap()),
                 (_, Some((element, length, _))) => {
-                    let values = self.buffers.get(word).map(|array| array.bytes.as_slice());
-                    let role = values.map_or(Role::Scratch, Role::Input);
                     let name = format!("argument{}", args.len() + 1);
-                    pointer(plan.add_buffer(&name, element, &[length], role), 0)
+                    let (values, shape) = (self.buffers.get(word), [length]);
+                    arrays.push((name, element, shape, values));
+                    Arg::Pointer(arrays.len() - 1, 0)
                 }
-                _ => usize_arg(plan.buffers.last().unwrap().shape[0]),
+                _ => Arg::size(arrays.last().unwrap().2[0]),
             });
         }
         let module = self.modules.iter().find(|module| module.entry(entry).is_ok()).unwrap();
-        let launch = launch(module, *entry, sides(grid), sides(block), args);
-        plan.launches = vec![Launch { dynamic_shared_bytes, ..launch }; times];
-        plan
+        let launch = Launch::new(module, entry.to_string(), sides(grid), sides(block), vec![]);
+        Timed { arrays, launch: Launch { dynamic_shared_bytes, ..launch }, args, times }
     }
 }
 

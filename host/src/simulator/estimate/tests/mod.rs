@@ -13,8 +13,9 @@ use crate::bench::{Case, Peer, usual_cases};
 use crate::catalogue::KERNELS;
 use crate::device::Device;
 use crate::ops::operation::Problem;
+use crate::run;
 use crate::scalar::Element;
-use crate::validate::ValidPlan;
+use crate::task::ValidTask;
 
 struct Judged {
     /// Cases with the same one compute the same thing.
@@ -25,9 +26,9 @@ struct Judged {
 }
 
 /// `effort` is that of the sample, if not the usual one.
-fn estimate(plan: &ValidPlan, effort: Option<u64>) -> Estimate {
+fn estimate(task: &ValidTask, effort: Option<u64>) -> Estimate {
     let settings = Settings { sample: effort, ..Settings::default() };
-    let sample = super::sample(plan, &settings).unwrap();
+    let sample = super::sample(task, &settings).unwrap();
     assert_eq!(sample.faults, []);
     sample.views.estimate.unwrap()
 }
@@ -52,11 +53,13 @@ fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> 
                 && overrides.block.is_none_or(|block| row["block"] == json!(block))
         })?;
         let problem = Problem::repeating(kernel.operation, element, shape, values, seed).unwrap();
-        let plan = kernel.prepare(h100.info(), &problem, overrides).unwrap().plan;
-        let estimate = estimate(&ValidPlan::new(&plan, h100.info()).unwrap(), effort);
+        let task = run::task(kernel, &problem, overrides, None);
+        let valid = task.validate(h100.info()).unwrap();
+        let estimate = estimate(&valid, effort);
         let measured = row["seconds"].as_f64()?;
         let job = format!("{} {element} {shape:?}", kernel.operation.usage().name);
-        let entries: Vec<_> = plan.launches.iter().map(|launch| launch.entry.clone()).collect();
+        let entries: Vec<_> =
+            valid.outline.work.launches.iter().map(|launch| launch.entry.to_string()).collect();
         let (ratio, limit) = (estimate.seconds / measured, estimate.limit.name());
         println!("{ratio:.2} of {measured:.2e} s, {limit}: {job}, {entries:?} in {}", row["block"]);
         Some(Judged { job, entries, measured, estimated: estimate.seconds })

@@ -5,16 +5,18 @@ use std::fs;
 use super::cases::{self, Case, Supplies};
 use super::{Judged, is_as_documented};
 use crate::device::Device;
-use crate::validate::ValidPlan;
 
 /// Saves after each case. One that faults spoils the process, and is left as `?` for the next run to pass over.
 #[test]
 #[cfg(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"))]
 #[ignore = "needs an H100, and writes to tests/estimate/timed"]
 fn record_times() {
-    use crate::{backend::Backend, bench::median_and_quartiles, cuda::Gpu};
+    use warplab_runtime::raw::Fusing;
 
-    let (gpu, mut supplies) = (Gpu::open().unwrap(), Supplies::new());
+    use crate::bench::median_and_quartiles;
+    use crate::bench::timing::{Timer, enqueuing};
+
+    let (gpu, mut supplies) = (crate::device::open_gpu(Fusing::Allowed).unwrap(), Supplies::new());
     for set in ["unseen", "studied", "micro"] {
         let text = fs::read_to_string(cases::path(set)).unwrap();
         let mut lines: Vec<String> = text.lines().map(Into::into).collect();
@@ -27,8 +29,11 @@ fn record_times() {
                 fs::write(cases::path(set), lines.join("\n") + "\n").unwrap();
             };
             save("?");
-            let plan = supplies.plan(&case);
-            let rounds = gpu.time_alone(&ValidPlan::new(&plan, gpu.info()).unwrap()).unwrap();
+            let timed = supplies.timed(&case);
+            let task = timed.task();
+            let given = task.upload(&gpu).unwrap();
+            let work = enqueuing(&gpu, || task.work(&gpu, &given));
+            let rounds = Timer::new(&gpu).unwrap().repeat(&work, 4..=16, 0.01).unwrap();
             save(&format!("{:.3e}", median_and_quartiles(rounds).0));
         }
     }
@@ -39,15 +44,17 @@ fn judge(set: &str) {
     let (h100, mut supplies) = (Device::simulator(), Supplies::new());
     let text = fs::read_to_string(cases::path(set)).unwrap();
     let one = |case: Case| {
-        let plan = supplies.plan(&case);
-        let estimate = super::estimate(&ValidPlan::new(&plan, h100.info()).unwrap(), None);
+        let timed = supplies.timed(&case);
+        let task = timed.task();
+        let valid = task.validate(h100.info()).unwrap();
+        let estimate = super::estimate(&valid, None);
         let time = case.time.as_deref().unwrap_or("not timed");
         println!("{:.3e} s ({time}), {}: {}", estimate.seconds, estimate.limit.name(), case.text);
         // A microbenchmark's first word is only what it measures.
         let job = if set == "micro" { &case.text } else { case.text.split(' ').next()? };
         Some(Judged {
             job: job.to_owned(),
-            entries: vec![plan.launches[0].entry.clone()],
+            entries: vec![timed.launch.entry.to_string()],
             measured: case.time?.parse().expect("a case faulted on the GPU"),
             estimated: estimate.seconds,
         })

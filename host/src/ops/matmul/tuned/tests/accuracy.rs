@@ -6,8 +6,8 @@ use half::f16;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
+use warplab_ops::matmul::splitting::subnormal_reach;
 
-use super::super::splitting::subnormal_reach;
 use super::super::{FUSED_SPLIT, MMA, REGISTERS, SPLIT, WGMMA};
 use super::random;
 use crate::Device;
@@ -40,12 +40,12 @@ fn carriers(inner: usize, change: impl Fn(&mut [f32], &mut [f32])) -> [&'static 
 const CARRIED: [&str; 2] = ["split", "fused-split"];
 
 #[test]
-fn what_the_parts_cannot_carry_goes_to_the_cuda_cores() {
+fn what_the_parts_cannot_carry_is_still_within_the_bound() {
     for value in [f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 1e30, f32::MAX] {
-        assert_eq!(carriers(70, |a, _| a[75] = value), ["pipelined"; 2], "{value} in A");
-        assert_eq!(carriers(70, |_, b| b[75] = value), ["pipelined"; 2], "{value} in B");
+        assert_eq!(carriers(70, |a, _| a[75] = value), ["fused-split"; 2], "{value} in A");
+        assert_eq!(carriers(70, |_, b| b[75] = value), ["fused-split"; 2], "{value} in B");
     }
-    assert_eq!(carriers(70, |a, _| a[..2].copy_from_slice(&[1e20, 1e-20]))[0], "pipelined");
+    assert_eq!(carriers(70, |a, _| a[..2].copy_from_slice(&[1e20, 1e-20]))[0], "fused-split");
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn withstand(device: &Device, seeds: u64, longest: usize) {
             [&SPLIT, &FUSED_SPLIT].map(|kernel| carrier(kernel, device, &problem))
         })
         .collect();
-    assert_eq!(carriers, BTreeSet::from(["fused-split", "pipelined", "split"]));
+    assert_eq!(carriers, BTreeSet::from(["fused-split", "split"]));
 }
 
 #[test]

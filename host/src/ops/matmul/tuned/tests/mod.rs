@@ -5,17 +5,16 @@ mod schedule;
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
+use warplab_ops::ptx;
+use warplab_ops::tilings::persistent::TileSchedule;
 
 use super::*;
-use crate::ops::kernel::Overrides;
+use crate::Device;
 use crate::ops::matmul::operation::Matmul;
 use crate::ops::operation::Problem;
 use crate::ops::random::{Pattern, Values};
-use crate::plan::Role;
-use crate::run::take_results;
-use crate::tilings::persistent::TileSchedule;
-use crate::validate::ValidPlan;
-use crate::{Device, ptx};
+use crate::outcome::Outcome;
+use crate::task::{Given, Task};
 
 fn device(sm: u32, sm_count: u32) -> DeviceInfo {
     DeviceInfo { sm, sm_count, ..Device::simulator().info().clone() }
@@ -36,27 +35,24 @@ fn candidates(gemm: Gemm) -> impl Iterator<Item = Candidate> {
     usable.flat_map(move |(family, _)| family.candidates(gemm))
 }
 
-fn plan_of<'a>(candidate: &Candidate, problem: &'a Problem) -> (Plan<'a>, Planned) {
-    let mut plan = Plan::default();
-    let inputs = [0, 1].map(|which| {
-        let input = &problem.inputs[which];
-        plan.add_buffer("input", input.element, &input.shape, Role::Input(input.bytes.as_slice()))
-    });
-    let planned = candidate.add_to(&mut plan, inputs);
-    (plan, planned)
+fn task_of<'a>(candidate: &'a Candidate, problem: &'a Problem) -> Task<'a> {
+    Task::new(problem.given(), |stream, inputs| work_of(candidate, stream, inputs))
 }
 
 /// Runs it on whole numbers, and returns the entries that it launched.
 fn check_exactly(candidate: &Candidate, device: &Device) -> Vec<String> {
     let problem = random(candidate.gemm.element, candidate.gemm.sides(), Values::Whole);
-    let (plan, planned) = plan_of(candidate, &problem);
-    let mut outcome = device.run(&plan).unwrap();
+    let outcome = checked(candidate, &problem, device);
+    assert!(!outcome.has_fallen_back, "{:?}", paths(candidate));
+    outcome.outline.work.launches.iter().map(|launch| launch.entry.to_string()).collect()
+}
+
+fn checked(candidate: &Candidate, problem: &Problem, device: &Device) -> Outcome {
+    let mut outcome = device.run(&task_of(candidate, problem)).unwrap();
     let what = format!("{:?}: {:?}", problem.shape, paths(candidate));
     assert_eq!(outcome.faults, [], "{what}");
-    assert!(!planned.refusal.is_some_and(|refusal| outcome.has_raised(refusal.flag)), "{what}");
-    let results = take_results(&plan, &planned.results, &mut outcome).unwrap();
-    assert_eq!(problem.check(&results, &[]).mismatch, None, "{what}");
-    plan.launches.iter().map(|launch| launch.entry.clone()).collect()
+    assert_eq!(problem.check(&outcome.take_results().unwrap(), &[]).mismatch, None, "{what}");
+    outcome
 }
 
 /// What sets a candidate's way through the code apart from the others'.
@@ -164,17 +160,42 @@ fn with_no_room_for_a_third_part_split_hands_wide_inputs_to_fused_split() {
     let (h100, deep) = (device(90, 132), [4096, 11_008, 4096]);
     assert_eq!(fastest(&h100, Element::F32, &deep).name, "split");
     let of_shape =
-        |shape| quickest(Family::Split.candidates(Gemm::new(&h100, Element::F32, shape))).unwrap();
+        |shape| choose(Gemm::new(&h100, Element::F32, shape), Some(Family::Split)).unwrap();
     assert_eq!([of_shape(&[4096; 3]).parts, of_shape(&deep).parts], [3, 2]);
 
     let (small, simulator) = (Candidate { parts: 2, ..of_shape(&[8; 3]) }, Device::simulator());
     check_exactly(&small, &simulator);
     let mut wide = random(Element::F32, [8; 3], Values::Normal);
     Pattern::Cosines.impose_on(&mut wide.inputs[0]);
-    let (plan, planned) = plan_of(&small, &wide);
-    let refusal = planned.refusal.unwrap();
-    assert!(simulator.run(&plan).unwrap().has_raised(refusal.flag));
-    assert_eq!(refusal.fallback.name, "fused-split");
+    assert!(checked(&small, &wide, &simulator).has_fallen_back);
+}
+
+/// One value of each input is not finite, so most tiles are sound and a few start again.
+fn carries_what_is_not_finite(device: &Device, sm_count: u32, shape: [usize; 3]) {
+    let mut problem = random(Element::F32, shape, Values::Normal);
+    let [a, b] = &mut problem.inputs[..] else { panic!("a product has two inputs") };
+    (a.values_mut()[shape[1] + 70], b.values_mut()[5]) = (f32::NAN, f32::INFINITY);
+    let gemm = Gemm::new(&self::device(90, sm_count), Element::F32, &shape);
+    let mut all =
+        [Family::Split, Family::FusedSplit].map(|family| family.candidates(gemm)).concat();
+    let mut taken = BTreeSet::new();
+    all.retain(|it| taken.insert((it.entry().1, it.slices() > 1)));
+    assert_eq!(all.len(), 10);
+    for candidate in all {
+        let has_fallen_back = checked(&candidate, &problem, device).has_fallen_back;
+        assert_eq!(has_fallen_back, candidate.family == Family::Split);
+    }
+}
+
+#[test]
+fn each_split_carries_what_is_not_finite_whole_and_in_slices() {
+    carries_what_is_not_finite(&Device::simulator(), 8, [133, 139, 70]);
+}
+
+#[test]
+#[ignore = "needs an H100"]
+fn each_split_carries_what_is_not_finite_on_hopper() {
+    carries_what_is_not_finite(&Device::gpu().unwrap(), 132, [333, 1555, 270]);
 }
 
 /// Beyond A, B and C, a product takes at most as much again and 64 MiB.
@@ -191,20 +212,20 @@ fn any_shape_that_fits_a_card_gets_valid_launches_and_modest_memory() {
                 if needed > 16 << 30 {
                     continue;
                 }
-                // Scratch, because inputs would need their values.
-                let mut plan = Plan::default();
-                let inputs = [&shape[..2], &shape[1..]]
-                    .map(|sides| plan.add_buffer("input", element, sides, Role::Scratch));
-                let overrides = Overrides::default();
-                let job = Job { device, element, shape: &shape, inputs: &inputs, overrides };
-                fastest(device, element, &shape).add_to(&mut plan, &job).unwrap();
+                // A dry run looks at no values.
+                let given = [&shape[..2], &shape[1..]].map(|shape| Given {
+                    name: "input",
+                    element,
+                    shape,
+                    start: Start::Input(&[]),
+                });
+                let candidate = choose(Gemm::new(device, element, &shape), None).unwrap();
+                let task = Task::new(given.into(), |stream, inputs| {
+                    // The host need have no room for the result.
+                    Ok(Work { results: vec![], ..work_of(&candidate, stream, inputs)? })
+                });
                 let what = format!("{element} {shape:?} on sm_{}", device.sm);
-                assert_eq!(
-                    ValidPlan::new(&plan, device).err().map(|error| error.to_string()),
-                    None,
-                    "{what}"
-                );
-                let all: usize = plan.buffers.iter().map(|buffer| buffer.bytes()).sum();
+                let all = task.validate(device).expect(&what).outline.bytes();
                 assert!(all - needed <= needed + (65 << 20), "{what}");
             }
         }

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use warplab_ptx::Module;
 use warplab_sim::FaultKind;
 
-use super::{Candidate, Gemm, candidates, device, plan_of, random};
+use super::{Candidate, Gemm, candidates, device, random, work_of};
+use crate::Device;
 use crate::ops::random::{Pattern, Values};
 use crate::scalar::Element::{self, Bf16, F32};
-use crate::{Device, ptx};
+use crate::task::Task;
 
 /// The start of an instruction, what replaces it, and words that the report of the race must have.
 type Mutation = (&'static str, &'static str, &'static str);
@@ -35,11 +36,15 @@ fn unnoticed(
         let gemm = candidate.gemm;
         let mut problem = random(gemm.element, gemm.sides(), Values::Normal);
         pattern.inspect(|pattern| pattern.impose_on(&mut problem.inputs[0]));
-        let mut plan = plan_of(candidate, &problem).0;
-        plan.launches.iter_mut().find(|own| own.entry == entry).unwrap().module = module.clone();
-        simulator.run(&plan).unwrap().faults
+        let task = Task::new(problem.given(), |stream, inputs| {
+            let mut work = work_of(candidate, stream, inputs)?;
+            work.launches.iter_mut().find(|own| own.entry == entry).unwrap().module =
+                module.clone();
+            Ok(work)
+        });
+        simulator.run(&task).unwrap().faults
     };
-    let alone = Module::parse(ptx::needed_for(module, &entry)).unwrap();
+    let alone = Module::parse(module.with_only(&entry)).unwrap();
     cases.iter().for_each(|case| assert_eq!(faults(case, &alone), []));
     let text = &alone.text;
 
@@ -108,6 +113,7 @@ fn the_splits_need_their_waits() {
     shorter.variant.tiling.stages -= 1;
     let cases = [(split, None), (split, three_parts), (shorter, three_parts)];
     assert_eq!(unnoticed(&cases, &[&[BARRIER], PRODUCTS].concat()), [(BARRIER.0, 8)]);
-    let fused = [(case("fused_split_32x64", F32, [8, 200, 8], 1), None)];
+    let fused = case("fused_split_32x64", F32, [8, 200, 8], 1);
+    let fused = [(fused, None), (fused, Some(Pattern::OneNan))];
     assert_eq!(unnoticed(&fused, &[COPIES, PRODUCTS, &STORES[..1]].concat()), []);
 }

@@ -1,11 +1,11 @@
 //! How `wgmma` shares C out: lower tiles, two regions, low bands and ping-pong.
 
 use rayon::prelude::*;
+use warplab_ops::tilings::persistent::{self, GRAIN};
 
-use super::{Candidate, Family, Gemm, check_exactly, device, quickest};
+use super::{Candidate, Family, Gemm, check_exactly, choose, device};
 use crate::Device;
 use crate::scalar::Element::Bf16;
-use crate::tilings::persistent::{self, GRAIN};
 
 fn tall(sm_count: u32, shape: [usize; 3]) -> impl Iterator<Item = Candidate> {
     let all = Family::Wgmma.candidates(Gemm::new(&device(90, sm_count), Bf16, &shape));
@@ -74,7 +74,7 @@ fn large_cubes_keep_every_multiprocessor_of_an_h100_evenly_busy() {
     // In tiles of 256 × 128, the busiest would have 1,024 and 4,096 rows.
     for (side, rows_of_busiest) in [(4096, 1000.0), (8192, 3976.0)] {
         let gemm = Gemm::new(&device(90, 132), Bf16, &[side; 3]);
-        let chosen = quickest(Family::Wgmma.candidates(gemm)).unwrap();
+        let chosen = choose(gemm, Some(Family::Wgmma)).unwrap();
         assert_eq!(chosen.grid().iter().product::<usize>(), 132);
         assert_eq!(chosen.mean_rows() * chosen.waves() as f64, rows_of_busiest);
     }

@@ -1,7 +1,7 @@
 //! What a launch asks of each part of the GPU, counted from its tiling alone.
 
 use crate::layout::WARPGROUP_N;
-use crate::ops::matmul::tuned::candidates::{Candidate, Family, Gemm};
+use crate::matmul::candidates::{Candidate, Family, Gemm};
 
 /// What can hold a kernel up.
 #[derive(Clone, Copy, PartialEq)]

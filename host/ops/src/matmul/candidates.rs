@@ -1,12 +1,11 @@
 //! The ways in which each tuned kernel can be launched on a GEMM.
 
 use warplab_ptx::launch::MAX_GRID;
+use warplab_runtime::raw::{DeviceInfo, Element};
 
 use crate::layout::{
     CHUNK_VALUES, TILE_ALIGNMENT, WARPGROUP_N, WARPGROUP_THREADS, swizzled_stride,
 };
-use crate::plan::DeviceInfo;
-use crate::scalar::Element;
 use crate::sizes::{self, Tiling};
 use crate::tilings::splitting::{MAX_PARTS, part_stride};
 use crate::tilings::{self, Variant, fused, mma, persistent, pipelined};
@@ -21,7 +20,7 @@ const MAX_PARTIAL_BYTES: usize = 48 << 20;
 const SPARE_BYTES: usize = 64 << 20;
 
 /// C = A × B on a device, where A is `m` × `k` and B is `k` × `n`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
     pub m: usize,
     pub k: usize,
@@ -60,7 +59,7 @@ impl Gemm {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     SharedTiles,
     Registers,
@@ -289,6 +288,14 @@ impl Candidate {
         } else {
             Self { parts: self.parts.min(MAX_PARTS - 1), ..self }
         }
+    }
+
+    /// What does the work of `split` where no parts can hold the input. It has the same slices of K.
+    pub fn fallback(&self) -> Self {
+        let (variant, slice_k) = (fused::VARIANTS[0], self.steps * self.variant.tiling.k);
+        let shared_bytes = TILE_ALIGNMENT + fused::shared_bytes(variant.tiling);
+        let whole = Family::FusedSplit.without_split_k(self.gemm, variant, shared_bytes);
+        Self { steps: slice_k / variant.tiling.k, ..whole }
     }
 
     /// Those that it can use. A cluster must lie within one group of them, and the groups of an H100

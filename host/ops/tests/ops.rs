@@ -1,0 +1,139 @@
+//! Each function as a program calls it, on whichever device `WARPLAB_BACKEND` or the machine gives.
+//! `warplab verify` puts the kernels themselves through many more shapes and values.
+
+use warplab_ops as ops;
+use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, array, s};
+use warplab_runtime::{Device, Result, bf16, f16};
+
+/// Small whole numbers, so that sums are exact in any order and any type.
+fn whole(rows: usize, cols: usize) -> Array2<f32> {
+    Array::from_shape_fn((rows, cols), |(i, j)| ((7 * i + 3 * j + i * j) % 5) as f32 - 2.0)
+}
+
+fn multiplies<T: ops::Factor>(from: fn(f32) -> T, to: fn(T) -> f32) -> Result<()> {
+    let device = Device::open()?;
+    for [m, k, n] in [[1, 1, 1], [33, 17, 70], [3, 0, 2], [0, 4, 2]] {
+        let (a, b) = (whole(m, k), whole(k, n));
+        let mut c = device.uninit([m, n])?;
+        ops::matmul(
+            &device,
+            &device.upload(&a.mapv(from))?,
+            &device.upload(&b.mapv(from))?,
+            &mut c,
+        )?;
+        assert_eq!(c.download()?.mapv(to), a.dot(&b));
+    }
+    Ok(())
+}
+
+#[test]
+fn matmul_is_exact_on_whole_numbers_in_each_type() -> Result<()> {
+    multiplies(|x| x, |x| x)?;
+    multiplies(bf16::from_f32, bf16::to_f32)?;
+    multiplies(f16::from_f32, f16::to_f32)
+}
+
+/// Each view starts 4 bytes into its buffer, though its rows are a multiple of 16 long.
+#[test]
+fn views_may_start_anywhere() -> Result<()> {
+    let (device, a) = (Device::open()?, whole(8, 8));
+    let flat = Array1::from_iter([99.0].into_iter().chain(a.iter().copied()));
+    let (input, mut output) = (device.upload(&flat)?, device.upload(&flat)?);
+    let input = input.rows(1..);
+    let mut check =
+        |work: &dyn Fn(&_, &mut _) -> Result<()>, expected: Array2<f32>| -> Result<()> {
+            work(&input.reshape([8, 8])?, &mut output.rows_mut(1..).reshape_mut([8, 8])?)?;
+            let result = output.download()?;
+            assert_eq!(result[0], 99.0);
+            assert_eq!(result.slice(s![1..]).to_vec(), Vec::from_iter(expected));
+            Ok(())
+        };
+    check(&|a, c| ops::matmul(&device, a, a, c), a.dot(&a))?;
+    check(&|a, c| ops::add(&device, a, a, c), &a + &a)?;
+    check(&|a, c| ops::transpose(&device, a, c), a.t().into_owned())?;
+    check(&|a, c| ops::brighten(&device, a, c), &a * 2.0)?;
+    let mut sums = flat.slice(s![1..]).into_owned();
+    sums.accumulate_axis_inplace(Axis(0), |before, sum| *sum += before);
+    let sums = sums.into_shape_with_order([8, 8]).unwrap();
+    check(&|a, c| ops::scan(&device, &a.reshape(64)?, &mut c.reshape_mut(64)?), sums)?;
+
+    ops::sum(&device, &input, &mut output.rows_mut(3..4))?;
+    assert_eq!(output.to_vec()?[3], a.sum());
+    let (bytes, mut counts) = (device.upload(b"?abracadabra")?, device.upload(&[9; 256])?);
+    ops::histogram(&device, &bytes.rows(1..), &mut counts)?;
+    let counts = counts.to_vec()?;
+    assert_eq!((counts[usize::from(b'a')], counts.iter().sum()), (5, 11));
+    Ok(())
+}
+
+#[test]
+fn softmax_goes_along_the_last_axis_of_a_batch() -> Result<()> {
+    let device = Device::open()?;
+    let a = Array3::from_shape_fn((3, 3, 5), |(b, i, j)| (b * j) as f32 - i as f32 * 50.0);
+    let (input, mut output) = (device.upload(&a)?, device.zeros(a.raw_dim())?);
+    ops::softmax(&device, &input.rows(1..), &mut output.rows_mut(1..))?;
+    let powers = a.mapv(|x| f64::from(x).exp());
+    let mut expected = &powers / &powers.sum_axis(Axis(2)).insert_axis(Axis(2));
+    expected.index_axis_mut(Axis(0), 0).fill(0.0);
+    let errors = output.download()?.mapv(f64::from) - expected;
+    assert!(errors.iter().all(|error| error.abs() < 1e-5), "{errors}");
+    Ok(())
+}
+
+#[test]
+fn a_graph_of_operations_starts_afresh_at_each_replay() -> Result<()> {
+    let device = Device::open()?;
+    let (mut a, mut total) = (device.zeros([40, 40])?, device.uninit(())?);
+    let graph = device.record(|stream| {
+        let (mut square, mut sums) = (stream.uninit([40, 40])?, stream.uninit(1600)?);
+        ops::matmul(stream, &a, &a, &mut square)?;
+        ops::scan(stream, &square.reshape(1600)?, &mut sums)?;
+        ops::sum(stream, &sums.rows(1599..), &mut total)
+    })?;
+    for values in [whole(40, 40), whole(40, 40) + 1.0] {
+        device.write(&values, &mut a)?;
+        device.replay(&graph)?;
+        assert_eq!(total.download()?[()], values.dot(&values).sum());
+    }
+    Ok(())
+}
+
+#[test]
+fn shapes_that_do_not_go_together_are_both_named() -> Result<()> {
+    let device = Device::open()?;
+    let (a, b) = (device.zeros::<f32, _>([2, 3])?, device.zeros([3, 4])?);
+    let mut c = device.upload(&array![[5.0, 6.0], [7.0, 8.0]])?;
+    let refusals = [
+        (ops::matmul(&device, &a, &a, &mut c), "A has 3 columns, and B has 2 rows"),
+        (
+            ops::matmul(&device, &a, &b, &mut c),
+            "is 2x2, and should be 2x4, since A is 2x3 and B is 3x4",
+        ),
+        (ops::add(&device, &a, &b, &mut c), "2x3 and 3x4"),
+        (ops::add(&device, &a, &a, &mut c), "is 2x2, and should be 2x3"),
+        (ops::transpose(&device, &a, &mut c), "is 2x2, and should be 3x2"),
+        (ops::softmax(&device, &a, &mut c), "is 2x2, and should be 2x3"),
+        (ops::sum(&device, &a, &mut c), "is 4, and should be 1"),
+    ];
+    for (result, words) in refusals {
+        let message = result.unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+    assert_eq!(c.to_vec()?, [5.0, 6.0, 7.0, 8.0]);
+    Ok(())
+}
+
+#[test]
+fn empty_inputs_give_zeros_or_nothing() -> Result<()> {
+    let device = Device::open()?;
+    let (a, mut b, mut total) =
+        (device.zeros([3, 0])?, device.zeros([3, 0])?, device.upload(&[7.0])?);
+    ops::softmax(&device, &a, &mut b)?;
+    ops::add(&device, &a, &a, &mut b)?;
+    ops::brighten(&device, &a, &mut b)?;
+    ops::transpose(&device, &a, &mut b.reshape_mut([0, 3])?)?;
+    ops::scan(&device, &a.at(0), &mut b.at_mut(0))?;
+    ops::sum(&device, &a, &mut total)?;
+    assert_eq!(total.to_vec()?, [0.0]);
+    Ok(())
+}
