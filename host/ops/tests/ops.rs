@@ -2,8 +2,10 @@
 //! `warplab verify` puts the kernels themselves through many more shapes and values.
 
 use warplab_ops as ops;
-use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, array, s};
-use warplab_runtime::{Device, Result, bf16, f16};
+use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, Ix2, array, s};
+use warplab_runtime::{BufferRef, Device, Result, bf16, f16};
+
+type Matrix = BufferRef<f32, Ix2>;
 
 /// Small whole numbers, so that sums are exact in any order and any type.
 fn whole(rows: usize, cols: usize) -> Array2<f32> {
@@ -41,7 +43,7 @@ fn views_may_start_anywhere() -> Result<()> {
     let (input, mut output) = (device.upload(&flat)?, device.upload(&flat)?);
     let input = input.rows(1..);
     let mut check =
-        |work: &dyn Fn(&_, &mut _) -> Result<()>, expected: Array2<f32>| -> Result<()> {
+        |work: &dyn Fn(&Matrix, &mut Matrix) -> Result<()>, expected: Array2<f32>| -> Result<()> {
             work(&input.reshape([8, 8])?, &mut output.rows_mut(1..).reshape_mut([8, 8])?)?;
             let result = output.download()?;
             assert_eq!(result[0], 99.0);
