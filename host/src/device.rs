@@ -66,8 +66,12 @@ pub struct Device {
 }
 
 impl Device {
-    /// The GPU when one answers that can run the built-in kernels, and the simulator otherwise.
+    /// The GPU when one answers that can run the built-in kernels, and the simulator otherwise or
+    /// where `WARPLAB_BACKEND` is `sim`.
     pub fn open() -> Self {
+        if std::env::var("WARPLAB_BACKEND").is_ok_and(|it| it.trim().eq_ignore_ascii_case("sim")) {
+            return Self::simulator();
+        }
         Self::gpu_or_simulator(Settings::default()).0
     }
 

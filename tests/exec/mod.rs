@@ -165,6 +165,15 @@ fn rust_clients_run_and_their_mistakes_are_found() {
 }
 
 #[test]
+#[ignore = "builds cust and cudarc from crates.io"]
+fn rust_clients_call_the_operations_on_their_own_pointers_and_streams() {
+    let [manifest, target] = [here("beside/Cargo.toml"), env!("CARGO_TARGET_TMPDIR").into()]
+        .map(|path: PathBuf| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
+    let command = format!("cargo run -q --manifest-path {manifest} --target-dir {target}");
+    assert_eq!(succeeds(&Folder::new(), &command), "[7.0, 10.0, 15.0, 22.0]\n".repeat(2));
+}
+
+#[test]
 #[ignore = "needs nvcc"]
 fn with_nvcc_the_runtime_answers_as_an_h100s_does() {
     let folder = with(&["conformance/runtime.cu"]);

@@ -6,7 +6,7 @@ use warplab_runtime::raw::{AnyBuffer, Arg, Element, Launch, blocks};
 use warplab_runtime::units::shape_text;
 use warplab_runtime::{BufferRef, Error, Result, Stream};
 
-use crate::launching::{check_alike, launch_all};
+use crate::launching::{check_alike, is_aligned, launch_all};
 use crate::ptx::{self, row_of};
 use crate::sizes::ADD_WIDTH;
 use crate::tilings::STREAMING_THREADS;
@@ -40,11 +40,10 @@ pub fn add<T: Addend, D: Dimension>(
         return Ok(());
     }
     let buffers = [&a.as_any(), &b.as_any(), &c.as_any_mut()];
-    // A view may start anywhere.
-    let is_aligned = buffers.iter().all(|buffer| buffer.address().is_multiple_of(16));
+    let are_aligned = buffers.into_iter().all(is_aligned);
     let one_each =
         || launch(&ptx::TEACHING, "add_per_thread", buffers, blocks(c.len(), BLOCK[0]), BLOCK);
-    launch_all(stream, [if is_aligned { vectorised(buffers, BLOCK) } else { one_each() }])
+    launch_all(stream, [if are_aligned { vectorised(buffers, BLOCK) } else { one_each() }])
 }
 
 /// Each thread takes four elements, with 16-byte accesses.

@@ -1,6 +1,6 @@
 //! What every operation does: holding shapes against each other, and putting launches on a stream.
 
-use warplab_runtime::raw::Launch;
+use warplab_runtime::raw::{AnyBuffer, Launch, Start};
 use warplab_runtime::units::shape_text;
 use warplab_runtime::{Error, Result, Stream};
 
@@ -23,6 +23,34 @@ pub fn check_output(
 /// For an output whose shape is the input's.
 pub fn check_alike(operation: &str, output: &[usize], input: &[usize]) -> Result<()> {
     check_output(operation, output, input, || "that is the input's shape".into())
+}
+
+/// Whether kernels can take it 16 bytes at a time. A buffer always starts so, but a view may start anywhere.
+pub fn is_aligned(buffer: &AnyBuffer) -> bool {
+    buffer.address().is_multiple_of(16)
+}
+
+/// For kernels that need each buffer [aligned](is_aligned). One that is not goes by way of a copy.
+/// The last is the output.
+pub fn launch_aligned<const N: usize>(
+    stream: &Stream,
+    mut buffers: [AnyBuffer; N],
+    launches: impl FnOnce([&AnyBuffer; N]) -> Result<Vec<Launch>>,
+) -> Result<()> {
+    let mut output = None;
+    for (place, buffer) in buffers.iter_mut().enumerate().filter(|(_, it)| !is_aligned(it)) {
+        let element = buffer.element().expect("the operations take numbers");
+        let copy =
+            stream.allocate("aligned copy", element, buffer.shape(), Start::Uninitialised)?;
+        let view = std::mem::replace(buffer, copy);
+        if place + 1 == N {
+            output = Some(view);
+        } else {
+            stream.copy_any(&view, buffer)?;
+        }
+    }
+    launch_all(stream, launches(buffers.each_ref())?)?;
+    output.map_or(Ok(()), |view| stream.copy_any(&buffers[N - 1], &view))
 }
 
 #[allow(unsafe_code)]

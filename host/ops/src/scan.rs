@@ -4,7 +4,7 @@ use warplab_runtime::ndarray::Ix1;
 use warplab_runtime::raw::{AnyBuffer, Arg, Element, Launch, Start};
 use warplab_runtime::{BufferRef, Result, Stream};
 
-use crate::launching::{check_alike, launch_all};
+use crate::launching::{check_alike, launch_aligned};
 use crate::ptx::{row_of, streaming};
 use crate::sizes::streaming::{STATUS_WORDS, THREADS, TILE_ITEMS};
 
@@ -18,10 +18,12 @@ pub fn scan(
     if a.is_empty() {
         return Ok(());
     }
-    launch_all(stream, [look_back(stream, &a.as_any(), &sums.as_any_mut())?])
+    launch_aligned(stream, [a.as_any(), sums.as_any_mut()], |[a, sums]| {
+        Ok(vec![look_back(stream, a, sums)?])
+    })
 }
 
-/// In one pass: each block looks back at the totals of those before it.
+/// In one pass: each block looks back at the totals of those before it. Both buffers start on 16 bytes.
 pub fn look_back(stream: &Stream, a: &AnyBuffer, sums: &AnyBuffer) -> Result<Launch> {
     let count = a.len().div_ceil(TILE_ITEMS);
     let status = stream.allocate("status", Element::U64, &[count, STATUS_WORDS], Start::Zeros)?;

@@ -4,7 +4,7 @@ use warplab_runtime::ndarray::Dimension;
 use warplab_runtime::raw::{AnyBuffer, Arg, Launch};
 use warplab_runtime::{BufferRef, Result, Stream};
 
-use crate::launching::{check_alike, launch_all};
+use crate::launching::{check_alike, is_aligned, launch_all};
 use crate::ptx::{row_of, streaming};
 use crate::sizes::streaming::{ITEMS_PER_THREAD, MOST_THREADS, THREADS};
 
@@ -21,10 +21,10 @@ pub fn softmax<D: Dimension>(
     launch_all(stream, (!a.is_empty()).then(|| in_registers(&a.as_any(), &b.as_any_mut())))
 }
 
-/// A block reads its row once, if it can hold that.
+/// A block reads its row once, if it can hold that and both buffers start on 16 bytes.
 pub fn in_registers(a: &AnyBuffer, b: &AnyBuffer) -> Launch {
     let [rows, cols] = sides(a);
-    if cols > LONGEST_HELD {
+    if cols > LONGEST_HELD || !is_aligned(a) || !is_aligned(b) {
         return in_three_passes(a, b, row_of(THREADS));
     }
     let block = row_of(cols.div_ceil(ITEMS_PER_THREAD).next_multiple_of(32));

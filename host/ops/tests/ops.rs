@@ -2,7 +2,7 @@
 //! `warplab verify` puts the kernels themselves through many more shapes and values.
 
 use warplab_ops as ops;
-use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, Ix2, array, s};
+use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, Ix2, array};
 use warplab_runtime::{BufferRef, Device, Result, bf16, f16};
 
 type Matrix = BufferRef<f32, Ix2>;
@@ -35,37 +35,43 @@ fn matmul_is_exact_on_whole_numbers_in_each_type() -> Result<()> {
     multiplies(f16::from_f32, f16::to_f32)
 }
 
-/// Each view starts 4 bytes into its buffer, though its rows are a multiple of 16 long.
-#[test]
-fn views_may_start_anywhere() -> Result<()> {
+/// The input and the output start this many elements into their buffers, though their rows are a
+/// multiple of 16 bytes long. What lies around the output must stay as it was.
+fn with_offsets(from: usize, to: usize) -> Result<()> {
     let (device, a) = (Device::open()?, whole(8, 8));
-    let flat = Array1::from_iter([99.0].into_iter().chain(a.iter().copied()));
-    let (input, mut output) = (device.upload(&flat)?, device.upload(&flat)?);
-    let input = input.rows(1..);
+    let (mut input, mut output) = (device.zeros(68)?, device.upload(&[99.0; 68])?);
+    device.write(a.as_slice().unwrap(), &mut input.rows_mut(from..from + 64))?;
+    let input = input.rows(from..from + 64);
     let mut check =
         |work: &dyn Fn(&Matrix, &mut Matrix) -> Result<()>, expected: Array2<f32>| -> Result<()> {
-            work(&input.reshape([8, 8])?, &mut output.rows_mut(1..).reshape_mut([8, 8])?)?;
-            let result = output.download()?;
-            assert_eq!(result[0], 99.0);
-            assert_eq!(result.slice(s![1..]).to_vec(), Vec::from_iter(expected));
+            work(&input.reshape([8, 8])?, &mut output.rows_mut(to..to + 64).reshape_mut([8, 8])?)?;
+            let whole = [vec![99.0; to], Vec::from_iter(expected), vec![99.0; 4 - to]].concat();
+            let errors = output.download()? - Array1::from(whole);
+            assert!(errors.iter().all(|error| error.abs() < 1e-5), "from {from} to {to}: {errors}");
             Ok(())
         };
     check(&|a, c| ops::matmul(&device, a, a, c), a.dot(&a))?;
     check(&|a, c| ops::add(&device, a, a, c), &a + &a)?;
     check(&|a, c| ops::transpose(&device, a, c), a.t().into_owned())?;
     check(&|a, c| ops::brighten(&device, a, c), &a * 2.0)?;
-    let mut sums = flat.slice(s![1..]).into_owned();
-    sums.accumulate_axis_inplace(Axis(0), |before, sum| *sum += before);
-    let sums = sums.into_shape_with_order([8, 8]).unwrap();
+    let totals = a.exp().sum_axis(Axis(1)).insert_axis(Axis(1));
+    check(&|a, c| ops::softmax(&device, a, c), a.exp() / totals)?;
+    let sums = Array2::from_shape_fn((8, 8), |(i, j)| a.iter().take(8 * i + j + 1).sum());
     check(&|a, c| ops::scan(&device, &a.reshape(64)?, &mut c.reshape_mut(64)?), sums)?;
 
-    ops::sum(&device, &input, &mut output.rows_mut(3..4))?;
-    assert_eq!(output.to_vec()?[3], a.sum());
-    let (bytes, mut counts) = (device.upload(b"?abracadabra")?, device.upload(&[9; 256])?);
-    ops::histogram(&device, &bytes.rows(1..), &mut counts)?;
-    let counts = counts.to_vec()?;
-    assert_eq!((counts[usize::from(b'a')], counts.iter().sum()), (5, 11));
+    ops::sum(&device, &input, &mut output.rows_mut(to..=to))?;
+    assert_eq!(output.to_vec()?[to], a.sum());
+    let (bytes, mut counts) =
+        (device.upload(b"xyz abracadabra, abracadabra")?, device.upload(&[9; 260])?);
+    ops::histogram(&device, &bytes.rows(from..), &mut counts.rows_mut(to..to + 256))?;
+    let counts = counts.rows(to..to + 256).to_vec()?;
+    assert_eq!((counts[usize::from(b'a')], counts.iter().sum()), (10, 28 - from as u64));
     Ok(())
+}
+
+#[test]
+fn views_may_start_anywhere() -> Result<()> {
+    (0..16).try_for_each(|both| with_offsets(both / 4, both % 4))
 }
 
 #[test]

@@ -43,6 +43,18 @@ struct Run {
     tf32_rows: Vec<Row>,
     cuda_c_rows: Vec<Row>,
     block_rows: Vec<Row>,
+    library: Vec<LibraryRow>,
+}
+
+#[derive(Deserialize)]
+struct LibraryRow {
+    what: String,
+    #[serde(rename = "type")]
+    element: String,
+    shape: Vec<usize>,
+    peer: String,
+    seconds: f64,
+    peer_seconds: f64,
 }
 
 #[derive(Deserialize)]

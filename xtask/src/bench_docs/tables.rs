@@ -18,6 +18,7 @@ pub fn named(name: &str, run: &Run) -> Result<String> {
         "cuda-c" => Ok(cuda_c(run)),
         "streaming" => Ok(streaming(run)),
         "blocks" => Ok(blocks(run)),
+        "library" => Ok(library(run)),
         _ => bail!("there is no bench table called {name}"),
     }
 }
@@ -31,9 +32,13 @@ pub fn table(headings: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Str
 
 /// A median, and half the distance between the quartiles.
 pub fn time(seconds: f64, [low, high]: [f64; 2]) -> String {
+    format!("{} ±{:.1}%", duration(seconds), 50.0 * (high - low) / seconds)
+}
+
+fn duration(seconds: f64) -> String {
     let (value, unit) = if seconds < 1e-3 { (seconds * 1e6, "µs") } else { (seconds * 1e3, "ms") };
     let decimals = if value < 10.0 { 2 } else { 1 };
-    format!("{value:.decimals$} {unit} ±{:.1}%", 50.0 * (high - low) / seconds)
+    format!("{value:.decimals$} {unit}")
 }
 
 /// Our time, the peer's, and the second over the first.
@@ -43,9 +48,13 @@ fn race(row: &Row) -> Vec<String> {
 }
 
 pub fn size(row: &Row) -> String {
-    match row.shape[..] {
+    sides(&row.shape)
+}
+
+fn sides(shape: &[usize]) -> String {
+    match *shape {
         [rows, inner, cols] if rows == inner && inner == cols => format!("{rows}³"),
-        _ => row.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
+        _ => shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
     }
 }
 
@@ -133,6 +142,16 @@ fn sets(run: &Run) -> String {
         Some(cells)
     });
     table("type | set | ahead on | geometric mean | most | least | which is", rows)
+}
+
+fn library(run: &Run) -> String {
+    let rows = run.library.iter().map(|row| {
+        let what = if row.what.contains(' ') { row.what.clone() } else { code(&row.what) };
+        let [ours, theirs] = [row.seconds, row.peer_seconds].map(duration);
+        let ratio = format!("{:.2}", row.peer_seconds / row.seconds);
+        vec![what, row.element.clone(), sides(&row.shape), ours, row.peer.clone(), theirs, ratio]
+    });
+    table("through the library | type | size | time | peer | its time | peer over ours", rows)
 }
 
 fn errors(row: &Row) -> Vec<String> {

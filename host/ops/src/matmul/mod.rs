@@ -17,12 +17,9 @@ pub use launches::Launches;
 use warplab_runtime::bytemuck::Pod;
 use warplab_runtime::ndarray::Ix2;
 use warplab_runtime::raw::Element;
-use warplab_runtime::{Buffer, BufferRef, Error, Result, Stream, bf16, f16};
+use warplab_runtime::{BufferRef, Error, Result, Stream, bf16, f16};
 
-use crate::launching::{check_output, launch_all};
-
-/// The kernels load 16 bytes at a time from a matrix's start.
-const ALIGNMENT: u64 = 16;
+use crate::launching::{check_output, launch_aligned};
 
 /// `f32`, `bf16` or `f16`.
 pub trait Factor: Pod + sealed::Sealed {}
@@ -55,28 +52,8 @@ pub fn matmul<T: Factor>(
     if a.is_empty() || b.is_empty() {
         return stream.clear(c);
     }
-    if !c.address().is_multiple_of(ALIGNMENT) {
-        let mut aligned = stream.uninit([m, n])?;
-        matmul(stream, a, b, &mut aligned)?;
-        return stream.copy(&aligned, c);
-    }
-    let copies = (aligned_copy(stream, a)?, aligned_copy(stream, b)?);
-    let (a, b) = (copies.0.as_deref().unwrap_or(a), copies.1.as_deref().unwrap_or(b));
-
     let element = Element::of::<T>().expect("a factor is a number");
     let candidate = choose(Gemm::new(stream.info(), element, &[m, k, n]), None)?;
-    launch_all(stream, candidate.launches(stream, [&a.as_any(), &b.as_any(), &c.as_any_mut()])?.all)
-}
-
-/// None if the matrix is aligned as it is.
-fn aligned_copy<T: Pod>(
-    stream: &Stream,
-    matrix: &BufferRef<T, Ix2>,
-) -> Result<Option<Buffer<T, Ix2>>> {
-    if matrix.address().is_multiple_of(ALIGNMENT) {
-        return Ok(None);
-    }
-    let mut copy = stream.uninit(matrix.raw_dim())?;
-    stream.copy(matrix, &mut copy)?;
-    Ok(Some(copy))
+    let buffers = [a.as_any(), b.as_any(), c.as_any_mut()];
+    launch_aligned(stream, buffers, |buffers| Ok(candidate.launches(stream, buffers)?.all))
 }

@@ -85,7 +85,7 @@ fn paths(candidate: &Candidate) -> Vec<String> {
     paths
 }
 
-/// Planned for a few SMs, small shapes reach the slices, the clusters, and persistent
+/// On a device of a few SMs, small shapes reach the slices, the clusters, and persistent
 /// blocks that take tile after tile.
 #[test]
 fn every_entry_and_every_path_is_exact_and_free_of_faults() {
