@@ -3,12 +3,13 @@
 //! Each function needs a current context, and handles that are alive in it.
 
 use std::ffi::{c_int, c_void};
+use std::sync::Mutex;
 use std::{mem, ptr};
 
 use cust::sys::{CUevent, CUstream};
 
 use super::driver::{self, Checked};
-use crate::backend::{Handle, Queue};
+use crate::backend::{Handle, Queue, lock};
 use crate::error::Result;
 
 // Values of the driver's enums.
@@ -22,6 +23,9 @@ unsafe extern "C" {
     fn fflush(file: *mut c_void) -> c_int;
     static stdout: *mut c_void;
 }
+
+/// A wait for the whole GPU fails during a capture on any thread, and spoils that too.
+static CAPTURE_OR_WAIT: Mutex<()> = Mutex::new(());
 
 pub fn raw(queue: Queue) -> CUstream {
     ptr::with_exposed_provenance_mut(queue.0)
@@ -50,6 +54,7 @@ pub fn synchronize(queue: Queue) -> Result<()> {
 }
 
 pub fn synchronize_all() -> Result<()> {
+    let _turn = lock(&CAPTURE_OR_WAIT);
     // SAFETY: it takes nothing.
     with_printing(unsafe { driver::cuCtxSynchronize() }.or_report("finish its work"))
 }
@@ -128,6 +133,7 @@ pub fn seconds_between(start: Handle, end: Handle) -> Result<f64> {
 
 /// An executable graph of what `work` puts on a stream.
 pub fn capture(work: impl FnOnce(Queue) -> Result<()>) -> Result<Handle> {
+    let _turn = lock(&CAPTURE_OR_WAIT);
     let (queue, mut graph, mut executable) = (new_queue()?, ptr::null_mut(), ptr::null_mut());
     // SAFETY: the stream is alive and ours alone, and each call writes at most one pointer. The graph
     // is destroyed once, after the driver has made its own copy.
