@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 
 use super::model::{Gradient, Model};
-use super::samples::Samples;
+use super::samples::{Sample, Samples};
 
 const STEPS: usize = 1500;
 /// The regret is flat while predictions are far off, so it joins only after this many steps.
@@ -20,6 +20,8 @@ const OUTLIER_BESIDE_OTHERS: f64 = 0.05;
 const OUTLIER_BY_ITSELF: f64 = 0.1;
 /// Predictions this close to the least share the win, so that the regret has a slope.
 const SOFTNESS: f64 = 0.02;
+/// Shapes that are further ahead of cuBLAS than this all count the same.
+const SAFE_LEAD: f64 = 1.5;
 
 pub fn fit(samples: &Samples) -> Model {
     let mut model = Model::first_guess(samples);
@@ -32,8 +34,9 @@ pub fn fit(samples: &Samples) -> Model {
                 let predicted: Vec<_> = predictions.iter().map(|it| it.nanoseconds.ln()).collect();
                 let measured: Vec<_> = shape.iter().map(|it| it.nanoseconds.ln()).collect();
                 let slopes = slopes(&predicted, &measured, step >= STEPS_WITHOUT_REGRET);
+                let weight = weight(shape);
                 for ((sample, prediction), slope) in shape.iter().zip(&predictions).zip(slopes) {
-                    gradient.add(&model, sample, prediction, slope);
+                    gradient.add(&model, sample, prediction, weight * slope);
                 }
             }
             gradient
@@ -45,6 +48,12 @@ pub fn fit(samples: &Samples) -> Model {
         adam.step(&mut model, &gradient, pace);
     }
     model
+}
+
+/// A shape counts for more the smaller its lead over cuBLAS, since a poor choice there loses it.
+fn weight(shape: &[Sample]) -> f64 {
+    let leads = shape.iter().map(|it| it.cublas_nanoseconds / it.nanoseconds);
+    leads.fold(1.0, f64::max).min(SAFE_LEAD).powi(-4)
 }
 
 /// Of the loss on one shape, by the logarithm of each candidate's predicted time.

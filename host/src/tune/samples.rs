@@ -8,6 +8,8 @@ use crate::ops::matmul::tuned::{Candidate, cost};
 
 pub struct Sample {
     pub nanoseconds: f64,
+    /// What cuBLAS took on the same shape.
+    pub cublas_nanoseconds: f64,
     pub group: usize,
     /// Its place in [`Samples::variants`].
     pub variant: usize,
@@ -27,13 +29,16 @@ impl Samples {
         let all = || timed.iter().flatten().map(|(candidate, _)| candidate);
         let any = all().next().ok_or(Error::Invalid("there are too few times to fit".into()))?;
         let variants = Vec::from_iter(all().map(Candidate::variant_name).collect::<BTreeSet<_>>());
-        let sample = |(candidate, nanoseconds): &(Candidate, f64)| Sample {
+        let sample = |(candidate, nanoseconds): &(Candidate, f64), sweep: &Sweep| Sample {
             nanoseconds: *nanoseconds,
+            cublas_nanoseconds: sweep.cublas as f64,
             group: cost::group(candidate),
             variant: variants.binary_search(&candidate.variant_name()).expect("all are listed"),
             counts: cost::terms(candidate).iter().map(|term| term.count).collect(),
         };
-        let shapes = timed.iter().map(|shape| shape.iter().map(sample).collect()).collect();
+        let shapes = (timed.iter().zip(sweeps))
+            .map(|(shape, sweep)| shape.iter().map(|it| sample(it, sweep)).collect())
+            .collect();
         Ok(Self { shapes, terms: cost::terms(any), variants })
     }
 

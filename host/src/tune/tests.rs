@@ -64,7 +64,8 @@ fn a_fit_learns_which_candidate_is_quickest() {
         choices(sweeps.iter().zip(times)).iter().map(|it| it.worst_regret).fold(1.0, f64::max)
     };
     assert!(worst_regret(&Model::first_guess(&samples)) > 1.05);
-    assert!(worst_regret(&fit::fit(&samples)) < 1.01);
+    let fitted = worst_regret(&fit::fit(&samples));
+    assert!(fitted < 1.01, "{fitted}");
 }
 
 #[test]

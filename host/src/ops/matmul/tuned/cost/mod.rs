@@ -15,16 +15,18 @@ pub use terms::{LIMITS, Limit, Term, terms};
 use super::candidates::{Candidate, Family};
 
 /// The sets of kernels that are alike enough to share rates, as the columns of `rates`.
-pub const GROUPS: [&str; 10] = [
+pub const GROUPS: [&str; 12] = [
     "registers",
     "pipelined",
     "unaligned pipelined",
     "mma",
+    "flat mma",
     "unaligned mma",
     "wgmma",
     "split",
     "fused-split",
     "thin",
+    "16-bit thin",
     "shallow",
 ];
 
@@ -35,11 +37,14 @@ pub fn group(candidate: &Candidate) -> usize {
         (Family::SharedTiles | Family::TwoStages { .. } | Family::Registers, _) => "registers",
         (Family::Pipelined, true) => "pipelined",
         (Family::Pipelined, false) => "unaligned pipelined",
+        // It suits only a few rows, where DRAM is the limit and not the tensor cores.
+        (Family::Mma, true) if candidate.variant.name.contains("flat") => "flat mma",
         (Family::Mma, true) => "mma",
         (Family::Mma, false) => "unaligned mma",
         (Family::Wgmma, _) => "wgmma",
         (Family::Split, _) => "split",
         (Family::FusedSplit, _) => "fused-split",
+        (Family::Thin, _) if candidate.gemm.element.bytes() == 2 => "16-bit thin",
         (Family::Thin, _) => "thin",
         (Family::Shallow, _) => "shallow",
     };

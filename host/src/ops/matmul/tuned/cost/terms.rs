@@ -203,6 +203,8 @@ impl<'a> Launch<'a> {
             ("element of the last epilogue", height * width),
             ("byte of A in split sectors", a.requested_bytes * a.splits_sectors()),
             ("value of B in split sectors", b.sm_values * b.splits_sectors()),
+            ("byte read, not hidden", a.bytes + b.bytes),
+            ("byte written, not hidden", self.written_bytes),
         ]
     }
 
@@ -321,6 +323,12 @@ impl<'a> Launch<'a> {
             * (1.0 - self.is_clustered);
         // C pushes out the inputs, if the cache was told to evict those first.
         let crowds = f64::from(candidate.reads_once() && !candidate.has_few_waves());
+        // A wave that leaves much of the GPU idle has too few loads in flight to fill DRAM.
+        let blocks = candidate.tile_count() * candidate.slices();
+        let room = candidate.sm_count() * candidate.variant.blocks_per_sm;
+        let last_wave = (blocks - 1) % room + 1;
+        let idle = (room / 2).saturating_sub(last_wave) * usize::from(blocks > room);
+        let unused_room = room.saturating_sub(blocks) as f64 / room as f64;
         vec![
             ("byte of A", a.bytes),
             ("byte of B", b.bytes),
@@ -331,6 +339,9 @@ impl<'a> Launch<'a> {
             ("byte of C off a sector", written_bytes * b.is_off(SECTOR_BYTES)),
             ("byte of C that crowds", written_bytes * crowds),
             ("byte that evicts", (read + written_bytes).min(EVICTING_BYTES)),
+            ("byte read beyond the cache", (read - EVICTING_BYTES).max(0.0)),
+            ("byte short of half a wave", read / blocks as f64 * idle as f64),
+            ("byte read with room unused", read * unused_room),
             ("drift over tiles", reread * over_tiles as f64),
             ("drift in a tile", (a.shared_bytes() + b.shared_bytes()) * in_a_tile),
         ]

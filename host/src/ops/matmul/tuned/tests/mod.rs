@@ -155,8 +155,9 @@ fn matmul_chooses_by_device_type_and_shape() {
     }
     assert_eq!(chosen(90, Element::F32, [64, 4096, 14_336]), "fused-split");
     assert_eq!(chosen(90, Element::F32, [8191, 3, 8191]), "shallow");
-    assert_ne!(chosen(90, Element::F32, [2307, 28, 8587]), "split");
-    assert_eq!(chosen(90, Element::Bf16, [1, 4096, 32_000]), "wgmma");
+    assert_eq!(chosen(90, Element::F32, [2307, 28, 8587]), "shallow");
+    // An H100 has these two within 4% of each other, and takes over 15% longer with `thin`.
+    assert!(["wgmma", "mma"].contains(&chosen(90, Element::Bf16, [1, 4096, 32_000])));
 }
 
 #[test]
