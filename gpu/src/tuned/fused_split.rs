@@ -110,14 +110,14 @@ unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PEN
         nan_if_failed[e % 4] += total.0[e] * 0.0;
         total.0[e] *= power_of_two(-2 * LIFT);
     }
+    let c = shape.of_c(c).from(top, left + t / WARPGROUP_THREADS * WARPGROUP_N);
+    total.store(c, t % WARPGROUP_THREADS);
+    // After the store, so that the usual result waits for no vote.
     let [w, x, y, z] = nan_if_failed;
     if sync_threads_or(w + x + y + z != 0.0) {
-        total = multiply_plainly::<BM, BN, THREADS>(inputs, tiles(0), steps);
+        multiply_plainly::<BM, BN, THREADS>(inputs, tiles(0), steps)
+            .store(c, t % WARPGROUP_THREADS);
     }
-    total.store(
-        shape.of_c(c).from(top, left + t / WARPGROUP_THREADS * WARPGROUP_N),
-        t % WARPGROUP_THREADS,
-    );
 }
 
 /// The same share of the tile with no tensor cores, which gives infinities and NaNs where they belong.

@@ -1,5 +1,6 @@
 //! What a GPU and the simulator have in common, in terms of addresses and bytes.
 
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warplab_estimate::Views;
@@ -169,8 +170,8 @@ pub trait Backend: Send + Sync {
     /// The bytes may change as soon as this returns.
     fn write(&self, queue: Queue, address: u64, bytes: &[u8]) -> Result<()>;
 
-    /// Waits for the queue.
-    fn read(&self, queue: Queue, address: u64, bytes: &mut [u8]) -> Result<()>;
+    /// Waits for the queue. It writes nothing but initialised bytes, and all of them unless it fails.
+    fn read(&self, queue: Queue, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()>;
 
     /// A fault, if it is known that nothing has written some of these bytes.
     fn unwritten(&self, _address: u64, _bytes: usize) -> Option<Error> {

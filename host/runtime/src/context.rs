@@ -1,5 +1,6 @@
 //! A backend, and what keeps its queues in order. All work goes through here.
 
+use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard};
 
 use warplab_ptx::Location;
@@ -84,7 +85,7 @@ impl Context {
     }
 
     /// Copies to the host, on the queue that wrote the allocation, so that no other is held up.
-    pub fn read(&self, allocation: u64, address: u64, bytes: &mut [u8]) -> Result<()> {
+    pub fn read(&self, allocation: u64, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
         let order = lock(&self.order);
         let queue = order.as_ref().and_then(|it| it.writer(allocation)).unwrap_or(self.first_queue);
         let has_others = order.is_some();

@@ -1,5 +1,6 @@
 //! A backend with no memory, for a dry run: it shows what a program would allocate and launch.
 
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 
 use warplab_sim::Findings;
@@ -33,7 +34,7 @@ impl Backend for Dry {
         Ok(())
     }
 
-    fn read(&self, _: Queue, _: u64, _: &mut [u8]) -> Result<()> {
+    fn read(&self, _: Queue, _: u64, _: &mut [MaybeUninit<u8>]) -> Result<()> {
         no_results()
     }
 

@@ -1,8 +1,9 @@
 //! Device memory, with its type and shape as values.
 
-use std::fmt;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fmt, slice};
 
 use bytemuck::Pod;
 use ndarray::{Dimension, IxDyn};
@@ -80,23 +81,37 @@ impl AnyBuffer {
     ///
     /// # Errors
     /// If the lengths differ, or if a GPU has met a fault.
+    #[allow(unsafe_code)]
     pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
-        self.check_bytes(bytes.len())?;
-        self.check_not_recorded()?;
-        self.allocation.context.read(self.allocation.address, self.address, bytes)
+        // SAFETY: a backend writes only initialised bytes.
+        self.read_into(unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) })
     }
 
     /// Waits for the work that writes it, and gives its elements.
     ///
     /// # Errors
     /// As for [`read`](Self::read) and [`check_written`](Self::check_written).
+    #[allow(unsafe_code)]
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
         check_memory(self.bytes())?;
-        let mut values = bytemuck::try_zeroed_vec(self.len()).map_err(|()| {
+        // Not zeroed first, which would take as long as the copy.
+        let mut values = Vec::<T>::new();
+        values.try_reserve_exact(self.len()).map_err(|_| {
             Error::OutOfMemory(format!("the host has no room for {}", Size(self.bytes() as u64)))
         })?;
-        self.read(bytemuck::cast_slice_mut(&mut values))?;
+        // SAFETY: the vector has room for that many, the read writes all of it, and any bits are a `T`.
+        unsafe {
+            let bytes = self.len() * size_of::<T>();
+            self.read_into(slice::from_raw_parts_mut(values.as_mut_ptr().cast(), bytes))?;
+            values.set_len(self.len());
+        }
         self.check_written().map(|()| values)
+    }
+
+    fn read_into(&self, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
+        self.check_bytes(bytes.len())?;
+        self.check_not_recorded()?;
+        self.allocation.context.read(self.allocation.address, self.address, bytes)
     }
 
     /// # Errors

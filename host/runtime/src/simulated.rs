@@ -1,5 +1,6 @@
 //! The backend that needs no GPU. It does each piece of work as it is given it.
 
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use warplab_estimate::Views;
@@ -123,8 +124,8 @@ impl Backend for Simulated {
         Ok(lock(&self.state).simulator.write(address, bytes)?)
     }
 
-    fn read(&self, _: Queue, address: u64, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(lock(&self.state).simulator.read(address, bytes.len())?);
+    fn read(&self, _: Queue, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
+        bytes.write_copy_of_slice(lock(&self.state).simulator.read(address, bytes.len())?);
         Ok(())
     }
 

@@ -12,6 +12,7 @@ mod queues;
 mod staging;
 mod tensor_map;
 
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use warplab_ptx::ValidLaunch;
@@ -94,7 +95,7 @@ impl Backend for Gpu {
         lock(&self.staging).write(queue, address, bytes)
     }
 
-    fn read(&self, queue: Queue, address: u64, bytes: &mut [u8]) -> Result<()> {
+    fn read(&self, queue: Queue, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
         self.context.enter()?;
         lock(&self.staging).read(queue, address, bytes)?;
         queues::synchronize(queue)

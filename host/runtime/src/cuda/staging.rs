@@ -3,8 +3,10 @@
 //! A copy engine reaches only memory that the system will not move. The driver would stage other
 //! memory itself, on one core. Here several cores fill one slot while the engine empties another.
 
+use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::collections::VecDeque;
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::LazyLock;
 
@@ -15,10 +17,10 @@ use super::queues::{self, Event};
 use crate::backend::Queue;
 use crate::error::Result;
 
-const SLOTS: usize = 6;
-const SLOT_BYTES: usize = 4 << 20;
+const SLOTS: usize = 12;
+const SLOT_BYTES: usize = 2 << 20;
 /// What one core copies at a time. Less would not repay waking it.
-const PIECE_BYTES: usize = 512 << 10;
+const PIECE_BYTES: usize = 256 << 10;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 const ADVISE_HUGE_PAGES: c_int = 14;
@@ -48,7 +50,7 @@ impl Staging {
             let place = self.take_turn()?;
             let slot = &mut self.slots[place];
             let staged = slot.once_idle(chunk.len())?;
-            copy(chunk, staged);
+            in_pieces(chunk, staged, copy_past_the_cache);
             let from = staged.as_ptr().cast();
             // SAFETY: both ranges have that length, and the slot is left alone until the event.
             unsafe { driver::cuMemcpyHtoDAsync_v2(to, from, chunk.len(), queues::raw(queue)) }
@@ -58,13 +60,18 @@ impl Staging {
         Ok(())
     }
 
-    pub fn read(&mut self, queue: Queue, address: u64, bytes: &mut [u8]) -> Result<()> {
+    pub fn read(
+        &mut self,
+        queue: Queue,
+        address: u64,
+        bytes: &mut [MaybeUninit<u8>],
+    ) -> Result<()> {
         advise_huge_pages(bytes);
-        let mut on_their_way = VecDeque::<(usize, &mut [u8])>::new();
+        let mut on_their_way = VecDeque::<(usize, &mut [_])>::new();
         for (from, chunk) in (address..).step_by(SLOT_BYTES).zip(bytes.chunks_mut(SLOT_BYTES)) {
             if on_their_way.len() == SLOTS {
                 let (place, oldest) = on_their_way.pop_front().expect("it is full");
-                copy(self.slots[place].once_idle(oldest.len())?, oldest);
+                in_pieces(self.slots[place].once_idle(oldest.len())?, oldest, copy);
             }
             let place = self.take_turn()?;
             let slot = &mut self.slots[place];
@@ -76,7 +83,7 @@ impl Staging {
             on_their_way.push_back((place, chunk));
         }
         for (place, chunk) in on_their_way {
-            copy(self.slots[place].once_idle(chunk.len())?, chunk);
+            in_pieces(self.slots[place].once_idle(chunk.len())?, chunk, copy);
         }
         Ok(())
     }
@@ -116,7 +123,26 @@ impl Drop for Slot {
     }
 }
 
-fn copy(from: &[u8], to: &mut [u8]) {
+fn copy(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    to.write_copy_of_slice(from);
+}
+
+/// The engine reads memory several times as fast as it can draw lines out of the cores' caches.
+fn copy_past_the_cache(from: &[u8], to: &mut [u8]) {
+    let ((from, rest), (to, to_rest)) = (from.as_chunks::<16>(), to.as_chunks_mut::<16>());
+    assert!(to.as_ptr().cast::<__m128i>().is_aligned());
+    // SAFETY: each access is to one chunk, and those stored to are aligned. The fence ends the stores
+    // before anything else can look at them.
+    unsafe {
+        for (from, to) in from.iter().zip(to) {
+            _mm_stream_si128(to.as_mut_ptr().cast(), _mm_loadu_si128(from.as_ptr().cast()));
+        }
+        _mm_sfence();
+    }
+    to_rest.copy_from_slice(rest);
+}
+
+fn in_pieces<T: Send>(from: &[u8], to: &mut [T], copy: fn(&[u8], &mut [T])) {
     // A pool of its own, since all workers of the global one may be waiting for this device.
     static WORKERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -125,18 +151,18 @@ fn copy(from: &[u8], to: &mut [u8]) {
     // One of those would also take other jobs while it waited, which could want the lock that it holds.
     let is_alone = from.len() <= PIECE_BYTES || rayon_core::current_thread_index().is_some();
     let Some(workers) = (!is_alone).then(|| WORKERS.as_ref()).flatten() else {
-        return to.copy_from_slice(from);
+        return copy(from, to);
     };
     workers.in_place_scope(|scope| {
         let mut pieces = from.chunks(PIECE_BYTES).zip(to.chunks_mut(PIECE_BYTES));
         let own = pieces.next();
-        pieces.for_each(|(from, to)| scope.spawn(|_| to.copy_from_slice(from)));
-        own.into_iter().for_each(|(from, to)| to.copy_from_slice(from));
+        pieces.for_each(|(from, to)| scope.spawn(move |_| copy(from, to)));
+        own.into_iter().for_each(|(from, to)| copy(from, to));
     });
 }
 
 /// New memory costs a fault for each page that is first written, which takes longer than the copy.
-fn advise_huge_pages(bytes: &mut [u8]) {
+fn advise_huge_pages(bytes: &mut [MaybeUninit<u8>]) {
     let skipped = bytes.as_ptr().align_offset(HUGE_PAGE_BYTES).min(bytes.len());
     let whole = (bytes.len() - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     if whole > 0 {
