@@ -234,6 +234,21 @@ fn tile_side(side: usize) -> usize {
     side
 }
 
+/// What a field of a `DeviceCopy` struct can be.
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "a `DeviceCopy` struct cannot have a field of type `{Self}`",
+        note = "any bits have to be a valid value: use numbers, arrays and other `DeviceCopy` structs",
+        note = "for a `bool`, a `char` or an enum use a `u32`, and for a reference an index"
+    )
+)]
+pub trait Field {}
+#[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+impl<T: Pod> Field for T {}
+
+pub const fn require_field<T: Field>() {}
+
 // The options of `#[kernel]`. The checks run when it is compiled.
 
 pub const fn check_block(x: usize, y: usize, z: usize) {

@@ -29,6 +29,33 @@
 //! With `#[shape(len)]`, a slice or an `Output` is passed as a bare pointer, as in CUDA C. The sides in
 //! `#[shape]` and `#[tile]` may use constants, `block_dim`, and parameters that have no shape.
 //!
+//! [`DeviceCopy`] makes a struct `Pod`:
+//!
+//! ```
+//! #[derive(Clone, Copy, kit::DeviceCopy)]
+//! #[repr(C)]
+//! pub struct Particle {
+//!     pub position: [f32; 3],
+//!     pub mass: f32,
+//! }
+//! ```
+//!
+//! # Launchers
+//!
+//! In a crate whose build script calls `warplab_build::kernels`, each kernel's name is a launcher on the
+//! host: `reverse(&device, &a, &mut b)?`. It takes a stream, and then the kernel's parameters in order.
+//!
+//! | for | it takes |
+//! | --- | --- |
+//! | a number, a `bool` or a struct | the same |
+//! | an integer that is a whole side of a `#[shape]`, as `n` or `n as usize` | nothing: the buffer says |
+//! | an input, or `*const T` | `&` a buffer, which has two axes for a `Matrix` |
+//! | an output, atomics, or `*mut T` | `&mut` a buffer, likewise |
+//! | shared memory | nothing |
+//!
+//! It tells these by their names, so an alias of shared memory needs `#[shared]` in front of the
+//! parameter, and the other types have to be written out.
+//!
 //! # What safety assumes
 //!
 //! A kernel with no `unsafe` makes no access out of bounds and has no data race, provided that:
@@ -40,7 +67,9 @@
 //! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`], by way of the same calls and in the same order. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
 //! | Every lane of a warp reaches each function of [`warp`]. | The simulator: `barrier` or `uninitialised`. |
 //!
-//! It assumes nothing of the launch shape. Who owns an element follows from the shape that the launch
+//! A launcher sees to the first two.
+//!
+//! The kit assumes nothing of the launch shape. Who owns an element follows from the shape that the launch
 //! really has, and a write to another thread's panics. A kernel with `block = ...` panics in any other
 //! block, and a grid that is too small leaves elements `unwritten`. Nor does it assume that threads bring
 //! the same arrays to a [`sync`]: where the types cannot tell, that is checked.
@@ -87,7 +116,7 @@ pub use bytemuck;
 pub use matrix::{Line, Matrix, Window};
 pub use output::{MatrixOutput, Output};
 pub use shared::{sync, AtBarrier, Element, Reading, Shared, Tile, Writing};
-pub use warplab_kit_macros::{gpu_only, kernel};
+pub use warplab_kit_macros::{gpu_only, kernel, DeviceCopy};
 
 /// What most kernels use.
 pub mod prelude {
@@ -95,6 +124,6 @@ pub mod prelude {
     pub use crate::thread::{block_dim, block_idx, global_idx, grid_dim, lane_id, thread_idx};
     pub use crate::{atomic, kernel, print, println, sync, unrolled, warp};
     pub use crate::{
-        Atomic, Matrix, MatrixOutput, Output, Reading, Reducer, Shared, Tile, Writing,
+        Atomic, DeviceCopy, Matrix, MatrixOutput, Output, Reading, Reducer, Shared, Tile, Writing,
     };
 }

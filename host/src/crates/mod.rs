@@ -1,22 +1,20 @@
 //! The user's own kernel crates: making one, and compiling it with the stock rustc.
 
-mod cargo;
-mod compile;
-mod finish;
-mod kept;
-mod lines;
-mod mend;
 mod starter;
-mod target;
 mod workspace;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-
-pub use compile::KernelCrate;
-pub use finish::refusal;
 pub use starter::{create, kit_files, write_crate};
-pub use target::ARCHITECTURES;
+pub use warplab_build::{ARCHITECTURES, KernelCrate, hash, refusal};
 
-pub fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+use crate::error::Error;
+
+impl From<warplab_build::Error> for Error {
+    fn from(error: warplab_build::Error) -> Self {
+        // It may quote cargo, in colour.
+        let cause = anstream::adapter::strip_str(&error.to_string()).to_string();
+        match error {
+            warplab_build::Error::Invalid(_) => Self::Invalid(cause),
+            warplab_build::Error::Unsupported(_) => Self::Unsupported(cause),
+        }
+    }
 }

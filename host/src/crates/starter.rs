@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
+use warplab_build::Package;
 
-use super::cargo::Package;
 use super::workspace;
 use crate::error::{Error, Result};
 
@@ -86,7 +86,7 @@ fn join_workspace(folder: &Path, files: &mut Files) -> io::Result<()> {
         *manifest = text.into();
         return Ok(());
     };
-    let path = workspace::relative_path(folder, &kit.manifest_path.with_file_name(""))?;
+    let path = workspace::relative_path(folder, &kit.manifest.with_file_name(""))?;
     *manifest = text.replace(&format!("\"{KIT_FOLDER}\""), &format!("{path:?}")).into();
     files.retain(|(path, _)| !path.starts_with(folder.join(KIT_FOLDER)));
     Ok(())

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::cargo::Workspace;
+use warplab_build::Workspace;
 
 const PROBE: &str = "[package]\nname = 'warplab-probe'\nedition = '2021'\n[lib]\npath = 'lib.rs'\n";
 
@@ -25,7 +25,7 @@ pub fn claiming(folder: &Path) -> io::Result<Option<Workspace>> {
     let workspace = Workspace::of(&folder, Stdio::null()).ok().flatten();
     fs::remove_file(manifest).and(written)?;
     let is_above = |root: &PathBuf| fs::canonicalize(root).is_ok_and(|root| root != folder);
-    Ok(workspace.filter(|workspace| is_above(&workspace.workspace_root)))
+    Ok(workspace.filter(|workspace| is_above(&workspace.root)))
 }
 
 /// The way from one folder to another, as a manifest spells it.

@@ -85,11 +85,8 @@ impl Course {
     }
 
     pub fn open_crate(&self) -> Result<KernelCrate> {
-        KernelCrate::open(if self.folder.as_os_str().is_empty() {
-            ".".as_ref()
-        } else {
-            &self.folder
-        })
+        let is_here = self.folder.as_os_str().is_empty();
+        Ok(KernelCrate::open(if is_here { ".".as_ref() } else { &self.folder })?)
     }
 
     /// Also returns the source that the verdict is on. An error is one that would stop every exercise.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
+use warplab_build::finish;
 
-use super::finish::finish;
 use super::{crates_io, manifest};
 use crate::toolchain::{Toolchain, emptied};
 
@@ -95,7 +95,7 @@ impl GpuCrate {
         builder.envs(keeps_messages.then_some(("KEEP_PANIC_MESSAGES", "1")));
         let fuses = self.fma_contraction.iter().any(|name| Some(name.as_str()) == feature);
         builder.envs(fuses.then_some(("FMA_CONTRACTION", "1")));
-        builder.env("ATTRIBUTES", manifest::attributes());
+        builder.env("ATTRIBUTES", manifest::attributes()).env_remove("WARPLAB_PROGRAM");
         builder.args(["--ignore-rust-version", "--target-dir"]).arg(target);
         let output =
             builder.args(io::stderr().is_terminal().then_some("--color=always")).output()?;

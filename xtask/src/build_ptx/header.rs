@@ -6,7 +6,7 @@ const SOURCE: &str = "// source: ";
 const HASH: &str = "// hash of the sources and the PTX: ";
 const BUILD_INPUTS: [&str; 5] = [
     "xtask/toolchain",
-    "host/src/crates/finish",
+    "host/build/src/finish",
     "gpu/Cargo.toml",
     "gpu/Cargo.lock",
     "gpu/kit/Cargo.toml",

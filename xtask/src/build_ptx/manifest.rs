@@ -33,7 +33,7 @@ pub fn text<'a>(manifest: &'a Table, table: &str, key: &str) -> Option<&'a str> 
 /// Writes what the library in `folder` needs of its manifest into a folder under `copies`, and returns
 /// that. The same is done for each crate that it reaches by path, if that one's edition is too new.
 pub fn copy_for_old_cargo(folder: &Path, copies: &Path, is_top: bool) -> Result<PathBuf> {
-    let manifest = read(folder)?;
+    let manifest = without_host(read(folder)?);
     let text = |table, key| text(&manifest, table, key);
     let package = text("package", "name").unwrap_or_default();
     let edition = text("package", "edition").filter(|year| *year <= OLD_EDITION);
@@ -52,7 +52,8 @@ pub fn copy_for_old_cargo(folder: &Path, copies: &Path, is_top: bool) -> Result<
         version = (text("package", "version").unwrap_or("0.0.0"))
         edition = (edition.unwrap_or(OLD_EDITION))
     };
-    let script = Some(absolute(text("package", "build").unwrap_or("build.rs")));
+    let has_script = manifest.get("package").and_then(|it| it.get("build")) != Some(&false.into());
+    let script = has_script.then(|| absolute(text("package", "build").unwrap_or("build.rs")));
     if let (Some(script), Some(package)) =
         (script.filter(|script| Path::new(script).is_file()), old["package"].as_table_mut())
     {
@@ -73,6 +74,35 @@ pub fn copy_for_old_cargo(folder: &Path, copies: &Path, is_top: bool) -> Result<
     Ok(copy)
 }
 
+/// Takes out what only the host's build of a crate needs: its dependencies, the build script that
+/// compiles the kernels, and what its features say of those.
+fn without_host(mut manifest: Table) -> Table {
+    let is_host = |target: &str| target.replace(' ', "") == r#"cfg(not(target_os="cuda"))"#;
+    let mut gone = Vec::new();
+    if let Some(Value::Table(targets)) = manifest.get_mut("target") {
+        let host = targets.iter().filter(|(target, _)| is_host(target));
+        let tables = host.filter_map(|(_, tables)| tables.get("dependencies")?.as_table());
+        gone.extend(tables.flat_map(Table::keys).cloned());
+        targets.retain(|target, _| !is_host(target));
+    }
+    if manifest.get("build-dependencies").is_some_and(|all| all.get("warplab-build").is_some()) {
+        manifest.remove("build-dependencies");
+        if let Some(Value::Table(package)) = manifest.get_mut("package") {
+            package.insert("build".into(), false.into());
+        }
+    }
+    gone.retain(|name| manifest.get("dependencies").is_none_or(|all| all.get(name).is_none()));
+    let needs_one = |entry: &Value| {
+        let entry = entry.as_str().unwrap_or_default().trim_start_matches("dep:");
+        gone.iter().any(|name| entry.split(['?', '/']).next() == Some(name))
+    };
+    let features = manifest.get_mut("features").and_then(Value::as_table_mut).into_iter().flatten();
+    for entries in features.filter_map(|(_, entries)| entries.as_array_mut()) {
+        entries.retain(|entry| !needs_one(entry));
+    }
+    manifest
+}
+
 fn redirect_paths(value: &mut Value, folder: &Path, copies: &Path) {
     for (key, inner) in value.as_table_mut().into_iter().flatten() {
         match inner {
@@ -84,5 +114,27 @@ fn redirect_paths(value: &mut Value, folder: &Path, copies: &Path) {
             }
             _ => redirect_paths(inner, folder, copies),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn nothing_of_the_host_reaches_the_old_cargo() {
+        let whole = toml::toml! {
+            package = { name = "app" }
+            features = { default = ["gpu"], gpu = ["runtime/cuda", "dep:rand", "libm/arch"] }
+            dependencies = { libm = "0.2" }
+            build-dependencies = { warplab-build = "0.1" }
+            [target."cfg(not(target_os = \"cuda\"))"]
+            dependencies = { runtime = "1", rand = "1", libm = "0.2" }
+        };
+        let left = toml::toml! {
+            package = { name = "app", build = false }
+            features = { default = ["gpu"], gpu = ["libm/arch"] }
+            dependencies = { libm = "0.2" }
+            target = {}
+        };
+        assert_eq!(super::without_host(whole), left);
     }
 }

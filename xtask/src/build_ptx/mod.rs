@@ -4,8 +4,6 @@ mod assemble;
 mod compile;
 mod crates_io;
 mod explain;
-#[path = "../../../host/src/crates/finish/mod.rs"]
-mod finish;
 mod header;
 mod manifest;
 mod shorten;
@@ -15,6 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use warplab_build::refusal;
 use warplab_ptx::Module;
 
 use crate::toolchain::Toolchain;
@@ -59,7 +58,7 @@ fn build_own_crate(path: &Path, out: &Path, args: &Args) -> Result<()> {
     let arch = args.arch.as_deref().unwrap_or("75");
     let ptx = own.compile(&toolchain, arch, None)?.ptx;
     // What does not parse is left to ptxas, which says why.
-    if let Some(cause) = Module::parse(&ptx).ok().and_then(|module| finish::refusal(&module)) {
+    if let Some(cause) = Module::parse(&ptx).ok().and_then(|module| refusal(&module)) {
         bail!("{cause}");
     }
     let report = assemble::assemble(&toolchain, &ptx, arch)?;

@@ -1,7 +1,5 @@
 //! The entry of a kernel: it takes what the host passes, makes each parameter of that with the
 //! kit's `entry::Parameter`, and calls the function.
-//!
-//! Its variables are numbered and hygienic, so no name that the user chooses can stand for one.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned, ToTokens};
@@ -10,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::{Result, Type};
 
 use crate::options::{Bound, Instance, Options};
-use crate::signature::{mention, refuse, Kernel, Parameter, Sides};
+use crate::signature::{local, mention, refuse, Kernel, Parameter, Sides};
 
 /// Symbols that PTX, the driver or the kit has already.
 const TAKEN: [&str; 9] = [
@@ -26,10 +24,8 @@ const TAKEN: [&str; 9] = [
 ];
 
 pub fn entries(kernel: &Kernel, options: &Options) -> Result<TokenStream> {
-    let name = kernel.function.signature.ident.clone();
-    let only = [Instance { name, values: TokenStream::new() }];
-    let instances = if options.instances.is_empty() { &only } else { &options.instances[..] };
-    instances.iter().map(|instance| entry(kernel, instance, &options.bounds)).collect()
+    let instances = options.instances.iter();
+    instances.map(|instance| entry(kernel, instance, &options.bounds)).collect()
 }
 
 fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<TokenStream> {
@@ -75,10 +71,6 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
             }}
         };
     })
-}
-
-fn local(role: &str, number: usize) -> Ident {
-    format_ident!("__{}_{}", role, number, span = Span::mixed_site())
 }
 
 fn apply_bound(Bound { name, sides: [x, y, z] }: &Bound) -> TokenStream {

@@ -1,17 +1,17 @@
 //! What `#[kernel]` needs to know of a function.
 
-use proc_macro2::{Ident, Spacing, TokenStream, TokenTree};
-use quote::{quote, ToTokens};
+use proc_macro2::{Ident, Spacing, Span, TokenStream, TokenTree};
+use quote::{format_ident, quote, ToTokens};
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{
-    parse_quote, Attribute, Error, Expr, FnArg, Pat, PatIdent, PatType, Result, ReturnType,
-    Signature, Token, Type, Visibility,
+    parse_quote, Attribute, Error, Expr, FnArg, Pat, PatIdent, PatType, PathSegment, Result,
+    ReturnType, Signature, Token, Type, Visibility,
 };
 
 pub struct Function {
-    /// Its attributes and visibility.
-    pub head: TokenStream,
+    pub attributes: Vec<Attribute>,
+    pub visibility: Visibility,
     pub signature: Signature,
     /// Not parsed, so it may use any syntax that the compiler knows.
     pub body: TokenStream,
@@ -19,15 +19,25 @@ pub struct Function {
 
 impl Parse for Function {
     fn parse(input: ParseStream) -> Result<Self> {
-        let (attributes, visibility) =
-            (Attribute::parse_outer(input)?, input.parse::<Visibility>()?);
-        let head = quote!(#(#attributes)* #visibility);
-        Ok(Self { head, signature: input.parse()?, body: input.parse()? })
+        let (attributes, visibility) = (Attribute::parse_outer(input)?, input.parse()?);
+        Ok(Self { attributes, visibility, signature: input.parse()?, body: input.parse()? })
+    }
+}
+
+impl Function {
+    /// Its attributes and visibility.
+    pub fn head(&self) -> TokenStream {
+        let Self { attributes, visibility, .. } = self;
+        quote!(#(#attributes)* #visibility)
+    }
+
+    pub fn docs(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| attribute.path().is_ident("doc"))
     }
 }
 
 pub struct Kernel {
-    /// Without `#[shape]` and `#[tile]`, which the compiler does not know.
+    /// Without `#[shape]`, `#[tile]` and `#[shared]`, which the compiler does not know.
     pub function: Function,
     pub parameters: Vec<Parameter>,
 }
@@ -37,6 +47,8 @@ pub struct Parameter {
     pub ty: Type,
     pub shape: Option<Sides>,
     pub tile: Option<Sides>,
+    /// Marked so, since its type is an alias.
+    pub is_shared: bool,
 }
 
 pub type Sides = Punctuated<Expr, Token![,]>;
@@ -85,28 +97,39 @@ impl Parameter {
         if shape.is_none() && is_matrix(&ty) {
             return refuse(name, "a matrix needs `#[shape(rows, cols)]` in front of its name");
         }
-        Ok(Self { name, ty, shape, tile })
+        let is_shared = take(attributes, "shared").is_some();
+        Ok(Self { name, ty, shape, tile, is_shared })
     }
 }
 
 /// Removes the first attribute of this name. The compiler refuses a second.
-fn take_sides(attributes: &mut Vec<Attribute>, name: &str) -> Result<Option<Sides>> {
+fn take(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
     let found = attributes.iter().position(|attribute| attribute.path().is_ident(name));
-    found.map(|at| attributes.remove(at).parse_args_with(Sides::parse_terminated)).transpose()
+    found.map(|at| attributes.remove(at))
+}
+
+fn take_sides(attributes: &mut Vec<Attribute>, name: &str) -> Result<Option<Sides>> {
+    take(attributes, name).map(|it| it.parse_args_with(Sides::parse_terminated)).transpose()
 }
 
 /// Without the invisible brackets that `macro_rules!` puts around a `$type`.
-fn bare(ty: &Type) -> &Type {
+pub fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => bare(&group.elem),
         _ => ty,
     }
 }
 
+pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    match bare(ty) {
+        Type::Path(ty) => ty.path.segments.last(),
+        _ => None,
+    }
+}
+
 /// Only to give a plainer error than the compiler would, so an alias need not be seen through.
 fn is_matrix(ty: &Type) -> bool {
-    let last = if let Type::Path(ty) = ty { ty.path.segments.last() } else { None };
-    last.map_or(false, |last| {
+    last_segment(ty).map_or(false, |last| {
         !last.arguments.is_empty() && (last.ident == "Matrix" || last.ident == "MatrixOutput")
     })
 }
@@ -132,6 +155,11 @@ pub fn mention(code: &TokenStream, name: &Ident) -> Option<Ident> {
         };
     }
     None
+}
+
+/// A variable of generated code. It is hygienic, so no name that the user chooses can stand for it.
+pub fn local(role: &str, number: usize) -> Ident {
+    format_ident!("__{}_{}", role, number, span = Span::mixed_site())
 }
 
 pub fn refuse<T>(at: impl ToTokens, message: impl std::fmt::Display) -> Result<T> {

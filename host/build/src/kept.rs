@@ -4,14 +4,18 @@
 //! and it is tied to cargo's records by a stamp among rustc's flags: with a new one, cargo compiles.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::hash;
-
 /// Tells backup programs to skip a folder. cargo writes it only in a folder that it makes itself.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+
+/// The same in every run.
+pub fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
 
 /// warplab's part of a target folder. Holding it keeps other builds out.
 pub struct Scratch {

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use super::cargo::{cargo, output, rustc};
+use crate::cargo::{cargo, output, rustc};
 use crate::error::{Error, Result};
 
+/// Those that kernels can be compiled for, oldest first. `75` is sm_75, or Turing.
 pub const ARCHITECTURES: [&str; 6] = ["75", "80", "86", "89", "90", "90a"];
 
 /// The target is unstable, so another release may need other flags.
 const TESTED_WITH: &str = "Rust 1.95 and 1.96";
 
-const TRIPLE: &str = "nvptx64-nvidia-cuda";
+pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 /// On top of the crate's own release profile.
 const PROFILE: [&str; 7] = [
@@ -64,6 +65,7 @@ function: { source: llvm.fptosi.sat.i128.f64, target: __kit_f64_as_i128 }
 /// The PTX target of one crate's toolchain.
 pub struct Target<'a> {
     folder: &'a Path,
+    target_folder: &'a Path,
     /// The `library` folder of rust-src.
     pub rust_src: PathBuf,
     specification: PathBuf,
@@ -71,7 +73,7 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// For the crate in `folder`. Its files go in `scratch`.
-    pub fn prepare(folder: &'a Path, scratch: &Path) -> Result<Self> {
+    pub fn prepare(folder: &'a Path, target_folder: &'a Path, scratch: &Path) -> Result<Self> {
         let rust_src = rust_src(folder)?;
         let mut print = rustc(folder);
         print.env("RUSTC_BOOTSTRAP", "1").args(["--target", TRIPLE, "-Zunstable-options"]);
@@ -91,7 +93,7 @@ impl<'a> Target<'a> {
         for (path, text) in [(&renamed, RENAMED), (&specification, &json)] {
             fs::write(path, text).map_err(|error| cannot_write(path, error))?;
         }
-        Ok(Self { folder, rust_src, specification })
+        Ok(Self { folder, target_folder, rust_src, specification })
     }
 
     /// One of cargo's commands, for this target.
@@ -110,8 +112,15 @@ impl<'a> Target<'a> {
             // By dates, cargo would miss an older file that is moved into place.
             .args(["-Zchecksum-freshness", "--target"])
             .arg(&self.specification)
+            .arg("--target-dir")
+            .arg(self.target_folder)
             .args(PROFILE.map(|setting| format!("--config=profile.ptx.{setting}")));
         cargo
+    }
+
+    /// Where that command leaves what it builds.
+    pub fn built(&self) -> PathBuf {
+        self.target_folder.join(TRIPLE).join("ptx")
     }
 }
 

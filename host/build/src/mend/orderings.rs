@@ -6,7 +6,7 @@
 //! ```
 
 use super::generated;
-use crate::crates::finish::instructions::replace;
+use crate::finish::instructions::replace;
 
 const STATED: [&str; 4] = [".relaxed", ".acquire", ".release", ".acq_rel"];
 

@@ -9,7 +9,7 @@
 
 use std::fmt::Write;
 
-use super::finish::{DIRECTIVE, SIMULATOR_ONLY};
+use crate::finish::{DIRECTIVE, SIMULATOR_ONLY};
 
 /// The user's files are those under `prefix`. `label` is given the rest of such a path, and names the
 /// file for reports. Also drops the rest of LLVM's commentary.

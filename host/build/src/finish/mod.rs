@@ -1,4 +1,4 @@
-//! What the kit needs done to its PTX, under either compiler. `xtask` compiles this folder too.
+//! What the kit needs done to its PTX, under either compiler.
 
 mod indirect;
 pub mod instructions;

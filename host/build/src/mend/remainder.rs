@@ -14,7 +14,7 @@
 use std::collections::HashMap;
 
 use super::generated;
-use crate::crates::finish::instructions::{Instruction, replace};
+use crate::finish::instructions::{Instruction, replace};
 
 /// Long division in base 2²³. Rounded towards zero, so small a quotient has the right whole part,
 /// and then what `fma` leaves needs no rounding. It starts from the greatest multiple of y that it

@@ -1,0 +1,213 @@
+//! The launcher of a kernel: a function of the same name on the host, which takes buffers, holds them
+//! to the kernel's shapes, and works the grid out. The work is in the runtime's module `typed`.
+
+use std::env;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned, ToTokens};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Expr, Result};
+
+use crate::options::Instance;
+use crate::passing::{Access, Form, Passing};
+use crate::sides;
+use crate::signature::{local, mention, refuse, Kernel, Parameter};
+
+/// Whether the crate's build script has compiled its kernels, with `warplab_build`.
+pub fn is_wanted() -> bool {
+    env::var_os("WARPLAB_PROGRAM").is_some()
+}
+
+/// That PTX is the library's, and another target's kernel could be mistaken for a namesake in it.
+pub fn require_library(name: &Ident) -> Result<()> {
+    let is_library = env::var_os("CARGO_CRATE_NAME") == env::var_os("WARPLAB_LIBRARY");
+    if is_library && env::var_os("CARGO_BIN_NAME").is_none() {
+        return Ok(());
+    }
+    refuse(name, "only the library is compiled for the GPU: move this kernel to src/lib.rs")
+}
+
+/// A parameter of the kernel, as its launcher sees it.
+struct Taken<'a> {
+    parameter: &'a Parameter,
+    passing: Passing,
+    /// If it is a side of a shape: the first buffer with that side, and the axis.
+    read_from: Option<(&'a Parameter, usize)>,
+}
+
+pub fn launcher(kernel: &Kernel, instance: &Instance) -> Result<TokenStream> {
+    let signature = &kernel.function.signature;
+    let (definitions, _) = instance.definitions(&signature.generics)?;
+    let mut all = Vec::new();
+    for parameter in &kernel.parameters {
+        let passing =
+            Passing::of(parameter, &instance.concrete(&parameter.ty, &signature.generics)?);
+        let read_from = sides::source_of(parameter, &kernel.parameters);
+        all.push(Taken { parameter, passing, read_from });
+    }
+    let declared =
+        all.iter().filter(|it| it.passing.form != Form::Shared && it.read_from.is_none());
+    let declared = declared.map(|Taken { parameter: Parameter { name, .. }, passing, .. }| {
+        let ty = passing.host_type();
+        quote!(#name: #ty)
+    });
+    let proofs = all.iter().map(|it| &it.passing.proofs);
+    let (block, sizes) = (block(&all), all.iter().filter_map(read_size));
+    let checks = all.iter().map(|it| check_shape(it, &all));
+    let tiles = all.iter().filter_map(|it| cover(it, &all));
+    let (lengths, arguments): (Vec<_>, Vec<_>) = all.iter().enumerate().map(arguments).unzip();
+
+    let (docs, visibility) = (kernel.function.docs(), &kernel.function.visibility);
+    let (name, symbol, unsafety) =
+        (&instance.name, instance.name.unraw().to_string(), signature.unsafety);
+    let (on, call, typed) = (Ident::new("on", Span::mixed_site()), call(), typed());
+    Ok(quote! {
+        #(#docs)*
+        #[cfg(not(target_os = "cuda"))]
+        #[allow(unused, unused_unsafe, clippy::all)]
+        #visibility #unsafety fn #name<'stream>(
+            #on: impl ::core::convert::Into<::warplab_runtime::Launching<'stream>>,
+            #(#declared),*
+        ) -> ::core::result::Result<(), ::warplab_runtime::Error> {
+            static __KERNEL: #typed::Kernel =
+                #typed::Kernel::new(::core::include!(::core::env!("WARPLAB_PROGRAM")), #symbol);
+            #definitions
+            #(#proofs)*
+            let mut #call = __KERNEL.call(::core::convert::Into::into(#on), #block)?;
+            #(#sizes)*
+            #(#checks)*
+            #(#tiles)*
+            #(#lengths)*
+            // SAFETY: these are the entry's parameters, each buffer has its shape, and those that are
+            // written are borrowed alone. That is all that the kit assumes of a host.
+            unsafe { #call.launch([#(#arguments)*]) }
+        }
+    })
+}
+
+fn typed() -> TokenStream {
+    quote!(::warplab_runtime::typed)
+}
+
+fn call() -> Ident {
+    local("call", 0)
+}
+
+/// What to launch if neither the kernel nor the caller names a block.
+fn block(all: &[Taken]) -> TokenStream {
+    let writes_matrix = |it: &Taken| {
+        matches!(it.passing.form, Form::Buffer { access: Access::Tiled, is_matrix: true, .. })
+    };
+    let sides = all.iter().flat_map(|it| it.parameter.shape.iter().chain(&it.parameter.tile));
+    let default = match block_dim_in(&quote!(#(#sides)*), all) {
+        Some(_) => quote!(None),
+        None if all.iter().any(writes_matrix) => quote!(Square),
+        None => quote!(Row),
+    };
+    let typed = typed();
+    quote!(#typed::DefaultBlock::#default)
+}
+
+fn block_dim_in(code: &TokenStream, all: &[Taken]) -> Option<Ident> {
+    let is_shadowed = all.iter().any(|it| it.parameter.name == "block_dim");
+    mention(code, &format_ident!("block_dim")).filter(|_| !is_shadowed)
+}
+
+/// A buffer's name and shape.
+fn shaped(Parameter { name, .. }: &Parameter) -> TokenStream {
+    let (typed, label) = (typed(), name.unraw().to_string());
+    quote!(#typed::Shaped::of(#label, #name))
+}
+
+/// A vector's one side is its length, however many axes its buffer has.
+fn axis(buffer: &Parameter, position: usize) -> TokenStream {
+    let axis = match (buffer.shape.as_ref().map_or(1, |sides| sides.len()), position) {
+        (1, _) => quote!(Length),
+        (_, 0) => quote!(Rows),
+        _ => quote!(Columns),
+    };
+    let typed = typed();
+    quote!(#typed::Axis::#axis)
+}
+
+fn read_size(
+    Taken { parameter: Parameter { name, ty, .. }, read_from, .. }: &Taken,
+) -> Option<TokenStream> {
+    let (buffer, position) = (*read_from)?;
+    let (call, label) = (call(), name.unraw().to_string());
+    let (shaped, axis) = (shaped(buffer), axis(buffer, position));
+    Some(quote!(let #name: #ty = #call.size(#label, #shaped, #axis)?;))
+}
+
+fn check_shape(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> TokenStream {
+    let is_buffer = matches!(passing.form, Form::Buffer { .. });
+    let sides = parameter.shape.iter().filter(|_| is_buffer).flatten().enumerate();
+    let (call, shaped) = (call(), shaped(parameter));
+    sides
+        .map(|(position, side)| {
+            let (axis, side) = (axis(parameter, position), evaluate(side, all));
+            quote!(#call.require(#shaped, #axis, #side)?;)
+        })
+        .collect()
+}
+
+/// Makes the grid large enough for an output.
+fn cover(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> Option<TokenStream> {
+    let Form::Buffer { access: Access::Tiled, is_matrix, .. } = passing.form else { return None };
+    let tile = match &parameter.tile {
+        Some(sides) => {
+            let sides = sides.iter().map(|side| evaluate(side, all));
+            quote!(::core::option::Option::Some([#(#sides),*]))
+        }
+        None => quote!(::core::option::Option::None),
+    };
+    let (call, shaped) = (call(), shaped(parameter));
+    let cover = if is_matrix { quote!(cover_matrix) } else { quote!(cover_vector) };
+    Some(quote!(#call.#cover(#shaped, #tile)?;))
+}
+
+/// A `Side`: its value, and for an error, its text and the buffers that it follows from.
+fn evaluate(side: &Expr, all: &[Taken]) -> TokenStream {
+    let (code, call, typed) = (side.to_token_stream(), call(), typed());
+    let used = all.iter().filter(|it| mention(&code, &it.parameter.name).is_some());
+    let mut variables: Vec<Ident> = used.clone().map(|it| it.parameter.name.clone()).collect();
+    let sources = used.filter_map(|it| match it.passing.form {
+        Form::Buffer { .. } => Some(shaped(it.parameter)),
+        _ => it.read_from.map(|(buffer, _)| shaped(buffer)),
+    });
+    let block_dim = block_dim_in(&code, all).map(|name| {
+        variables.push(name.clone());
+        quote! {
+            let #name = { let [x, y, z] = #call.block(); ::kit::thread::Dim3 { x, y, z } };
+        }
+    });
+    let (text, value) = (sides::text(side), sides::checked(side, &variables));
+    quote!(#typed::Side {
+        text: #text,
+        value: (|| { #block_dim ::core::option::Option::Some(#value) })(),
+        sources: &[#(#sources),*],
+    })
+}
+
+/// What the entry takes for a parameter, after a statement that reads its length.
+fn arguments((number, taken): (usize, &Taken)) -> (TokenStream, TokenStream) {
+    let Parameter { name, ty, .. } = taken.parameter;
+    let (label, len, typed) = (name.unraw().to_string(), local("len", number), typed());
+    match taken.passing.form {
+        Form::Shared => Default::default(),
+        Form::Value => {
+            // An error about the type points to the type.
+            let name = Ident::new_raw(&label, name.span().located_at(ty.span()));
+            (quote!(), quote_spanned!(ty.span()=> #typed::Argument::value(&#name),))
+        }
+        Form::Buffer { access, has_len, .. } => {
+            let buffer = if access == Access::Read { quote!(input) } else { quote!(output) };
+            let second = has_len.then(|| quote!(#typed::Argument::value(&#len),));
+            (
+                quote!(let #len = #name.len();),
+                quote!(#typed::Argument::#buffer(#label, #name), #second),
+            )
+        }
+    }
+}
