@@ -1,12 +1,12 @@
-//! Your kernels. In this folder:
+//! Your kernels. On the host, each one's name is its launcher, as in main.rs. In this folder:
 //!
 //! ```text
+//! cargo run, cargo test                    on a GPU if there is one, and otherwise simulated
 //! warplab verify tiled --crate .           is it right, on many awkward shapes?
 //! warplab tiled --crate . --html run.html  what does each thread do?
-//! cargo doc -p warplab-kit --open          what else can a kernel use?
+//! cargo doc --open                         what else can a kernel and its host use?
 //! ```
-//!
-//! Then break it: take out a `sync` or a guard, and run the first command again.
+//! Then break it: take out a `sync` or a guard, and run the tests again.
 
 #![no_std]
 #![forbid(unsafe_code)]

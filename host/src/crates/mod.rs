@@ -1,5 +1,7 @@
 //! The user's own kernel crates: making one, and compiling it with the stock rustc.
 
+mod copies;
+mod manifest;
 mod starter;
 mod workspace;
 

@@ -28,11 +28,18 @@ pub fn claiming(folder: &Path) -> io::Result<Option<Workspace>> {
     Ok(workspace.filter(|workspace| is_above(&workspace.root)))
 }
 
-/// The way from one folder to another, as a manifest spells it.
-pub fn relative_path(from: &Path, to: &Path) -> io::Result<String> {
-    let (from, to) = (fs::canonicalize(from)?, fs::canonicalize(to)?);
-    let common = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+/// With its links followed, as far as it exists.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|error| match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => Ok(resolve(folder)?.join(name)),
+        _ => Err(error),
+    })
+}
+
+/// The way from one resolved folder to another, as a manifest spells it.
+pub fn relative_path(from: &Path, to: &Path) -> String {
+    let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
     let up = from.iter().skip(common).map(|_| "..".into());
     let parts: Vec<_> = up.chain(to.iter().skip(common).map(|it| it.to_string_lossy())).collect();
-    Ok(parts.join("/"))
+    parts.join("/")
 }

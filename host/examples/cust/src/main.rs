@@ -1,11 +1,11 @@
-//! Squares a matrix with `tiled`. In the kernel's folder, after `warplab build`:
-//! `warplab exec -- cargo run --manifest-path host/Cargo.toml`, which needs no GPU.
+//! Squares a matrix with `tiled`, in bare cust. It reads mine.ptx, which `warplab new mine` and
+//! `warplab build mine --out mine.ptx` make. Under `warplab exec` it needs no GPU.
 
 use cust::prelude::*;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let _context = cust::quick_init()?;
-    let module = Module::from_ptx(std::fs::read_to_string("starter.ptx")?, &[])?;
+    let module = Module::from_ptx(std::fs::read_to_string("mine.ptx")?, &[])?;
     let tiled = module.get_function("tiled")?;
     let stream = Stream::new(StreamFlags::NON_BLOCKING, None)?;
 
