@@ -27,6 +27,7 @@
 //! | `memory`, `buffer` | device memory, and its typed and borrowed forms |
 //! | `launch`, `graph`, `event` | a kernel with its arguments; recorded work; a point in a stream |
 //! | `stream`, `device` | what a program calls |
+//! | `typed` | what the launchers that `#[kernel]` writes call |
 #![warn(missing_docs)]
 
 mod backend;
@@ -53,6 +54,8 @@ pub mod report;
 mod simulated;
 mod stream;
 #[doc(hidden)]
+pub mod typed;
+#[doc(hidden)]
 pub mod units;
 
 pub use buffer::{Buffer, BufferRef, View, ViewMut};
@@ -63,6 +66,7 @@ pub use graph::Graph;
 pub use half::{bf16, f16};
 pub use profile::{KernelTime, Profile, ProfiledLaunch};
 pub use stream::Stream;
+pub use typed::{Launching, Sides};
 pub use warplab_estimate::{Counters, Estimate, Limit};
 pub use warplab_sim::{Fault, FaultKind};
 pub use {bytemuck, ndarray};

@@ -55,7 +55,8 @@ pub fn host(root: &Path) -> Files {
 
 impl Crate {
     fn files(&self, folder: &Path) -> Files {
-        let mut files = vec![(folder.join("Cargo.toml"), manifest::standalone(self.manifest).into())];
+        let mut files =
+            vec![(folder.join("Cargo.toml"), manifest::standalone(self.manifest).into())];
         gather(&self.sources, &folder.join("src"), &mut files);
         files
     }

@@ -17,7 +17,8 @@ macro_rules! files {
 }
 
 // Not whole folders, which might hold build output.
-const STARTER: &[(&str, &str)] = files!("starter": "Cargo.toml" "build.rs" "src/lib.rs" "src/main.rs" "tests/tiled.rs");
+const STARTER: &[(&str, &str)] =
+    files!("starter": "Cargo.toml" "build.rs" "src/lib.rs" "src/main.rs" "tests/tiled.rs");
 const PLAIN: &[(&str, &str)] = files!("starter-plain": "Cargo.toml" "Cargo.lock" "src/lib.rs");
 /// cargo drops what a crate does not need of it, and keeps the versions that warplab is tested with.
 const LOCK: &str = include_str!("../../../Cargo.lock");

@@ -63,7 +63,9 @@ impl Backend for SimBackend {
             if buffer.role.is_read_back() {
                 bytes = Bytes::zeroed(buffer.bytes());
                 bytes.as_mut_bytes().copy_from_slice(simulator.read(address, buffer.bytes())?);
-                outcome.faults.extend(is_clean.then(|| simulator.unwritten(address, buffer.bytes())).flatten());
+                outcome.faults.extend(
+                    is_clean.then(|| simulator.unwritten(address, buffer.bytes())).flatten(),
+                );
             }
             outcome.buffers.push(bytes);
         }

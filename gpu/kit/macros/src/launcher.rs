@@ -56,12 +56,15 @@ pub fn launcher(kernel: &Kernel, instance: &Instance) -> Result<TokenStream> {
     let (block, sizes) = (block(&all), all.iter().filter_map(read_size));
     let checks = all.iter().map(|it| check_shape(it, &all));
     let tiles = all.iter().filter_map(|it| cover(it, &all));
-    let (lengths, arguments): (Vec<_>, Vec<_>) = all.iter().enumerate().map(arguments).unzip();
+    let arguments = all.iter().map(pass);
+    let buffers = all.iter().filter(|it| matches!(it.passing.form, Form::Buffer { .. }));
+    let buffers = buffers.map(|it| it.parameter.name.unraw().to_string());
 
     let (docs, visibility) = (kernel.function.docs(), &kernel.function.visibility);
     let (name, symbol, unsafety) =
         (&instance.name, instance.name.unraw().to_string(), signature.unsafety);
     let (on, call, typed) = (Ident::new("on", Span::mixed_site()), call(), typed());
+    let program = quote!(::core::include!(::core::env!("WARPLAB_PROGRAM")));
     Ok(quote! {
         #(#docs)*
         #[cfg(not(target_os = "cuda"))]
@@ -70,18 +73,17 @@ pub fn launcher(kernel: &Kernel, instance: &Instance) -> Result<TokenStream> {
             #on: impl ::core::convert::Into<::warplab_runtime::Launching<'stream>>,
             #(#declared),*
         ) -> ::core::result::Result<(), ::warplab_runtime::Error> {
-            static __KERNEL: #typed::Kernel =
-                #typed::Kernel::new(::core::include!(::core::env!("WARPLAB_PROGRAM")), #symbol);
+            static __KERNEL: #typed::Kernel = #typed::Kernel::new(#program, #symbol, &[#(#buffers),*]);
             #definitions
             #(#proofs)*
-            let mut #call = __KERNEL.call(::core::convert::Into::into(#on), #block)?;
+            let mut #call = #typed::Call::new(&__KERNEL, ::core::convert::Into::into(#on), #block)?;
             #(#sizes)*
             #(#checks)*
             #(#tiles)*
-            #(#lengths)*
+            #(#arguments)*
             // SAFETY: these are the entry's parameters, each buffer has its shape, and those that are
             // written are borrowed alone. That is all that the kit assumes of a host.
-            unsafe { #call.launch([#(#arguments)*]) }
+            unsafe { #call.launch() }
         }
     })
 }
@@ -190,24 +192,18 @@ fn evaluate(side: &Expr, all: &[Taken]) -> TokenStream {
     })
 }
 
-/// What the entry takes for a parameter, after a statement that reads its length.
-fn arguments((number, taken): (usize, &Taken)) -> (TokenStream, TokenStream) {
-    let Parameter { name, ty, .. } = taken.parameter;
-    let (label, len, typed) = (name.unraw().to_string(), local("len", number), typed());
-    match taken.passing.form {
-        Form::Shared => Default::default(),
+/// Adds what the entry takes for a parameter.
+fn pass(Taken { parameter: Parameter { name, ty, .. }, passing, .. }: &Taken) -> TokenStream {
+    let call = call();
+    match passing.form {
+        Form::Shared => quote!(),
         Form::Value => {
-            // An error about the type points to the type.
-            let name = Ident::new_raw(&label, name.span().located_at(ty.span()));
-            (quote!(), quote_spanned!(ty.span()=> #typed::Argument::value(&#name),))
-        }
+ let element = &passing.element;
+ quote_spanned!(ty.span()=> #call.value::<#element>(#name);) },
         Form::Buffer { access, has_len, .. } => {
             let buffer = if access == Access::Read { quote!(input) } else { quote!(output) };
-            let second = has_len.then(|| quote!(#typed::Argument::value(&#len),));
-            (
-                quote!(let #len = #name.len();),
-                quote!(#typed::Argument::#buffer(#label, #name), #second),
-            )
+            let len = has_len.then(|| quote!(#call.value(#name.len());));
+            quote!(#call.#buffer(#name); #len)
         }
     }
 }

@@ -28,7 +28,10 @@ fn faults(simulator: &mut Simulator, body: &str, address: u64) -> Vec<FaultKind>
 fn launches_follow_each_other_over_the_same_buffers() {
     let (mut simulator, c) = simulator();
     assert_eq!(faults(&mut simulator, FIRST_HALF, c), []);
-    assert_eq!(simulator.unwritten(c, 16).map(|fault| (fault.kind, fault.count)), Some((Unwritten, 2)));
+    assert_eq!(
+        simulator.unwritten(c, 16).map(|fault| (fault.kind, fault.count)),
+        Some((Unwritten, 2))
+    );
     assert_eq!(faults(&mut simulator, SECOND_HALF, c), []);
     assert_eq!(simulator.unwritten(c, 16), None);
 }

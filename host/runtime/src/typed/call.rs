@@ -1,0 +1,216 @@
+//! One call of a launcher, from its block to its launch.
+
+use std::any::type_name;
+use std::array;
+use std::sync::Arc;
+
+use bytemuck::{NoUninit, Pod};
+use ndarray::Dimension;
+use warplab_ptx::launch::check_block;
+use warplab_ptx::{Entry, Module};
+
+use super::kernel::Kernel;
+use super::launching::{Grid, Launching};
+use super::shapes::{Axis, Shaped, Side};
+use crate::buffer::BufferRef;
+use crate::error::{Error, Result};
+use crate::launch::{Arg, Launch};
+
+/// Enough warps to hide latency, and few enough threads for any kernel's registers.
+const DEFAULT_THREADS: usize = 256;
+const DEFAULT_WIDTH: usize = 16;
+
+/// The block of a launch for which neither the kernel nor its caller names one.
+#[derive(Clone, Copy)]
+pub enum DefaultBlock {
+    /// Along x.
+    Row,
+    /// Along x and y, for a kernel that writes a matrix.
+    Square,
+    /// The kernel's signature uses `block_dim`, so any guess would change what it means.
+    None,
+}
+
+/// What a launcher can pass by value.
+#[diagnostic::on_unimplemented(
+    message = "a launcher cannot pass `{Self}` by value",
+    note = "a struct needs `#[derive(Clone, Copy, DeviceCopy)]` and `#[repr(C)]`",
+    note = "for an alias of shared memory put `#[shared]` in front of the parameter, and write the kit's other types out"
+)]
+pub trait Value: Sized {
+    /// None if it takes no room, and so has no parameter in the PTX.
+    fn into_arg(self) -> Option<Arg>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: NoUninit> Value for T {
+    #[inline]
+    fn into_arg(self) -> Option<Arg> {
+        (size_of::<T>() > 0).then(|| Arg::of(self))
+    }
+}
+
+/// A launch in the making.
+pub struct Call<'a> {
+    kernel: &'static Kernel,
+    module: &'static Arc<Module>,
+    entry: &'static Entry,
+    on: Launching<'a>,
+    block: [usize; 3],
+    /// How many blocks the outputs so far need along x and y. None until there is one.
+    tiles: Option<[usize; 2]>,
+    args: Vec<Arg>,
+}
+
+impl<'a> Call<'a> {
+    /// Settles the block.
+    pub fn new(kernel: &'static Kernel, on: Launching<'a>, default: DefaultBlock) -> Result<Self> {
+        let (module, entry) = kernel.entry()?;
+        let required = entry.required_block.map(|sides| sides.map(|side| side as usize));
+        let threads =
+            entry.max_threads.map_or(DEFAULT_THREADS, |most| DEFAULT_THREADS.min(most as usize));
+        let block = match (on.block.or(required), default) {
+            (Some(block), _) => block,
+            (None, DefaultBlock::Row) => [threads, 1, 1],
+            (None, DefaultBlock::Square) => {
+                [DEFAULT_WIDTH.min(threads), (threads / DEFAULT_WIDTH).max(1), 1]
+            }
+            (None, DefaultBlock::None) => {
+                return Err(Error::Invalid(format!(
+                    "the signature of `{0}` uses `block_dim`, so it needs a block: `{0}(device.block(32), ...)`",
+                    kernel.name
+                )));
+            }
+        };
+        check_block(narrowed(block))
+            .map_err(|cause| Error::from(cause).about(format!("`{}`", kernel.name)))?;
+        let args = Vec::with_capacity(entry.parameters.len());
+        Ok(Self { kernel, module, entry, on, block, tiles: None, args })
+    }
+
+    /// In threads.
+    pub fn block(&self) -> [usize; 3] {
+        self.block
+    }
+
+    /// The value of the parameter `name`, which is a side of this buffer.
+    #[inline]
+    pub fn size<N: TryFrom<usize>>(&self, name: &str, buffer: Shaped, axis: Axis) -> Result<N> {
+        N::try_from(buffer.along(axis)).map_err(|_| {
+            let (kernel, ty) = (self.kernel.name, type_name::<N>());
+            Error::Invalid(format!(
+                "{buffer}, but `{kernel}` counts its {axis} in `{name}: {ty}`, which is too small"
+            ))
+        })
+    }
+
+    /// Holds a buffer to a side of its `#[shape]`.
+    #[inline]
+    pub fn require(&self, buffer: Shaped, axis: Axis, side: Side) -> Result<()> {
+        match side.value(self.kernel.name)? {
+            value if value == buffer.along(axis) => Ok(()),
+            value => Err(buffer.mismatch(self.kernel.name, axis, side, value)),
+        }
+    }
+
+    /// Makes the grid large enough for an `Output` with this `#[tile]`.
+    #[inline]
+    pub fn cover_vector(&mut self, output: Shaped, tile: Option<[Side; 1]>) -> Result<()> {
+        let length = tile.map_or(Ok(self.block[0]), |[side]| self.tile_side(side))?;
+        self.cover([output.along(Axis::Length).div_ceil(length), 1]);
+        Ok(())
+    }
+
+    /// The same for a `MatrixOutput`, whose columns lie along x.
+    #[inline]
+    pub fn cover_matrix(&mut self, output: Shaped, tile: Option<[Side; 2]>) -> Result<()> {
+        let (height, width) = match tile {
+            Some([rows, cols]) => (self.tile_side(rows)?, self.tile_side(cols)?),
+            None => (self.block[1], self.block[0]),
+        };
+        let (rows, cols) = (output.along(Axis::Rows), output.along(Axis::Columns));
+        self.cover([cols.div_ceil(width), rows.div_ceil(height)]);
+        Ok(())
+    }
+
+    /// Adds the address of a buffer that is only read.
+    #[inline]
+    pub fn input<T: Pod, D: Dimension>(&mut self, buffer: &BufferRef<T, D>) {
+        self.args.push(Arg::Pointer(buffer.as_any(), 0));
+    }
+
+    /// Adds the address of one that may be written.
+    #[inline]
+    pub fn output<T: Pod, D: Dimension>(&mut self, buffer: &mut BufferRef<T, D>) {
+        self.args.push(Arg::Pointer(buffer.as_any_mut(), 0));
+    }
+
+    /// Adds a number or a struct.
+    #[inline]
+    pub fn value<T: Value>(&mut self, value: T) {
+        self.args.extend(value.into_arg());
+    }
+
+    /// Puts it on its stream, unless its grid is empty.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`](crate::Stream::launch).
+    #[allow(unsafe_code)]
+    pub unsafe fn launch(self) -> Result<()> {
+        let grid = self.grid()?;
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        let Kernel { name, program, buffer_names, .. } = self.kernel;
+        let mut launch =
+            Launch::new(self.module, *name, narrowed(grid), narrowed(self.block), self.args);
+        (launch.sources, launch.names) = (program.sources, buffer_names);
+        launch.dynamic_shared_bytes = self.on.dynamic_shared_bytes;
+        // SAFETY: the caller's.
+        unsafe { self.on.stream.launch(launch) }
+    }
+
+    fn tile_side(&self, side: Side) -> Result<usize> {
+        let (kernel, text) = (self.kernel.name, side.text);
+        match side.value(kernel)? {
+            value if value > 0 && u32::try_from(value).is_ok() => Ok(value),
+            value => Err(Error::Invalid(format!(
+                "a tile of `{kernel}` cannot have a side of `{text}` = {value}{}",
+                side.reason()
+            ))),
+        }
+    }
+
+    fn cover(&mut self, tiles: [usize; 2]) {
+        let [x, y] = self.tiles.get_or_insert_default();
+        if !tiles.contains(&0) {
+            (*x, *y) = (tiles[0].max(*x), tiles[1].max(*y));
+        }
+    }
+
+    fn grid(&self) -> Result<[usize; 3]> {
+        let needed = match (self.on.grid, self.tiles) {
+            (Some(Grid::Blocks(blocks)), _) => return Ok(blocks),
+            (Some(Grid::Threads(threads)), _) => {
+                array::from_fn(|axis| threads[axis].div_ceil(self.block[axis]))
+            }
+            (None, Some([x, y])) => [x, y, 1],
+            (None, None) => {
+                return Err(Error::Invalid(format!(
+                    "`{0}` has no `Output` for its grid to follow from, so it needs one: \
+                     `{0}(device.threads(n), ...)` or `{0}(device.grid(blocks), ...)`",
+                    self.kernel.name
+                )));
+            }
+        };
+        let cluster = self.entry.cluster.unwrap_or([1; 3]);
+        Ok(array::from_fn(|axis| {
+            needed[axis].checked_next_multiple_of(cluster[axis] as usize).unwrap_or(usize::MAX)
+        }))
+    }
+}
+
+/// Saturates, and is then refused as too large.
+fn narrowed(sides: [usize; 3]) -> [u32; 3] {
+    sides.map(|side| side.try_into().unwrap_or(u32::MAX))
+}

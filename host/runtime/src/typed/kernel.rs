@@ -1,0 +1,94 @@
+//! A crate's PTX as its build script left it, and one kernel in that.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use warplab_ptx::{Entry, Module};
+
+use crate::backend::{Sources, lock};
+use crate::error::Result;
+
+/// What `warplab_build` made of a crate's library.
+#[derive(Clone, Copy)]
+pub struct Program {
+    /// A hash of the rest. Each launcher has a copy of the program, and by this they share one module.
+    pub id: u64,
+    /// Its text.
+    pub ptx: &'static str,
+    /// The names of its kernels.
+    pub entries: &'static [&'static str],
+    /// The name and the text of each file that reports may quote.
+    pub sources: Sources,
+}
+
+impl Program {
+    /// Stands in for one that did not compile. In a constant, its panic is a compiler's error.
+    #[track_caller]
+    pub const fn failed(why: &str) -> Self {
+        panic!("{}", why)
+    }
+
+    /// Parsed once, and kept for as long as the text is.
+    fn module(&self) -> Result<&'static Arc<Module>> {
+        static PARSED: Mutex<Vec<(u64, &Arc<Module>)>> = Mutex::new(Vec::new());
+        let mut parsed = lock(&PARSED);
+        if let Some(&(_, module)) = parsed.iter().find(|(id, _)| *id == self.id) {
+            return Ok(module);
+        }
+        let module = Box::leak(Box::new(Module::parse(self.ptx)?));
+        parsed.push((self.id, module));
+        Ok(module)
+    }
+}
+
+/// Each launcher has one in a `static`.
+pub struct Kernel {
+    pub(super) program: Program,
+    pub(super) name: &'static str,
+    pub(super) buffer_names: &'static [&'static str],
+    found: OnceLock<(&'static Arc<Module>, &'static Entry)>,
+}
+
+impl Kernel {
+    /// # Panics
+    /// If the program has no such kernel. In a `static`, that is a compiler's error.
+    #[track_caller]
+    pub const fn new(
+        program: Program,
+        name: &'static str,
+        buffer_names: &'static [&'static str],
+    ) -> Self {
+        assert!(
+            contains(program.entries, name),
+            "this kernel is not in the crate's PTX: either a `cfg` such as `test` hides it from the \
+             GPU's build, or WARPLAB_PTX names a file of another source"
+        );
+        Self { program, name, buffer_names, found: OnceLock::new() }
+    }
+
+    pub(super) fn entry(&self) -> Result<(&'static Arc<Module>, &'static Entry)> {
+        if let Some(&found) = self.found.get() {
+            return Ok(found);
+        }
+        let module = self.program.module()?;
+        let entry = module.entry(self.name)?;
+        Ok(*self.found.get_or_init(|| (module, entry)))
+    }
+}
+
+/// A constant can use neither iterators nor `==` on text.
+const fn contains(names: &[&str], wanted: &str) -> bool {
+    let mut rest = names;
+    while let [name, others @ ..] = rest {
+        let (mut name, mut wanted) = (name.as_bytes(), wanted.as_bytes());
+        while let ([a, name_rest @ ..], [b, wanted_rest @ ..]) = (name, wanted)
+            && *a == *b
+        {
+            (name, wanted) = (name_rest, wanted_rest);
+        }
+        if name.is_empty() && wanted.is_empty() {
+            return true;
+        }
+        rest = others;
+    }
+    false
+}
