@@ -132,8 +132,8 @@ fn imports_under(root: &str) -> BTreeMap<Module, BTreeSet<Module>> {
 #[test]
 fn sibling_modules_import_each_other_in_no_ring() {
     let crates =
-        ["ptx", "sim", "estimate", "driver", "driver/shim", "."].map(|it| format!("host/{it}"));
-    for root in crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "xtask"]) {
+        ["ptx", "build", "sim", "estimate", "driver", "driver/shim", "."].map(|it| format!("host/{it}"));
+    for root in crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "gpu/kit/macros", "xtask"]) {
         let mut imports = imports_under(&format!("{root}/src"));
         assert!(!imports.is_empty(), "{root}");
         // Takes away the modules that import none of those left, until only rings can remain.

@@ -17,6 +17,7 @@ mod library;
 mod numpy;
 mod own_kernel;
 mod page;
+mod programs;
 mod stored;
 mod streaming;
 mod support;

@@ -94,23 +94,32 @@ fn a_new_crate_leaves_the_workspace_around_it_working() {
             serde_json::from_slice(&cargo.assert().success().get_output().stdout).unwrap();
         let names = json["packages"].as_array().unwrap().iter().map(|it| it["name"].to_string());
         let mut names: Vec<_> = names.map(|name| name.replace('"', "")).collect();
+        assert!(names.contains(&"warplab-kit".into()));
+        names.retain(|name| !name.starts_with("warplab-") || name == "warplab-course");
         names.sort();
-        names.join(" ").replace("warplab-kit warplab-kit-macros", "and the kit")
+        names.join(" ")
     };
     for new in ["new crates/a", "new crates/b", "learn new crates/c", "new crates/apart", "new far"]
     {
         folder.json(new, "pass");
     }
-    assert_eq!(packages(""), "a b warplab-course and the kit");
+    assert_eq!(packages(""), "a b warplab-course");
     assert_eq!(packages("crates/b"), packages(""));
     assert_eq!(
         [packages("crates/apart"), packages("far")],
-        ["apart and the kit", "far and the kit"]
+        ["apart", "far"]
     );
 
     folder.refuses("new crates/A!", "a crate called `a` already");
-    assert_eq!(packages(""), "a b warplab-course and the kit");
+    assert_eq!(packages(""), "a b warplab-course");
     assert_eq!(folder.read("Cargo.toml"), manifest);
+
+    // The kit of a course serves a program too, which brings the host's crates itself.
+    let folder = Folder::new();
+    folder.write("Cargo.toml", manifest).json("learn new crates/c", "pass");
+    folder.json("new crates/a", "pass");
+    assert!(folder.read("crates/a/Cargo.toml").contains("path = \"../c/warplab-kit\""));
+    folder.command(env!("CARGO")).args(["metadata", "--no-deps"]).assert().success();
 }
 
 #[test]

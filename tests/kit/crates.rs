@@ -16,6 +16,18 @@ impl Mine {
         Self(folder)
     }
 
+    /// Without its host, so that `cargo check` compiles only the kit.
+    pub fn of_kernels_alone() -> Self {
+        let mine = Self::new();
+        let manifest = mine.0.read("mine/Cargo.toml");
+        let (kernels, _host) = manifest.split_once("[target.").unwrap();
+        mine.0.write("mine/Cargo.toml", kernels.replace("\nlinks =", "\n# links =") + "[workspace]");
+        for file in ["mine/build.rs", "mine/src/main.rs"] {
+            fs::remove_file(mine.0.path(file)).unwrap();
+        }
+        mine
+    }
+
     pub fn with_glam() -> Self {
         let mine = Self::new();
         assert!(mine.cargo("add bytemuck --features derive").0);
@@ -57,10 +69,12 @@ fn new_names_the_crate_after_its_folder_and_replaces_nothing() {
         ("'a/My Kernels!'", "my-kernels"),
         ("3d", "kernels-3d"),
         ("kit", "kernels-kit"),
+        ("loop", "kernels-loop"),
     ] {
         assert_eq!(folder.json(&format!("new {path}"), "pass")["name"], name);
     }
-    assert!(folder.read("mine/warplab-kit/src/raw/mod.rs").contains("fn sync_threads"));
+    assert!(folder.read("a/My Kernels!/src/main.rs").contains("my_kernels::tiled("));
+    assert!(folder.read("mine/warplab-crates/gpu/kit/src/raw/mod.rs").contains("fn sync_threads"));
     fs::create_dir_all(folder.path("old/src")).unwrap();
     folder.write("old/src/lib.rs", "// my work").refuses("new old", "is there already");
     assert_eq!(folder.read("old/src/lib.rs"), "// my work");
@@ -82,8 +96,6 @@ fn a_folder_that_is_no_crate_is_refused() {
 #[ignore = "needs rust-src"]
 fn with_the_stock_rustc_a_new_crate_passes_and_its_faults_name_its_lines() {
     let mine = Mine::new();
-    assert_eq!(mine.cargo("clippy --all-targets"), (true, String::new()));
-    assert!(mine.cargo("test").0);
     assert_eq!(mine.json("build mine", "pass")["entries"], serde_json::json!(["tiled"]));
     assert_eq!(mine.json("tiled --ptx mine/mine.ptx", "pass")["result"][3][3], 600);
     assert_eq!(mine.json("show --crate mine", "pass")["entries"][0]["shared"][0]["name"], "column");
@@ -102,7 +114,6 @@ fn with_the_stock_rustc_a_new_crate_passes_and_its_faults_name_its_lines() {
         json["faults"][0]["message"].as_str().unwrap().ends_with("(0, 1) but the shape is 1 × 1")
     );
     mine.json(json["command"].as_str().unwrap().strip_prefix("warplab ").unwrap(), "fail");
-    assert!(!mine.cargo("test").0);
 
     // A crate that does not compile is not run from an older build, and replaces no PTX.
     let ptx = mine.0.read("mine/mine.ptx");

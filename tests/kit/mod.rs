@@ -6,7 +6,7 @@ mod corners;
 pub mod crates;
 mod numbers;
 mod refusals;
-mod rust_cuda;
+pub mod rust_cuda;
 mod tensor_cores;
 
 use std::collections::BTreeSet;

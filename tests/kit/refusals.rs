@@ -66,7 +66,7 @@ const REFUSED_OPTIONS: &[(&str, &str)] = &[
 #[test]
 #[ignore = "needs rust-src"]
 fn with_the_stock_rustc_leaving_out_either_barrier_of_tiled_does_not_compile() {
-    let mine = Mine::new();
+    let mine = Mine::of_kernels_alone();
     let starter = mine.0.read("mine/src/lib.rs");
     for (barrier, instead, error) in [
         ("let full = sync(column);", "let full = column;", "E0608"),
@@ -84,7 +84,7 @@ fn with_the_stock_rustc_leaving_out_either_barrier_of_tiled_does_not_compile() {
 #[test]
 #[ignore = "needs rust-src"]
 fn with_the_stock_rustc_races_do_not_compile() {
-    let mine = Mine::new();
+    let mine = Mine::of_kernels_alone();
     let check = |options: &str, kernel: &str| {
         let head = "#![no_std]\n#![forbid(unsafe_code)]\n#![allow(unused)]\nuse kit::prelude::*;";
         mine.0.write("mine/src/lib.rs", format!("{head}\n#[kernel({options})]\npub {kernel}"));

@@ -46,11 +46,11 @@ fn write_program(arch: &str) -> Result<()> {
     let out = out.ok_or_else(|| Error::Invalid("only a build script can call this".into()))?;
     let kernels = KernelCrate::open(".".as_ref())?.building_in(target_folder(&out));
     // A script that fails would hide rustc's errors, and take the launchers away from an editor.
-    let program = program(&kernels, arch, &out).unwrap_or_else(|error| {
+    let program = program(&kernels, arch, &out).or_else(|error| {
         println!("cargo::rerun-if-changed={}", out.join("never-written").display());
-        let message = format!("the kernels did not compile for the GPU\n{error}");
-        format!("{{\nconst WHY: &str = {message:?};\n::warplab_runtime::typed::Program::failed(WHY)\n}}\n")
-    });
+        write(&out.join("errors.txt"), &format!("the kernels did not compile for the GPU\n{error}"))?;
+        Ok::<_, Error>("compile_error!(include_str!(\"errors.txt\"))\n".into())
+    })?;
     let path = out.join("program.rs");
     write(&path, &program)?;
     println!("cargo::rustc-env=WARPLAB_PROGRAM={}", path.display());
@@ -117,10 +117,12 @@ fn watch_given_ptx<'a>(ptx: &Path, sources: impl Iterator<Item = &'a PathBuf>) {
     }
 }
 
-/// PTX names its files from wherever its compiler ran, so each ending of the path is tried here.
+/// PTX names its files from wherever its compiler ran, which may be outside the crate's folder.
 fn find_source(name: &str) -> Option<PathBuf> {
-    let endings = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
-    [name].into_iter().chain(endings).map(PathBuf::from).find(|path| path.is_file())
+    let here = env::current_dir().ok()?;
+    let folder = format!("{}/", here.file_name()?.display());
+    let inside = name.match_indices(&folder).map(|(start, _)| &name[start + folder.len()..]);
+    [name].into_iter().chain(inside).map(PathBuf::from).find(|path| path.is_file())
 }
 
 /// From `TARGET/[TRIPLE/]PROFILE/build/…/out`. `warplab verify` builds there too, so they share `core`.

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Item, ItemStruct, Meta, Result, Type};
+use syn::{Attribute, Item, ItemStruct, MetaList, Result, Type};
 
 use crate::signature::{bare, mention, refuse};
 
@@ -49,9 +49,10 @@ pub fn derive(item: Item) -> Result<TokenStream> {
 }
 
 fn fixes_layout(attribute: &Attribute) -> bool {
-    let Meta::List(list) = &attribute.meta else { return false };
-    let has = |word: &str| mention(&list.tokens, &format_ident!("{}", word)).is_some();
-    list.path.is_ident("repr") && (has("C") || has("transparent"))
+    let has =
+        |list: &MetaList, word: &str| mention(&list.tokens, &format_ident!("{}", word)).is_some();
+    let list = attribute.meta.require_list().ok().filter(|list| list.path.is_ident("repr"));
+    list.map_or(false, |list| has(list, "C") || has(list, "transparent"))
 }
 
 /// An array of any length is plain data if its elements are, though `bytemuck` lists only some lengths.

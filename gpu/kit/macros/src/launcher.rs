@@ -156,7 +156,11 @@ fn check_shape(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> Token
 
 /// Makes the grid large enough for an output.
 fn cover(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> Option<TokenStream> {
-    let Form::Buffer { access: Access::Tiled, is_matrix, .. } = passing.form else { return None };
+    let cover = match passing.form {
+        Form::Buffer { access: Access::Tiled, is_matrix: true, .. } => quote!(cover_matrix),
+        Form::Buffer { access: Access::Tiled, .. } => quote!(cover_vector),
+        _ => return None,
+    };
     let tile = match &parameter.tile {
         Some(sides) => {
             let sides = sides.iter().map(|side| evaluate(side, all));
@@ -165,7 +169,6 @@ fn cover(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> Option<Toke
         None => quote!(::core::option::Option::None),
     };
     let (call, shaped) = (call(), shaped(parameter));
-    let cover = if is_matrix { quote!(cover_matrix) } else { quote!(cover_vector) };
     Some(quote!(#call.#cover(#shaped, #tile)?;))
 }
 
@@ -198,8 +201,9 @@ fn pass(Taken { parameter: Parameter { name, ty, .. }, passing, .. }: &Taken) ->
     match passing.form {
         Form::Shared => quote!(),
         Form::Value => {
- let element = &passing.element;
- quote_spanned!(ty.span()=> #call.value::<#element>(#name);) },
+            let element = &passing.element;
+            quote_spanned!(ty.span()=> #call.value::<#element>(#name);)
+        }
         Form::Buffer { access, has_len, .. } => {
             let buffer = if access == Access::Read { quote!(input) } else { quote!(output) };
             let len = has_len.then(|| quote!(#call.value(#name.len());));

@@ -72,7 +72,10 @@ impl Passing {
     /// The type of the launcher's parameter.
     pub fn host_type(&self) -> TokenStream {
         let (element, ndarray) = (&self.element, quote!(::warplab_runtime::ndarray));
-        let Form::Buffer { access, is_matrix, .. } = self.form else { return element.clone() };
+        let (access, is_matrix) = match self.form {
+            Form::Buffer { access, is_matrix, .. } => (access, is_matrix),
+            _ => return element.clone(),
+        };
         let mutability = (access != Access::Read).then(|| quote!(mut));
         let axes = if is_matrix { quote!(#ndarray::Ix2) } else { quote!(impl #ndarray::Dimension) };
         quote!(&#mutability ::warplab_runtime::BufferRef<#element, #axes>)
@@ -93,7 +96,10 @@ fn element_of<'a>(name: &str, ty: &'a Type, proofs: &mut TokenStream) -> Option<
 /// A type that is written `name<T, ...>`, and its `T`.
 fn generic<'a>(name: &str, ty: &'a Type) -> Option<(&'a PathSegment, &'a Type)> {
     let segment = last_segment(ty).filter(|segment| segment.ident == name)?;
-    let PathArguments::AngleBracketed(generics) = &segment.arguments else { return None };
+    let generics = match &segment.arguments {
+        PathArguments::AngleBracketed(generics) => generics,
+        _ => return None,
+    };
     generics.args.iter().find_map(|argument| match argument {
         GenericArgument::Type(element) => Some((segment, element)),
         _ => None,

@@ -21,12 +21,6 @@ pub struct Program {
 }
 
 impl Program {
-    /// Stands in for one that did not compile. In a constant, its panic is a compiler's error.
-    #[track_caller]
-    pub const fn failed(why: &str) -> Self {
-        panic!("{}", why)
-    }
-
     /// Parsed once, and kept for as long as the text is.
     fn module(&self) -> Result<&'static Arc<Module>> {
         static PARSED: Mutex<Vec<(u64, &Arc<Module>)>> = Mutex::new(Vec::new());
