@@ -24,11 +24,17 @@ pub struct Step {
 #[kernel]
 pub fn advance(step: Step, forwards: bool, mut particles: Output<Particle>) {
     let times = if forwards { step.times as f32 } else { -(step.times as f32) };
-    particles.for_each(|_, it| (0..3).for_each(|axis| it.position[axis] += step.shift[axis] * times));
+    particles
+        .for_each(|_, it| (0..3).for_each(|axis| it.position[axis] += step.shift[axis] * times));
 }
 
 #[kernel]
-pub fn axpy(a: f32, #[shape(n as usize)] x: &[f32], #[shape(n as usize)] mut y: Output<f32>, n: u8) {
+pub fn axpy(
+    a: f32,
+    #[shape(n as usize)] x: &[f32],
+    #[shape(n as usize)] mut y: Output<f32>,
+    n: u8,
+) {
     y.for_each(|i, y| *y += a * x[i]);
 }
 

@@ -130,7 +130,10 @@ fn wrong_calls_do_not_compile(program: &Program) {
             let [x, mut y] = [(); 2].map(|()| device.zeros::<f32, _>(4).unwrap());
             let (doubles, mut matrix) = (device.zeros::<f64, _>(4).unwrap(), device.zeros([2, 2]).unwrap());";
         let head = "#![forbid(unsafe_code)] use mine::*; fn main() {";
-        program.write("src/main.rs", &format!("{head} {buffers} axpy(&device, 1.0, &x, &mut matrix); {line}; }}"));
+        program.write(
+            "src/main.rs",
+            &format!("{head} {buffers} axpy(&device, 1.0, &x, &mut matrix); {line}; }}"),
+        );
     };
     main("axpy(&device, 1.0, &x, &mut y)");
     program.passes("check");
@@ -147,7 +150,10 @@ fn wrong_calls_do_not_compile(program: &Program) {
         main(line);
         program.fails("check", error);
     }
-    program.write("src/lib.rs", "#![no_std] #[kit::kernel] pub unsafe fn axpy(_a: f32, _x: *const f32, _y: *mut f32) {}");
+    program.write(
+        "src/lib.rs",
+        "#![no_std] #[kit::kernel] pub unsafe fn axpy(_a: f32, _x: *const f32, _y: *mut f32) {}",
+    );
     main("");
     program.fails("check", "call to unsafe function `mine::axpy`");
 
@@ -171,7 +177,10 @@ fn wrong_structs_are_told_their_cure(program: &Program) {
         ("#[repr(C)] struct S<T>(T);", "cannot be generic"),
         ("#[repr(u32)] enum S { A }", "only a struct"),
     ] {
-        program.write("src/lib.rs", &format!("#![no_std] #[derive(Clone, Copy, kit::DeviceCopy)] {item}"));
+        program.write(
+            "src/lib.rs",
+            &format!("#![no_std] #[derive(Clone, Copy, kit::DeviceCopy)] {item}"),
+        );
         program.fails("check --lib", cure);
     }
 }
