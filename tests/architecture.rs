@@ -131,9 +131,12 @@ fn imports_under(root: &str) -> BTreeMap<Module, BTreeSet<Module>> {
 
 #[test]
 fn sibling_modules_import_each_other_in_no_ring() {
-    let crates = ["ptx", "build", "sim", "estimate", "runtime", "ops", "driver", "driver/shim", "."]
-        .map(|it| format!("host/{it}"));
-    for root in crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "gpu/kit/macros", "xtask"]) {
+    let crates =
+        ["ptx", "build", "sim", "estimate", "runtime", "ops", "driver", "driver/shim", "."]
+            .map(|it| format!("host/{it}"));
+    for root in
+        crates.iter().map(String::as_str).chain(["gpu", "gpu/kit", "gpu/kit/macros", "xtask"])
+    {
         let mut imports = imports_under(&format!("{root}/src"));
         assert!(!imports.is_empty(), "{root}");
         // Takes away the modules that import none of those left, until only rings can remain.

@@ -105,10 +105,7 @@ fn a_new_crate_leaves_the_workspace_around_it_working() {
     }
     assert_eq!(packages(""), "a b warplab-course");
     assert_eq!(packages("crates/b"), packages(""));
-    assert_eq!(
-        [packages("crates/apart"), packages("far")],
-        ["apart", "far"]
-    );
+    assert_eq!([packages("crates/apart"), packages("far")], ["apart", "far"]);
 
     folder.refuses("new crates/A!", "a crate called `a` already");
     assert_eq!(packages(""), "a b warplab-course");

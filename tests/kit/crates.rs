@@ -21,7 +21,8 @@ impl Mine {
         let mine = Self::new();
         let manifest = mine.0.read("mine/Cargo.toml");
         let (kernels, _host) = manifest.split_once("[target.").unwrap();
-        mine.0.write("mine/Cargo.toml", kernels.replace("\nlinks =", "\n# links =") + "[workspace]");
+        mine.0
+            .write("mine/Cargo.toml", kernels.replace("\nlinks =", "\n# links =") + "[workspace]");
         for file in ["mine/build.rs", "mine/src/main.rs"] {
             fs::remove_file(mine.0.path(file)).unwrap();
         }

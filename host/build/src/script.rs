@@ -48,7 +48,10 @@ fn write_program(arch: &str) -> Result<()> {
     // A script that fails would hide rustc's errors, and take the launchers away from an editor.
     let program = program(&kernels, arch, &out).or_else(|error| {
         println!("cargo::rerun-if-changed={}", out.join("never-written").display());
-        write(&out.join("errors.txt"), &format!("the kernels did not compile for the GPU\n{error}"))?;
+        write(
+            &out.join("errors.txt"),
+            &format!("the kernels did not compile for the GPU\n{error}"),
+        )?;
         Ok::<_, Error>("compile_error!(include_str!(\"errors.txt\"))\n".into())
     })?;
     let path = out.join("program.rs");

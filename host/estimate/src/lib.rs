@@ -4,6 +4,33 @@
 //! `profiler` watches a run, and adds up the cycles that each instruction asks of each unit. The
 //! time is then a little more than that of the busiest one.
 //!
+//! ```
+//! use warplab_ptx::{Module, ValidLaunch, launch::Configuration};
+//! use warplab_estimate::{Views, profiler};
+//! use warplab_sim::{Settings, Simulator};
+//!
+//! let module = Module::parse(
+//!     ".version 8.4 .target sm_75 .address_size 64
+//!     .entry seven(.param .u64 out) {
+//!         .reg .u64 %address;
+//!         ld.param.u64 %address, [out];
+//!         st.global.u32 [%address], 7;
+//!     }",
+//! )?;
+//! let shape = Configuration { grid: [1; 3], cluster: [1; 3], block: [1, 1, 1], dynamic_shared_bytes: 0 };
+//! let launch = ValidLaunch::new(&module, "seven", shape, 0)?;
+//! let mut settings = Settings::default();
+//! settings.watch.profiler = Some(profiler(true));
+//! let mut simulator = Simulator::new(settings);
+//! let out = simulator.allocate_bytes("out", 4);
+//! simulator.launch(&launch, &[out.to_le_bytes().into()])?;
+//!
+//! let views = Views::from(simulator.into_views());
+//! assert_eq!(views.counters.unwrap().total.global_store_sectors, 1);
+//! assert!(views.estimate.unwrap().seconds < 1e-5);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! | file | job |
 //! | --- | --- |
 //! | `units` | the units, and how their loads combine into a time |

@@ -43,16 +43,7 @@ pub mod transpose;
 
 // The sizes that the kernels were compiled with.
 #[doc(hidden)]
-#[path = "../../../gpu/kit/src/raw/layout.rs"]
-pub mod layout;
-#[doc(hidden)]
-#[path = "../../../gpu/src/sizes.rs"]
-#[rustfmt::skip]
-pub mod sizes;
-#[doc(hidden)]
-#[path = "../../../gpu/src/tuned/tilings.rs"]
-#[rustfmt::skip]
-pub mod tilings;
+pub use warplab_kernels::{layout, sizes, tilings};
 
 #[doc(inline)]
 pub use {

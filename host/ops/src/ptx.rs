@@ -13,21 +13,18 @@ use warplab_runtime::raw::{Arg, Launch, blocks};
 pub type BuiltIn = LazyLock<Arc<Module>>;
 
 macro_rules! built_in {
-    ($file:literal) => {
-        LazyLock::new(|| {
-            Module::parse(include_str!(concat!("../../../gpu/ptx/", $file)))
-                .expect("it is our own PTX")
-        })
+    ($name:ident) => {
+        LazyLock::new(|| Module::parse(warplab_kernels::$name).expect("it is our own PTX"))
     };
 }
 
-pub static TEACHING: BuiltIn = built_in!("teaching.ptx");
-pub static SAFE: BuiltIn = built_in!("safe.ptx");
-pub static STREAMING: BuiltIn = built_in!("streaming.ptx");
+pub static TEACHING: BuiltIn = built_in!(TEACHING);
+pub static SAFE: BuiltIn = built_in!(SAFE);
+pub static STREAMING: BuiltIn = built_in!(STREAMING);
 /// The tuned kernels, by the oldest generation of GPU that can run them: sm_75, sm_80 and sm_90a.
-pub static TURING: BuiltIn = built_in!("turing.ptx");
-pub static AMPERE: BuiltIn = built_in!("ampere.ptx");
-pub static HOPPER: BuiltIn = built_in!("hopper.ptx");
+pub static TURING: BuiltIn = built_in!(TURING);
+pub static AMPERE: BuiltIn = built_in!(AMPERE);
+pub static HOPPER: BuiltIn = built_in!(HOPPER);
 
 /// The devices that can run a kernel, by compute capability.
 #[derive(Clone, Copy)]

@@ -2,6 +2,21 @@
 //!
 //! [`Module::parse`] turns the text into the tree in [`syntax`], and lists its kernels. A
 //! [`ValidLaunch`] is one of them with a grid and a block that CUDA and the kernel both allow.
+//!
+//! ```
+//! use warplab_ptx::Module;
+//!
+//! let module = Module::parse(
+//!     ".version 8.4 .target sm_75 .address_size 64
+//!     .entry seven(.param .u64 out) {
+//!         .reg .u64 %address;
+//!         ld.param.u64 %address, [out];
+//!         st.global.u32 [%address], 7;
+//!     }",
+//! )?;
+//! assert_eq!(module.entry("seven")?.parameters[0].type_name(), "u64");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod declaration;

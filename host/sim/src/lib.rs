@@ -3,6 +3,27 @@
 //! A [`Simulator`] holds memory and runs launches over it, a warp at a time. Each launch returns
 //! its [`Findings`].
 //!
+//! ```
+//! use warplab_ptx::{Module, ValidLaunch, launch::Configuration};
+//! use warplab_sim::{Settings, Simulator};
+//!
+//! let module = Module::parse(
+//!     ".version 8.4 .target sm_75 .address_size 64
+//!     .entry seven(.param .u64 out) {
+//!         .reg .u64 %address;
+//!         ld.param.u64 %address, [out];
+//!         st.global.u32 [%address], 7;
+//!     }",
+//! )?;
+//! let shape = Configuration { grid: [1; 3], cluster: [1; 3], block: [1, 1, 1], dynamic_shared_bytes: 0 };
+//! let launch = ValidLaunch::new(&module, "seven", shape, 0)?;
+//! let mut simulator = Simulator::new(Settings::default());
+//! let out = simulator.allocate_bytes("out", 4);
+//! assert!(simulator.launch(&launch, &[out.to_le_bytes().into()])?.faults.is_empty());
+//! assert_eq!(simulator.read(out, 4)?, [7, 0, 0, 0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! Each module below uses only those above it:
 //!
 //! | module | job |

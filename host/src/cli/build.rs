@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::args::ptx::{arch, compile};
-use crate::crates::KernelCrate;
+use crate::crates::{KernelCrate, build_error};
 use crate::error::{Error, Result};
 use crate::files::Output;
 use crate::views::reply::Reply;
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
-    let kernels = KernelCrate::open(&args.folder)?;
+    let kernels = KernelCrate::open(&args.folder).map_err(build_error)?;
     let path = args.out.clone().unwrap_or_else(|| {
         args.folder.strip_prefix(".").unwrap_or(&args.folder).join(format!("{}.ptx", kernels.name))
     });

@@ -33,10 +33,12 @@ static KIT: [Crate; 2] = crates![
     "gpu/kit/macros" "$CARGO_MANIFEST_DIR/../gpu/kit/macros/src",
 ];
 
-static HOST: [Crate; 6] = crates![
+static HOST: [Crate; 8] = crates![
+    "gpu/ptx" "$CARGO_MANIFEST_DIR/../gpu/ptx/src",
     "host/build" "$CARGO_MANIFEST_DIR/build/src",
     "host/estimate" "$CARGO_MANIFEST_DIR/estimate/src",
     "host/no-toolkit" "$CARGO_MANIFEST_DIR/no-toolkit/src",
+    "host/ops" "$CARGO_MANIFEST_DIR/ops/src",
     "host/ptx" "$CARGO_MANIFEST_DIR/ptx/src",
     "host/runtime" "$CARGO_MANIFEST_DIR/runtime/src",
     "host/sim" "$CARGO_MANIFEST_DIR/sim/src",
@@ -50,7 +52,10 @@ pub fn kit(folder: &Path) -> Files {
 
 /// What a host program is written with, laid out under this folder as in the checkout.
 pub fn host(root: &Path) -> Files {
-    HOST.iter().flat_map(|it| it.files(&root.join(it.folder))).collect()
+    let ptx = warplab_kernels::FILES
+        .iter()
+        .map(|&(name, text)| (root.join("gpu/ptx").join(name), text.into()));
+    HOST.iter().flat_map(|it| it.files(&root.join(it.folder))).chain(ptx).collect()
 }
 
 impl Crate {

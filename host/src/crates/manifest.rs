@@ -15,7 +15,10 @@ pub fn standalone(manifest: &str) -> String {
         inherited.unwrap_or_default().lines().find(is_it).unwrap_or(line)
     };
     let kept = without(manifest, &["[dev-dependencies]", "[lints]", "[[test]]", "[[example]]"]);
-    let mut text: String = kept.lines().flat_map(|line| [resolve(line), "\n"]).collect();
+    let lines = kept
+        .lines()
+        .filter(|line| !line.starts_with("workspace = ") && !line.starts_with("readme"));
+    let mut text: String = lines.flat_map(|line| [resolve(line), "\n"]).collect();
     if !text.contains("\n[lib]\n") {
         text += "\n[lib]\n";
     }

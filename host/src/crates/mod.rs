@@ -10,13 +10,11 @@ pub use warplab_build::{ARCHITECTURES, KernelCrate, hash, refusal};
 
 use crate::error::Error;
 
-impl From<warplab_build::Error> for Error {
-    fn from(error: warplab_build::Error) -> Self {
-        // It may quote cargo, in colour.
-        let cause = anstream::adapter::strip_str(&error.to_string()).to_string();
-        match error {
-            warplab_build::Error::Invalid(_) => Self::Invalid(cause),
-            warplab_build::Error::Unsupported(_) => Self::Unsupported(cause),
-        }
+pub fn build_error(error: warplab_build::Error) -> Error {
+    // It may quote cargo, in colour.
+    let cause = anstream::adapter::strip_str(&error.to_string()).to_string();
+    match error {
+        warplab_build::Error::Invalid(_) => Error::Invalid(cause),
+        warplab_build::Error::Unsupported(_) => Error::Unsupported(cause),
     }
 }

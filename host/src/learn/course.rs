@@ -86,7 +86,8 @@ impl Course {
 
     pub fn open_crate(&self) -> Result<KernelCrate> {
         let is_here = self.folder.as_os_str().is_empty();
-        Ok(KernelCrate::open(if is_here { ".".as_ref() } else { &self.folder })?)
+        KernelCrate::open(if is_here { ".".as_ref() } else { &self.folder })
+            .map_err(crates::build_error)
     }
 
     /// Also returns the source that the verdict is on. An error is one that would stop every exercise.
@@ -110,7 +111,7 @@ impl Course {
             {
                 continue;
             }
-            let verdict = match built? {
+            let verdict = match built.map_err(crates::build_error)? {
                 Ok(ptx) => grade(exercise, &path.to_string_lossy(), &source, ptx)
                     .unwrap_or_else(Verdict::Ungraded),
                 Err(complaint) => Verdict::DoesNotCompile(complaint),

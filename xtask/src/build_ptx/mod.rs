@@ -7,6 +7,7 @@ mod explain;
 mod header;
 mod manifest;
 mod shorten;
+mod sizes;
 
 use std::fs;
 use std::io::Write;
@@ -96,6 +97,13 @@ fn build_our_kernels(args: &Args) -> Result<()> {
     let folder = crate::root().join("gpu/ptx");
     let toolchain = Toolchain::open(args.rust_from.as_deref(), check_toolchain)?;
     let mut problems = Vec::new();
+    for (copy, text) in sizes::stale_copies()? {
+        if args.check {
+            problems.push(format!("{} differs: run `cargo xtask build-ptx`", copy.display()));
+        } else {
+            replace(&copy, &folder, &text)?;
+        }
+    }
     for (feature, arch) in &gpu.ptx_files {
         let name = format!("{feature}.ptx");
         let committed = fs::read_to_string(folder.join(&name)).unwrap_or_default();
@@ -127,7 +135,8 @@ fn build_our_kernels(args: &Args) -> Result<()> {
             problems.push(format!("gpu/ptx/{name} differs: run `cargo xtask build-ptx`"));
         }
     }
-    for file in crate::hash::files_under("gpu/ptx")? {
+    let files = crate::hash::files_under("gpu/ptx")?.into_iter();
+    for file in files.filter(|file| file.extension().is_some_and(|end| end == "ptx")) {
         let feature = file.file_stem().unwrap_or_default().to_string_lossy();
         ensure!(gpu.ptx_files.contains_key(&*feature), "nothing generates {}", file.display());
     }

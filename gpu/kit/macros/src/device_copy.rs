@@ -33,10 +33,11 @@ pub fn derive(item: Item) -> Result<TokenStream> {
         "`{name}` has padding, whose bytes cannot be copied: put its widest fields first, and fill \
          what is left with a field such as `_padding: [u8; 4]`"
     );
-    let unpadded = quote_spanned! {name.span()=>
-        ::core::assert!(::core::mem::size_of::<#name>() == 0 #(+ ::core::mem::size_of::<#types>())*, #padded)
-    };
+    let is_unpadded =
+        quote!(::core::mem::size_of::<#name>() == 0 #(+ ::core::mem::size_of::<#types>())*);
+    let unpadded = quote_spanned!(name.span()=> ::core::assert!(#is_unpadded, #padded));
     Ok(quote! {
+        #[allow(clippy::identity_op)]
         const _: () = {
             #(#fields)*
             #unpadded;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::ArgGroup;
 use warplab_ptx::{Entry, Module};
 
-use crate::crates::{ARCHITECTURES, KernelCrate, refusal};
+use crate::crates::{ARCHITECTURES, KernelCrate, build_error, refusal};
 use crate::error::{Error, Result};
 use crate::run::StandIn;
 use crate::views::reply::Reply;
@@ -74,7 +74,7 @@ impl PtxArgs {
                 (module, path.display().to_string(), path.parent().unwrap_or(Path::new("")))
             }
             (None, Some(folder)) => {
-                let kernels = KernelCrate::open(folder)?;
+                let kernels = KernelCrate::open(folder).map_err(build_error)?;
                 (compile(&kernels, self.arch, reply)?, format!("{}.ptx", kernels.name), &**folder)
             }
             (None, None) => return Ok((None, Sources::default())),
@@ -90,7 +90,7 @@ pub fn compile(
     reply: &mut Reply,
 ) -> Result<Arc<Module>> {
     let arch = arch.unwrap_or(ARCHITECTURES[0]);
-    let ptx = kernels.compile(arch, || reply.note(FIRST_BUILD))?;
+    let ptx = kernels.compile(arch, || reply.note(FIRST_BUILD)).map_err(build_error)?;
     let module = Module::parse(ptx).map_err(|error| Error::from(error).about(&kernels.name))?;
     if module.entries.is_empty() {
         return Err(Error::Invalid(format!("`{}` has no #[kernel] function", kernels.name)));
