@@ -2,7 +2,7 @@
 //!
 //! In a `console` block, `$ ` starts a command, and the lines under it are its stdout and stderr.
 //! A line of `...` stands for any lines. The commands of a page run in order, in an empty folder
-//! with a link to `gpu/`, on the simulator. A `console stock` block needs `rust-src`, and a
+//! with links to `gpu/` and `host/`, on the simulator. A `console stock` block needs `rust-src`, and a
 //! `console toolchain` block the GPU toolchain. A `rust PATH` block is written to that file, and
 //! a `rust from=PATH` block is an excerpt of that file of the checkout, with `// ...` for a gap.
 //!
@@ -38,7 +38,9 @@ fn matches(expected: &[&str], actual: &[&str]) -> bool {
 fn run_blocks(page: &Path, fence: &str, mismatches: &mut Vec<String>) -> usize {
     let folder = Folder::new();
     #[cfg(unix)]
-    std::os::unix::fs::symlink(checkout().join("gpu"), folder.path("gpu")).unwrap();
+    for name in ["gpu", "host"] {
+        std::os::unix::fs::symlink(checkout().join(name), folder.path(name)).unwrap();
+    }
     // The `cargo xtask` alias exists only inside the checkout.
     let manifest = checkout().join("Cargo.toml").display().to_string();
     let xtask = format!(
