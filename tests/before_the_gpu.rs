@@ -25,6 +25,7 @@ const DRIVER: &str = r#"
         cuDevicePrimaryCtxRetain(context: &mut usize) { *context = 1 }
         cuDevicePrimaryCtxRelease_v2() {}
         cuCtxSetCurrent() {}
+        cuCtxGetCurrent() {}
         cuStreamCreateWithPriority() {}
     }"#;
 

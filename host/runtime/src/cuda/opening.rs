@@ -37,9 +37,7 @@ impl Context {
 
     pub fn current() -> Result<(Self, DeviceInfo)> {
         start()?;
-        let mut context: CUcontext = ptr::null_mut();
-        // SAFETY: the driver writes one pointer.
-        unsafe { driver::cuCtxGetCurrent(&mut context) }.or_report("find the context")?;
+        let context = current()?;
         if context.is_null() {
             return Err(Error::Invalid("this thread has no current CUDA context".into()));
         }
@@ -49,10 +47,20 @@ impl Context {
 
     /// The driver keeps a current context for each thread, so every way in starts here.
     pub fn enter(&self) -> Result<()> {
+        if current()?.addr() == self.handle {
+            return Ok(());
+        }
         // SAFETY: the context is retained, or its owner has promised to keep it.
         unsafe { driver::cuCtxSetCurrent(ptr::with_exposed_provenance_mut(self.handle)) }
             .or_report("select the GPU")
     }
+}
+
+fn current() -> Result<CUcontext> {
+    let mut context = ptr::null_mut();
+    // SAFETY: the driver writes one pointer.
+    unsafe { driver::cuCtxGetCurrent(&mut context) }.or_report("find the context")?;
+    Ok(context)
 }
 
 fn start() -> Result<()> {
