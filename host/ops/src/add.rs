@@ -13,6 +13,10 @@ use crate::tilings::STREAMING_THREADS;
 
 pub const BLOCK: [u32; 3] = row_of(STREAMING_THREADS);
 
+/// A kernel's entries, for f32 and for i32.
+pub type Entries = [&'static str; 2];
+pub const PER_THREAD: Entries = ["add_per_thread_f32", "add_per_thread_i32"];
+
 /// `f32` or `i32`.
 pub trait Addend: Pod + sealed::Sealed {}
 impl Addend for f32 {}
@@ -39,28 +43,30 @@ pub fn add<T: Addend, D: Dimension>(
     if c.is_empty() {
         return Ok(());
     }
-    let buffers = [&a.as_any(), &b.as_any(), &c.as_any_mut()];
-    let are_aligned = buffers.into_iter().all(is_aligned);
-    let one_each =
-        || launch(&ptx::TEACHING, "add_per_thread", buffers, blocks(c.len(), BLOCK[0]), BLOCK);
-    launch_all(stream, [if are_aligned { vectorised(buffers, BLOCK) } else { one_each() }])
+    let buffers = [a.as_any(), b.as_any(), c.as_any_mut()];
+    let launch = match buffers.iter().all(is_aligned) {
+        true => vectorised(buffers, BLOCK),
+        false => launch(&ptx::TEACHING, PER_THREAD, buffers, blocks(c.len(), BLOCK[0]), BLOCK),
+    };
+    launch_all(stream, [launch])
 }
 
 /// Each thread takes four elements, with 16-byte accesses.
-pub fn vectorised(buffers: [&AnyBuffer; 3], block: [u32; 3]) -> Launch {
+pub fn vectorised(buffers: [AnyBuffer; 3], block: [u32; 3]) -> Launch {
     let count = blocks(buffers[0].len().div_ceil(ADD_WIDTH), block[0]);
-    launch(&ptx::TURING, "add_vectorised", buffers, count, block)
+    launch(&ptx::TURING, ["add_vectorised_f32", "add_vectorised_i32"], buffers, count, block)
 }
 
 /// Of any of the kernels, which all take `(a: &[T], b: &[T], c: *mut T)`.
 pub fn launch(
     module: &ptx::BuiltIn,
-    kernel: &str,
-    [a, b, c]: [&AnyBuffer; 3],
+    [in_f32, in_i32]: Entries,
+    buffers: [AnyBuffer; 3],
     count: u32,
     block: [u32; 3],
 ) -> Launch {
-    let suffix = if a.element() == Some(Element::I32) { "_i32" } else { "_f32" };
-    let args = Arg::slice(a, 0).into_iter().chain(Arg::slice(b, 0)).chain([Arg::pointer(c)]);
-    ptx::launch(module, [kernel, suffix].concat(), [count, 1, 1], block, args.collect())
+    let entry = if buffers[0].element() == Some(Element::I32) { in_i32 } else { in_f32 };
+    let length = Arg::size(buffers[0].len());
+    let [a, b, c] = buffers.map(|buffer| Arg::Pointer(buffer, 0));
+    ptx::launch(module, entry, [count, 1, 1], block, vec![a, length.clone(), b, length, c])
 }

@@ -124,7 +124,7 @@ pub fn typed_launch(gpu: &Stream) -> Result<Row> {
     const LENGTH: usize = 256;
     let (a, c) = (gpu.zeros::<f32, _>(LENGTH)?, RefCell::new(gpu.zeros(LENGTH)?));
     let buffers = [a.as_any(), a.as_any(), c.borrow_mut().as_any_mut()];
-    let bare = BareLaunch::new(ops::add::vectorised(buffers.each_ref(), ops::add::BLOCK), buffers)?;
+    let bare = BareLaunch::new(ops::add::vectorised(buffers.clone(), ops::add::BLOCK), buffers)?;
     let each = |launch: &dyn Fn() -> Result<()>| {
         let start = Instant::now();
         (0..LAUNCHES_IN_A_ROUND).try_for_each(|_| launch())?;

@@ -207,6 +207,25 @@ pub fn launch(launch: &ReadyLaunch, stream: CUstream) -> Result<()> {
     let function = ptr::with_exposed_provenance_mut(launch.kernel.0);
     // SAFETY: the launch keeps its module loaded, and its arguments were matched to the kernel's
     // parameters. The driver copies them and the attributes before it returns.
-    unsafe { driver::cuLaunchKernelEx(&config, function, args.as_mut_ptr(), ptr::null_mut()) }
-        .or_report("launch the kernel")
+    let status = unsafe {
+        let (args, extra, [x, y, z], [tx, ty, tz]) =
+            (args.as_mut_ptr(), ptr::null_mut(), grid, block);
+        match attribute_count {
+            0 => driver::cuLaunchKernel(
+                function,
+                x,
+                y,
+                z,
+                tx,
+                ty,
+                tz,
+                shared_bytes,
+                stream,
+                args,
+                extra,
+            ),
+            _ => driver::cuLaunchKernelEx(&config, function, args, extra),
+        }
+    };
+    status.or_report("launch the kernel")
 }

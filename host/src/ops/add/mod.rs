@@ -1,6 +1,6 @@
 //! c[i] = a[i] + b[i], shared among threads in four ways.
 
-use warplab_ops::add::{BLOCK, launch, vectorised};
+use warplab_ops::add::{BLOCK, Entries, PER_THREAD as PER_THREAD_ENTRIES, launch, vectorised};
 use warplab_ops::ptx;
 use warplab_ops::sizes::MAX_PRINTED_LENGTH;
 use warplab_runtime::raw::{Launch, blocks};
@@ -146,7 +146,7 @@ static SERIAL: Kernel = Kernel {
     ..kernel(
         "add-serial",
         "Adds two vectors: one thread loops over everything",
-        Method::Launch(|job| add(job, "add_serial", 1, |_| 1)),
+        Method::Launch(|job| add(job, ["add_serial_f32", "add_serial_i32"], 1, |_| 1)),
     )
 };
 
@@ -156,7 +156,9 @@ static BLOCK_STRIDE: Kernel = Kernel {
     ..kernel(
         "add-block-stride",
         "Adds two vectors: one block, and each thread steps by the block's size",
-        Method::Launch(|job| add(job, "add_block_stride", block_size(job), |_| 1)),
+        Method::Launch(|job| {
+            add(job, ["add_block_stride_f32", "add_block_stride_i32"], block_size(job), |_| 1)
+        }),
     )
 };
 
@@ -171,14 +173,9 @@ static GRID_STRIDE: Kernel = Kernel {
             let full = |threads: u32| {
                 job.stream.info().sm_count * (RESIDENT_THREADS / threads.max(32)).max(1)
             };
-            add(
-                job,
-                "add_grid_stride",
-                block_size(job),
-                |threads| {
-                    if prints { 2 } else { full(threads) }
-                },
-            )
+            add(job, ["add_grid_stride_f32", "add_grid_stride_i32"], block_size(job), |threads| {
+                if prints { 2 } else { full(threads) }
+            })
         }),
     )
 };
@@ -198,7 +195,7 @@ static PER_THREAD: Kernel = Kernel {
         "add-per-thread",
         "Adds two vectors: one thread per element, guarded",
         Method::Launch(|job| {
-            add(job, "add_per_thread", 256, |threads| blocks(job.shape[0], threads))
+            add(job, PER_THREAD_ENTRIES, 256, |threads| blocks(job.shape[0], threads))
         }),
     )
 };
@@ -211,7 +208,10 @@ static VECTORISED: Kernel = Kernel {
         "Adds two vectors: each thread takes four elements with 16-byte accesses",
         Method::Launch(|job| {
             let (c, block) = (job.output("c", job.shape)?, job.overrides.block.unwrap_or(BLOCK));
-            Ok(Work::new([vectorised([&job.inputs[0], &job.inputs[1], &c], block)], [c]))
+            Ok(Work::new(
+                [vectorised([&job.inputs[0], &job.inputs[1], &c].map(Clone::clone), block)],
+                [c],
+            ))
         }),
     )
 };
@@ -222,9 +222,9 @@ fn block_size(job: &Job) -> u32 {
 }
 
 /// `grid` turns the threads in a block into the blocks in the grid.
-fn add(job: &Job, kernel: &str, threads: u32, grid: impl Fn(u32) -> u32) -> Result<Work> {
+fn add(job: &Job, kernel: Entries, threads: u32, grid: impl Fn(u32) -> u32) -> Result<Work> {
     let (c, block) = (job.output("c", job.shape)?, job.overrides.block.unwrap_or([threads, 1, 1]));
-    let buffers = [&job.inputs[0], &job.inputs[1], &c];
+    let buffers = [&job.inputs[0], &job.inputs[1], &c].map(Clone::clone);
     let launch = launch(&ptx::TEACHING, kernel, buffers, grid(block[0]), block);
     Ok(Work::new([job.regrid(launch)], [c]))
 }
