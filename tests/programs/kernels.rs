@@ -97,6 +97,11 @@ pub mod launches {
     }
 
     #[kernel]
+    pub fn of_a_tree(#[shape((1 << depth) - 1)] mut nodes: Output<usize>, depth: u8) {
+        nodes.fill(|_| grid_dim().x);
+    }
+
+    #[kernel]
     pub fn of_columns(#[tile(2 * block_dim.x)] mut out: Output<usize>) {
         out.fill(|_| grid_dim().x);
     }

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use mine::launches::{of_a_matrix, of_columns, of_two_vectors};
+use mine::launches::{of_a_matrix, of_a_tree, of_columns, of_two_vectors};
 use mine::*;
 use warplab_runtime::ndarray::{Array2, Array3, array};
 use warplab_runtime::{Device, Result, bf16};
@@ -86,6 +86,7 @@ fn nothing_is_launched_for_an_empty_output() -> Result<()> {
     let device = Device::open()?;
     let profile = device.profile(|stream| {
         of_a_matrix(stream, &mut device.zeros([0, 5])?)?;
+        of_two_vectors(stream, &mut device.zeros(0)?, &mut device.zeros(0)?, 0)?;
         histogram(stream.threads(0), &device.zeros(0)?, &mut device.zeros(4)?)?;
         of_a_matrix(stream, &mut device.zeros([1, 5])?)
     })?;
@@ -129,6 +130,8 @@ fn what_cannot_be_launched_is_an_error() -> Result<()> {
         (axpy(&device, 1.0, &device.zeros(256)?, &mut device.zeros(256)?), "`n: u8`"),
         (of_two_vectors(&device, &mut device.zeros(1)?, &mut device.zeros(1)?, 0), "`tile` = 0"),
         (histogram(&device, &device.zeros(1)?, &mut device.zeros(1)?), "device.threads(n)"),
+        (of_a_tree(&device, &mut out, 2), "`(1 << depth) - 1` = 3 elements"),
+        (of_a_tree(&device, &mut out, 64), "overflows"),
         (of_columns(&device, &mut out), "of_columns(device.block(32), ...)"),
         (of_columns(device.block(0), &mut out), "cannot have 0 threads"),
         (of_columns(device.block(1).grid(1 << 40), &mut out), "a grid cannot have"),

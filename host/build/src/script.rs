@@ -86,7 +86,7 @@ fn program(kernels: &KernelCrate, arch: &str, out: &Path) -> Result<String> {
         .filter_map(|(name, path)| Some((name, fs::read_to_string(path).ok()?)))
         .collect();
     Ok(format!(
-        "::warplab_runtime::typed::Program {{\nid: {},\nptx: ::core::include_str!(\"kernels.ptx\"),\n\
+        "::warplab_runtime::typed::Program {{\nid: \"{:x}\",\nptx: ::core::include_str!(\"kernels.ptx\"),\n\
          entries: &{entries:?},\nsources: &{sources:?},\n}}\n",
         hash((&module.text, &sources))
     ))

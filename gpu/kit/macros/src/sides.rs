@@ -1,13 +1,15 @@
 //! The sides in `#[shape]` and `#[tile]`, as a launcher works them out.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote, ToTokens};
+use quote::{quote, ToTokens};
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprMethodCall};
 
 use crate::signature::{last_segment, mention, Parameter};
 
 const INTEGERS: [&str; 10] =
     ["u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"];
+
+const CHECKED_METHODS: [&str; 3] = ["div_ceil", "next_multiple_of", "pow"];
 
 /// The first buffer, and its axis, of which this parameter is a side all by itself: `n` or `n as usize`.
 pub fn source_of<'a>(size: &Parameter, all: &'a [Parameter]) -> Option<(&'a Parameter, usize)> {
@@ -36,22 +38,27 @@ pub fn checked(side: &Expr, variables: &[Ident]) -> TokenStream {
     if !variables.iter().any(|name| mention(&code, name).is_some()) {
         return code;
     }
-    let operation = |name: &str, left: &Expr, right: &Expr| {
-        let (name, left, right) = (format_ident!("{}", name), inner(left), inner(right));
-        quote!(::warplab_runtime::typed::Checked::#name(#left, #right)?)
+    let operation = |name: TokenStream, left: &Expr, right: &Expr| {
+        let (left, right) = (inner(left), inner(right));
+        quote!(::warplab_runtime::typed::#name(#left, #right)?)
     };
     match bare(side) {
-        Expr::Binary(ExprBinary { left, op, right, .. }) => match op {
-            BinOp::Add(_) => operation("add", left, right),
-            BinOp::Sub(_) => operation("sub", left, right),
-            BinOp::Mul(_) => operation("mul", left, right),
-            BinOp::Div(_) => operation("div", left, right),
-            BinOp::Rem(_) => operation("rem", left, right),
-            _ => code,
-        },
+        Expr::Binary(ExprBinary { left, op, right, .. }) => {
+            let name = match op {
+                BinOp::Add(_) => quote!(Checked::add),
+                BinOp::Sub(_) => quote!(Checked::sub),
+                BinOp::Mul(_) => quote!(Checked::mul),
+                BinOp::Div(_) => quote!(Checked::div),
+                BinOp::Rem(_) => quote!(Checked::rem),
+                BinOp::Shl(_) => quote!(CheckedInteger::shl),
+                BinOp::Shr(_) => quote!(CheckedInteger::shr),
+                _ => return code,
+            };
+            operation(name, left, right)
+        }
         Expr::MethodCall(ExprMethodCall { receiver, method, args, turbofish: None, .. }) => {
-            if method == "div_ceil" && args.len() == 1 {
-                return operation("div_ceil", receiver, &args[0]);
+            if args.len() == 1 && CHECKED_METHODS.iter().any(|name| method == name) {
+                return operation(quote!(CheckedInteger::#method), receiver, &args[0]);
             }
             let (receiver, args) = (inner(receiver), args.iter().map(inner));
             quote!((#receiver).#method(#(#args),*))

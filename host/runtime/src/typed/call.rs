@@ -116,21 +116,14 @@ impl<'a> Call<'a> {
     /// Makes the grid large enough for an `Output` with this `#[tile]`.
     #[inline]
     pub fn cover_vector(&mut self, output: Shaped, tile: Option<[Side; 1]>) -> Result<()> {
-        let length = tile.map_or(Ok(self.block[0]), |[side]| self.tile_side(side))?;
-        self.cover([output.along(Axis::Length).div_ceil(length), 1]);
-        Ok(())
+        self.cover([1, output.along(Axis::Length)], [None, tile.map(|[length]| length)])
     }
 
     /// The same for a `MatrixOutput`, whose columns lie along x.
     #[inline]
     pub fn cover_matrix(&mut self, output: Shaped, tile: Option<[Side; 2]>) -> Result<()> {
-        let (height, width) = match tile {
-            Some([rows, cols]) => (self.tile_side(rows)?, self.tile_side(cols)?),
-            None => (self.block[1], self.block[0]),
-        };
-        let (rows, cols) = (output.along(Axis::Rows), output.along(Axis::Columns));
-        self.cover([cols.div_ceil(width), rows.div_ceil(height)]);
-        Ok(())
+        let shape = [Axis::Rows, Axis::Columns].map(|axis| output.along(axis));
+        self.cover(shape, tile.map_or([None; 2], |sides| sides.map(Some)))
     }
 
     /// Adds the address of a buffer that is only read.
@@ -181,11 +174,16 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn cover(&mut self, tiles: [usize; 2]) {
-        let [x, y] = self.tiles.get_or_insert_default();
-        if !tiles.contains(&0) {
-            (*x, *y) = (tiles[0].max(*x), tiles[1].max(*y));
+    /// Both are rows, then columns. A side that the tile leaves out is the block's.
+    fn cover(&mut self, shape: [usize; 2], tile: [Option<Side>; 2]) -> Result<()> {
+        let [mut x, mut y] = self.tiles.unwrap_or_default();
+        if !shape.contains(&0) {
+            let height = tile[0].map_or(Ok(self.block[1]), |side| self.tile_side(side))?;
+            let width = tile[1].map_or(Ok(self.block[0]), |side| self.tile_side(side))?;
+            (x, y) = (x.max(shape[1].div_ceil(width)), y.max(shape[0].div_ceil(height)));
         }
+        self.tiles = Some([x, y]);
+        Ok(())
     }
 
     fn grid(&self) -> Result<[usize; 3]> {

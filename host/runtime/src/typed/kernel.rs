@@ -11,7 +11,7 @@ use crate::error::Result;
 #[derive(Clone, Copy)]
 pub struct Program {
     /// A hash of the rest. Each launcher has a copy of the program, and by this they share one module.
-    pub id: u64,
+    pub id: &'static str,
     /// Its text.
     pub ptx: &'static str,
     /// The names of its kernels.
@@ -23,7 +23,7 @@ pub struct Program {
 impl Program {
     /// Parsed once, and kept for as long as the text is.
     fn module(&self) -> Result<&'static Arc<Module>> {
-        static PARSED: Mutex<Vec<(u64, &Arc<Module>)>> = Mutex::new(Vec::new());
+        static PARSED: Mutex<Vec<(&str, &Arc<Module>)>> = Mutex::new(Vec::new());
         let mut parsed = lock(&PARSED);
         if let Some(&(_, module)) = parsed.iter().find(|(id, _)| *id == self.id) {
             return Ok(module);

@@ -18,7 +18,7 @@ mod launching;
 mod shapes;
 
 pub use call::{Call, DefaultBlock, Value};
-pub use checked::Checked;
+pub use checked::{Checked, CheckedInteger};
 pub use kernel::{Kernel, Program};
 pub use launching::{Launching, Sides};
 pub use shapes::{Axis, Shaped, Side};

@@ -58,9 +58,11 @@ impl<'a> Shaped<'a> {
     pub(super) fn mismatch(self, kernel: &str, axis: Axis, side: Side, value: usize) -> Error {
         let Side { text, .. } = side;
         let named = if *text == value.to_string() { String::new() } else { format!("`{text}` = ") };
+        let units = axis.to_string();
+        let units = if value == 1 { units.trim_end_matches('s') } else { &units };
         let (name, reason) = (self.name, side.reason());
         Error::Invalid(format!(
-            "{self}, but `{kernel}` needs `{name}` to have {named}{value} {axis}{reason}"
+            "{self}, but `{kernel}` needs `{name}` to have {named}{value} {units}{reason}"
         ))
     }
 }
