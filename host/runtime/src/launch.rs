@@ -1,6 +1,7 @@
 //! A kernel with its launch shape and its arguments, and the checks that it passes before a backend sees it.
 
 use std::alloc::Layout;
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -64,7 +65,9 @@ impl<B> Arg<B> {
     /// A number, or a struct with no padding.
     pub fn of<T: NoUninit>(value: T) -> Self {
         let given = bytemuck::bytes_of(&value);
-        let Some(element) = Element::of::<T>() else {
+        // Most of a launcher's arguments are sizes, and bytes would cost each an allocation.
+        let is_size = size_of::<T>() == 8 && TypeId::of::<T>() == TypeId::of::<usize>();
+        let Some(element) = is_size.then_some(Element::U64).or_else(Element::of::<T>) else {
             return Self::Bytes(given.to_vec(), Layout::new::<T>());
         };
         let mut bytes = [0; 8];
