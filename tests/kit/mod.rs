@@ -4,7 +4,9 @@ mod barriers;
 mod compiling;
 mod corners;
 pub mod crates;
+mod halves;
 mod numbers;
+mod owners;
 mod refusals;
 pub mod rust_cuda;
 mod tensor_cores;
@@ -78,6 +80,28 @@ fn a_students_kernel_with_the_kit_computes_what_the_cpu_does() {
     check_numbers(Compiler::RustCuda);
 }
 
+#[test]
+#[ignore = "needs rust-src"]
+fn with_the_stock_rustc_the_kit_has_tensors_and_halves() {
+    check_tensors_and_halves(Compiler::Stock);
+}
+
+#[test]
+#[ignore = "needs the GPU toolchain"]
+fn a_students_kernel_with_the_kit_has_tensors_and_halves() {
+    check_tensors_and_halves(Compiler::RustCuda);
+}
+
+fn check_tensors_and_halves(compiler: Compiler) {
+    let (mine, simulator) = (Mine::new(), Device::simulator());
+    mine.0.write("mine/src/lib.rs", owners::SOURCE);
+    let ptx = compiler.build(&mine, "owners");
+    owners::check_results(&ptx, &simulator);
+    owners::check_faults(&ptx);
+    owners::check_instructions(&mine);
+    halves::check(&ptx, &simulator);
+}
+
 fn check_numbers(compiler: Compiler) {
     let mine = Mine::new();
     numbers::write_sources(&mine);
@@ -137,6 +161,8 @@ fn check_on_the_gpu(compiler: Compiler) {
     numbers::check(&load("numbers"), compiler == Compiler::Stock, &gpu);
     check_results(&load("probes"), &gpu);
     corners::check_results(&load("corners"), &gpu);
+    owners::check_results(&load("owners"), &gpu);
+    halves::check(&load("owners"), &gpu);
     printing(&load("printing"), &gpu);
 }
 
@@ -361,10 +387,10 @@ fn panics(ptx: &Ptx) {
             "matrix",
             "thread 2 of block 0 panicked: index out of bounds: the index is (2, 1) but the shape is 2 × 3",
         ),
-        ("output", "element 3 of this output belongs to another thread"),
+        ("output", "element 3 of this output belongs to thread 3 of block 0; write"),
         (
             "slot",
-            "thread 1 of block 0 panicked: slot 0 of this shared array belongs to another thread",
+            "thread 1 of block 0 panicked: element 0 of this shared array belongs to thread 0 of block 0",
         ),
         ("assertion", "panicked: thread 2 of 4"),
         ("option", "panicked: no such row"),

@@ -17,7 +17,7 @@ const NAIVE: (&str, &str) =
     (BODY, "c.fill(|i, j| (0..inner).map(|r| a[(i, r)] * b[(r, j)]).sum());");
 
 #[rustfmt::skip]
-pub const ANSWERS: [(&str, &[Answer]); 22] = [
+pub const ANSWERS: [(&str, &[Answer]); 25] = [
     ("threads", &[
         ("wrong-result", &[("a[t] * a[t]", "a[t] * 2.0")]),
         ("trap", &[(BODY, "for i in 0..a.len() { b[i] = a[i] * a[i]; }")]),
@@ -227,5 +227,17 @@ pub const ANSWERS: [(&str, &[Answer]); 22] = [
                 (a_tile, b_tile) = sync((x, y));
             }")]),
         ("pass", &[("column[down] * row[across]", "a_full[(y + down * SPREAD, r)] * b_full[(r, x + across * SPREAD)]")]),
+    ]),
+    ("batch", &[
+        ("wrong-result", &[("b[(z, r, j)]", "b[(0, r, j)]")]),
+        ("pass", &[(BODY, "c.fill(|[z, i, j]| a.at(z).row(i).pairs(b.at(z).column(j)).map(|(x, y)| x * y).sum());")]),
+    ]),
+    ("scatter", &[
+        ("race", &[("first + place", "place")]),
+        ("wrong-result", &[("value < 0.0", "value <= 0.0")]),
+    ]),
+    ("online-softmax", &[
+        ("wrong-result", &[("f32::MIN", "0.0")]),
+        ("wrong-result", &[("a_sum * (a_max - max).exp()", "a_sum")]),
     ]),
 ];

@@ -15,7 +15,7 @@ use crate::support::{Folder, binary, checked_json, edited};
 use answers::{ANSWERS, BODY};
 
 /// Why each starting point fails. Those that are over their budget are right, and are the naive answer.
-const STARTS: [(&str, &str); 22] = [
+const STARTS: [(&str, &str); 25] = [
     ("threads", "unwritten"),
     ("blocks", "trap"),
     ("guard", "trap"),
@@ -38,6 +38,9 @@ const STARTS: [(&str, &str); 22] = [
     ("outer-product", "over-budget"),
     ("square-tiles", "over-budget"),
     ("register-tiles", "wrong-result"),
+    ("batch", "trap"),
+    ("scatter", "race"),
+    ("online-softmax", "over-budget"),
 ];
 
 /// A folder that `warplab learn new .` has filled.

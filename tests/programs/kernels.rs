@@ -106,3 +106,55 @@ pub mod launches {
         out.fill(|_| grid_dim().x);
     }
 }
+
+pub mod tensors {
+    use kit::prelude::*;
+
+    /// Reads `[batch, heads, dim]`, and appends it to `[batch, heads, length, dim]`.
+    #[kernel]
+    pub fn append(
+        #[shape(batch, heads, dim)] key: Tensor<F16x2, 3>,
+        #[shape(batch, heads, length, key.shape()[2])]
+        #[window(.., .., position, ..)]
+        mut cache: TensorOutput<F16x2, 4>,
+        batch: usize,
+        heads: usize,
+        length: usize,
+        dim: usize,
+        position: usize,
+    ) {
+        cache.fill(|[b, h, _, d]| key[(b, h, d)] + key[(b, h, d)]);
+    }
+
+    #[kernel]
+    pub fn row_sums(
+        #[shape(sums.len(), cols)] a: Matrix<u32>,
+        #[per_warp(1)] mut sums: TensorOutput<u32, 1>,
+        cols: usize,
+    ) {
+        let row = global_idx().x / 32;
+        let own = (lane_id()..cols).step_by(32).map(|j| a.get(row, j).unwrap_or(0)).sum();
+        let sum = warp::sum(own);
+        sums.fill(|_| sum);
+    }
+
+    /// Each element gets the grid's sides.
+    #[kernel(block = (2, 2))]
+    pub fn pitched(
+        #[shape(rows, 9)]
+        #[strides(pitch, 1)]
+        #[per_thread(1, 2)]
+        mut out: TensorOutput<[usize; 2], 2>,
+        rows: usize,
+        pitch: usize,
+    ) {
+        out.fill(|_| [grid_dim().x, grid_dim().y]);
+    }
+
+    /// By way of 64 KiB of shared memory.
+    #[kernel(block = 256)]
+    pub fn reverse(a: &[u8], #[shape(a.len())] b: Scatter<u8>, mut staged: Shared<[u8; 256], 256>) {
+        staged.own(thread_idx().x)[255] = a[global_idx().x];
+        b.store(a.len() - 1 - global_idx().x, sync(staged)[thread_idx().x][255]);
+    }
+}

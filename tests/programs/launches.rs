@@ -3,9 +3,10 @@
 #![forbid(unsafe_code)]
 
 use mine::launches::{of_a_matrix, of_a_tree, of_columns, of_two_vectors};
+use mine::tensors::{append, pitched, reverse, row_sums};
 use mine::*;
-use warplab_runtime::ndarray::{Array2, Array3, array};
-use warplab_runtime::{Device, Result, bf16};
+use warplab_runtime::ndarray::{Array2, Array3, Array4, array};
+use warplab_runtime::{Device, Result, bf16, f16};
 
 #[track_caller]
 fn refusal(result: Result<()>) -> String {
@@ -78,6 +79,49 @@ fn the_grid_covers_every_output_unless_it_is_given() -> Result<()> {
         of_columns(on, &mut out)?;
         assert_eq!(out.to_vec()?, [blocks; 17]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_tensors_grid_follows_from_its_window_and_its_owners() -> Result<()> {
+    let device = Device::open()?;
+    let pair = |n: usize| [f16::from_f32(n as f32), f16::ZERO];
+    let key = device.upload(&Array3::from_shape_fn((2, 3, 20), |(b, h, d)| pair(9 * b + h + d)))?;
+    let mut cache = device.zeros([2, 3, 40, 20])?;
+    append(&device, &key, &mut cache, 33)?;
+    let expected = |(b, h, n, d)| pair(if n == 33 { 2 * (9 * b + h + d) } else { 0 });
+    assert_eq!(cache.download()?, Array4::from_shape_fn((2, 3, 40, 20), expected));
+
+    let (a, mut sums) = (Array2::from_shape_fn((19, 70), |(i, _)| i as u32), device.uninit(19)?);
+    row_sums(&device, &device.upload(&a)?, &mut sums)?;
+    assert_eq!(sums.download()?, 70 * &a.column(0));
+
+    let mut out = device.zeros(29)?;
+    pitched(&device, &mut out, 3, 10)?;
+    assert_eq!(out.to_vec()?[18..21], [[3, 2], [0, 0], [3, 2]]);
+
+    for (result, words) in [
+        (append(&device, &key, &mut cache, 40), "the window 40..41 along axis 2 of `cache`"),
+        (append(&device, &key, &mut cache, usize::MAX), "overflows"),
+        (append(&device, &key, &mut device.zeros([2, 4, 1, 20])?, 0), "3 elements along axis 1"),
+        (row_sums(&device, &device.zeros([2, 2])?, &mut sums), "`sums.len()` = 19 rows"),
+        (pitched(&device, &mut out, 3, 11), "which takes 31 elements"),
+        (pitched(&device, &mut out, 3, 8), "each stride has to step over"),
+        (pitched(&device, &mut out, 3, usize::MAX), "which overflows"),
+    ] {
+        let said = refusal(result);
+        assert!(said.contains(words), "{said}");
+    }
+    Ok(())
+}
+
+#[test]
+fn large_arrays_bring_their_memory_and_each_launch_may_scatter_anew() -> Result<()> {
+    let device = Device::open()?;
+    let bytes = Vec::from_iter((0..512).map(|n| (n / 3) as u8));
+    let (a, mut b) = (device.upload(&bytes)?, device.uninit(512)?);
+    (0..2).try_for_each(|_| reverse(device.threads(512), &a, &mut b))?;
+    assert!(b.to_vec()?.iter().eq(bytes.iter().rev()));
     Ok(())
 }
 

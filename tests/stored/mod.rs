@@ -36,6 +36,17 @@ fn with_the_stock_rustc_a_course_can_be_gone_on_with() {
     folder.write("course/exercises/03_guard.rs", folder.text("learn solution guard"));
     folder.json("learn check guard --dir course", "pass");
     assert_eq!(progress(&folder), ["passed", "passed", "passed", "new"]);
+
+    // Its kit is too old for the later exercises, so those come with a new one.
+    let said = folder.json("learn check scatter --dir course", "invalid").to_string();
+    assert!(said.contains("`warplab learn new .` there adds it"), "{said}");
+    folder.json("learn new course", "pass");
+    assert!(folder.path("course/warplab-kit.old1/src/lib.rs").exists());
+    folder.write("course/exercises/24_scatter.rs", folder.text("learn solution scatter"));
+    for name in ["scatter", "guard"] {
+        folder.json(&format!("learn check {name} --dir course"), "pass");
+    }
+    assert_eq!(progress(&folder), ["passed", "passed", "passed", "new"]);
 }
 
 #[test]

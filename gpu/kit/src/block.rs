@@ -5,10 +5,11 @@ use core::ops::Add;
 
 use bytemuck::Pod;
 
-use crate::thread::{block_threads, lane_id, warp_id, WARP};
+use crate::thread::{block_warps, lane_id, warp_id, WARP};
+use crate::warp::Plain;
 use crate::{raw, warp};
 
-/// The shared memory for combining one value from each thread of a block.
+/// The shared memory for combining one value from each thread of a block: a [`Pod`], or a tuple of them.
 ///
 /// Each method holds barriers, so every thread has to call it. Values are combined in the order of
 /// their threads, so a sum of floats has the same bits on every run.
@@ -18,7 +19,7 @@ pub struct Reducer<'a, T> {
     kernel: PhantomData<&'a ()>,
 }
 
-impl<T: Pod> Reducer<'_, T> {
+impl<T: Copy> Reducer<'_, T> {
     /// # Safety
     /// This is shared memory with room for it, which no other value reaches.
     #[inline(always)]
@@ -28,7 +29,10 @@ impl<T: Pod> Reducer<'_, T> {
 
     /// Combines the values of threads 0 up to and including this one. `combine` has to be associative.
     #[inline(always)]
-    pub fn scan(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn scan<Kind>(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T
+    where
+        T: Plain<Kind>,
+    {
         let in_warp = warp::scan(value, &combine);
         self.first_warps(warp_id(), in_warp, &combine)
             .map_or(in_warp, |before| combine(before, in_warp))
@@ -36,22 +40,33 @@ impl<T: Pod> Reducer<'_, T> {
 
     /// Combines the values of all the threads. Every thread gets the same result.
     #[inline(always)]
-    pub fn reduce(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        self.first_warps(warps(), warp::scan(value, &combine), &combine).unwrap_or(value)
+    pub fn reduce<Kind>(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T
+    where
+        T: Plain<Kind>,
+    {
+        self.first_warps(block_warps(), warp::scan(value, &combine), &combine).unwrap_or(value)
     }
 
     /// The sum over all the threads.
     #[inline(always)]
     pub fn sum(&mut self, value: T) -> T
     where
-        T: Add<Output = T>,
+        T: Pod + Add<Output = T>,
     {
         self.reduce(value, T::add)
     }
 
     /// Combines the totals of the first `count` warps, given each lane's scan within its warp.
     #[inline(always)]
-    fn first_warps(&mut self, count: usize, in_warp: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+    fn first_warps<Kind>(
+        &mut self,
+        count: usize,
+        in_warp: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> Option<T>
+    where
+        T: Plain<Kind>,
+    {
         let (totals, lane) = (self.slots.cast::<T>(), lane_id());
         // SAFETY: a block has at most 32 warps, and each slot has one writer. One barrier lies between
         // its write and its reads, and the other between those and the next call's write.
@@ -63,16 +78,11 @@ impl<T: Pod> Reducer<'_, T> {
             raw::sync_threads();
             if warp_id() == 0 {
                 // The spare lanes do as lane 0 does, so `combine` sees no value twice.
-                let own = if lane < warps() { lane } else { 0 };
+                let own = if lane < block_warps() { lane } else { 0 };
                 *up_to.add(lane) = warp::scan_from(own, *totals.add(own), combine);
             }
             raw::sync_threads();
             (count > 0).then(|| *up_to.add(count - 1))
         }
     }
-}
-
-#[inline(always)]
-fn warps() -> usize {
-    (block_threads() + WARP - 1) / WARP
 }

@@ -8,24 +8,22 @@ use core::ptr::NonNull;
 use bytemuck::{CheckedBitPattern, Pod};
 
 use crate::atomic::{Atomic, Device, System, Value};
+pub use crate::layout::{Layout, Shape};
 use crate::panic::fail;
+use crate::partition::tile_side;
+pub use crate::partition::Cut;
 use crate::thread::block_dim;
-use crate::{raw, Element, Matrix, MatrixOutput, Output, Reducer, Shared, Tile};
+use crate::{
+    raw, Element, Matrix, MatrixOutput, Output, Reducer, Scatter, Shared, Tensor, TensorOutput,
+    Tile,
+};
 
-/// A type that a kernel can take. `Shape` is `[usize; N]` if it has a `#[shape]`, [`Address`] for any
-/// other reference or pointer, and otherwise `()`.
+/// A type that a kernel can take. `Form` is a [`Layout`] if it has `#[strides]`, `[usize; N]` for just a
+/// `#[shape]`, [`Address`] for any other reference or pointer, and otherwise `()`.
 ///
 /// # Safety
 /// Safe code can do no harm with what `new` returns.
-#[cfg_attr(
-    any(stock_rustc, not(target_os = "cuda")),
-    diagnostic::on_unimplemented(
-        message = "a kernel cannot take `{Self}` in this way",
-        note = "numbers and `Pod` structs are passed by value, inputs as `&[T]`, and what is written as `Output<T>`",
-        note = "`Matrix` and `MatrixOutput` need `#[shape(rows, cols)]`, and an atomic is `Atomic<T, atomic::Block>` in shared memory and only there"
-    )
-)]
-pub unsafe trait Parameter<Shape> {
+pub unsafe trait Parameter<Form, const IS_VALID: bool = true> {
     /// What the host passes. Either may be `()`, which takes no room.
     type First;
     type Second;
@@ -36,13 +34,39 @@ pub unsafe trait Parameter<Shape> {
 
     /// # Safety
     /// Every thread makes it once, of the same arguments, which are as the kit's front page assumes.
-    unsafe fn new(passed: Passed<Self::First, Self::Second, Shape, Self::Brand>) -> Self;
+    unsafe fn new(passed: Passed<Self::First, Self::Second, Form, Self::Brand>) -> Self;
 }
 
-pub struct Passed<'entry, First, Second, Shape, Brand> {
+/// `Probe::<T, Form>::IS_VALID` tells whether a type is a [`Parameter`], since an inherent constant
+/// comes before a trait's. So a wrong type gets one error, and not one for each use that the entry makes.
+pub struct Probe<T, Form>(PhantomData<(T, Form)>);
+
+impl<T: Parameter<Form>, Form> Probe<T, Form> {
+    pub const IS_VALID: bool = true;
+}
+
+pub trait Otherwise {
+    const IS_VALID: bool = false;
+}
+
+impl<T, Form> Otherwise for Probe<T, Form> {}
+
+// SAFETY: it makes nothing.
+unsafe impl<T, Form> Parameter<Form, false> for T {
+    type First = ();
+    type Second = ();
+    type Memory = ();
+    type Brand = ();
+
+    unsafe fn new(_: Passed<(), (), Form, ()>) -> Self {
+        raw::trap()
+    }
+}
+
+pub struct Passed<'entry, First, Second, Form, Brand> {
     pub first: First,
     pub second: Second,
-    pub shape: Shape,
+    pub shape: Form,
     pub memory: *mut u8,
     /// How many shared arrays the entry has made so far.
     pub arrays: &'entry mut u32,
@@ -148,7 +172,14 @@ parameters! {
     ['a] [T: Pod] Output<'a, T>, (): (*mut T, usize) => |p| Output::new(elements(p.first), p.second);
     ['a] [T: Pod] Output<'a, T>, [usize; 1]: (*mut T, ()) => |p| Output::new(elements(p.first), p.shape[0]);
     ['a] [T: Pod] MatrixOutput<'a, T>, [usize; 2]: (*mut T, ()) => |p| MatrixOutput::new(elements(p.first), p.shape);
-    ['a] [T: Pod] Reducer<'a, T>, (): ((), ()) in [[T; 32]; 2] => |p| Reducer::new(adopt::<Self::Memory>(p.memory));
+    ['a] [T: Pod, const R: usize] Tensor<'a, T, R>, [usize; R]: (*const T, usize) => |p| Tensor::new(slice(p.first, p.second), p.shape);
+    ['a] [T: Pod, const R: usize] Tensor<'a, T, R>, Layout<R>: (*const T, usize) => |p| Tensor::strided(slice(p.first, p.second), p.shape.shape, p.shape.strides);
+    ['a] [T: Pod] TensorOutput<'a, T, 1>, (): (*mut T, usize) => |p| TensorOutput::new(elements(p.first), Layout::filling([p.second], p.second));
+    ['a] [T: Pod, const R: usize] TensorOutput<'a, T, R>, [usize; R]: (*mut T, usize) => |p| TensorOutput::new(elements(p.first), Layout::filling(p.shape, p.second));
+    ['a] [T: Pod, const R: usize] TensorOutput<'a, T, R>, Layout<R>: (*mut T, usize) => |p| TensorOutput::new(elements(p.first), one_to_one(p.shape.within(p.second)));
+    ['a] [T: Pod] Scatter<'a, T>, (): (*mut T, usize) => |p| Scatter::new(elements(p.first), p.second);
+    ['a] [T: Pod] Scatter<'a, T>, [usize; 1]: (*mut T, ()) => |p| Scatter::new(elements(p.first), p.shape[0]);
+    ['a] [T: Copy] Reducer<'a, T>, (): ((), ()) in [[T; 32]; 2] => |p| Reducer::new(adopt::<Self::Memory>(p.memory));
     ['a] [T: Element, const N: usize] Shared<'a, T, N>, (): ((), ()) in [T; N] => |p| Shared::new(adopt::<Self::Memory>(p.memory), next(p.arrays));
     ['a] [T: Element, const R: usize, const C: usize, const PAD: usize] Tile<'a, T, R, C, PAD>, ():
         ((), ()) in [Row<T, C, PAD>; R] => |p| Tile::new(adopt::<Self::Memory>(p.memory), next(p.arrays));
@@ -174,6 +205,15 @@ fn elements<T>(first: *mut T) -> *mut T {
     } else {
         first
     }
+}
+
+#[inline(always)]
+#[track_caller]
+fn one_to_one<const R: usize>(layout: Layout<R>) -> Layout<R> {
+    if !layout.is_one_to_one() {
+        fail("the strides of an output let its elements overlap", [0; 4]);
+    }
+    layout
 }
 
 /// An array that takes no room has no address in shared memory.
@@ -224,14 +264,41 @@ impl<T> Tiled<[usize; 2]> for MatrixOutput<'_, T> {
     }
 }
 
-/// Within this limit, a block's number times a side cannot overflow.
+impl<T, const R: usize> Tiled<[usize; R]> for TensorOutput<'_, T, R> {
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn cut_into(self, tile: [usize; R]) -> Self {
+        self.cut(Cut { tile: Some(tile), ..Cut::DEFAULT })
+    }
+}
+
+impl<T, const R: usize> Tiled<Cut<R>> for TensorOutput<'_, T, R> {
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn cut_into(self, cut: Cut<R>) -> Self {
+        self.cut(cut)
+    }
+}
+
+/// The most that a kernel can declare. If its arrays take more, they all lie in dynamic shared memory.
+pub const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
+
+/// What an array takes of that, which starts on 16 bytes, with room to align it further.
+pub const fn room_for<Array>() -> usize {
+    (size_of::<Array>() + 15) / 16 * 16 + align_of::<Aligned<Array>>() - 16
+}
+
+/// The place of an array that comes after `before` bytes of others. Panics unless the launch has
+/// brought room for `ALL`.
 #[inline(always)]
 #[track_caller]
-fn tile_side(side: usize) -> usize {
-    if side == 0 || side > u32::MAX as usize {
-        fail("a tile cannot have a side of #", [side, 0, 0, 0]);
+pub fn in_dynamic_shared<Array, const ALL: usize>(before: usize) -> *mut u8 {
+    let given = raw::dynamic_shared_bytes::<ALL>();
+    if given < ALL {
+        fail("this kernel needs # bytes of dynamic shared memory, and got #", [ALL, given, 0, 0]);
     }
-    side
+    let (place, align) = (raw::dynamic_shared::<u8>().wrapping_add(before), align_of::<Array>());
+    place.wrapping_add(if align > 16 { (place as usize).wrapping_neg() % align } else { 0 })
 }
 
 /// What a field of a `DeviceCopy` struct can be.

@@ -22,12 +22,16 @@
 //! | `#[shape(rows, cols)]` [`Matrix<T>`] | an input, row-major | a pointer and a length |
 //! | [`Output<T>`] | a vector of which each thread owns a part | a pointer and a length |
 //! | `#[shape(rows, cols)]` [`MatrixOutput<T>`] | the same for a matrix | a pointer |
+//! | `#[shape(b, m, n)]` [`Tensor<T, 3>`] | an input of up to four axes, with any `#[strides]` | a pointer and a length |
+//! | `#[shape(b, m, n)]` [`TensorOutput<T, 3>`] | such an output, which can give runs to threads and pieces to warps | a pointer and a length |
+//! | [`Scatter<T>`] | a vector to which any thread may store, once for each element | a pointer and a length |
 //! | `&[`[`Atomic<T>`]`]` | a vector that any thread may update | a pointer and a length |
-//! | [`Shared<T, N>`], [`Tile<T, R, C>`], [`Reducer<T>`] | shared memory, one copy for each block | nothing |
+//! | [`Shared<T, N>`], [`Tile<T, R, C>`], [`Reducer<T>`] | shared memory, one copy for each block | nothing; past 48 KiB in all, that much dynamic shared memory |
 //! | `*const T`, `*mut T` | for `unsafe` code | a pointer |
 //!
-//! With `#[shape(len)]`, a slice or an `Output` is passed as a bare pointer, as in CUDA C. The sides in
-//! `#[shape]` and `#[tile]` may use constants, `block_dim`, and parameters that have no shape.
+//! With `#[shape(len)]`, a slice, an `Output` or a `Scatter` is passed as a bare pointer, as in CUDA C. The
+//! sides in any attribute may use constants, `block_dim`, and other parameters: a buffer gives its `len()`
+//! and `shape()`, and a matrix its `rows()` and `cols()` too.
 //!
 //! [`DeviceCopy`] makes a struct `Pod`:
 //!
@@ -49,7 +53,7 @@
 //! | --- | --- |
 //! | a number, a `bool` or a struct | the same |
 //! | an integer that is a whole side of a `#[shape]`, as `n` or `n as usize` | nothing: the buffer says |
-//! | an input, or `*const T` | `&` a buffer, which has two axes for a `Matrix` |
+//! | an input, or `*const T` | `&` a buffer, with the axes of a matrix or a tensor. With `#[strides]`, any that is long enough |
 //! | an output, atomics, or `*mut T` | `&mut` a buffer, likewise |
 //! | shared memory | nothing |
 //!
@@ -62,17 +66,19 @@
 //!
 //! | assumption | who checks it |
 //! | --- | --- |
-//! | Each pointer from the host leads to as many aligned elements as its length or shape says. For none, it may be null. | The simulator: `out-of-bounds`, `misaligned`. The kernel itself holds a `Matrix`'s length to its shape. |
+//! | Each pointer from the host leads to as many aligned elements as its length or shape says. For none, it may be null. | The simulator: `out-of-bounds`, `misaligned`. The kernel itself holds the length of a `Matrix` or a tensor to its shape. |
 //! | No output overlaps another parameter. | The simulator, where it comes to a `race`. |
 //! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`], by way of the same calls and in the same order. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
 //! | Every lane of a warp reaches each function of [`warp`]. | The simulator: `barrier` or `uninitialised`. |
+//! | No element of a [`Scatter`] is stored twice. | The simulator: `race`. On a GPU the element gets bytes of either value, and nothing else is harmed. |
 //!
 //! A launcher sees to the first two.
 //!
 //! The kit assumes nothing of the launch shape. Who owns an element follows from the shape that the launch
 //! really has, and a write to another thread's panics. A kernel with `block = ...` panics in any other
 //! block, and a grid that is too small leaves elements `unwritten`. Nor does it assume that threads bring
-//! the same arrays to a [`sync`]: where the types cannot tell, that is checked.
+//! the same arrays to a [`sync`]: where the types cannot tell, that is checked. So is that an output's
+//! strides keep its elements apart, and that the launch brings the shared memory that large arrays need.
 //!
 //! Shared memory and outputs start with whatever was there. Reading that is not unsafe, since any bits
 //! are a valid `Pod`, but the simulator reports it as `uninitialised`.
@@ -96,34 +102,49 @@ pub mod atomic;
 mod block;
 #[doc(hidden)]
 pub mod entry;
+mod half;
+mod layout;
 pub mod math;
 mod matrix;
 mod output;
 mod panic;
+mod partition;
 #[doc(hidden)]
 pub mod print;
 pub mod raw;
 #[cfg(all(target_os = "cuda", feature = "runtime"))]
 mod runtime;
+mod scatter;
 mod shared;
+mod tensor;
+mod tensor_output;
 pub mod thread;
 mod unrolled;
+mod vector;
 pub mod warp;
 
 pub use atomic::Atomic;
 pub use block::Reducer;
 pub use bytemuck;
+pub use half::{Bf16x2, F16x2};
+pub use layout::Coordinates;
 pub use matrix::{Line, Matrix, Window};
 pub use output::{MatrixOutput, Output};
-pub use shared::{sync, AtBarrier, Element, Reading, Shared, Tile, Writing};
+pub use raw::{Bf16, Vec4, F16};
+pub use scatter::Scatter;
+pub use shared::{sync, sync_and_swap, AtBarrier, Element, Reading, Shared, Swap, Tile, Writing};
+pub use tensor::Tensor;
+pub use tensor_output::TensorOutput;
+pub use vector::LoadVector;
 pub use warplab_kit_macros::{gpu_only, kernel, DeviceCopy};
 
 /// What most kernels use.
 pub mod prelude {
     pub use crate::math::Float;
     pub use crate::thread::{block_dim, block_idx, global_idx, grid_dim, lane_id, thread_idx};
-    pub use crate::{atomic, kernel, print, println, sync, unrolled, warp};
+    pub use crate::{atomic, kernel, print, println, sync, sync_and_swap, unrolled, warp};
     pub use crate::{
-        Atomic, DeviceCopy, Matrix, MatrixOutput, Output, Reading, Reducer, Shared, Tile, Writing,
+        Atomic, Bf16, Bf16x2, DeviceCopy, F16x2, LoadVector, Matrix, MatrixOutput, Output, Reading,
+        Reducer, Scatter, Shared, Tensor, TensorOutput, Tile, Writing, F16,
     };
 }

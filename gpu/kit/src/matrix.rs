@@ -3,7 +3,10 @@
 use core::marker::PhantomData;
 use core::ops::{Index, Range};
 
+use bytemuck::Pod;
+
 use crate::panic::{fail, outside};
+use crate::vector::LoadVector;
 
 /// A row-major matrix that no thread writes. `a[(i, j)]` is row i, column j.
 #[derive(Clone, Copy)]
@@ -46,6 +49,18 @@ impl<'a, T: Copy> Matrix<'a, T> {
         } else {
             None
         }
+    }
+
+    /// `N` neighbours in row i from column j on, as [`LoadVector`] loads them, with zeros past an edge.
+    #[inline(always)]
+    pub fn load_vector<const N: usize>(self, (i, j): (usize, usize)) -> [T; N]
+    where
+        T: Pod,
+    {
+        let len = if i < self.rows { self.cols } else { 0 };
+        let first = if i < self.rows { i * self.cols } else { 0 };
+        // SAFETY: that is a whole row, or nothing.
+        unsafe { self.values.get_unchecked(first..first + len) }.load_vector(j)
     }
 
     /// Panics if there is no such row.
@@ -110,6 +125,13 @@ pub struct Line<'a, T> {
 }
 
 impl<'a, T: Copy> Line<'a, T> {
+    /// # Safety
+    /// There are `len` elements from `first` on, each `step` after the last, which nobody writes.
+    #[inline(always)]
+    pub(crate) unsafe fn new(first: *const T, step: usize, len: usize) -> Self {
+        Self { first, step, remaining: 0..len, matrix: PhantomData }
+    }
+
     /// Like `zip`, but panics unless the two are equally long.
     ///
     /// So one counter serves both. A second way out of a loop, which is also what a bounds check is,

@@ -2,13 +2,15 @@
 //!
 //! An output is cut into tiles, one for each block, and a tile's elements are dealt out to the block's
 //! threads along each axis. A tile is as large as the block, unless the parameter has a `#[tile]`.
-//! The cut is made in the signature so that all threads make the same one.
+//! The cut is made in the signature so that all threads make the same one. For any other cut, such
+//! as runs or a batch, there is [`TensorOutput`](crate::TensorOutput).
 
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
-use crate::panic::{fail, outside};
-use crate::thread::{block_dim, block_idx, grid_dim, thread_idx, Deal};
+use crate::panic::{blame, fail, outside, Owner, HAS_MESSAGES};
+use crate::thread::{block_dim, block_idx, grid_dim, thread_idx, Deal, Dim3};
+use crate::vector::assign;
 
 /// A vector to write, or to update in place. `c[i]` panics unless this thread owns element i.
 ///
@@ -66,7 +68,8 @@ impl<T> Output<'_, T> {
     /// Sets each element that this thread owns to `value` of its index.
     #[inline(always)]
     pub fn fill(&mut self, mut value: impl FnMut(usize) -> T) {
-        self.for_each(|i, element| *element = value(i));
+        // SAFETY: an element is plain data.
+        self.for_each(|i, element| unsafe { assign(element, value(i)) });
     }
 
     #[inline(always)]
@@ -87,10 +90,10 @@ impl<T> Output<'_, T> {
             None => blocks.gets(i / self.tile) && along_x().gets(i % self.tile),
         };
         if !(owns && Self::takes_part()) {
-            fail(
-                "element # of this output belongs to another thread; a block's tile is # long",
-                [i, self.tile, 0, 0],
-            );
+            if HAS_MESSAGES {
+                blame_in_vector(i, self.tile);
+            }
+            panic!();
         }
         self.first.wrapping_add(i)
     }
@@ -158,7 +161,8 @@ impl<T> MatrixOutput<'_, T> {
     /// Sets each element that this thread owns to `value` of its row and column.
     #[inline(always)]
     pub fn fill(&mut self, mut value: impl FnMut(usize, usize) -> T) {
-        self.for_each(|i, j, element| *element = value(i, j));
+        // SAFETY: an element is plain data.
+        self.for_each(|i, j, element| unsafe { assign(element, value(i, j)) });
     }
 
     #[inline(always)]
@@ -178,13 +182,47 @@ impl<T> MatrixOutput<'_, T> {
             _ => false,
         };
         if !(owns && Self::takes_part()) {
-            fail(
-                "element (#, #) of this output belongs to another thread; a block's tile is # × #",
-                [i, j, height, width],
-            );
+            if HAS_MESSAGES {
+                blame_in_matrix(i, j, height, width);
+            }
+            panic!();
         }
         self.first.wrapping_add(i * self.cols + j)
     }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn blame_in_vector(i: usize, tile: usize) -> ! {
+    let (block, thread) = owner_along(i, tile, block_dim().x);
+    let along_x = |x| Dim3 { x, y: 0, z: 0 };
+    let owner = Owner::new(along_x(thread), along_x(block.checked_rem(grid_dim().x).unwrap_or(0)));
+    let words = "this output belongs to @; write this thread's own, as `fill` does, or take a \
+        `TensorOutput<T, 1>` with #[per_thread(n)] or #[per_warp(n)], or a `Scatter`";
+    blame([i], owner, words)
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn blame_in_matrix(i: usize, j: usize, height: usize, width: usize) -> ! {
+    let (down, y) = owner_along(i, height, block_dim().y);
+    let (across, x) = owner_along(j, width, block_dim().x);
+    let words = if thread_idx().z | block_idx().z == 0 {
+        "this output belongs to @; write this thread's own, as `fill` does, or take a \
+        `TensorOutput<T, 2>` with #[window], #[per_thread] or #[per_warp], or a `Scatter`"
+    } else {
+        "this output belongs to @; for a batch along z, take a `TensorOutput<T, 3>`"
+    };
+    blame([i, j], Owner::new(Dim3 { x, y, z: 0 }, Dim3 { x: across, y: down, z: 0 }), words)
+}
+
+/// The tile that an index lies in along one axis, and which of the `threads` it is dealt to.
+#[inline(always)]
+fn owner_along(index: usize, tile: usize, threads: usize) -> (usize, usize) {
+    let number = index.checked_div(tile).unwrap_or(0);
+    (number, (index - number * tile).checked_rem(threads).unwrap_or(0))
 }
 
 /// Where `index` lies in the n-th tile, if it does.

@@ -13,14 +13,15 @@
 //! A trait object hides that lifetime, so each array has a number too, which the barrier checks.
 
 use core::marker::PhantomData;
-use core::ops::{Deref, Index};
+use core::ops::{Deref, Index, IndexMut};
 
 use bytemuck::Pod;
 
 use crate::atomic::{Atomic, Block, Value};
-use crate::panic::{fail, outside};
+use crate::panic::{blame, fail, outside, Owner, HAS_MESSAGES};
 use crate::raw;
-use crate::thread::Deal;
+use crate::thread::{block_idx, block_threads, position_of, Deal};
+use crate::vector::assign;
 
 /// The phase in which each thread may touch only its own slots.
 pub enum Writing {}
@@ -60,10 +61,10 @@ impl<T, const N: usize> Shared<'_, T, N> {
             fail("index out of bounds: the len is # but the index is #", [N, slot, 0, 0]);
         }
         if !Deal::in_block().gets(slot) {
-            fail(
-                "slot # of this shared array belongs to another thread until the next barrier",
-                [slot, 0, 0, 0],
-            );
+            if HAS_MESSAGES {
+                blame([slot], owner_of(slot), NOT_OWN);
+            }
+            panic!();
         }
         // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
         unsafe { &mut *self.0.at(0, slot) }
@@ -73,7 +74,8 @@ impl<T, const N: usize> Shared<'_, T, N> {
     #[inline(always)]
     #[track_caller]
     pub fn set(&mut self, slot: usize, value: T) {
-        *self.own(slot) = value;
+        // SAFETY: a slot is plain data, or an atomic of at most 8 bytes.
+        unsafe { assign(self.own(slot), value) }
     }
 
     /// Calls `visit` with the index of each slot that this thread owns, and with the slot.
@@ -133,10 +135,10 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD>
             outside([i, j, R, C]);
         }
         if !Deal::in_block().gets(i * C + j) {
-            fail(
-                "slot (#, #) of this tile belongs to another thread until the next barrier",
-                [i, j, 0, 0],
-            );
+            if HAS_MESSAGES {
+                blame([i, j], owner_of(i * C + j), NOT_OWN);
+            }
+            panic!();
         }
         // SAFETY: it is in range and this thread's, and `self` is borrowed meanwhile.
         unsafe { &mut *self.at(i, j) }
@@ -146,7 +148,8 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD>
     #[inline(always)]
     #[track_caller]
     pub fn set(&mut self, slot: (usize, usize), value: T) {
-        *self.own(slot) = value;
+        // SAFETY: a slot is plain data, or an atomic of at most 8 bytes.
+        unsafe { assign(self.own(slot), value) }
     }
 
     /// Calls `visit` with the row and column of each slot that this thread owns, and with the slot.
@@ -161,7 +164,8 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD>
     /// of them, with neighbouring threads on neighbouring columns.
     #[inline(always)]
     pub fn fill(&mut self, mut value: impl FnMut(usize, usize) -> T) {
-        self.for_each(|i, j, slot| *slot = value(i, j));
+        // SAFETY: a slot is plain data, or an atomic of at most 8 bytes.
+        self.for_each(|i, j, slot| unsafe { assign(slot, value(i, j)) });
     }
 }
 
@@ -194,12 +198,51 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Index<(usize, usize)>
     }
 }
 
+const NOT_OWN: &str = "this shared array belongs to @ until the next barrier; write this thread's \
+    own, as `fill` does, and after `sync` read any; for a run, make the slots arrays";
+
+#[inline(always)]
+fn owner_of(slot: usize) -> Owner {
+    Owner::new(position_of((slot as u32 % block_threads() as u32) as usize), block_idx())
+}
+
+/// Nothing is one. It is there so that indexing in the wrong phase is told the cure.
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "a shared array cannot be indexed while it is being written",
+        label = "write with `array.set(slot, value)` or `fill`, and read after `let array = sync(array);`"
+    )
+)]
+pub trait IndexWhileWriting {
+    fn never(self) -> !;
+}
+
+macro_rules! not_indexed {
+    ($([$($side:ident),*] $array:ty),*) => {$(
+        impl<T, I: IndexWhileWriting, $(const $side: usize),*> Index<I> for $array {
+            type Output = T;
+
+            fn index(&self, index: I) -> &T {
+                index.never()
+            }
+        }
+
+        impl<T, I: IndexWhileWriting, $(const $side: usize),*> IndexMut<I> for $array {
+            fn index_mut(&mut self, index: I) -> &mut T {
+                index.never()
+            }
+        }
+    )*};
+}
+not_indexed!([N] Shared<'_, T, N>, [R, C, PAD] Tile<'_, T, R, C, PAD>);
+
 /// The block's barrier. It takes an array, or a tuple of them, and gives each back in its other phase.
 /// It panics unless all threads bring the same ones.
 ///
 /// Without the barrier after filling, there is nothing to read from:
 ///
-/// ```compile_fail,E0608
+/// ```compile_fail,E0277
 /// # use kit::prelude::*;
 /// fn step(mut column: Shared<f32, 32>) -> f32 {
 ///     column.fill(|i| i as f32);
@@ -231,6 +274,13 @@ pub fn sync<Arrays: AtBarrier>(arrays: Arrays) -> Arrays::After {
 }
 
 /// What [`sync`] takes.
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "`sync` cannot take `{Self}`",
+        label = "give it a shared array by value, or a tuple of them: `let array = sync(array);`"
+    )
+)]
 pub trait AtBarrier {
     /// What it gives back.
     type After;
@@ -239,6 +289,83 @@ pub trait AtBarrier {
     /// Every thread of the block has just come to one barrier, and makes this call.
     #[track_caller]
     unsafe fn pass(self) -> Self::After;
+}
+
+/// The block's barrier, at which two arrays of one type swap roles: what was written can then be read,
+/// and what was read can be written. So a step of a loop takes one barrier, where one array takes two.
+/// It takes tuples of arrays too.
+///
+/// ```
+/// # use kit::prelude::*;
+/// fn smooth(cells: Shared<f32, 64>, mut next: Shared<f32, 64>, steps: usize) -> f32 {
+///     let mut cells = sync(cells);
+///     for _ in 0..steps {
+///         next.fill(|i| (cells[i] + cells[(i + 1) % 64]) / 2.0);
+///         (cells, next) = sync_and_swap(cells, next);
+///     }
+///     cells[0]
+/// }
+/// ```
+#[inline(always)]
+#[track_caller]
+#[must_use = "the arrays can be used only through what `sync_and_swap` gives back"]
+pub fn sync_and_swap<Read: Swap<Written>, Written>(
+    mut read: Read,
+    mut written: Written,
+) -> (Read, Written) {
+    // SAFETY: the kit assumes that the whole block comes to this call.
+    unsafe {
+        raw::sync_threads();
+        read.swap_with(&mut written);
+    }
+    (read, written)
+}
+
+/// What [`sync_and_swap`] takes.
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "`{Self}` cannot swap roles with `{Written}`",
+        label = "give two arrays of one size: first the one that is read, which has been through `sync`"
+    )
+)]
+pub trait Swap<Written> {
+    /// # Safety
+    /// As for [`AtBarrier::pass`].
+    #[track_caller]
+    unsafe fn swap_with(&mut self, written: &mut Written);
+}
+
+#[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+impl<'b, T, const R: usize, const C: usize, const PAD: usize> Swap<Tile<'b, T, R, C, PAD>>
+    for Tile<'_, T, R, C, PAD, Reading>
+{
+    /// Only the memory moves. A number stays with its role, so the compiler still knows it.
+    #[inline(always)]
+    unsafe fn swap_with(&mut self, written: &mut Tile<'b, T, R, C, PAD>) {
+        require_same_array(self.number);
+        require_same_array(written.number);
+        (self.first, written.first) = (written.first, self.first);
+    }
+}
+
+#[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+impl<'b, T, const N: usize> Swap<Shared<'b, T, N>> for Shared<'_, T, N, Reading> {
+    #[inline(always)]
+    unsafe fn swap_with(&mut self, written: &mut Shared<'b, T, N>) {
+        self.0.swap_with(&mut written.0);
+    }
+}
+
+/// # Safety
+/// Every thread of the block makes this call.
+#[inline(always)]
+#[track_caller]
+unsafe fn require_same_array(number: u32) {
+    // Nearly always the compiler knows which array this is, and then the check is free.
+    if !raw::is_constant(number) && !is_unanimous(number) {
+        fail("the threads of a block brought different arrays to this barrier", [0; 4]);
+    }
 }
 
 /// Whether all threads have the same number. They vote on each bit, and all get the same answer.
@@ -259,19 +386,18 @@ unsafe fn is_unanimous(mut number: u32) -> bool {
 
 macro_rules! phases {
     ($($before:ident to $after:ident),*) => {$(
+        #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
         impl<'a, T, const R: usize, const C: usize, const PAD: usize> AtBarrier for Tile<'a, T, R, C, PAD, $before> {
             type After = Tile<'a, T, R, C, PAD, $after>;
 
             #[inline(always)]
             unsafe fn pass(self) -> Self::After {
-                // Nearly always the compiler knows which array this is, and then the check is free.
-                if !raw::is_constant(self.number) && !is_unanimous(self.number) {
-                    fail("the threads of a block brought different arrays to this barrier", [0; 4]);
-                }
+                require_same_array(self.number);
                 Tile { first: self.first, number: self.number, phase: PhantomData }
             }
         }
 
+        #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
         impl<'a, T, const N: usize> AtBarrier for Shared<'a, T, N, $before> {
             type After = Shared<'a, T, N, $after>;
 
@@ -285,7 +411,8 @@ macro_rules! phases {
 phases!(Writing to Reading, Reading to Writing);
 
 macro_rules! tuples {
-    ($(($($field:tt $array:ident),*))*) => {$(
+    ($(($($field:tt $array:ident $other:ident),*))*) => {$(
+        #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
         impl<$($array: AtBarrier),*> AtBarrier for ($($array,)*) {
             type After = ($($array::After,)*);
 
@@ -295,6 +422,14 @@ macro_rules! tuples {
                 ($(self.$field.pass(),)*)
             }
         }
+
+        #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+        impl<$($array: Swap<$other>, $other),*> Swap<($($other,)*)> for ($($array,)*) {
+            #[inline(always)]
+            unsafe fn swap_with(&mut self, _written: &mut ($($other,)*)) {
+                $(self.$field.swap_with(&mut _written.$field);)*
+            }
+        }
     )*};
 }
-tuples!(() (0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D));
+tuples!(() (0 A W, 1 B X) (0 A W, 1 B X, 2 C Y) (0 A W, 1 B X, 2 C Y, 3 D Z));

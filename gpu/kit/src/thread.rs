@@ -64,11 +64,35 @@ pub fn block_threads() -> usize {
     size.x * size.y * size.z
 }
 
+/// How many warps a block has. The last may be short of lanes.
+#[inline(always)]
+pub fn block_warps() -> usize {
+    (block_threads() + WARP - 1) / WARP
+}
+
+/// How many lanes a warp of this block has.
+#[inline(always)]
+pub(crate) fn lanes_of(warp: usize) -> usize {
+    let is_full = block_threads() % WARP == 0 || warp < block_threads() / WARP;
+    if is_full {
+        WARP
+    } else {
+        block_threads() % WARP
+    }
+}
+
 /// This thread's number in its block, counting along x first.
 #[inline(always)]
 pub fn rank() -> usize {
     let (t, size) = (thread_idx(), block_dim());
     (t.z * size.y + t.y) * size.x + t.x
+}
+
+/// The position of the thread of this [`rank`].
+#[inline(always)]
+pub(crate) fn position_of(rank: usize) -> Dim3 {
+    let ([x, y, _], rank) = (raw::block_dim(), rank as u32);
+    widened([rank % x, rank / x % y, rank / x / y])
 }
 
 /// This thread's number in its warp, from 0 to 31.
@@ -91,6 +115,9 @@ pub(crate) struct Deal {
 }
 
 impl Deal {
+    /// To one hand.
+    pub const ALL: Self = Self { hand: 0, hands: 1 };
+
     /// To the threads of the block.
     #[inline(always)]
     pub fn in_block() -> Self {

@@ -9,7 +9,48 @@ use core::ops::Add;
 use bytemuck::Pod;
 
 use crate::raw::{self, Shuffle, EVERY_LANE};
-use crate::thread::{block_threads, lane_id, warp_id, WARP};
+use crate::thread::{lane_id, lanes_of, warp_id, WARP};
+
+/// What reductions and scans take: a [`Pod`], or a tuple of up to four, such as a value and its index.
+///
+/// `Kind` is inferred. It keeps the two apart, since Rust allows for a tuple becoming `Pod` one day.
+///
+/// # Safety
+/// Any bits are a valid one.
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "threads cannot exchange a `{Self}`",
+        label = "use numbers, arrays, `DeviceCopy` structs, or a tuple of those; for a `bool`, a `u32`"
+    )
+)]
+pub unsafe trait Plain<Kind>: Copy {
+    #[doc(hidden)]
+    fn shuffled(self, way: Shuffle, operand: usize) -> Self;
+}
+
+#[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+// SAFETY: so `Pod` promises.
+unsafe impl<T: Pod> Plain<()> for T {
+    #[inline(always)]
+    fn shuffled(self, way: Shuffle, operand: usize) -> Self {
+        by_words(self, way, operand)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($field:tt $type:ident),*))*) => {$(
+        #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
+        // SAFETY: so `Pod` promises of each field.
+        unsafe impl<$($type: Pod),*> Plain<((),)> for ($($type,)*) {
+            #[inline(always)]
+            fn shuffled(self, way: Shuffle, operand: usize) -> Self {
+                ($(by_words(self.$field, way, operand),)*)
+            }
+        }
+    )*};
+}
+tuples!((0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D));
 
 /// The `value` of another lane, numbered modulo 32.
 #[inline(always)]
@@ -85,20 +126,20 @@ pub fn all(answer: bool) -> bool {
 /// Combines the values of lanes 0 up to and including this one, in that order. `combine` has to be
 /// associative.
 #[inline(always)]
-pub fn scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
+pub fn scan<T: Plain<Kind>, Kind>(value: T, combine: impl Fn(T, T) -> T) -> T {
     scan_from(lane_id(), value, combine)
 }
 
 /// Takes in the values of the `lanes_below` this one. With none, a lane combines nothing.
 #[inline(always)]
-pub(crate) fn scan_from<T: Pod>(
+pub(crate) fn scan_from<T: Plain<Kind>, Kind>(
     lanes_below: usize,
     mut value: T,
     combine: impl Fn(T, T) -> T,
 ) -> T {
     // After each step a lane holds twice as many values as before.
     for step in 0..5 {
-        let below = shuffle_up(value, 1 << step);
+        let below = value.shuffled(Shuffle::Up, within_warp(1 << step));
         if lanes_below >= 1 << step {
             value = combine(below, value);
         }
@@ -108,8 +149,8 @@ pub(crate) fn scan_from<T: Pod>(
 
 /// Combines the values of all the lanes, as [`scan`] does. Every lane gets the same result.
 #[inline(always)]
-pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
-    shuffle(scan(value, combine), last_lane())
+pub fn reduce<T: Plain<Kind>, Kind>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    scan(value, combine).shuffled(Shuffle::From, last_lane())
 }
 
 /// The sum over all the lanes.
@@ -120,6 +161,5 @@ pub fn sum<T: Pod + Add<Output = T>>(value: T) -> T {
 
 #[inline(always)]
 pub(crate) fn last_lane() -> usize {
-    let is_full = block_threads() % WARP == 0 || warp_id() < block_threads() / WARP;
-    (if is_full { WARP } else { block_threads() % WARP }) - 1
+    lanes_of(warp_id()) - 1
 }

@@ -13,6 +13,8 @@ pub struct Entry {
     pub shared: Vec<SharedArray>,
     /// What those take, with the gaps that their alignments leave.
     pub static_shared_bytes: u64,
+    /// What it says that it needs of a launch, as a kernel of the kit does whose arrays are large.
+    pub dynamic_shared_bytes: u32,
     /// The product of `.maxntid`.
     pub max_threads: Option<u32>,
     /// `.reqntid`

@@ -128,6 +128,7 @@ impl Parser<'_> {
             parameters: parameters.iter().map(describe).collect(),
             shared: Vec::new(),
             static_shared_bytes: 0,
+            dynamic_shared_bytes: 0,
             max_threads: None,
             required_block: None,
             cluster: None,
@@ -207,18 +208,15 @@ impl Parser<'_> {
                 depth -= 1;
                 body.push(Statement::Close);
             } else {
-                self.statement(&mut body)?;
+                self.statement(&mut body, entry)?;
             }
         }
     }
 
-    fn statement(&mut self, body: &mut Vec<Statement>) -> Result<()> {
+    fn statement(&mut self, body: &mut Vec<Statement>, entry: &mut Entry) -> Result<()> {
         match self.tokens.next {
             Token::Directive("loc") => self.source_position()?,
-            Token::Directive("pragma") => {
-                body.push(Statement::Pragma);
-                self.tokens.skip_past(';')?
-            }
+            Token::Directive("pragma") => self.pragma(body, entry)?,
             Token::Mark(';') => self.tokens.skip_past(';')?,
             Token::Directive(_) => {
                 for variable in declaration::statement(&mut self.tokens)? {
@@ -234,6 +232,21 @@ impl Parser<'_> {
             _ => return self.tokens.expected("an instruction or `}`"),
         }
         Ok(())
+    }
+
+    /// Two are the kit's, for what PTX cannot say. To a GPU's driver those are comments.
+    fn pragma(&mut self, body: &mut Vec<Statement>, entry: &mut Entry) -> Result<()> {
+        self.tokens.advance()?;
+        match self.tokens.next {
+            Token::Text("stored once") => body.push(Statement::StoredOnce),
+            Token::Text("needs dynamic shared bytes") => {
+                self.tokens.advance()?;
+                self.tokens.expect(',')?;
+                entry.dynamic_shared_bytes = self.tokens.count()?;
+            }
+            _ => body.push(Statement::Pragma),
+        }
+        self.tokens.skip_past(';')
     }
 
     /// `.loc 2 10 5, function_name $L__info_string0, inlined_at 1 40 9`

@@ -106,6 +106,8 @@ pub enum Statement {
     Static(usize),
     /// Among statements, it is nearly always `"nounroll"`.
     Pragma,
+    /// The kit's pragma for the simulator: nothing else in the launch may store where the next store does.
+    StoredOnce,
     Label(String),
     /// The table of an indexed branch.
     Targets(String, Vec<String>),

@@ -220,7 +220,9 @@ impl Launch {
 
     /// Holds it against its PTX and the device's limits, and has the device load the kernel.
     pub(crate) fn make_ready(&self, context: &Context) -> Result<ReadyLaunch> {
-        let Self { grid, cluster, block, dynamic_shared_bytes, .. } = *self;
+        let Self { grid, cluster, block, .. } = *self;
+        let needed = self.module.entry(&self.entry)?.dynamic_shared_bytes;
+        let dynamic_shared_bytes = self.dynamic_shared_bytes.max(needed);
         let configuration = Configuration { grid, cluster, block, dynamic_shared_bytes };
         let max_shared_bytes = context.info.max_shared_bytes;
         let mut valid =

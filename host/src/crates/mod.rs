@@ -5,7 +5,7 @@ mod manifest;
 mod starter;
 mod workspace;
 
-pub use starter::{create, kit_files, write_crate};
+pub use starter::{LONE_KIT, create, kit_files, write_crate};
 pub use warplab_build::{ARCHITECTURES, KernelCrate, hash, refusal};
 
 use crate::error::Error;

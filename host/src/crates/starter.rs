@@ -26,7 +26,7 @@ const LOCK: &str = include_str!("../../../Cargo.lock");
 /// Stands for the root of the checkout in a new crate.
 const COPIES: &str = "warplab-crates";
 /// A course needs only the kit.
-const LONE_KIT: &str = "warplab-kit";
+pub const LONE_KIT: &str = "warplab-kit";
 
 pub struct Created {
     /// That of the package.

@@ -86,7 +86,7 @@ impl Case {
         ndarray::Array::from_shape_vec(shape, values).expect("they were drawn in this shape")
     }
 
-    /// An `Output` or a `MatrixOutput`, all of which has to be written.
+    /// An output of any kind, all of which has to be written.
     pub fn output<D: Dimension>(&mut self, name: &'static str, right: &ArrayRef<f32, D>) {
         self.result(name, right, |_| Start::Uninitialised);
     }
@@ -109,6 +109,11 @@ impl Case {
         self.expect(right);
     }
 
+    /// For a result that is rounded.
+    pub fn within(&mut self, tolerance: Tolerance) {
+        self.expected.as_mut().expect("the result comes first").tolerance = tolerance;
+    }
+
     fn result<T: Stored, D: Dimension>(
         &mut self,
         name: &'static str,
@@ -116,7 +121,8 @@ impl Case {
         start: fn(&[u8]) -> Start,
     ) {
         let array = Array::zeroed(T::ELEMENT, right.shape()).expect(SMALL);
-        self.pass(Buffer { name, array, start }, right.ndim() == 1);
+        // Only a `MatrixOutput` comes without its length.
+        self.pass(Buffer { name, array, start }, right.ndim() != 2);
         self.expect(right);
     }
 
@@ -148,6 +154,11 @@ impl Case {
         let [down, across] = [0, 1].map(|axis| matrix[axis].div_ceil(tile[axis]));
         (self.grid, self.block) = ([across as u32, down as u32, 1], [block[1], block[0], 1]);
         down * across
+    }
+
+    /// Repeats the grid along z.
+    pub fn layers(&mut self, count: usize) {
+        self.grid[2] = count as u32;
     }
 
     pub fn allow(&mut self, cost: Cost, most: usize) {

@@ -1,6 +1,7 @@
 //! The learner's folder: a crate in which each exercise is a target of its own, so that one which
 //! does not compile is in no other's way.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -13,6 +14,8 @@ use crate::reading;
 
 const PACKAGE: &str = "warplab-course";
 const MANIFEST: &str = include_str!("../../../gpu/exercises/Cargo.toml.in");
+/// How many exercises every course has.
+const FIRST_RELEASED: usize = 22;
 const PAGES: &str = "pages";
 const MAX_SOURCE_BYTES: u64 = 1 << 20;
 /// How often a file is compiled, if it is saved again each time.
@@ -24,13 +27,12 @@ pub struct Course {
 }
 
 impl Course {
-    /// In a course that is there already, writes only what is missing or was cut short. Returns the
-    /// files that it wrote.
+    /// In a course that is there already, writes only what is missing or was cut short, and brings it
+    /// up to date if it lacks exercises. Returns the files that it wrote.
     pub fn create(folder: &Path) -> Result<Vec<PathBuf>> {
-        let target = |exercise: &Exercise| {
-            let (name, file) = (exercise.name(), exercise.file());
-            format!("\n[[example]]\nname = \"{name}\"\npath = \"{file}\"\ncrate-type = [\"lib\"]\n")
-        };
+        if is_course(folder) {
+            Self { folder: folder.into() }.add_newer_exercises()?;
+        }
         let manifest = MANIFEST.to_owned() + &EXERCISES.iter().map(target).collect::<String>();
         let starts = EXERCISES.iter().map(|it| (folder.join(it.file()), it.start.into()));
         let mut files = vec![(folder.join("Cargo.toml"), manifest.into())];
@@ -45,6 +47,31 @@ impl Course {
         let written = files.iter().map(|(path, _)| path.clone()).collect();
         crates::write_crate(folder, files, "target/\n/pages/\n")?;
         Ok(written)
+    }
+
+    /// The first so many, if an earlier warplab made it.
+    pub fn exercises(&self) -> &'static [Exercise] {
+        let manifest = fs::read_to_string(self.path("Cargo.toml")).unwrap_or_default();
+        let last = EXERCISES.iter().rposition(|it| manifest.contains(&it.file()));
+        last.filter(|last| last + 1 >= FIRST_RELEASED).map_or(EXERCISES, |last| &EXERCISES[..=last])
+    }
+
+    /// Lists them in the manifest. They need today's kit, so the one that is there is moved aside.
+    fn add_newer_exercises(&self) -> Result<()> {
+        let (newer, kit) = (&EXERCISES[self.exercises().len()..], self.path(crates::LONE_KIT));
+        if newer.is_empty() {
+            return Ok(());
+        }
+        let aside = (1..).map(|n| kit.with_extension(format!("old{n}"))).find(|it| !it.exists());
+        let moved = aside.filter(|_| kit.exists()).map_or(Ok(()), |aside| fs::rename(&kit, aside));
+        let targets: String = newer.iter().map(target).collect();
+        let added = moved.and_then(|()| {
+            let mut file = fs::File::options().append(true).open(self.path("Cargo.toml"))?;
+            file.write_all(targets.as_bytes())
+        });
+        added.map_err(|error| {
+            Error::Invalid(format!("cannot bring {} up to date: {error}", self.folder.display()))
+        })
     }
 
     /// The one in this folder, or else in the current one or any above it.
@@ -76,6 +103,10 @@ impl Course {
     }
 
     pub fn source(&self, exercise: &Exercise) -> Result<String> {
+        if exercise.number() > self.exercises().len() {
+            let cure = "`warplab learn new .` there adds it, and keeps all your work";
+            return Err(Error::Invalid(format!("it is newer than this course; {cure}")));
+        }
         let path = self.path(exercise.file());
         if path.symlink_metadata().map_or(true, |file| file.is_file() && file.len() == 0) {
             let cure = "`warplab learn new .` in the course writes it afresh";
@@ -121,6 +152,12 @@ impl Course {
         let cause = "it kept changing while it was compiled; check it again";
         Ok((String::new(), Verdict::Ungraded(Error::Invalid(cause.into()))))
     }
+}
+
+/// Its lines in the manifest.
+fn target(exercise: &Exercise) -> String {
+    let (name, file) = (exercise.name(), exercise.file());
+    format!("\n[[example]]\nname = \"{name}\"\npath = \"{file}\"\ncrate-type = [\"lib\"]\n")
 }
 
 /// Differs after every save, even one that brings the old text back.

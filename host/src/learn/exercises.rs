@@ -1,10 +1,11 @@
 //! Each exercise's inputs, launch, right answer and budget. Its lesson is in `gpu/exercises/start`.
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use super::budget::{ATOMICS, BANK_CONFLICTS, LOAD_SECTORS, SECTORS, SHARED_LOADS, TIME};
 use super::case::Case;
 use super::shortcuts::Shortcut;
+use crate::expected::Tolerance;
 use crate::ops::random::Values;
 
 pub struct Exercise {
@@ -272,6 +273,48 @@ exercises! {
         case.allow(LOAD_SECTORS, 512 * steps);
         case.allow(SHARED_LOADS, 1536 * steps);
         case.allow(TIME, 6000 + 3000 * shape[1].div_ceil(16));
+    };
+
+    "23_batch" [batch: 2, rows: 4, cols: 8]
+    "a block works on matrix block_idx().z, of all three tensors"
+    |case, [batch, rows, cols]| {
+        let (a, b) = (case.input("a", [batch, rows, cols]), case.input("b", [batch, cols, cols]));
+        let element = |(z, i, j): (usize, usize, usize)| a.slice(s![z, i, ..]).dot(&b.slice(s![z, .., j]));
+        case.output("c", &Array3::from_shape_fn(a.dim(), element));
+        case.sizes(&[batch, rows, cols]);
+        case.cover([rows, cols], [4, 8], [4, 8]);
+        case.layers(batch);
+    };
+
+    "24_scatter" [n: 64]
+    "the others start where the negative ones end. Every thread has to come to block.sum"
+    |case, [n, ..]| {
+        let mut values = case.compared_input("a", n).to_vec();
+        values.chunks_mut(64).for_each(|run| run.sort_by_key(|&value| value >= 0.0));
+        case.output("b", &Array1::from(values));
+        case.launch(n.div_ceil(64), 64);
+        case.allow(LOAD_SECTORS, 2 * sectors(n));
+    };
+
+    "25_online_softmax" [rows: 2, cols: 64]
+    "write a function that merges two pairs. Fold your own values with it from (f32::MIN, 0.0), then reduce"
+    |case, [rows, cols, _]| {
+        // So large that `exp` overflows, or gives 0, unless the maximum is taken off.
+        let scale = 16.0;
+        let mut b = case.input("a", [rows, cols]) * scale;
+        for mut row in b.rows_mut() {
+            let max = row.fold(f32::MIN, |max, &x| max.max(x));
+            row.mapv_inplace(|x| (x - max).exp());
+            row /= row.sum();
+        }
+        case.output("b", &b);
+        case.within(Tolerance { relative: 1e-4, absolute: 1e-30 });
+        case.sizes(&[rows, cols]);
+        case.number(scale);
+        case.cover([rows, cols], [1, cols], [1, 64]);
+        // A warp's 32 floats touch one sector more than they fill, unless their row starts on one.
+        let extra = |i: usize| if (i * cols).is_multiple_of(8) { 0 } else { cols.div_ceil(32) };
+        case.allow(LOAD_SECTORS, 2 * (0..rows).map(|i| sectors(cols) + extra(i)).sum::<usize>());
     };
 }
 

@@ -41,15 +41,18 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
     let bounds = bounds.iter().map(apply_bound);
 
     let all: Vec<_> = kernel.parameters.iter().enumerate().collect();
+    let validated = all.iter().map(|&(number, parameter)| validate(number, parameter));
     let passed = all.iter().map(|&(number, parameter)| declare(number, parameter));
-    // Those with a shape come last, since their sides may use the others.
-    let (plain, shaped): (Vec<_>, Vec<_>) = all.iter().partition(|(_, it)| it.shape.is_none());
-    let made = plain.iter().chain(&shaped).map(|&(number, it)| make(number, it, &plain));
+    let made = kernel.in_order_of_need()?.into_iter().map(|number| make(number, kernel));
     let cut = all.iter().filter_map(|&(number, parameter)| {
         let (output, sides) = (local("argument", number), local("sides", number));
-        let tile = evaluate(parameter.tile.as_ref()?, &plain);
+        let evaluate = |sides: &Sides| evaluate(sides, kernel);
+        let cut = match parameter.cuts().map(|(_, sides)| sides) {
+            [None, tile, None, None] => evaluate(tile?),
+            _ => parameter.cut(evaluate, evaluate),
+        };
         Some(quote! {
-            let #sides = #tile;
+            let #sides = #cut;
             // SAFETY: the sides are the same for all threads.
             let #output = unsafe { ::kit::entry::Tiled::cut_into(#output, #sides) };
         })
@@ -62,6 +65,7 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
     Ok(quote! {
         const _: () = {
             #definitions
+            #(#validated)*
             ::kit::__export! { #symbol (#(#passed)*) {
                 #(#bounds)*
                 let mut #arrays = 0;
@@ -83,19 +87,47 @@ fn apply_bound(Bound { name, sides: [x, y, z] }: &Bound) -> TokenStream {
     }
 }
 
-/// The type, as the `Parameter` that it is in this signature.
-fn as_parameter(Parameter { ty, shape, .. }: &Parameter) -> TokenStream {
-    let form = match (shape.as_ref().map(Sides::len), ty) {
+fn form(Parameter { ty, shape, strides, .. }: &Parameter) -> TokenStream {
+    match (shape.as_ref().map(Sides::len), ty) {
+        (Some(count), _) if strides.is_some() => quote!(::kit::entry::Layout<#count>),
         (Some(count), _) => quote!([usize; #count]),
         (None, Type::Reference(_) | Type::Ptr(_)) => quote!(::kit::entry::Address),
         (None, _) => quote!(()),
+    }
+}
+
+/// Defines a constant that says whether a kernel can take the type, and refuses it if not.
+fn validate(number: usize, parameter: &Parameter) -> TokenStream {
+    let (ty, form, is_valid) = (&parameter.ty, form(parameter), local("IS_VALID", number));
+    let cure = if mention(&ty.to_token_stream(), &format_ident!("Atomic")).is_some() {
+        "atomics are `&[Atomic<T>]`, or `Atomic<T, atomic::Block>` in shared memory and only there, \
+         of an integer or a float of 32 or 64 bits"
+    } else {
+        "values and elements are numbers, arrays, or structs with `#[derive(Clone, Copy, DeviceCopy)]`; \
+         an input is `&[T]`, and only a buffer has a `#[shape]`"
     };
-    quote_spanned!(ty.span()=> <#ty as ::kit::entry::Parameter<#form>>)
+    let message = format!("a kernel cannot take `{}` as it is: {cure}", parameter.name);
+    let refusal = quote_spanned!(parameter.name.span()=> ::core::assert!(#is_valid, #message));
+    quote! {
+        const #is_valid: bool = {
+            #[allow(unused_imports)]
+            use ::kit::entry::Otherwise as _;
+            ::kit::entry::Probe::<#ty, #form>::IS_VALID
+        };
+        #[allow(clippy::assertions_on_constants)]
+        const _: () = #refusal;
+    }
+}
+
+/// The type, as the `Parameter` that it is in this signature.
+fn as_parameter(number: usize, parameter: &Parameter) -> TokenStream {
+    let (ty, form, is_valid) = (&parameter.ty, form(parameter), local("IS_VALID", number));
+    quote_spanned!(ty.span()=> <#ty as ::kit::entry::Parameter<#form, { #is_valid }>>)
 }
 
 /// The first of the two things that the host passes, as the `Argument` that it is.
-fn as_argument(parameter: &Parameter) -> TokenStream {
-    let (ty, span) = (as_parameter(parameter), parameter.ty.span());
+fn as_argument(number: usize, parameter: &Parameter) -> TokenStream {
+    let (ty, span) = (as_parameter(number, parameter), parameter.ty.span());
     quote_spanned! {span=>
         <#ty::First as ::kit::entry::Argument<{ ::kit::entry::needs_packing::<#ty::First>() }>>
     }
@@ -103,34 +135,60 @@ fn as_argument(parameter: &Parameter) -> TokenStream {
 
 fn declare(number: usize, parameter: &Parameter) -> TokenStream {
     let (first, second) = (local("first", number), local("second", number));
-    let (ty, argument) = (as_parameter(parameter), as_argument(parameter));
+    let (ty, argument) = (as_parameter(number, parameter), as_argument(number, parameter));
     quote!(#first: #argument::Declared, #second: #ty::Second,)
 }
 
-fn make(number: usize, parameter: &Parameter, inputs: &[(usize, &Parameter)]) -> TokenStream {
+fn make(number: usize, kernel: &Kernel) -> TokenStream {
+    let parameter = &kernel.parameters[number];
     let [first, second, scope, passed, made] =
         ["first", "second", "scope", "passed", "argument"].map(|role| local(role, number));
     let (ty, argument, arrays) =
-        (as_parameter(parameter), as_argument(parameter), local("arrays", 0));
-    let shape = match &parameter.shape {
-        Some(sides) => evaluate(sides, inputs),
-        None => quote!(::core::default::Default::default()),
+        (as_parameter(number, parameter), as_argument(number, parameter), local("arrays", 0));
+    let [shape, strides] = [&parameter.shape, &parameter.strides]
+        .map(|sides| sides.as_ref().map(|sides| evaluate(sides, kernel)));
+    let form = match (&shape, strides) {
+        (Some(shape), Some(strides)) => {
+            quote!(::kit::entry::Layout { shape: #shape, strides: #strides })
+        }
+        (Some(shape), None) => shape.clone(),
+        (None, _) => quote!(::core::default::Default::default()),
     };
-    let name = &parameter.name;
-    let symbol = array_symbol(name, number);
+    let memory = memory(number, kernel);
     quote! {
         let #scope = ();
         let #passed = ::kit::entry::Passed {
             first: #argument::unpack(#first),
             second: #second,
-            shape: #shape,
-            memory: ::kit::__shared!(#name, #symbol, #ty::Memory),
+            shape: #form,
+            memory: #memory,
             arrays: &mut #arrays,
             brand: ::kit::entry::Brand::of(&#scope),
         };
         // SAFETY: this is the only place that makes it, and the sides are the same for all threads.
         let #made = unsafe { #ty::new(#passed) };
     }
+}
+
+/// A static array, unless the kernel's are too large for that.
+fn memory(number: usize, Kernel { parameters, .. }: &Kernel) -> TokenStream {
+    let parameter = &parameters[number];
+    let (name, ty) = (&parameter.name, as_parameter(number, parameter));
+    let symbol = array_symbol(name, number);
+    let declared = quote!(::kit::__shared!(#name, #symbol, #ty::Memory));
+    if !parameter.is_shared_memory() {
+        return declared;
+    }
+    let [before, all] = [&parameters[..number], parameters].map(|some| {
+        let arrays = some.iter().enumerate().filter(|(_, it)| it.is_shared_memory());
+        let types = arrays.map(|(number, it)| as_parameter(number, it));
+        quote!(0 #(+ ::kit::entry::room_for::<#types::Memory>())*)
+    });
+    quote!({
+        const __ALL: usize = #all;
+        const __IS_STATIC: bool = __ALL <= ::kit::entry::MAX_STATIC_SHARED_BYTES;
+        if __IS_STATIC { #declared } else { ::kit::entry::in_dynamic_shared::<#ty::Memory, __ALL>(#before) }
+    })
 }
 
 /// Mangled, because PTX reserves many short words. Reports show the name in it.
@@ -141,15 +199,25 @@ fn array_symbol(name: &Ident, number: usize) -> Ident {
 }
 
 /// By a `const fn`, which cannot ask which thread it is in, so every thread gets the same sides.
-fn evaluate(sides: &Sides, inputs: &[(usize, &Parameter)]) -> TokenStream {
+fn evaluate(sides: &Sides, kernel: &Kernel) -> TokenStream {
     let (code, count, function) = (sides.to_token_stream(), sides.len(), local("evaluate", 0));
-    let used = inputs.iter().filter(|(_, input)| mention(&code, &input.name).is_some());
+    let all = kernel.parameters.iter().enumerate();
+    let used = all.filter(|(_, input)| mention(&code, &input.name).is_some());
     let (mut declared, mut given): (Vec<_>, Vec<_>) = used
-        .map(|&(number, Parameter { name, ty, .. })| {
-            (quote!(#name: #ty), local("argument", number).into_token_stream())
+        .map(|(number, input @ Parameter { name, ty, .. })| {
+            let (made, rank) = (local("argument", number), input.rank());
+            let shape = match rank {
+                _ if !input.stands_for_its_shape() => return (quote!(#name: #ty), quote!(#made)),
+                1 => quote!([#made.len()]),
+                _ if input.is_one_of(&["Matrix", "MatrixOutput"]) => {
+                    quote!([#made.rows(), #made.cols()])
+                }
+                _ => quote!(#made.shape()),
+            };
+            (quote!(#name: ::kit::entry::Shape<#rank>), quote!(::kit::entry::Shape(#shape)))
         })
         .unzip();
-    let is_shadowed = inputs.iter().any(|(_, input)| input.name == "block_dim");
+    let is_shadowed = kernel.parameters.iter().any(|input| input.name == "block_dim");
     if let Some(name) = mention(&code, &format_ident!("block_dim")).filter(|_| !is_shadowed) {
         declared.push(quote!(#name: ::kit::thread::Dim3));
         given.push(quote!(::kit::thread::block_dim()));

@@ -12,7 +12,7 @@ use syn::{Expr, Result};
 use crate::options::Instance;
 use crate::passing::{Access, Form, Passing};
 use crate::sides;
-use crate::signature::{local, mention, refuse, Kernel, Parameter};
+use crate::signature::{local, mention, refuse, Kernel, Parameter, Sides};
 
 /// Whether the crate's build script has compiled its kernels, with `warplab_build`.
 pub fn is_wanted() -> bool {
@@ -31,6 +31,7 @@ pub fn require_library(name: &Ident) -> Result<()> {
 /// A parameter of the kernel, as its launcher sees it.
 struct Taken<'a> {
     parameter: &'a Parameter,
+    number: usize,
     passing: Passing,
     /// If it is a side of a shape: the first buffer with that side, and the axis.
     read_from: Option<(&'a Parameter, usize)>,
@@ -40,11 +41,11 @@ pub fn launcher(kernel: &Kernel, instance: &Instance) -> Result<TokenStream> {
     let signature = &kernel.function.signature;
     let (definitions, _) = instance.definitions(&signature.generics)?;
     let mut all = Vec::new();
-    for parameter in &kernel.parameters {
+    for (number, parameter) in kernel.parameters.iter().enumerate() {
         let passing =
             Passing::of(parameter, &instance.concrete(&parameter.ty, &signature.generics)?);
         let read_from = sides::source_of(parameter, &kernel.parameters);
-        all.push(Taken { parameter, passing, read_from });
+        all.push(Taken { parameter, number, passing, read_from });
     }
     let declared =
         all.iter().filter(|it| it.passing.form != Form::Shared && it.read_from.is_none());
@@ -54,7 +55,8 @@ pub fn launcher(kernel: &Kernel, instance: &Instance) -> Result<TokenStream> {
     });
     let proofs = all.iter().map(|it| &it.passing.proofs);
     let (block, sizes) = (block(&all), all.iter().filter_map(read_size));
-    let checks = all.iter().map(|it| check_shape(it, &all));
+    let checks =
+        kernel.in_order_of_need()?.into_iter().map(|number| check_shape(&all[number], &all));
     let tiles = all.iter().filter_map(|it| cover(it, &all));
     let arguments = all.iter().map(pass);
     let buffers = all.iter().filter(|it| matches!(it.passing.form, Form::Buffer { .. }));
@@ -99,9 +101,12 @@ fn call() -> Ident {
 /// What to launch if neither the kernel nor the caller names a block.
 fn block(all: &[Taken]) -> TokenStream {
     let writes_matrix = |it: &Taken| {
-        matches!(it.passing.form, Form::Buffer { access: Access::Tiled, is_matrix: true, .. })
+        let Parameter { per_warp, .. } = it.parameter;
+        matches!(it.passing.form, Form::Buffer { access: Access::Tiled, .. })
+            && it.parameter.rank() > 1
+            && per_warp.is_none()
     };
-    let sides = all.iter().flat_map(|it| it.parameter.shape.iter().chain(&it.parameter.tile));
+    let sides = all.iter().map(|it| it.parameter.all_sides());
     let default = match block_dim_in(&quote!(#(#sides)*), all) {
         Some(_) => quote!(None),
         None if all.iter().any(writes_matrix) => quote!(Square),
@@ -124,10 +129,11 @@ fn shaped(Parameter { name, .. }: &Parameter) -> TokenStream {
 
 /// A vector's one side is its length, however many axes its buffer has.
 fn axis(buffer: &Parameter, position: usize) -> TokenStream {
-    let axis = match (buffer.shape.as_ref().map_or(1, |sides| sides.len()), position) {
+    let axis = match (buffer.rank(), position) {
         (1, _) => quote!(Length),
-        (_, 0) => quote!(Rows),
-        _ => quote!(Columns),
+        (2, 0) => quote!(Rows),
+        (2, _) => quote!(Columns),
+        _ => quote!(Nth(#position)),
     };
     let typed = typed();
     quote!(#typed::Axis::#axis)
@@ -142,34 +148,63 @@ fn read_size(
     Some(quote!(let #name: #ty = #call.size(#label, #shaped, #axis)?;))
 }
 
-fn check_shape(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> TokenStream {
-    let is_buffer = matches!(passing.form, Form::Buffer { .. });
-    let sides = parameter.shape.iter().filter(|_| is_buffer).flatten().enumerate();
-    let (call, shaped) = (call(), shaped(parameter));
-    sides
-        .map(|(position, side)| {
-            let (axis, side) = (axis(parameter, position), evaluate(side, all));
-            quote!(#call.require(#shaped, #axis, #side)?;)
-        })
-        .collect()
+/// Holds a buffer to its attributes, and keeps the shape that the kernel will see.
+fn check_shape(Taken { parameter, number, passing, .. }: &Taken, all: &[Taken]) -> TokenStream {
+    let access = match passing.form {
+        Form::Buffer { access, .. } => access,
+        _ => return quote!(),
+    };
+    let (call, shaped, shape) = (call(), shaped(parameter), local("shape", *number));
+    if let (Some(sides), Some(strides)) = (&parameter.shape, &parameter.strides) {
+        let (sides, strides) = (evaluate_all(sides, all), evaluate_all(strides, all));
+        let (layout, is_written) = (local("layout", *number), access != Access::Read);
+        return quote! {
+            let #shape = #call.values(#sides)?;
+            let #layout = ::kit::entry::Layout { shape: #shape, strides: #call.values(#strides)? };
+            #call.require_strides(#shaped, [#shape, #layout.strides], #layout.span(), || {
+                !#is_written || #layout.is_one_to_one()
+            })?;
+        };
+    }
+    let axes: Vec<_> = (0..parameter.rank()).map(|position| axis(parameter, position)).collect();
+    let sides = parameter.shape.iter().flatten().map(|side| evaluate(side, all));
+    let required =
+        sides.zip(&axes).map(|(side, axis)| quote!(#call.require(#shaped, #axis, #side)?;));
+    quote! {
+        #(#required)*
+        let #shape = [#(#shaped.along(#axes)),*];
+    }
 }
 
-/// Makes the grid large enough for an output.
-fn cover(Taken { parameter, passing, .. }: &Taken, all: &[Taken]) -> Option<TokenStream> {
-    let cover = match passing.form {
-        Form::Buffer { access: Access::Tiled, is_matrix: true, .. } => quote!(cover_matrix),
-        Form::Buffer { access: Access::Tiled, .. } => quote!(cover_vector),
-        _ => return None,
-    };
-    let tile = match &parameter.tile {
-        Some(sides) => {
-            let sides = sides.iter().map(|side| evaluate(side, all));
-            quote!(::core::option::Option::Some([#(#sides),*]))
+/// Makes the grid large enough for an output. An empty one has no tiles, whatever their sides.
+fn cover(Taken { parameter, number, passing, .. }: &Taken, all: &[Taken]) -> Option<TokenStream> {
+    if !matches!(passing.form, Form::Buffer { access: Access::Tiled, .. }) {
+        return None;
+    }
+    let (call, label) = (call(), parameter.name.unraw().to_string());
+    let (shape, cut) = (local("shape", *number), local("cut", *number));
+    let by = |method: TokenStream| {
+        let call = &call;
+        move |sides: &Sides| {
+            let sides = evaluate_all(sides, all);
+            quote!(#call.#method(#sides)?)
         }
-        None => quote!(::core::option::Option::None),
     };
-    let (call, shaped) = (call(), shaped(parameter));
-    Some(quote!(#call.#cover(#shaped, #tile)?;))
+    let made = parameter.cut(by(quote!(values)), by(quote!(tile_sides)));
+    Some(quote! {
+        if #shape.contains(&0) {
+            #call.cover([0; 3]);
+        } else {
+            let #cut = #made;
+            #call.require_window(#label, #shape, #cut.window)?;
+            #call.cover(#cut.grid(#shape, #call.block()));
+        }
+    })
+}
+
+fn evaluate_all(sides: &Sides, all: &[Taken]) -> TokenStream {
+    let sides = sides.iter().map(|side| evaluate(side, all));
+    quote!([#(#sides),*])
 }
 
 /// A `Side`: its value, and for an error, its text and the buffers that it follows from.
@@ -177,6 +212,10 @@ fn evaluate(side: &Expr, all: &[Taken]) -> TokenStream {
     let (code, call, typed) = (side.to_token_stream(), call(), typed());
     let used = all.iter().filter(|it| mention(&code, &it.parameter.name).is_some());
     let mut variables: Vec<Ident> = used.clone().map(|it| it.parameter.name.clone()).collect();
+    let stand_ins = used.clone().filter(|it| it.parameter.stands_for_its_shape()).map(|it| {
+        let (name, shape) = (&it.parameter.name, local("shape", it.number));
+        quote!(let #name = ::kit::entry::Shape(#shape);)
+    });
     let sources = used.filter_map(|it| match it.passing.form {
         Form::Buffer { .. } => Some(shaped(it.parameter)),
         _ => it.read_from.map(|(buffer, _)| shaped(buffer)),
@@ -190,7 +229,7 @@ fn evaluate(side: &Expr, all: &[Taken]) -> TokenStream {
     let (text, value) = (sides::text(side), sides::checked(side, &variables));
     quote!(#typed::Side {
         text: #text,
-        value: (|| { #block_dim ::core::option::Option::Some(#value) })(),
+        value: (|| { #(#stand_ins)* #block_dim ::core::option::Option::Some(#value) })(),
         sources: &[#(#sources),*],
     })
 }

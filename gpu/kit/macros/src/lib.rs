@@ -1,4 +1,5 @@
-//! The attributes of the kit. `signature` and `options` read a kernel. `entry` writes the function that
+//! The attributes of the kit. `signature` and `options` read a kernel, and `slips` refuses the usual
+//! mistakes. `entry` writes the function that
 //! a GPU starts in, and `launcher` the one that the host calls, with `passing` and `sides`.
 
 mod device_copy;
@@ -8,6 +9,7 @@ mod options;
 mod passing;
 mod sides;
 mod signature;
+mod slips;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -33,7 +35,7 @@ use signature::{Function, Kernel};
 /// kernel's name. The kit's front page says what that takes.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
-    let kernel = match syn::parse(function).and_then(Kernel::read) {
+    let kernel = match syn::parse(function).and_then(Kernel::read).and_then(slips::refuse_any) {
         Ok(kernel) => kernel,
         Err(mistake) => return mistake.into_compile_error().into(),
     };

@@ -4,11 +4,11 @@
 //! A type that only looks like one of the kit's fails the launcher's `proofs`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned, ToTokens};
+use quote::{format_ident, quote, quote_spanned, ToTokens};
 use syn::spanned::Spanned;
-use syn::{GenericArgument, PathArguments, PathSegment, Type};
+use syn::Type;
 
-use crate::signature::{bare, last_segment, Parameter};
+use crate::signature::{bare, generic, last_segment, Parameter};
 
 pub struct Passing {
     pub form: Form,
@@ -25,7 +25,8 @@ pub enum Form {
     Shared,
     Buffer {
         access: Access,
-        is_matrix: bool,
+        /// None if any number will do.
+        axes: Option<usize>,
         has_len: bool,
     },
 }
@@ -42,26 +43,34 @@ pub enum Access {
 impl Passing {
     /// `ty` is the parameter's type, with the values of an instance in place of generics.
     pub fn of(parameter: &Parameter, ty: &Type) -> Self {
-        let buffer = |access, is_matrix, has_len| Form::Buffer { access, is_matrix, has_len };
+        let buffer = |access, has_len| {
+            let axes =
+                Some(parameter.rank()).filter(|&rank| rank > 1 && parameter.strides.is_none());
+            Form::Buffer { access, axes, has_len }
+        };
         let is_unshaped = parameter.shape.is_none();
         let mut proofs = TokenStream::new();
         let mut kits = |name| element_of(name, ty, &mut proofs);
-        let (form, element) = if parameter.is_shared || is_shared_memory(ty) {
+        let (form, element) = if parameter.is_shared_memory() {
             proofs.extend(quote_spanned! {ty.span()=>
                 let _: <#ty as ::kit::entry::Parameter<()>>::First = ();
             });
             (Form::Shared, ty)
-        } else if let Some(element) = kits("Matrix") {
-            (buffer(Access::Read, true, true), element)
+        } else if let Some(element) = kits("Matrix").or_else(|| kits("Tensor")) {
+            (buffer(Access::Read, true), element)
         } else if let Some(element) = kits("MatrixOutput") {
-            (buffer(Access::Tiled, true, false), element)
+            (buffer(Access::Tiled, false), element)
+        } else if let Some(element) = kits("TensorOutput") {
+            (buffer(Access::Tiled, true), element)
+        } else if let Some(element) = kits("Scatter") {
+            (buffer(Access::Update, is_unshaped), element)
         } else if let Some(element) = kits("Output") {
-            (buffer(Access::Tiled, false, is_unshaped), element)
+            (buffer(Access::Tiled, is_unshaped), element)
         } else if let Some((element, access)) = pointee(ty) {
             let has_len = is_unshaped && matches!(bare(ty), Type::Reference(_));
             match element_of("Atomic", element, &mut proofs) {
-                Some(number) => (buffer(Access::Update, false, has_len), number),
-                None => (buffer(access, false, has_len), element),
+                Some(number) => (buffer(Access::Update, has_len), number),
+                None => (buffer(access, has_len), element),
             }
         } else {
             (Form::Value, ty)
@@ -72,18 +81,17 @@ impl Passing {
     /// The type of the launcher's parameter.
     pub fn host_type(&self) -> TokenStream {
         let (element, ndarray) = (&self.element, quote!(::warplab_runtime::ndarray));
-        let (access, is_matrix) = match self.form {
-            Form::Buffer { access, is_matrix, .. } => (access, is_matrix),
+        let (access, axes) = match self.form {
+            Form::Buffer { access, axes, .. } => (access, axes),
             _ => return element.clone(),
         };
         let mutability = (access != Access::Read).then(|| quote!(mut));
-        let axes = if is_matrix { quote!(#ndarray::Ix2) } else { quote!(impl #ndarray::Dimension) };
+        let axes = match axes.map(|count| format_ident!("Ix{}", count)) {
+            Some(fixed) => quote!(#ndarray::#fixed),
+            None => quote!(impl #ndarray::Dimension),
+        };
         quote!(&#mutability ::warplab_runtime::BufferRef<#element, #axes>)
     }
-}
-
-fn is_shared_memory(ty: &Type) -> bool {
-    ["Shared", "Tile", "Reducer"].iter().any(|name| generic(name, ty).is_some())
 }
 
 /// The `T` of `name<T, ...>`, which has to be the kit's.
@@ -91,19 +99,6 @@ fn element_of<'a>(name: &str, ty: &'a Type, proofs: &mut TokenStream) -> Option<
     let (segment, element) = generic(name, ty)?;
     proofs.extend(same_type(ty, quote!(::kit::#segment)));
     Some(element)
-}
-
-/// A type that is written `name<T, ...>`, and its `T`.
-fn generic<'a>(name: &str, ty: &'a Type) -> Option<(&'a PathSegment, &'a Type)> {
-    let segment = last_segment(ty).filter(|segment| segment.ident == name)?;
-    let generics = match &segment.arguments {
-        PathArguments::AngleBracketed(generics) => generics,
-        _ => return None,
-    };
-    generics.args.iter().find_map(|argument| match argument {
-        GenericArgument::Type(element) => Some((segment, element)),
-        _ => None,
-    })
 }
 
 /// The `T` of `&[T]`, `*const T` or `*mut T`.
@@ -125,9 +120,11 @@ fn on_the_host(ty: &Type, proofs: &mut TokenStream) -> TokenStream {
     let half = match name {
         Some(name) if name == "Bf16" => quote!(::warplab_runtime::bf16),
         Some(name) if name == "F16" => quote!(::warplab_runtime::f16),
+        Some(name) if name == "Bf16x2" => quote!([::warplab_runtime::bf16; 2]),
+        Some(name) if name == "F16x2" => quote!([::warplab_runtime::f16; 2]),
         _ => return ty.to_token_stream(),
     };
-    proofs.extend(same_type(ty, quote!(::kit::raw::#name)));
+    proofs.extend(same_type(ty, quote!(::kit::#name)));
     half
 }
 

@@ -1,4 +1,4 @@
-//! The sides in `#[shape]` and `#[tile]`, as a launcher works them out.
+//! The sides in `#[shape]` and its like, as a launcher works them out.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, ToTokens};
@@ -21,7 +21,10 @@ pub fn source_of<'a>(size: &Parameter, all: &'a [Parameter]) -> Option<(&'a Para
         Expr::Cast(cast) => is_integer && is_named(&cast.expr),
         side => is_named(side),
     };
-    all.iter().find_map(|buffer| Some((buffer, buffer.shape.as_ref()?.iter().position(is_it)?)))
+    // A buffer with strides may be any that is long enough, so it says nothing of a side.
+    all.iter()
+        .filter(|buffer| buffer.strides.is_none())
+        .find_map(|buffer| Some((buffer, buffer.shape.as_ref()?.iter().position(is_it)?)))
 }
 
 fn bare(side: &Expr) -> &Expr {

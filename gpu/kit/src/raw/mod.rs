@@ -134,6 +134,8 @@ pub unsafe fn ballot(mask: u32, answer: bool) -> u32 {
 core::arch::global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
 
 /// The start of the shared memory whose size the launch gives. It lies on 16 bytes.
+///
+/// If a kernel's safe arrays take over 48 KiB in all, they lie here too, from the start.
 #[gpu_only]
 #[inline(always)]
 pub fn dynamic_shared<T>() -> *mut T {
@@ -155,6 +157,61 @@ pub fn dynamic_shared<T>() -> *mut T {
         }
         core::ptr::addr_of_mut!(MEMORY).cast()
     }
+}
+
+/// `%dynamic_smem_size`. Also leaves a comment by which warplab launches the kernel with `NEEDED` bytes.
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn dynamic_shared_bytes<const NEEDED: usize>() -> usize {
+    let bytes: u32;
+    // SAFETY: only reads a register.
+    unsafe {
+        core::arch::asm!(
+            "// simulator: .pragma \"needs dynamic shared bytes\", {};",
+            "mov.u32 {}, %dynamic_smem_size;",
+            const NEEDED, out(reg32) bytes, options(nomem),
+        );
+    }
+    bytes as usize
+}
+
+/// Stores to global memory in words as wide as `T`'s alignment. The simulator holds each to being
+/// the launch's only store to its place.
+///
+/// # Safety
+/// There is room for a `T`, and no reference to it. The compiler does not see the store, so it
+/// assumes nothing of other threads' stores there.
+#[gpu_only]
+#[inline(always)]
+pub(crate) unsafe fn scatter<T: bytemuck::Pod>(place: *mut T, value: T) {
+    macro_rules! store {
+        ($type:literal, $operands:literal, $word:ty, |$bits:ident| $($class:ident $value:expr),*) => {
+            for n in 0..core::mem::size_of::<T>() / core::mem::size_of::<$word>() {
+                let $bits = (&value as *const T).cast::<$word>().add(n).read();
+                core::arch::asm!(
+                    "{{ .reg .b64 at; cvta.to.global.u64 at, {};",
+                    "// simulator: .pragma \"stored once\";",
+                    concat!("st.global.", $type, " [at], ", $operands, "; }}"),
+                    in(reg64) place.cast::<$word>().add(n), $(in($class) $value),*
+                );
+            }
+        };
+    }
+    match core::mem::align_of::<T>() {
+        1 => store!("b8", "{}", u8, |bits| reg16 u16::from(bits)),
+        2 => store!("b16", "{}", u16, |bits| reg16 bits),
+        4 => store!("b32", "{}", u32, |bits| reg32 bits),
+        8 => store!("b64", "{}", u64, |bits| reg64 bits),
+        _ => store!("v2.b64", "{{{}, {}}}", [u64; 2], |bits| reg64 bits[0], reg64 bits[1]),
+    }
+}
+
+/// No instruction, but the compiler moves no access to memory across it.
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn compiler_fence() {
+    // SAFETY: it is only a comment.
+    unsafe { core::arch::asm!("// fence for the compiler") }
 }
 
 /// Tells the compiler that something is so.

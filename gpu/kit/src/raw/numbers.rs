@@ -3,7 +3,8 @@
 use crate::gpu_only;
 
 /// Four values that are loaded and stored by one 16-byte instruction, like CUDA C's `float4`.
-#[derive(Clone, Copy)]
+/// Of a type of 4 bytes it is `Pod`, and so can be the element of any buffer or shared array.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Vec4<T>(pub [T; 4]);
 

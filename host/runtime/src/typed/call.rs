@@ -57,8 +57,8 @@ pub struct Call<'a> {
     entry: &'static Entry,
     on: Launching<'a>,
     block: [usize; 3],
-    /// How many blocks the outputs so far need along x and y. None until there is one.
-    tiles: Option<[usize; 2]>,
+    /// How many blocks the outputs so far need. None until there is one.
+    tiles: Option<[usize; 3]>,
     args: Vec<Arg>,
 }
 
@@ -113,17 +113,81 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Makes the grid large enough for an `Output` with this `#[tile]`.
+    /// Those of an attribute.
     #[inline]
-    pub fn cover_vector(&mut self, output: Shaped, tile: Option<[Side; 1]>) -> Result<()> {
-        self.cover([1, output.along(Axis::Length)], [None, tile.map(|[length]| length)])
+    pub fn values<const R: usize>(&self, sides: [Side; R]) -> Result<[usize; R]> {
+        let mut values = [0; R];
+        for (value, side) in values.iter_mut().zip(sides) {
+            *value = side.value(self.kernel.name)?;
+        }
+        Ok(values)
     }
 
-    /// The same for a `MatrixOutput`, whose columns lie along x.
+    /// The same for a `#[tile]`, or a part of one.
     #[inline]
-    pub fn cover_matrix(&mut self, output: Shaped, tile: Option<[Side; 2]>) -> Result<()> {
-        let shape = [Axis::Rows, Axis::Columns].map(|axis| output.along(axis));
-        self.cover(shape, tile.map_or([None; 2], |sides| sides.map(Some)))
+    pub fn tile_sides<const R: usize>(&self, sides: [Side; R]) -> Result<[usize; R]> {
+        let values = self.values(sides)?;
+        match sides.iter().zip(values).find(|&(_, it)| it == 0 || u32::try_from(it).is_err()) {
+            None => Ok(values),
+            Some((side, value)) => Err(Error::Invalid(format!(
+                "a tile of `{}` cannot have a side of `{}` = {value}{}",
+                self.kernel.name,
+                side.text,
+                side.reason()
+            ))),
+        }
+    }
+
+    /// Holds a buffer to a shape with `#[strides]`, which reaches over `span` elements. An input's
+    /// elements may overlap, so `may_be_used` tells whether it is one, or else whether they do not.
+    #[inline]
+    pub fn require_strides<const R: usize>(
+        &self,
+        buffer: Shaped,
+        [shape, strides]: [[usize; R]; 2],
+        span: Option<usize>,
+        may_be_used: impl FnOnce() -> bool,
+    ) -> Result<()> {
+        let cause = match span {
+            None => "which overflows".into(),
+            Some(span) if span > buffer.along(Axis::Length) => {
+                format!("which takes {span} elements")
+            }
+            Some(_) if may_be_used() => return Ok(()),
+            Some(_) => {
+                "and in an output each stride has to step over all that the smaller ones reach"
+                    .into()
+            }
+        };
+        let kernel = self.kernel.name;
+        Err(Error::Invalid(format!(
+            "{buffer}, but `{kernel}` gives it the shape {shape:?} and the strides {strides:?}, {cause}"
+        )))
+    }
+
+    /// Holds the corners of an output's `#[window]` to its shape.
+    #[inline]
+    pub fn require_window<const R: usize>(
+        &self,
+        name: &str,
+        shape: [usize; R],
+        window: Option<[[usize; R]; 2]>,
+    ) -> Result<()> {
+        let Some([start, end]) = window else { return Ok(()) };
+        match (0..R).find(|&axis| start[axis] > end[axis] || end[axis] > shape[axis]) {
+            None => Ok(()),
+            Some(axis) => Err(Error::Invalid(format!(
+                "`{}` writes the window {}..{} along axis {axis} of `{name}`, whose shape is {shape:?}",
+                self.kernel.name, start[axis], end[axis]
+            ))),
+        }
+    }
+
+    /// Makes the grid large enough for an output that has this many tiles.
+    #[inline]
+    pub fn cover(&mut self, tiles: [usize; 3]) {
+        let so_far = self.tiles.unwrap_or_default();
+        self.tiles = Some(array::from_fn(|axis| so_far[axis].max(tiles[axis])));
     }
 
     /// Adds the address of a buffer that is only read.
@@ -163,36 +227,13 @@ impl<'a> Call<'a> {
         unsafe { self.on.stream.launch(launch) }
     }
 
-    fn tile_side(&self, side: Side) -> Result<usize> {
-        let (kernel, text) = (self.kernel.name, side.text);
-        match side.value(kernel)? {
-            value if value > 0 && u32::try_from(value).is_ok() => Ok(value),
-            value => Err(Error::Invalid(format!(
-                "a tile of `{kernel}` cannot have a side of `{text}` = {value}{}",
-                side.reason()
-            ))),
-        }
-    }
-
-    /// Both are rows, then columns. A side that the tile leaves out is the block's.
-    fn cover(&mut self, shape: [usize; 2], tile: [Option<Side>; 2]) -> Result<()> {
-        let [mut x, mut y] = self.tiles.unwrap_or_default();
-        if !shape.contains(&0) {
-            let height = tile[0].map_or(Ok(self.block[1]), |side| self.tile_side(side))?;
-            let width = tile[1].map_or(Ok(self.block[0]), |side| self.tile_side(side))?;
-            (x, y) = (x.max(shape[1].div_ceil(width)), y.max(shape[0].div_ceil(height)));
-        }
-        self.tiles = Some([x, y]);
-        Ok(())
-    }
-
     fn grid(&self) -> Result<[usize; 3]> {
         let needed = match (self.on.grid, self.tiles) {
             (Some(Grid::Blocks(blocks)), _) => return Ok(blocks),
             (Some(Grid::Threads(threads)), _) => {
                 array::from_fn(|axis| threads[axis].div_ceil(self.block[axis]))
             }
-            (None, Some([x, y])) => [x, y, 1],
+            (None, Some(tiles)) => tiles,
             (None, None) => {
                 return Err(Error::Invalid(format!(
                     "`{0}` has no `Output` for its grid to follow from, so it needs one: \

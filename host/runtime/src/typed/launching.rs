@@ -74,7 +74,8 @@ impl Launching<'_> {
         Self { grid: Some(Grid::Threads(threads.xyz())), ..self }
     }
 
-    /// This much dynamic shared memory for each block, which only `unsafe` code can reach.
+    /// This much dynamic shared memory for each block, for `unsafe` code. What a kernel's safe arrays
+    /// need is passed anyway.
     pub fn dynamic_shared_bytes(self, bytes: u32) -> Self {
         Self { dynamic_shared_bytes: bytes, ..self }
     }

@@ -6,7 +6,7 @@
 //! let mut call = Call::new(&KERNEL, on, DefaultBlock::Row)?;    settles the block
 //! let n = call.size("n", x, Length)?;                           reads a size off a buffer
 //! call.require(y, Length, n)?;                                  holds every side to its value
-//! call.cover_vector(y, None)?;                                  makes the grid large enough
+//! call.cover(cut.grid([n], call.block()));                      makes the grid large enough
 //! call.input(x); call.output(y); call.value(n);
 //! unsafe { call.launch() }
 //! ```

@@ -25,9 +25,11 @@ pub enum Axis {
     Rows,
     /// Of a matrix.
     Columns,
+    /// Of a tensor, from 0.
+    Nth(usize),
 }
 
-/// A side in a `#[shape]` or a `#[tile]`.
+/// A side in a `#[shape]` or another attribute.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
     /// As the kernel has it.
@@ -45,12 +47,14 @@ impl<'a> Shaped<'a> {
         Self { name, shape: buffer.shape() }
     }
 
+    /// Its side.
     #[inline]
-    pub(super) fn along(self, axis: Axis) -> usize {
+    pub fn along(self, axis: Axis) -> usize {
         match axis {
             Axis::Length => self.shape.iter().product(),
             Axis::Rows => self.shape[0],
             Axis::Columns => self.shape[1],
+            Axis::Nth(axis) => self.shape[axis],
         }
     }
 
@@ -59,7 +63,7 @@ impl<'a> Shaped<'a> {
         let Side { text, .. } = side;
         let named = if *text == value.to_string() { String::new() } else { format!("`{text}` = ") };
         let units = axis.to_string();
-        let units = if value == 1 { units.trim_end_matches('s') } else { &units };
+        let units = if value == 1 { units.replacen('s', "", 1) } else { units };
         let (name, reason) = (self.name, side.reason());
         Error::Invalid(format!(
             "{self}, but `{kernel}` needs `{name}` to have {named}{value} {units}{reason}"
@@ -101,6 +105,7 @@ impl fmt::Display for Axis {
             Self::Length => "elements",
             Self::Rows => "rows",
             Self::Columns => "columns",
+            Self::Nth(axis) => return write!(f, "elements along axis {axis}"),
         })
     }
 }

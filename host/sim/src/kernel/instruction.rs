@@ -193,6 +193,8 @@ pub struct MemoryOp {
     /// What an atomic does to the value in memory.
     pub update: Option<Operation>,
     pub strength: Strength,
+    /// Whether it is a store of the kit's `Scatter`, which no order excuses for coming second.
+    pub is_stored_once: bool,
     pub ordering: Ordering,
     pub usage: Usage,
 }
@@ -260,6 +262,7 @@ impl MemoryOp {
             count: 1,
             update: None,
             strength: Strength::Plain,
+            is_stored_once: false,
             ordering: Ordering::default(),
             usage: Usage::default(),
         }

@@ -23,6 +23,7 @@ pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &M
     let (first, count, is_read) = (lanes.first(), lanes.len(), op.action == Action::Read);
     let are_neighbours = (lanes.0 >> first).trailing_ones() as usize == count;
     if !(are_neighbours && op.ty.bytes() == WORD && op.count == 1 && op.usage.takes_all())
+        || op.is_stored_once
         || port.order.at.grid.kernel.fine_ordering
         || port.viewers.any()
         || port.taint.of_input(operands, 1).lanes().any()

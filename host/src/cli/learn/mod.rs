@@ -115,7 +115,7 @@ fn new(folder: &Path, reply: &mut Reply) -> Result<()> {
 /// Of each exercise, in order.
 fn standings(course: &Course, reply: &mut Reply) -> Vec<Standing> {
     let progress = Progress::read(course).map_err(|error| reply.note(error)).unwrap_or_default();
-    EXERCISES.iter().map(|exercise| progress.standing(course, exercise)).collect()
+    course.exercises().iter().map(|exercise| progress.standing(course, exercise)).collect()
 }
 
 fn first_not_passed(standings: &[Standing]) -> Option<&'static Exercise> {
@@ -126,7 +126,8 @@ fn list(course: Option<&Course>, reply: &mut Reply) {
     let standings = course.map(|course| standings(course, reply));
     let (mut cells, mut json) = (Vec::new(), Vec::new());
     for (index, it) in EXERCISES.iter().enumerate() {
-        let standing = standings.as_ref().map(|standings| standings[index]);
+        let standing =
+            standings.as_ref().map(|all| all.get(index).copied().unwrap_or(Standing::New));
         let word = match standing {
             None | Some(Standing::New) => "",
             Some(Standing::Started) => "started",
@@ -147,7 +148,11 @@ fn list(course: Option<&Course>, reply: &mut Reply) {
 fn point_onward(course: &Course, reply: &mut Reply) {
     let standings = standings(course, reply);
     let passed = standings.iter().filter(|&&it| it == Standing::Passed).count();
-    reply.fact("passed", format!("{passed} of {}", EXERCISES.len()));
+    reply.fact("passed", format!("{passed} of {}", standings.len()));
+    if standings.len() < EXERCISES.len() {
+        let newer = count(EXERCISES.len() - standings.len(), "exercise");
+        reply.fact("newer", format!("{newer}, which `warplab learn new .` in the course adds"));
+    }
     let next = first_not_passed(&standings);
     reply.set("next", next.map(Exercise::name));
     match next {
@@ -195,9 +200,10 @@ impl Grader {
 
     fn check_all(&self, reply: &mut Reply) -> Result<()> {
         let (bar, mut verdicts) = (progress::Progress::new("exercises"), Vec::new());
-        for exercise in EXERCISES {
+        let exercises = self.course.exercises();
+        for exercise in exercises {
             verdicts.push((exercise, self.grade(exercise, reply)?.1));
-            bar.update(verdicts.len() as u64, EXERCISES.len() as u64);
+            bar.update(verdicts.len() as u64, exercises.len() as u64);
         }
         bar.clear();
         let json: Vec<Value> =
@@ -211,7 +217,7 @@ impl Grader {
         match verdicts.into_iter().find(|(_, verdict)| !matches!(verdict, Verdict::Pass { .. })) {
             Some((exercise, verdict)) => verdict::explain(&self.course, exercise, verdict, reply)?,
             None => {
-                reply.verdict(true, count(EXERCISES.len(), "exercise"));
+                reply.verdict(true, count(exercises.len(), "exercise"));
                 point_onward(&self.course, reply);
             }
         }
@@ -222,8 +228,9 @@ impl Grader {
     fn watch(&self, first: Option<&'static Exercise>, reply: &mut Reply) -> ! {
         let look = || EXERCISES.iter().map(|it| self.course.source(it).ok()).collect::<Vec<_>>();
         let mut seen = look();
-        let mut due =
-            first.or(first_not_passed(&standings(&self.course, reply))).or(EXERCISES.last());
+        let mut due = first
+            .or(first_not_passed(&standings(&self.course, reply)))
+            .or(self.course.exercises().last());
         loop {
             if let Some(exercise) = due {
                 say_now(format_args!("\n{DIM}{:─<80}{DIM:#}", format!("── {} ", exercise.name())));

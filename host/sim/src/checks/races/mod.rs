@@ -77,6 +77,10 @@ impl Access<'_> {
                 _ => (1 << 16) + region.bytes.len() / 16,
             },
         };
+        if self.op().is_some_and(|op| op.is_stored_once) {
+            let any_earlier = history.visit(&Visit { by_threads: false, ..visit }, |_, _| false);
+            return any_earlier.iter().for_each(|it| report(reporter, self, it, Gap::Scatter));
+        }
         let conflicts = if kernel.fine_ordering {
             history.visit(&visit, |lane, word| self.knows(lane, format.unpack(word)))
         } else {

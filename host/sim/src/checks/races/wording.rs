@@ -23,6 +23,8 @@ pub enum Gap {
     LostUpdate,
     /// A flag hands atomic data over, and a fence beside it does not reach the other thread.
     FenceScope,
+    /// Nothing would do: an element of a `Scatter` is stored only once.
+    Scatter,
 }
 
 pub fn report(Reporter { at, log }: &mut Reporter, access: Access, conflict: &Conflict, gap: Gap) {
@@ -82,6 +84,10 @@ pub fn report(Reporter { at, log }: &mut Reporter, access: Access, conflict: &Co
     };
     let (how, cure) = match gap {
         Gap::Ordering | Gap::Volatile => ("with nothing to order them", how_to_order),
+        Gap::Scatter => (
+            "though a scatter stores each element once",
+            "give each value a place of its own, as a scan of the counts or a fetch_add does",
+        ),
         Gap::ReadersFence => (
             "with no fence after reading the flag that orders them",
             "fence after reading the flag, or read it with acquire; else a stale value may come from the cache",

@@ -13,7 +13,8 @@ use warplab_ptx::syntax::{Operand, Space};
 
 impl Decoder<'_> {
     pub(super) fn memory(&mut self, m: &mut Modifiers, operands: &[Operand]) -> Result<()> {
-        let mut op = memory_op(m)?;
+        let is_stored_once = std::mem::take(&mut self.is_stored_once) && m.name == "st";
+        let mut op = MemoryOp { is_stored_once, ..memory_op(m)? };
         // A cache policy may follow the operands that matter.
         let (to, place, values) = match (m.name, op.update) {
             ("st" | "red", _) => m.operands(operands, 1).map(|[place, _]| (None, place, 1..2))?,

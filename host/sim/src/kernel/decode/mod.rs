@@ -69,6 +69,7 @@ pub fn decode(module: &Module, entry: &str, placement: &Placement) -> Result<Pro
             guard: None,
             temporaries: 0,
             stays_rolled: false,
+            is_stored_once: false,
         };
         program.routines[index] = decoder.function(function, is_entry)?;
     }
@@ -85,11 +86,12 @@ struct Decoder<'a> {
     routine: Routine,
     /// How much of each area of local memory the open scopes take.
     used: [usize; 2],
-    // These four belong to the instruction in hand.
+    // These five belong to the instruction in hand.
     line: u32,
     guard: Option<(Slot, bool)>,
     temporaries: u32,
     stays_rolled: bool,
+    is_stored_once: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -127,6 +129,7 @@ impl<'a> Decoder<'a> {
                     self.scopes.bind(name, Binding::Symbol(Symbol::Variable(*index)));
                 }
                 Statement::Pragma => self.stays_rolled = true,
+                Statement::StoredOnce => self.is_stored_once = true,
                 Statement::Label(_) => labels.push(self.program.code.len() as Pc),
                 Statement::Targets(name, targets) => {
                     self.scopes.bind(name, Binding::Targets(targets))
