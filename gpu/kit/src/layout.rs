@@ -2,6 +2,15 @@
 
 use crate::panic::fail;
 
+/// `for axis in 0..rank`, written out. rust-cuda leaves a loop rolled if it has a second way out, and
+/// the sides would then lie on the stack.
+macro_rules! for_axes {
+    ($axis:ident in $rank:expr => $body:block) => {
+        $crate::unrolled!(@each $axis, $rank, $body, 0 1 2 3);
+    };
+}
+pub(crate) use for_axes;
+
 /// The element at an index lies each coordinate times its stride from the first.
 #[derive(Clone, Copy)]
 pub struct Layout<const R: usize> {
@@ -19,9 +28,13 @@ impl<const R: usize> Layout<R> {
     #[track_caller]
     pub(crate) fn filling(shape: [usize; R], len: usize) -> Self {
         let mut strides = [1_usize; R];
-        for axis in (1..R).rev() {
-            strides[axis - 1] = strides[axis].wrapping_mul(shape[axis]);
-        }
+        for_axes!(axis in R => {
+            for_axes!(later in R => {
+                if later > axis {
+                    strides[axis] = strides[axis].wrapping_mul(shape[later]);
+                }
+            });
+        });
         let layout = Self { shape, strides }.within(len);
         if Shape(shape).len() != len {
             fail("a tensor of # elements was given #", [Shape(shape).len(), len, 0, 0]);
@@ -47,9 +60,9 @@ impl<const R: usize> Layout<R> {
             return Some(0);
         }
         let mut span = 1_usize;
-        for axis in 0..R {
+        for_axes!(axis in R => {
             span = span.checked_add((self.shape[axis] - 1).checked_mul(self.strides[axis])?)?;
-        }
+        });
         Some(span)
     }
 
@@ -62,15 +75,15 @@ impl<const R: usize> Layout<R> {
             return true;
         }
         let mut is_apart = true;
-        for axis in 0..R {
+        for_axes!(axis in R => {
             let mut reach = 0;
-            for other in 0..R {
+            for_axes!(other in R => {
                 if other != axis && strides[other] <= strides[axis] {
                     reach += (shape[other] - 1) * strides[other];
                 }
-            }
+            });
             is_apart &= shape[axis] == 1 || strides[axis] > reach;
-        }
+        });
         is_apart
     }
 
@@ -83,12 +96,12 @@ impl<const R: usize> Layout<R> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn require(self, index: [usize; R]) {
-        for (axis, &side) in self.shape.iter().enumerate() {
-            if index[axis] >= side {
-                let numbers = [axis, side, index[axis], 0];
+        for_axes!(axis in R => {
+            if index[axis] >= self.shape[axis] {
+                let numbers = [axis, self.shape[axis], index[axis], 0];
                 fail("index out of bounds: axis # has a side of # but the index is #", numbers);
             }
-        }
+        });
     }
 
     /// How many elements its row has from this one on, which is none past any edge.

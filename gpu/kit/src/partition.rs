@@ -3,6 +3,7 @@
 //! A window is cut into tiles for blocks, a tile into pieces for warps, and a piece into runs for
 //! threads. Each level is a division of the index, so an element has one owner whatever the sides.
 
+use crate::layout::for_axes;
 use crate::panic::{blame, fail, Owner};
 use crate::thread::{
     block_dim, block_idx, block_warps, grid_dim, lane_id, lanes_of, position_of, thread_idx,
@@ -38,12 +39,12 @@ impl<const R: usize> Cut<R> {
     #[track_caller]
     pub(crate) fn of(self, shape: [usize; R], block: Dim3) -> Partition {
         let [start, end] = self.window.unwrap_or([[0; R], shape]);
-        for axis in 0..R {
+        for_axes!(axis in R => {
             if start[axis] > end[axis] || end[axis] > shape[axis] {
                 let numbers = [start[axis], end[axis], axis, shape[axis]];
                 fail("the window #..# is not within axis #, which has a side of #", numbers);
             }
-        }
+        });
         let run = checked(self.per_thread.unwrap_or([1; R]));
         let (piece, owners) = match self.per_warp {
             Some(piece) => {
@@ -260,7 +261,7 @@ fn padded<const R: usize>(values: [usize; R], padding: usize) -> Axes {
 #[inline(always)]
 fn last<const R: usize>(values: Axes) -> [usize; R] {
     let mut last = [0; R];
-    last.copy_from_slice(&values[4 - R..]);
+    for_axes!(axis in R => { last[axis] = values[axis + 4 - R] });
     last
 }
 
@@ -282,13 +283,15 @@ fn ravel(cell: Axes, counts: Axes) -> usize {
 
 /// The cell of a number. An axis of one cell costs no division.
 #[inline(always)]
+#[allow(unused_assignments)]
 fn unravel(mut number: usize, counts: Axes) -> Axes {
     let mut cell = [0; 4];
-    for a in (0..4).rev() {
+    for_axes!(step in 4 => {
+        let a = 3 - step;
         let is_outermost = all(|outer| outer >= a || counts[outer] == 1);
         (cell[a], number) =
             if is_outermost { (number, 0) } else { (number % counts[a], number / counts[a]) };
-    }
+    });
     cell
 }
 

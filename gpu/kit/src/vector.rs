@@ -1,6 +1,7 @@
 //! Vectorised loads and stores: neighbouring elements, moved up to 16 bytes at a time.
 
 use core::mem::{align_of, size_of};
+use core::ptr::{read_unaligned, write_unaligned};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -104,22 +105,39 @@ enum Aligned {
 #[inline(always)]
 unsafe fn by_words<Vector>(source: *const Vector, target: *mut Vector, aligned: Aligned) {
     macro_rules! copy {
-        ($word:ty) => {
+        ($word:ty, $read:expr, $write:expr) => {
             for n in 0..size_of::<Vector>() / size_of::<$word>() {
                 let (from, to) = (source.cast::<$word>().add(n), target.cast::<$word>().add(n));
                 match aligned {
-                    Aligned::Source => to.write_unaligned(from.read()),
-                    Aligned::Target => to.write(from.read_unaligned()),
+                    Aligned::Source => $write(to, from.read()),
+                    Aligned::Target => to.write($read(from)),
                 }
             }
         };
     }
     match word_bytes::<Vector>() {
-        16 if cfg!(stock_rustc) => copy!(u128),
-        // In Rust 1.63, `u128` is aligned to only 8.
-        16 => copy!(Vec4<u32>),
-        8 => copy!(u64),
-        _ => copy!(u32),
+        // Each compiler splits the other's spelling in two.
+        16 if cfg!(stock_rustc) => copy!(u128, read_unaligned, write_unaligned),
+        16 => copy!(Vec4<u32>, read_quarters, write_quarters),
+        8 => copy!(u64, read_unaligned, write_unaligned),
+        _ => copy!(u32, read_unaligned, write_unaligned),
+    }
+}
+
+/// # Safety
+/// As for [`read_unaligned`].
+#[inline(always)]
+unsafe fn read_quarters(from: *const Vec4<u32>) -> Vec4<u32> {
+    let quarter = |n| from.cast::<u32>().add(n).read_unaligned();
+    Vec4([quarter(0), quarter(1), quarter(2), quarter(3)])
+}
+
+/// # Safety
+/// As for [`write_unaligned`].
+#[inline(always)]
+unsafe fn write_quarters(to: *mut Vec4<u32>, Vec4(quarters): Vec4<u32>) {
+    for (n, quarter) in quarters.iter().enumerate() {
+        to.cast::<u32>().add(n).write_unaligned(*quarter);
     }
 }
 
