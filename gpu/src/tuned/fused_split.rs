@@ -18,8 +18,8 @@ use super::parts::float_parts::{self, power_of_two, Parts, ThreeBf16, LIFT};
 use super::parts::split_k::GemmShape;
 use super::parts::splitting::OutOfRange;
 use crate::course::common::rasterisation::{self, ceil_div};
-use crate::sizes::Tiling;
-use crate::tilings::fused::PADDING;
+use crate::sizes::{Tiling, RASTER_HEIGHT};
+use crate::tilings::fused::{FALLBACK, PADDING};
 use cuda_std::thread;
 use kit::raw::ampere::{async_copy, warp_max, Padded, SharedAddress, Swizzled};
 use kit::raw::hopper::wgmma::{self, Accumulator, Descriptor, Multiply};
@@ -35,24 +35,20 @@ type PartOfA<const BM: usize> = Swizzled<BM, { 2 * BK }>;
 /// A thread's share of one step of B: for each instruction's part of K, a fragment of each part.
 type PartsOfB = [[[u32; 4]; PARTS]; BK / wgmma::K];
 
-/// Does nothing if it stands behind `split`, and that has found the input in `range`. `PENDING` is two
-/// fewer than the stages.
+/// Makes the tile of C whose corner is at `[top, left]`. `PENDING` is two fewer than the stages.
 ///
 /// # Safety
-/// `a` and `b` hold matrices of these sizes, and `c` holds one for each slice of K. The grid is as
-/// [`rasterisation::tile_origin`] says, and blocks have the threads and the shared memory that
-/// the variant states. `range` is null, or as `choose_scales` leaves it.
+/// `a` and `b` hold matrices of these sizes, and `c` holds one for each slice of K. No other block has
+/// this tile, and blocks have the threads and the shared memory that the variant states.
 #[inline(always)]
 unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PENDING: usize>(
     (a, b, c): (*const f32, *const f32, *mut f32),
-    range: *const OutOfRange,
     shape: GemmShape,
+    [top, left]: [usize; 2],
 ) where
     Accumulator<BM>: Multiply,
 {
     let stages = PENDING + 2;
-    let tiling = Tiling { m: BM, n: BN, k: BK, threads: THREADS, stages };
-    let [top, left] = rasterisation::tile_origin(tiling, shape.m, shape.n);
     let inputs = (shape.of_a(a, shape.k, top), shape.of_b(b, shape.n, left));
     let (mut a, mut b) = inputs;
     let shared = SharedAddress::first_tile();
@@ -65,9 +61,6 @@ unsafe fn gemm<const BM: usize, const BN: usize, const THREADS: usize, const PEN
         (Padded::<BM, BK, PADDING>(start), Padded::<BK, BN, PADDING>(start.plus(a_bytes)))
     };
     dependent_launch::wait_for_prior_grid();
-    if !range.is_null() && warp_max((*range).fits_nothing().into()) == 0 {
-        return;
-    }
 
     // A step is fetched, `lead` rounds later it is split, and in the round after that it is multiplied.
     let (steps, lead) = (ceil_div(shape.length(), BK), stages as u32 - 1);
@@ -243,13 +236,47 @@ macro_rules! entries {
         $blocks_per_sm:tt per SM, aligned false;)*) => {$(
         const _: () = assert!($bk == BK && $threads / WARPGROUP_THREADS == $bn / WARPGROUP_N);
         entry_named!(["fused_split_", $name], [$threads, $blocks_per_sm],
-            (a: *const f32, b: *const f32, range: *const OutOfRange, c: *mut f32,
-                m: u32, k: u32, n: u32, slice_k: u32) {
-                let shape = GemmShape { m, k, n, slice_k };
-                gemm::<$bm, $bn, $threads, { $stages - 2 }>((a, b, c), range, shape);
+            (a: *const f32, b: *const f32, c: *mut f32, m: u32, k: u32, n: u32, slice_k: u32) {
+                let tiling = Tiling { m: $bm, n: $bn, k: BK, threads: $threads, stages: $stages };
+                let (shape, origin) = (GemmShape { m, k, n, slice_k }, rasterisation::tile_origin(tiling, m, n));
+                gemm::<$bm, $bn, $threads, { $stages - 2 }>((a, b, c), shape, origin);
             }
         );
     )*};
 }
 
 fused_variants!(entries);
+
+/// Does the work of `split` if no parts can hold its input, which is seldom. The host cannot know, and
+/// launches it every time. So a block takes tile after tile, and there are few blocks to start for nothing.
+///
+/// # Safety
+/// As for [`gemm`]. `range` is as `choose_scales` leaves it.
+#[cuda_std::kernel]
+pub unsafe fn split_fallback(
+    a: *const f32,
+    b: *const f32,
+    range: *const OutOfRange,
+    c: *mut f32,
+    m: u32,
+    k: u32,
+    n: u32,
+    slice_k: u32,
+) {
+    const TILE: Tiling = FALLBACK.tiling;
+    dependent_launch::wait_for_prior_grid();
+    if warp_max((*range).fits_nothing().into()) == 0 {
+        return;
+    }
+    let (down, across) = (ceil_div(m, TILE.m), ceil_div(n, TILE.n));
+    let mut number = thread::block_idx_x();
+    while number < down * across {
+        let [row, col] = rasterisation::place(number, down, across, RASTER_HEIGHT as u32);
+        gemm::<{ TILE.m }, { TILE.n }, { TILE.threads }, { TILE.stages - 2 }>(
+            (a, b, c),
+            GemmShape { m, k, n, slice_k },
+            [row * TILE.m, col * TILE.n],
+        );
+        number += thread::grid_dim_x();
+    }
+}

@@ -265,6 +265,8 @@ pub mod fused {
     use crate::layout::{padded_bytes, swizzled_bytes};
 
     pub const VARIANTS: &[Variant] = fused_variants!(listed);
+    /// That of `split_fallback`.
+    pub const FALLBACK: Variant = VARIANTS[0];
 
     /// Floats after each row of a tile, so that a warp can read down its columns.
     pub const PADDING: usize = 4;

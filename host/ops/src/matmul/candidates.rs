@@ -292,7 +292,7 @@ impl Candidate {
 
     /// What does the work of `split` where no parts can hold the input. It has the same slices of K.
     pub fn fallback(&self) -> Self {
-        let (variant, slice_k) = (fused::VARIANTS[0], self.steps * self.variant.tiling.k);
+        let (variant, slice_k) = (fused::FALLBACK, self.steps * self.variant.tiling.k);
         let shared_bytes = TILE_ALIGNMENT + fused::shared_bytes(variant.tiling);
         let whole = Family::FusedSplit.without_split_k(self.gemm, variant, shared_bytes);
         Self { steps: slice_k / variant.tiling.k, ..whole }

@@ -9,6 +9,8 @@ use crate::ptx::{self, launch, number};
 use crate::tilings::persistent::{self, Region, TileSchedule};
 use crate::tilings::{COPY_WIDTH, STREAMING_THREADS, SUM_WIDTH};
 
+pub const FALLBACK_ENTRY: &str = "split_fallback";
+
 pub struct Launches {
     /// In order. They keep their scratch buffers alive.
     pub all: Vec<Launch>,
@@ -47,21 +49,19 @@ impl Candidate {
             }
             Family::Split => {
                 let splitting = Splitting::new(stream, self, [a, b])?;
-                // Only the device knows whether it is needed, so it is always launched, and mostly ends at once.
-                let guarded = [a, b, &splitting.survey].map(Arg::pointer);
                 all.extend(splitting.choice_of_scales());
-                all.extend([self.fallback().launch(guarded.into(), sums), splitting.parting()]);
+                let fallback = self.fallback_launch([a, b, &splitting.survey], sums);
+                all.extend([fallback, splitting.parting()]);
                 let maps = splitting.parts.iter().flat_map(|[a, b]| self.maps([a, b]));
                 out_of_range = Some(splitting.survey.clone());
                 maps.chain(splitting.scales()).collect()
             }
-            // By itself it has no guard, which is a null pointer.
-            Family::FusedSplit => vec![Arg::pointer(a), Arg::pointer(b), Arg::size(0)],
             Family::SharedTiles
             | Family::Registers
             | Family::TwoStages { .. }
             | Family::Pipelined
             | Family::Mma
+            | Family::FusedSplit
             | Family::Thin
             | Family::Shallow => vec![Arg::pointer(a), Arg::pointer(b)],
         };
@@ -95,6 +95,18 @@ impl Candidate {
             cluster: [self.cluster[0] as u32, self.cluster[1] as u32, 1],
             dynamic_shared_bytes: self.shared_bytes as u32,
             ..launch(module, entry, grid, self.block.map(|side| side as u32), args)
+        }
+    }
+
+    /// Only the device knows whether it is needed, so it is always launched, and mostly ends at once.
+    fn fallback_launch(&self, inputs: [&AnyBuffer; 3], c: &AnyBuffer) -> Launch {
+        let fused = self.fallback();
+        let at_once = (self.gemm.sm_count / fused.slices()).clamp(1, fused.tile_count());
+        let grid = [at_once, 1, fused.slices()].map(|side| blocks(side, 1));
+        Launch {
+            entry: FALLBACK_ENTRY.into(),
+            grid,
+            ..fused.launch(inputs.map(Arg::pointer).into(), c)
         }
     }
 

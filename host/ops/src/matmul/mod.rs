@@ -13,7 +13,7 @@ pub mod splitting;
 
 pub use candidates::{Candidate, Family, Gemm};
 pub use choice::{CHOSEN_FROM, candidates, choose};
-pub use launches::Launches;
+pub use launches::{FALLBACK_ENTRY, Launches};
 use warplab_runtime::bytemuck::Pod;
 use warplab_runtime::ndarray::Ix2;
 use warplab_runtime::raw::Element;

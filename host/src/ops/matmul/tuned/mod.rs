@@ -4,7 +4,7 @@ mod shared_tiles;
 #[cfg(test)]
 mod tests;
 
-use warplab_ops::matmul::{Candidate, Family, Gemm, Launches, choose};
+use warplab_ops::matmul::{Candidate, FALLBACK_ENTRY, Family, Gemm, Launches, choose};
 use warplab_ops::tilings::splitting::MAX_PARTS;
 use warplab_runtime::Stream;
 use warplab_runtime::raw::{AnyBuffer, DeviceInfo, Start};
@@ -180,7 +180,9 @@ pub fn work_of(candidate: &Candidate, stream: &Stream, inputs: &[AnyBuffer]) -> 
         _ => "two f16 parts cannot hold it, and a third would take too much memory",
     };
     let fallback = out_of_range.map(|flags| Fallback { kernel: FUSED_SPLIT.name, reason, flags });
-    let launched = [Some(*candidate), fallback.as_ref().map(|_| candidate.fallback())];
-    let tiles = launched.iter().flatten().map(|it| (it.entry().1, shared_tiles(it))).collect();
+    let mut tiles = vec![(candidate.entry().1, shared_tiles(candidate))];
+    tiles.extend(
+        fallback.as_ref().map(|_| (FALLBACK_ENTRY.into(), shared_tiles(&candidate.fallback()))),
+    );
     Ok(Work { launches: all, results: vec![c], fallback, tiles })
 }

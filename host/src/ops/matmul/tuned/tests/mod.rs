@@ -194,6 +194,15 @@ fn each_split_carries_what_is_not_finite_whole_and_in_slices() {
 }
 
 #[test]
+fn a_block_of_the_fallback_takes_tile_after_tile() {
+    let mut problem = random(Element::F32, [260, 70, 130], Values::Normal);
+    problem.inputs[0].values_mut()[130 * 70] = f32::NAN;
+    let gemm = Gemm::new(&device(90, 2), Element::F32, &problem.shape);
+    let split = choose(gemm, Some(Family::Split)).unwrap();
+    assert!(checked(&split, &problem, &Device::simulator()).has_fallen_back);
+}
+
+#[test]
 #[ignore = "needs an H100"]
 fn each_split_carries_what_is_not_finite_on_hopper() {
     carries_what_is_not_finite(&Device::gpu().unwrap(), 132, [333, 1555, 270]);
