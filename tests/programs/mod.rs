@@ -73,6 +73,7 @@ fn with_the_stock_rustc_a_new_program_needs_only_cargo() {
 
     only_what_has_changed_is_compiled(&program);
     a_broken_kernel_never_runs(&program);
+    a_script_may_generate_code_for_the_kernels(&program);
 
     program.take_every_form_of_kernel();
     assert_eq!(program.passes("clippy --quiet --all-targets")[1], "");
@@ -122,6 +123,21 @@ fn a_broken_kernel_never_runs(program: &Program) {
     }
     program.write("src/lib.rs", &starter);
     assert_eq!(program.passes("run")[0], PRODUCT);
+}
+
+fn a_script_may_generate_code_for_the_kernels(program: &Program) {
+    let saved = ["Cargo.toml", "build.rs"].map(|it| (it, program.0.0.read(&format!("mine/{it}"))));
+    let generate = r#"println!("cargo::rerun-if-changed=start.txt");
+        std::fs::copy("start.txt", std::env::var("OUT_DIR").unwrap() + "/start.rs").unwrap();"#;
+    program.0.edit("Cargo.toml", "\nlinks =", "\n# links =");
+    program.0.edit("build.rs", "fn main() {", &format!("fn main() {{ {generate}"));
+    program.0.edit("src/lib.rs", "[0.0;", r#"[include!(concat!(env!("OUT_DIR"), "/start.rs"));"#);
+    for (start, corner) in [("1.0", "601\n"), ("2.0", "602\n")] {
+        program.write("start.txt", start);
+        assert!(program.passes("run")[0].ends_with(corner));
+    }
+    assert!(!program.passes("build")[1].contains("Compiling"));
+    saved.iter().for_each(|(file, text)| program.write(file, text));
 }
 
 fn wrong_calls_do_not_compile(program: &Program) {

@@ -157,7 +157,7 @@ impl<'a> Call<'a> {
         let Kernel { name, program, buffer_names, .. } = self.kernel;
         let mut launch =
             Launch::new(self.module, *name, narrowed(grid), narrowed(self.block), self.args);
-        (launch.sources, launch.names) = (program.sources, buffer_names);
+        (launch.sources, launch.names) = (program.sources, *buffer_names);
         launch.dynamic_shared_bytes = self.on.dynamic_shared_bytes;
         // SAFETY: the caller's.
         unsafe { self.on.stream.launch(launch) }
