@@ -48,7 +48,7 @@ fn two_regions_cover_c_in_every_shape_of_cluster() {
 }
 
 #[test]
-fn huddled_blocks_cover_c_in_whole_and_short_bands() {
+fn blocks_in_low_bands_cover_c_in_whole_and_short_bands() {
     let all = Family::Wgmma.candidates(Gemm::new(&device(90, 40), Bf16, &[91, 72, 136]));
     let with_low_raster: Vec<_> = all.into_iter().filter(|it| it.has_low_raster).collect();
     assert!(with_low_raster.iter().any(|it| it.tiles() == [6, 3] && it.slices() == 2));
@@ -70,7 +70,7 @@ fn ping_pong_ends_on_short_and_long_sums() {
 }
 
 #[test]
-fn large_cubes_keep_every_multiprocessor_of_an_h100_evenly_busy() {
+fn large_cubes_keep_every_sm_of_an_h100_evenly_busy() {
     // In tiles of 256 × 128, the busiest would have 1,024 and 4,096 rows.
     for (side, rows_of_busiest) in [(4096, 1000.0), (8192, 3976.0)] {
         let gemm = Gemm::new(&device(90, 132), Bf16, &[side; 3]);
