@@ -1,4 +1,4 @@
-//! c[i] = a[i] + b[i]
+//! `c[i] = a[i] + b[i]`
 
 use warplab_runtime::bytemuck::Pod;
 use warplab_runtime::ndarray::Dimension;

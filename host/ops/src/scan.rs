@@ -1,4 +1,4 @@
-//! The running sum: sums[i] = a[0] + ... + a[i].
+//! The running sum: `sums[i] = a[0] + ... + a[i]`.
 
 use warplab_runtime::ndarray::Ix1;
 use warplab_runtime::raw::{AnyBuffer, Arg, Element, Launch, Start};

@@ -1,4 +1,4 @@
-//! b[j][i] = a[i][j]
+//! `b[j][i] = a[i][j]`
 
 use warplab_ptx::launch::MAX_GRID;
 use warplab_runtime::ndarray::Ix2;
