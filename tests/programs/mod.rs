@@ -12,7 +12,9 @@ use crate::support::Folder;
 /// These programs simulate little, and an optimised simulator is half of their first build.
 const UNOPTIMISED: &str = "[profile.dev.package]
     warplab-estimate.opt-level = 0
+    warplab-ops.opt-level = 0
     warplab-ptx.opt-level = 0
+    warplab-runtime.opt-level = 0
     warplab-sim = { opt-level = 0, codegen-units = 16 }";
 
 const PRODUCT: &str =
