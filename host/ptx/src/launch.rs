@@ -101,27 +101,34 @@ impl ValidLaunch {
 
 /// What ptxas asks of them, on any device.
 fn check_declarations(module: &Module, entry: &Entry) -> Result<()> {
+    if let Some(cause) = module.refusal.get_or_init(|| refusal(module)) {
+        return Err(Invalid(cause.clone()));
+    }
+    if entry.static_shared_bytes > MAX_STATIC_SHARED_BYTES && !module.target.ends_with('a') {
+        return Err(Invalid(format!(
+            "`{}` has {} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}; more has to be dynamic",
+            entry.name, entry.static_shared_bytes
+        )));
+    }
+    Ok(())
+}
+
+/// Why ptxas would take none of its kernels, if so.
+fn refusal(module: &Module) -> Option<String> {
     let Module { version, target, variables, .. } = module;
     let constants = variables.iter().filter(|variable| variable.space == Space::Constant);
     let constant_bytes =
         constants.fold(0, |end: u64, it| end.next_multiple_of(it.align) + it.bytes);
     let too_new = TARGETS.iter().find(|(name, first)| name == target && version < first);
-    Err(Invalid(if let Some((_, first)) = too_new {
-        format!("the target {target} needs `.version {}.{}` or later", first / 10, first % 10)
+    if let Some((_, first)) = too_new {
+        Some(format!("the target {target} needs `.version {}.{}` or later", first / 10, first % 10))
     } else if let Some(name) = &module.undefined_function {
-        format!("the PTX calls `{name}`, which nothing defines")
-    } else if constant_bytes > MAX_CONSTANT_BYTES {
-        format!(
-            "the PTX has {constant_bytes} bytes of constants, and the limit is {MAX_CONSTANT_BYTES}"
-        )
-    } else if entry.static_shared_bytes > MAX_STATIC_SHARED_BYTES && !target.ends_with('a') {
-        format!(
-            "`{}` has {} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}; more has to be dynamic",
-            entry.name, entry.static_shared_bytes
-        )
+        Some(format!("the PTX calls `{name}`, which nothing defines"))
     } else {
-        return Ok(());
-    }))
+        (constant_bytes > MAX_CONSTANT_BYTES).then(|| {
+            format!("the PTX has {constant_bytes} bytes of constants, and the limit is {MAX_CONSTANT_BYTES}")
+        })
+    }
 }
 
 fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32) -> Option<String> {
@@ -139,7 +146,7 @@ fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32)
             "asks for clusters of {}; one has 1 to {MAX_CLUSTER_BLOCKS} blocks",
             text(cluster)
         ))
-    } else if !(0..3).all(|axis| grid[axis].is_multiple_of(cluster[axis])) {
+    } else if cluster != [1; 3] && !(0..3).all(|axis| grid[axis].is_multiple_of(cluster[axis])) {
         Some(format!("requires a grid of whole clusters of {}", text(cluster)))
     } else if shared > max_shared_bytes.into() {
         Some(format!(

@@ -1,7 +1,7 @@
 //! A parsed PTX file.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -44,6 +44,8 @@ pub struct Module {
     /// For each function, the symbols that it names.
     mentions: Vec<BTreeSet<Symbol>>,
     lines: LineTable,
+    /// Why no kernel of it can be launched, worked out at the first attempt.
+    pub(crate) refusal: OnceLock<Option<String>>,
     /// What ptxas has said of each entry that it has been asked about.
     pub(crate) register_counts: Mutex<FxHashMap<String, Option<u32>>>,
 }
@@ -89,6 +91,7 @@ impl Module {
             symbols,
             undefined_function: None,
             lines: parsed.lines,
+            refusal: OnceLock::new(),
             register_counts: Mutex::default(),
         };
         let may_sync_grid = module.text.contains(GRID_WORKSPACE);

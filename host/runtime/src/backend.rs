@@ -98,7 +98,7 @@ pub struct Handle(pub usize);
 /// Work that a queue can take, as often as it is given it.
 #[derive(Clone)]
 pub enum Command {
-    Launch(Box<ReadyLaunch>),
+    Launch(ReadyLaunch),
     Fill { address: u64, bytes: usize, value: u8 },
     Copy { from: u64, to: u64, bytes: usize },
 }

@@ -84,7 +84,7 @@ impl<T: Pod, D: Dimension> BufferRef<T, D> {
 
     /// The same for making another buffer: `device.zeros(a.raw_dim())`.
     pub fn raw_dim(&self) -> D {
-        D::from_dimension(&self.any.shape).expect("a buffer has as many axes as its type")
+        D::from_dimension(&self.any.region.shape).expect("a buffer has as many axes as its type")
     }
 
     /// In elements.
@@ -175,7 +175,7 @@ impl<T: Pod, D: Dimension> BufferRef<T, D> {
 
     /// On its device, for cust or cudarc. The runtime does not know what those do with it.
     pub fn address(&self) -> u64 {
-        self.any.address
+        self.any.region.address
     }
 
     #[track_caller]
@@ -183,7 +183,7 @@ impl<T: Pod, D: Dimension> BufferRef<T, D> {
         let [all, ref inner @ ..] = *self.shape() else { panic!("a single value has no rows") };
         let Range { start, end } = bounded(range, all);
         assert!(start <= end && end <= all, "a buffer of {all} rows has no rows {start}..{end}");
-        let mut shape = self.any.shape.clone();
+        let mut shape = self.any.region.shape.clone();
         shape[0] = end - start;
         self.any.part(start * inner.iter().product::<usize>(), shape)
     }

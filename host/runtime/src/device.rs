@@ -125,7 +125,7 @@ impl Device {
 
     /// The place of a dry run's buffer among those that were asked for.
     pub fn place_in_dry_run(buffer: &AnyBuffer) -> usize {
-        (buffer.allocation.address / dry::SPACING) as usize
+        (buffer.region.allocation.address / dry::SPACING) as usize
     }
 }
 

@@ -53,6 +53,7 @@ const FACTS: [Facts; 12] = [
 
 impl Element {
     /// None for any other type, such as a struct.
+    #[inline]
     pub fn of<T: 'static>() -> Option<Self> {
         FACTS.iter().find(|it| it.in_rust == TypeId::of::<T>()).map(|it| it.element)
     }

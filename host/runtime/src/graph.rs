@@ -33,14 +33,16 @@ impl Recording {
     pub fn add(&mut self, commands: &[Command], buffers: &[&AnyBuffer]) {
         self.commands.extend_from_slice(commands);
         for &buffer in buffers {
-            let is_it = |known: &AnyBuffer| Arc::ptr_eq(&known.allocation, &buffer.allocation);
+            let is_it = |known: &AnyBuffer| {
+                Arc::ptr_eq(&known.region.allocation, &buffer.region.allocation)
+            };
             let place = self.buffers.iter().position(is_it).unwrap_or_else(|| {
                 self.buffers.push(AnyBuffer { is_writable: false, ..buffer.clone() });
                 self.buffers.len() - 1
             });
             if buffer.is_writable && !self.buffers[place].is_writable {
                 self.buffers[place].is_writable = true;
-                buffer.allocation.recordings.fetch_add(1, Relaxed);
+                buffer.region.allocation.recordings.fetch_add(1, Relaxed);
             }
         }
     }
@@ -55,7 +57,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         for written in self.buffers.iter().filter(|buffer| buffer.is_writable) {
-            written.allocation.recordings.fetch_sub(1, Relaxed);
+            written.region.allocation.recordings.fetch_sub(1, Relaxed);
         }
     }
 }

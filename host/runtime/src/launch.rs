@@ -13,7 +13,7 @@ use crate::backend::{ReadyLaunch, Sources, Tiles};
 use crate::context::Context;
 use crate::element::Element;
 use crate::error::{Error, Result};
-use crate::memory::AnyBuffer;
+use crate::memory::{AnyBuffer, Region};
 
 /// Formatting a float takes over 5 KiB, and a thread has 1 unless more is asked for.
 const FORMATTING_STACK_BYTES: usize = 8 << 10;
@@ -54,21 +54,22 @@ pub enum Arg<B = AnyBuffer> {
     /// Laid out as `#[repr(C)]` and C lay it out.
     Struct(Vec<Self>),
     /// A struct that Rust has laid out.
-    Bytes(Vec<u8>, Layout),
+    Bytes(Box<[u8]>, Layout),
     /// The address of the element at this offset in a buffer.
     Pointer(B, usize),
     /// Passed by value, as 128 bytes that each backend encodes in its own way.
-    TensorMap(B, Tiles),
+    TensorMap(B, Box<Tiles>),
 }
 
 impl<B> Arg<B> {
     /// A number, or a struct with no padding.
+    #[inline]
     pub fn of<T: NoUninit>(value: T) -> Self {
         let given = bytemuck::bytes_of(&value);
         // Most of a launcher's arguments are sizes, and bytes would cost each an allocation.
         let is_size = size_of::<T>() == 8 && TypeId::of::<T>() == TypeId::of::<usize>();
         let Some(element) = is_size.then_some(Element::U64).or_else(Element::of::<T>) else {
-            return Self::Bytes(given.to_vec(), Layout::new::<T>());
+            return Self::Bytes(given.into(), Layout::new::<T>());
         };
         let mut bytes = [0; 8];
         bytes[..given.len()].copy_from_slice(given);
@@ -87,7 +88,7 @@ impl<B> Arg<B> {
             Self::Struct(fields) => Arg::Struct(fields.iter().map(|it| it.map(replace)).collect()),
             Self::Bytes(bytes, layout) => Arg::Bytes(bytes.clone(), *layout),
             Self::Pointer(buffer, offset) => Arg::Pointer(replace(buffer), *offset),
-            Self::TensorMap(buffer, tiles) => Arg::TensorMap(replace(buffer), *tiles),
+            Self::TensorMap(buffer, tiles) => Arg::TensorMap(replace(buffer), tiles.clone()),
         }
     }
 
@@ -119,6 +120,7 @@ impl<B> Arg<B> {
         Ok(())
     }
 
+    #[inline(never)]
     fn layout(&self) -> Layout {
         let layout =
             |size, align| Layout::from_size_align(size, align).expect("a small power of two");
@@ -136,18 +138,20 @@ impl<B> Arg<B> {
     }
 
     fn suits(&self, parameter: &Parameter) -> bool {
-        let (bytes, ty) = (self.layout().size(), parameter.ty);
+        let Parameter { bytes: wanted, ty, align, .. } = *parameter;
         let is_untyped = matches!(ty, Type::B8 | Type::B16 | Type::B32 | Type::B64);
         match self {
-            // A struct that asks for more alignment than its fields have is padded up to it.
-            Self::Struct(_) | Self::Bytes(..) => {
-                [bytes, bytes.next_multiple_of(parameter.align)].contains(&parameter.bytes)
-            }
-            _ if bytes != parameter.bytes => false,
             // Rust's f16 and bf16 are structs around a u16.
-            Self::TensorMap(..) | Self::Number(Element::F16 | Element::Bf16, _) => true,
-            Self::Number(element, _) => is_untyped || ty.is_float() != element.is_integer(),
-            Self::Pointer(..) => is_untyped || !ty.is_float(),
+            Self::Number(Element::F16 | Element::Bf16, _) => wanted == 2,
+            Self::Number(element, _) => {
+                wanted == element.bytes() && (is_untyped || ty.is_float() != element.is_integer())
+            }
+            Self::Pointer(..) => wanted == 8 && !ty.is_float(),
+            // A struct that asks for more alignment than its fields have is padded up to it.
+            _ => {
+                let bytes = self.layout().size();
+                [bytes, bytes.next_multiple_of(align)].contains(&wanted)
+            }
         }
     }
 
@@ -185,6 +189,7 @@ impl Arg {
 
 impl Launch {
     /// With no clusters and no dynamic shared memory.
+    #[inline]
     pub fn new(
         module: &Arc<Module>,
         entry: impl Into<Cow<'static, str>>,
@@ -232,7 +237,7 @@ impl Launch {
         check_arguments(&self.args, valid.entry())?;
         let mut names = Vec::new();
         if context.is_simulated {
-            let addresses = self.buffers().into_iter().map(|it| it.allocation.address);
+            let addresses = self.buffers().into_iter().map(|it| it.region.allocation.address);
             names.extend(addresses.zip(self.names.iter().copied()));
         }
         let Self { starts_early, is_built_in, sources, .. } = *self;
@@ -244,21 +249,30 @@ impl Launch {
     fn parameters(&self, entry: &Entry, context: &Context) -> Result<Vec<u8>> {
         let with_buffer = |arg: &Arg, bytes: &mut Vec<u8>| {
             match *arg {
-                Arg::Pointer(ref buffer, offset) => bytes.extend(
-                    (buffer.address + (offset * buffer.element_bytes) as u64).to_le_bytes(),
+                Arg::Pointer(ref buffer, offset) => bytes.extend_from_slice(
+                    &(buffer.region.address + (offset * buffer.region.element_bytes) as u64)
+                        .to_le_bytes(),
                 ),
-                Arg::TensorMap(AnyBuffer { address, element_bytes, .. }, tiles) => {
-                    bytes.extend(context.backend.encode_map(tiles, address, element_bytes)?);
+                Arg::TensorMap(ref buffer, ref tiles) => {
+                    let Region { address, element_bytes, .. } = *buffer.region;
+                    bytes.extend(context.backend.encode_map(**tiles, address, element_bytes)?);
                 }
                 _ => {}
             }
             Ok(())
         };
-        let mut bytes = Vec::with_capacity(entry.parameters.iter().map(|it| it.bytes).sum());
+        let mut bytes = Vec::with_capacity(entry.parameters.iter().map(|it| it.bytes.max(8)).sum());
         for (arg, parameter) in self.args.iter().zip(&entry.parameters) {
             let end = bytes.len() + parameter.bytes;
-            arg.encode(&mut bytes, &with_buffer)?;
-            bytes.resize(end, 0);
+            // Nearly every argument is one of the first two, which so take a single store.
+            match arg {
+                Arg::Number(_, value) => bytes.extend_from_slice(value),
+                Arg::Pointer(..) => with_buffer(arg, &mut bytes)?,
+                _ => arg.encode(&mut bytes, &with_buffer)?,
+            }
+            if bytes.len() != end {
+                bytes.resize(end, 0);
+            }
         }
         Ok(bytes)
     }

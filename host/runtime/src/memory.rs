@@ -37,44 +37,60 @@ impl Drop for Allocation {
 /// an input too.
 #[derive(Clone)]
 pub struct AnyBuffer {
-    pub(crate) allocation: Arc<Allocation>,
-    pub(crate) address: u64,
-    pub(crate) element: Option<Element>,
-    pub(crate) element_bytes: usize,
-    pub(crate) shape: IxDyn,
+    /// Shared, so that passing a buffer to a kernel copies next to nothing.
+    pub(crate) region: Arc<Region>,
     /// Whether work that is given it may write it.
     pub(crate) is_writable: bool,
 }
 
+/// All of an allocation, or a part of it.
+pub struct Region {
+    pub allocation: Arc<Allocation>,
+    pub address: u64,
+    pub element: Option<Element>,
+    pub element_bytes: usize,
+    pub shape: IxDyn,
+}
+
+impl From<Region> for AnyBuffer {
+    fn from(region: Region) -> Self {
+        Self { region: Arc::new(region), is_writable: true }
+    }
+}
+
 impl AnyBuffer {
     /// Outermost first.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
-        self.shape.slice()
+        self.region.shape.slice()
     }
 
     /// In elements.
+    #[inline]
     pub fn len(&self) -> usize {
-        self.shape.size()
+        self.region.shape.size()
     }
 
     /// Whether a side is zero.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
     /// Of all its elements.
     pub fn bytes(&self) -> usize {
-        self.len() * self.element_bytes
+        self.len() * self.region.element_bytes
     }
 
     /// None for a type that is no number.
     pub fn element(&self) -> Option<Element> {
-        self.element
+        self.region.element
     }
 
     /// On its device, for another library. The runtime does not know what that does with it.
+    #[inline]
     pub fn address(&self) -> u64 {
-        self.address
+        self.region.address
     }
 
     /// Waits for the work that writes it, and copies it to the host, written or not.
@@ -111,26 +127,35 @@ impl AnyBuffer {
     fn read_into(&self, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
         self.check_bytes(bytes.len())?;
         self.check_not_recorded()?;
-        self.allocation.context.read(self.allocation.address, self.address, bytes)
+        self.region.allocation.context.read(
+            self.region.allocation.address,
+            self.region.address,
+            bytes,
+        )
     }
 
     /// # Errors
     /// [`Error::Fault`] if the simulator knows that nothing has written some of it.
     pub fn check_written(&self) -> Result<()> {
-        self.allocation.context.backend.unwritten(self.address, self.bytes()).map_or(Ok(()), Err)
+        self.region
+            .allocation
+            .context
+            .backend
+            .unwritten(self.region.address, self.bytes())
+            .map_or(Ok(()), Err)
     }
 
     pub(crate) fn check_bytes(&self, bytes: usize) -> Result<()> {
         if bytes == self.bytes() {
             return Ok(());
         }
-        let (ours, theirs) = (self.len(), bytes / self.element_bytes.max(1));
+        let (ours, theirs) = (self.len(), bytes / self.region.element_bytes.max(1));
         Err(Error::Invalid(format!("the buffer has {ours} elements, and the host's has {theirs}")))
     }
 
     /// What is being recorded has not run, so anything that runs now would see older values.
     pub(crate) fn check_not_recorded(&self) -> Result<()> {
-        match self.allocation.recordings.load(Relaxed) {
+        match self.region.allocation.recordings.load(Relaxed) {
             0 => Ok(()),
             _ => Err(Error::Invalid(
                 "a graph that is being recorded writes this buffer, and has not run yet; inside \
@@ -141,19 +166,20 @@ impl AnyBuffer {
     }
 
     pub(crate) fn usage(&self) -> Use {
-        Use { allocation: self.allocation.address, writes: self.is_writable }
+        Use { allocation: self.region.allocation.address, writes: self.is_writable }
     }
 
     /// The elements from `start` on, in another shape. They lie within this.
     pub(crate) fn part(&self, start: usize, shape: IxDyn) -> Self {
-        let address = self.address + (start * self.element_bytes) as u64;
-        Self { allocation: self.allocation.clone(), address, shape, ..*self }
+        let (allocation, is_writable) = (self.region.allocation.clone(), self.is_writable);
+        let address = self.region.address + (start * self.region.element_bytes) as u64;
+        Self { is_writable, ..Region { allocation, address, shape, ..*self.region }.into() }
     }
 }
 
 impl fmt::Debug for AnyBuffer {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { allocation, address, element, .. } = self;
+        let Region { allocation, address, element, .. } = &*self.region;
         let element = element.map_or("structs".to_owned(), |element| element.to_string());
         let device = &allocation.context.info.name;
         write!(f, "{:?} of {element} at {address:#x} on the {device}", self.shape())

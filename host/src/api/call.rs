@@ -110,7 +110,7 @@ impl<'a> Call<'a> {
 
     /// Passes a `#[repr(C)]` struct by value. One with padding or pointers takes [`fields`](Self::fields).
     pub fn structure<T: bytemuck::NoUninit>(mut self, value: &T) -> Self {
-        self.args.push(Arg::Bytes(bytemuck::bytes_of(value).to_vec(), Layout::new::<T>()));
+        self.args.push(Arg::Bytes(bytemuck::bytes_of(value).into(), Layout::new::<T>()));
         self
     }
 

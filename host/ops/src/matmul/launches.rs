@@ -175,7 +175,10 @@ fn argument(TileSchedule { left, right, raster_height, loaded }: TileSchedule) -
 /// A map of the first `cols` columns of a buffer.
 fn tensor_map(buffer: &AnyBuffer, cols: usize, tile_rows: usize) -> Arg {
     let [rows, row_stride] = sides(buffer);
-    Arg::TensorMap(buffer.clone(), Tiles { rows, cols, row_stride, tile_rows: tile_rows as u32 })
+    Arg::TensorMap(
+        buffer.clone(),
+        Tiles { rows, cols, row_stride, tile_rows: tile_rows as u32 }.into(),
+    )
 }
 
 fn copy_rows(from: &AnyBuffer, to: &AnyBuffer) -> Launch {

@@ -164,7 +164,6 @@ pub struct LaunchConfig {
 }
 
 /// `CUlaunchAttribute`: an id, and a union of 64 bytes.
-#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LaunchAttribute {
     id: c_uint,

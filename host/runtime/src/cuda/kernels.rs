@@ -191,15 +191,16 @@ fn handle(module: &Compiled) -> CUmodule {
 pub fn launch(launch: &ReadyLaunch, stream: CUstream) -> Result<()> {
     let Configuration { grid, cluster, block, dynamic_shared_bytes: shared_bytes } =
         launch.valid.configuration();
-    let wanted = [
-        (
-            launch.starts_early && launch.valid.entry().waits_for_prior_grid,
-            LaunchAttribute::START_EARLY,
-        ),
-        (cluster != [1; 3], LaunchAttribute::cluster(cluster)),
-        (launch.valid.is_cooperative, LaunchAttribute::COOPERATIVE),
-    ];
-    let attributes: Vec<_> = wanted.iter().filter(|it| it.0).map(|it| it.1).collect();
+    let mut attributes = Vec::new();
+    if launch.starts_early && launch.valid.entry().waits_for_prior_grid {
+        attributes.push(LaunchAttribute::START_EARLY);
+    }
+    if cluster != [1; 3] {
+        attributes.push(LaunchAttribute::cluster(cluster));
+    }
+    if launch.valid.is_cooperative {
+        attributes.push(LaunchAttribute::COOPERATIVE);
+    }
     let (attribute_count, attributes) = (attributes.len() as u32, attributes.as_ptr());
     let config = LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count };
     let mut args: Vec<*mut c_void> =

@@ -148,7 +148,9 @@ impl Stream {
 
     /// `buffers` are all that the commands use.
     fn submit(&self, commands: &[Command], buffers: &[&AnyBuffer]) -> Result<()> {
-        buffers.iter().try_for_each(|it| self.check_device(&it.allocation.context, "buffer"))?;
+        buffers
+            .iter()
+            .try_for_each(|it| self.check_device(&it.region.allocation.context, "buffer"))?;
         if let Some(recording) = &self.recording {
             lock(recording).add(commands, buffers);
             return Ok(());

@@ -10,7 +10,7 @@ use crate::backend::{Allocated, Command, Description, Start};
 use crate::buffer::{Buffer, BufferRef};
 use crate::element::Element;
 use crate::error::{Error, Result};
-use crate::memory::{Allocation, AnyBuffer};
+use crate::memory::{Allocation, AnyBuffer, Region};
 use crate::units::shape_text;
 
 /// What reports call a buffer until a kernel has been given it.
@@ -66,7 +66,7 @@ impl Stream {
             // Each replay needs the values, and the host's may be gone by then.
             return self.copy_any(&self.upload(from)?.as_any(), &to);
         }
-        self.check_device(&to.allocation.context, "buffer")?;
+        self.check_device(&to.region.allocation.context, "buffer")?;
         to.check_not_recorded()?;
         let in_rows = from.as_standard_layout();
         self.write_now(bytemuck::cast_slice(in_rows.as_slice().expect("it is in rows")), &to)
@@ -113,7 +113,8 @@ impl Stream {
     /// If the sizes differ.
     pub fn copy_any(&self, from: &AnyBuffer, to: &AnyBuffer) -> Result<()> {
         to.check_bytes(from.bytes())?;
-        let command = Command::Copy { from: from.address, to: to.address, bytes: to.bytes() };
+        let command =
+            Command::Copy { from: from.region.address, to: to.region.address, bytes: to.bytes() };
         self.submit(&[command], &[from, &written(to)])
     }
 
@@ -122,7 +123,8 @@ impl Stream {
     /// # Errors
     /// If it belongs to another device.
     pub fn fill_any(&self, buffer: &AnyBuffer, value: u8) -> Result<()> {
-        let command = Command::Fill { address: buffer.address, bytes: buffer.bytes(), value };
+        let command =
+            Command::Fill { address: buffer.region.address, bytes: buffer.bytes(), value };
         self.submit(&[command], &[&written(buffer)])
     }
 
@@ -161,8 +163,13 @@ impl Stream {
             self.context.backend.allocate(description, start)?;
         let (context, recordings) = (self.context.clone(), 0.into());
         let allocation = Arc::new(Allocation { context, address, owned_bytes, recordings });
-        let (shape, is_writable) = (IxDyn(shape), true);
-        let buffer = AnyBuffer { allocation, address, element, element_bytes, shape, is_writable };
+        let buffer = AnyBuffer::from(Region {
+            allocation,
+            address,
+            element,
+            element_bytes,
+            shape: IxDyn(shape),
+        });
         if !is_started {
             self.start_now(&buffer, start)?;
         }
@@ -181,7 +188,8 @@ impl Stream {
         };
         // Its memory may have been another buffer's, which some kernel still writes.
         let _order = self.context.make_way(self.queue, [buffer.usage()].into_iter())?;
-        let fill = |value| Command::Fill { address: buffer.address, bytes: buffer.bytes(), value };
+        let fill =
+            |value| Command::Fill { address: buffer.region.address, bytes: buffer.bytes(), value };
         value.map(|value| self.context.backend.submit(self.queue, &fill(value))).transpose()?;
         Ok(())
     }
@@ -189,7 +197,7 @@ impl Stream {
     fn write_now(&self, bytes: &[u8], to: &AnyBuffer) -> Result<()> {
         to.check_bytes(bytes.len())?;
         let _order = self.context.make_way(self.queue, [to.usage()].into_iter())?;
-        self.context.backend.write(self.queue, to.address, bytes)
+        self.context.backend.write(self.queue, to.region.address, bytes)
     }
 }
 

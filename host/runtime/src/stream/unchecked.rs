@@ -14,7 +14,7 @@ use crate::buffer::ViewMut;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::launch::Launch;
-use crate::memory::{Allocation, AnyBuffer};
+use crate::memory::{Allocation, AnyBuffer, Region};
 
 impl Stream {
     /// Puts a kernel on the stream. The launchers that `#[kernel]` writes come down to this.
@@ -28,7 +28,7 @@ impl Stream {
     /// device, and [`Error::Fault`] if the simulator finds one.
     pub unsafe fn launch(&self, launch: Launch) -> Result<()> {
         let ready = launch.make_ready(&self.context)?;
-        self.submit(&[Command::Launch(ready.into())], &launch.buffers())
+        self.submit(&[Command::Launch(ready)], &launch.buffers())
     }
 
     /// The same for a tool that judges kernels: it gets what the simulator found, and nothing is printed.
@@ -41,9 +41,11 @@ impl Stream {
     pub unsafe fn launch_for_findings(&self, launch: &Launch) -> Result<Option<Findings>> {
         self.check_not_recording("have findings")?;
         let (ready, buffers) = (launch.make_ready(&self.context)?, launch.buffers());
-        buffers.iter().try_for_each(|it| self.check_device(&it.allocation.context, "buffer"))?;
+        buffers
+            .iter()
+            .try_for_each(|it| self.check_device(&it.region.allocation.context, "buffer"))?;
         let _order = self.context.make_way(self.queue, buffers.iter().map(|it| it.usage()))?;
-        self.context.submit(self.queue, &Command::Launch(ready.into()), self.profile.as_deref())
+        self.context.submit(self.queue, &Command::Launch(ready), self.profile.as_deref())
     }
 
     /// Fills the start of a constant or global variable, by its position in the module. `element` is
@@ -85,14 +87,13 @@ impl Stream {
             return Err(Error::Invalid("the simulator cannot reach a GPU's memory".into()));
         }
         let (context, recordings) = (self.context.clone(), 0.into());
-        Ok(ViewMut::new(AnyBuffer {
+        Ok(ViewMut::new(AnyBuffer::from(Region {
             allocation: Arc::new(Allocation { context, address, owned_bytes: None, recordings }),
             address,
             element: Element::of::<T>(),
             element_bytes: size_of::<T>(),
             shape: shape.into_dimension().into_dyn(),
-            is_writable: true,
-        }))
+        })))
     }
 
     /// Its `CUstream`, on which another library can put work too. Null in the simulator.

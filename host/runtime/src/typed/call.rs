@@ -201,7 +201,7 @@ impl<'a> Call<'a> {
                 )));
             }
         };
-        let cluster = self.entry.cluster.unwrap_or([1; 3]);
+        let Some(cluster) = self.entry.cluster else { return Ok(needed) };
         Ok(array::from_fn(|axis| {
             needed[axis].checked_next_multiple_of(cluster[axis] as usize).unwrap_or(usize::MAX)
         }))
