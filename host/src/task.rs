@@ -130,9 +130,11 @@ impl ValidTask<'_> {
     pub fn run(&self, stream: &Stream, is_sample: bool) -> Result<(Outcome, Left)> {
         let mut outcome =
             Outcome { is_sample, outline: self.outline.clone(), ..Outcome::default() };
+        // Allocate and copy.
         let given = self.task.upload(stream)?;
         let mut work = self.task.work(stream, &given)?;
         self.fill_variables(stream, &mut work.launches)?;
+        // Launch, and copy back.
         match launch_all(stream, &work.launches, &mut outcome).and_then(|()| stream.synchronize()) {
             // From a GPU, which can then copy nothing.
             Err(Error::Fault { faults, .. }) => outcome.faults = faults,

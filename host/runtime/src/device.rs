@@ -68,10 +68,13 @@ impl Device {
     }
 
     /// The GPU of a program that is already on cust or cudarc. The device's own stream is then this
-    /// `CUstream`, and [`view_of`](Stream::view_of) takes that program's pointers.
+    /// `CUstream`, and [`view_of`](Stream::view_of) takes that program's pointers. Keep the device: it
+    /// holds the compiled kernels, and dropping it waits for the GPU.
     ///
     /// # Safety
     /// The stream's context is this thread's current one. Both outlive the device and all that is made of it.
+    /// Graphs are made by [`record`](Stream::record): the other library's capture would not keep an
+    /// operation's scratch memory alive.
     ///
     /// # Errors
     /// [`Error::Unsupported`] when there is no driver, and [`Error::Invalid`] when there is no current context.
