@@ -12,7 +12,9 @@ use crate::support::Folder;
 /// These programs simulate little, and an optimised simulator is half of their first build.
 const UNOPTIMISED: &str = "[profile.dev.package]
     warplab-estimate.opt-level = 0
+    warplab-ops.opt-level = 0
     warplab-ptx.opt-level = 0
+    warplab-runtime.opt-level = 0
     warplab-sim = { opt-level = 0, codegen-units = 16 }";
 
 const PRODUCT: &str =
@@ -73,6 +75,7 @@ fn with_the_stock_rustc_a_new_program_needs_only_cargo() {
 
     only_what_has_changed_is_compiled(&program);
     a_broken_kernel_never_runs(&program);
+    a_script_may_generate_code_for_the_kernels(&program);
 
     program.take_every_form_of_kernel();
     assert_eq!(program.passes("clippy --quiet --all-targets")[1], "");
@@ -122,6 +125,21 @@ fn a_broken_kernel_never_runs(program: &Program) {
     }
     program.write("src/lib.rs", &starter);
     assert_eq!(program.passes("run")[0], PRODUCT);
+}
+
+fn a_script_may_generate_code_for_the_kernels(program: &Program) {
+    let saved = ["Cargo.toml", "build.rs"].map(|it| (it, program.0.0.read(&format!("mine/{it}"))));
+    let generate = r#"println!("cargo::rerun-if-changed=start.txt");
+        std::fs::copy("start.txt", std::env::var("OUT_DIR").unwrap() + "/start.rs").unwrap();"#;
+    program.0.edit("Cargo.toml", "\nlinks =", "\n# links =");
+    program.0.edit("build.rs", "fn main() {", &format!("fn main() {{ {generate}"));
+    program.0.edit("src/lib.rs", "[0.0;", r#"[include!(concat!(env!("OUT_DIR"), "/start.rs"));"#);
+    for (start, corner) in [("1.0", "601\n"), ("2.0", "602\n")] {
+        program.write("start.txt", start);
+        assert!(program.passes("run")[0].ends_with(corner));
+    }
+    assert!(!program.passes("build")[1].contains("Compiling"));
+    saved.iter().for_each(|(file, text)| program.write(file, text));
 }
 
 fn wrong_calls_do_not_compile(program: &Program) {

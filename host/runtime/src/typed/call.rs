@@ -221,7 +221,7 @@ impl<'a> Call<'a> {
         let Kernel { name, program, buffer_names, .. } = self.kernel;
         let mut launch =
             Launch::new(self.module, *name, narrowed(grid), narrowed(self.block), self.args);
-        (launch.sources, launch.names) = (program.sources, buffer_names);
+        (launch.sources, launch.names) = (program.sources, *buffer_names);
         launch.dynamic_shared_bytes = self.on.dynamic_shared_bytes;
         // SAFETY: the caller's.
         unsafe { self.on.stream.launch(launch) }
@@ -242,7 +242,7 @@ impl<'a> Call<'a> {
                 )));
             }
         };
-        let cluster = self.entry.cluster.unwrap_or([1; 3]);
+        let Some(cluster) = self.entry.cluster else { return Ok(needed) };
         Ok(array::from_fn(|axis| {
             needed[axis].checked_next_multiple_of(cluster[axis] as usize).unwrap_or(usize::MAX)
         }))
