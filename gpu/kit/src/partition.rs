@@ -6,9 +6,10 @@
 use crate::layout::for_axes;
 use crate::panic::{blame, fail, Owner};
 use crate::thread::{
-    block_dim, block_idx, block_warps, grid_dim, lane_id, lanes_of, position_of, thread_idx,
+    block_dim, block_idx, block_threads, block_warps, grid_dim, lane_id, position_of, thread_idx,
     warp_id, Deal, Dim3, WARP,
 };
+use crate::warp::last_lane;
 
 /// Along w, z, y and x. A tensor of fewer axes has the last ones, and the compiler drops the rest.
 type Axes = [usize; 4];
@@ -154,7 +155,8 @@ impl Partition {
         let Place { piece, run, .. } = self.place(along(|a| in_window[a] % self.tile[a]));
         let thread = if self.by_warps {
             let warp = piece % block_warps();
-            position_of(warp * WARP + ravel(run, self.runs()) % lanes_of(warp))
+            let lanes = WARP.min(block_threads() - warp * WARP);
+            position_of(warp * WARP + ravel(run, self.runs()) % lanes)
         } else {
             let size = block_dim();
             Dim3 { x: run[3] % size.x, y: run[2] % size.y, z: run[1] % size.z }
@@ -200,7 +202,7 @@ impl Partition {
     #[inline(always)]
     fn threads(self) -> ([Deal; 4], Axes) {
         if self.by_warps {
-            let lanes = Deal { hand: lane_id(), hands: lanes_of(warp_id()) };
+            let lanes = Deal { hand: lane_id(), hands: last_lane() + 1 };
             return ([Deal::ALL, Deal::ALL, Deal::ALL, lanes], [1, 1, 1, volume(self.runs())]);
         }
         let (at, size) = (thread_idx(), block_dim());

@@ -70,17 +70,6 @@ pub fn block_warps() -> usize {
     (block_threads() + WARP - 1) / WARP
 }
 
-/// How many lanes a warp of this block has.
-#[inline(always)]
-pub(crate) fn lanes_of(warp: usize) -> usize {
-    let is_full = block_threads() % WARP == 0 || warp < block_threads() / WARP;
-    if is_full {
-        WARP
-    } else {
-        block_threads() % WARP
-    }
-}
-
 /// This thread's number in its block, counting along x first.
 #[inline(always)]
 pub fn rank() -> usize {

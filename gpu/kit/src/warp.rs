@@ -9,7 +9,7 @@ use core::ops::Add;
 use bytemuck::Pod;
 
 use crate::raw::{self, Shuffle, EVERY_LANE};
-use crate::thread::{lane_id, lanes_of, warp_id, WARP};
+use crate::thread::{block_threads, lane_id, warp_id, WARP};
 
 /// What reductions and scans take: a [`Pod`], or a tuple of up to four, such as a value and its index.
 ///
@@ -161,5 +161,6 @@ pub fn sum<T: Pod + Add<Output = T>>(value: T) -> T {
 
 #[inline(always)]
 pub(crate) fn last_lane() -> usize {
-    lanes_of(warp_id()) - 1
+    let is_full = block_threads() % WARP == 0 || warp_id() < block_threads() / WARP;
+    (if is_full { WARP } else { block_threads() % WARP }) - 1
 }

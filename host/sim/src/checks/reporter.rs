@@ -95,18 +95,28 @@ impl Reporter<'_> {
     /// The same for a trap.
     pub fn trap(&mut self, lane: usize, what: &str) -> Stop {
         let cure = "look on this line for an index past the end of a slice, a division by zero or a failed assertion";
-        self.stop(lane, Wording::plain(what, cure))
-    }
-
-    /// The same for a panic that says what went wrong.
-    pub fn panic(&mut self, lane: usize, message: &str) -> Stop {
-        let cure = "guard this line, so that only the threads that it is meant for come to it";
-        self.stop(lane, Wording { why: format!(": {message}"), ..Wording::plain("panicked", cure) })
-    }
-
-    fn stop(&mut self, lane: usize, wording: Wording) -> Stop {
         let site = self.at.path.site_of_trap(self.at.grid.program);
-        self.report_at(site, FaultKind::Trap, Lanes::only(lane), lane, || wording);
+        self.report_at(site, FaultKind::Trap, Lanes::only(lane), lane, || {
+            Wording::plain(what, cure)
+        });
+        Stop::Fault
+    }
+
+    /// The same for a panic that says what went wrong, and where. Within a file its word counts, since
+    /// a line table can mistake one inlined copy of a check for another.
+    pub fn panic(&mut self, lane: usize, message: &str, file: &str, line: u32) -> Stop {
+        let cure = "guard this line, so that only the threads that it is meant for come to it";
+        let site = self.at.path.site_of_trap(self.at.grid.program);
+        let key = (FaultKind::Trap, site, site);
+        if !self.log.again(key, 1) {
+            let mut party = self.at.party(lane, site, "panicked");
+            let at = &mut party.location;
+            if at.file.as_deref() == Some(file) && at.line != line {
+                (at.line, at.column) = (line, 0);
+            }
+            let message = format!("{}: {message}", party.label);
+            self.log.first(key, 1, lane, fault(FaultKind::Trap, message, vec![party], cure));
+        }
         Stop::Fault
     }
 }

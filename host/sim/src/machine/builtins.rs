@@ -35,13 +35,14 @@ pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<Strin
         "malloc" => allocate(port, arguments[0] as usize),
         "free" => free(port, arguments[0], lane).map(|()| 0)?,
         "__assertfail" => {
-            let [message, function] = [arguments[0], arguments[3]].map(|start| {
-                let text = printf::string(start, &reader(port, lane));
-                String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
-            });
+            let [message, file, function] =
+                [arguments[0], arguments[1], arguments[3]].map(|start| {
+                    let text = printf::string(start, &reader(port, lane));
+                    String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
+                });
             return Err(match &*function {
                 // So the kit's panic handler signs its messages.
-                "panic" => port.reporter.panic(lane, &message),
+                "panic" => port.reporter.panic(lane, &message, &file, arguments[2] as u32),
                 _ => port.reporter.trap(lane, &format!("failed the assertion `{message}`")),
             });
         }
