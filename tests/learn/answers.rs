@@ -238,6 +238,6 @@ pub const ANSWERS: [(&str, &[Answer]); 25] = [
     ]),
     ("online-softmax", &[
         ("wrong-result", &[("f32::MIN", "0.0")]),
-        ("wrong-result", &[("a_sum * (a_max - max).exp()", "a_sum")]),
+        ("wrong-result", &[("a_sum * exp(a_max - max)", "a_sum")]),
     ]),
 ];

@@ -10,9 +10,11 @@
 //!
 //! Task: each row of `b` is the softmax of that row of `a` times `scale`. This is right. Make it quick.
 //! Launch: a block of 64 threads for each row.
-//! Budget: read `a` twice, once for the pair and once for the results.
+//! Budget: read `a` twice, once for the pair and once for the results. Keep to the hardware's
+//! `exp`, since the method of that name loads from a table.
 
 #![no_std]
+use kit::math::fast::exp;
 use kit::prelude::*;
 
 #[kernel(block = 64)]
@@ -28,6 +30,6 @@ pub fn softmax(
 ) {
     let own = (thread_idx().x..cols).step_by(64).map(|j| scale * a[(block_idx().y, j)]);
     let max = block.reduce(own.clone().fold(f32::MIN, f32::max), f32::max);
-    let sum = block.sum(own.map(|x| (x - max).exp()).sum());
-    b.fill(|i, j| (scale * a[(i, j)] - max).exp() / sum);
+    let sum = block.sum(own.map(|x| exp(x - max)).sum());
+    b.fill(|i, j| exp(scale * a[(i, j)] - max) / sum);
 }
