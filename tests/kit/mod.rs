@@ -98,7 +98,7 @@ fn check_tensors_and_halves(compiler: Compiler) {
     let ptx = compiler.build(&mine, "owners");
     owners::check_results(&ptx, &simulator);
     owners::check_faults(&ptx);
-    owners::check_instructions(&mine);
+    owners::check_instructions(&mine, compiler == Compiler::Stock);
     halves::check(&ptx, &simulator);
 }
 

@@ -254,7 +254,7 @@ pub fn check_faults(ptx: &Ptx) {
     }
 }
 
-pub fn check_instructions(mine: &Mine) {
+pub fn check_instructions(mine: &Mine, is_stock: bool) {
     let text = mine.0.read("mine.ptx");
     let of = |entry: &str| text.split(".entry ").find(|it| it.starts_with(entry)).unwrap();
     for entry in ["four_each", "eight_halves", "quads"] {
@@ -265,8 +265,10 @@ pub fn check_instructions(mine: &Mine) {
             assert!(of(entry).split_whitespace().any(is_wide), "{access} in {}", of(entry));
         }
     }
-    // The arrays are still known to be shared, and to be the same ones in all threads.
-    assert!(of("rotate").contains("ld.shared") && !text.contains("bar.red"), "{}", of("rotate"));
+    // Swapped arrays are known to be the same in all threads. Only the stock rustc still knows that
+    // they are shared.
+    assert!(!text.contains("bar.red"));
+    assert!(!is_stock || of("rotate").contains("ld.shared"), "{}", of("rotate"));
 
     // A host that does not read the kernel's comment has to ask for the memory itself.
     let run = "--entry rotate --grid 1 --block 128 u32=0 out=o.npy:u32:8192 len";
