@@ -138,7 +138,7 @@ fn in_a_browser_a_thread_is_followed_only_where_it_exists() {
     page.says("#totals", "1 wasteful access.");
     assert_eq!(page.text("#status"), "No access by this thread is wasteful.");
 
-    let run = rerun(&folder, &page, "pipelined --size 8x300x8");
+    let run = rerun(&folder, &page, "pipelined --size 8x600x8");
     assert_eq!([0, 1].map(|launch| &run["launches"][launch]["block"][1]), [1, 8]);
     page.press(&[END]);
     page.choose("thread", "(0, 6)");

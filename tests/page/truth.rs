@@ -213,7 +213,7 @@ fn in_a_browser_the_roofline_and_the_lines_shares_are_those_of_the_estimate() {
     let (folder, page) = browse("tiled");
     // The second is only sampled, so its page opens on the time.
     for (command, keys, place) in
-        [("naive --size 64", &["r"][..], "line 28"), ("naive --size 2560", &[], "naive.rs:28")]
+        [("naive --size 64", &["r"][..], "line 28"), ("naive --size 2560", &[], "08_naive.rs:28")]
     {
         let estimate = &rerun(&folder, &page, &format!("{command} --estimate"))["estimate"];
         page.press(keys);
