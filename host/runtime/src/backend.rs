@@ -10,6 +10,7 @@ use warplab_sim::{Fault, Findings};
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::report::{self, Level, Texts};
+use crate::tiles::Tiles;
 
 /// What choosing a kernel and checking a launch need to know about a device.
 #[derive(Clone, Debug)]
@@ -69,22 +70,6 @@ pub enum Start<'a> {
     Zeros,
     /// On a GPU, whatever was there. The simulator reports a read of it.
     Uninitialised,
-}
-
-/// Tells Hopper's TMA how to move tiles between a matrix and shared memory.
-///
-/// A tile's rows are 128 bytes wide and swizzled. Elements outside the matrix load as zero and
-/// are not stored.
-#[derive(Clone, Copy, Debug)]
-pub struct Tiles {
-    /// Of the matrix.
-    pub rows: usize,
-    /// Of the matrix.
-    pub cols: usize,
-    /// Elements from one row to the next. Must come to a multiple of 16 bytes.
-    pub row_stride: usize,
-    /// Of one tile.
-    pub tile_rows: u32,
 }
 
 /// A backend's name for a stream. Its work is done in order.

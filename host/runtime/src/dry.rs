@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use warplab_sim::Findings;
 
 use crate::backend::{
-    Allocated, Backend, Command, Description, Measured, Queue, Start, Tiles, Variable, lock,
+    Allocated, Backend, Command, Description, Measured, Queue, Start, Variable, lock,
 };
 use crate::error::{Error, Result};
+use crate::tiles::Tiles;
 
 /// Buffers lie this many bytes apart, so that an address tells which it is in.
 pub const SPACING: u64 = 1 << 40;

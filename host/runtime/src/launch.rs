@@ -9,11 +9,12 @@ use bytemuck::NoUninit;
 use warplab_ptx::launch::Configuration;
 use warplab_ptx::{Entry, Module, Parameter, Type, ValidLaunch};
 
-use crate::backend::{ReadyLaunch, Sources, Tiles};
+use crate::backend::{ReadyLaunch, Sources};
 use crate::context::Context;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::memory::{AnyBuffer, Region};
+use crate::tiles::Tiles;
 
 /// Formatting a float takes over 5 KiB, and a thread has 1 unless more is asked for.
 const FORMATTING_STACK_BYTES: usize = 8 << 10;
@@ -257,6 +258,9 @@ impl Launch {
                 ),
                 Arg::TensorMap(ref buffer, ref tiles) => {
                     let Region { address, element_bytes, .. } = *buffer.region;
+                    tiles
+                        .check(address, element_bytes)
+                        .map_err(|cause| cause.about(format!("`{}`", entry.name)))?;
                     bytes.extend(context.backend.encode_map(**tiles, address, element_bytes)?);
                 }
                 _ => {}

@@ -58,6 +58,7 @@ pub mod report;
 mod simulated;
 mod stream;
 #[doc(hidden)]
+mod tiles;
 pub mod typed;
 #[doc(hidden)]
 pub mod units;
@@ -80,11 +81,12 @@ pub use {bytemuck, ndarray};
 pub mod raw {
     pub use warplab_ptx::Module;
 
-    pub use crate::backend::{Description, DeviceInfo, Fusing, Start, Tiles};
+    pub use crate::backend::{Description, DeviceInfo, Fusing, Start};
     pub use crate::cuda::{HAS_GPU_BACKEND, driver_is_simulated, driver_version};
     pub use crate::device::{driver_is_too_old, gpu_is_too_old};
     pub use crate::element::Element;
     pub use crate::host_memory::check_memory;
     pub use crate::launch::{Arg, Launch, blocks};
     pub use crate::memory::AnyBuffer;
+    pub use crate::tiles::Tiles;
 }

@@ -8,10 +8,11 @@ use warplab_sim::{self as sim, Contents, Dimension, Findings, Settings, Simulato
 
 use crate::backend::{
     Allocated, Backend, Command, Description, DeviceInfo, Measured, Origin, Queue, ReadyLaunch,
-    Start, Tiles, Variable, lock,
+    Start, Variable, lock,
 };
 use crate::error::{Error, Result};
 use crate::host_memory::check_memory;
+use crate::tiles::Tiles;
 use crate::units::Size;
 
 /// The most that its buffers may hold. The checks need several times as much again.
@@ -142,17 +143,18 @@ impl Backend for Simulated {
     }
 
     fn encode_map(&self, tiles: Tiles, address: u64, element_bytes: usize) -> Result<Vec<u8>> {
-        let dimension = |size: usize, stride: usize, tile| {
-            Some(Dimension { size: size.try_into().ok()?, stride: stride as u64, tile, step: 1 })
-        };
-        let cols = dimension(tiles.cols, 0, 128 / element_bytes as u32);
-        let rows = dimension(tiles.rows, tiles.row_stride * element_bytes, tiles.tile_rows);
-        let encoded = cols.zip(rows).and_then(|sides| {
-            let (element, dimensions) =
-                (sim::TensorMap::element_of_size(element_bytes), <[_; 2]>::from(sides).into());
-            sim::TensorMap { address, element, dimensions, swizzle: 3, fills_with_nan: false }
-                .encode()
+        let dimensions = tiles.axes(element_bytes).map(|axis| Dimension {
+            size: axis.side,
+            stride: axis.stride_bytes,
+            tile: axis.tile,
+            step: 1,
         });
+        let (element, mut dimensions) =
+            (sim::TensorMap::element_of_size(element_bytes), Vec::from_iter(dimensions));
+        dimensions[0].stride = 0;
+        let encoded =
+            sim::TensorMap { address, element, dimensions, swizzle: 3, fills_with_nan: false }
+                .encode();
         encoded.ok_or_else(|| Error::Invalid("no tensor map can describe this matrix".into()))
     }
 

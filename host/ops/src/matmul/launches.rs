@@ -177,7 +177,7 @@ fn tensor_map(buffer: &AnyBuffer, cols: usize, tile_rows: usize) -> Arg {
     let [rows, row_stride] = sides(buffer);
     Arg::TensorMap(
         buffer.clone(),
-        Tiles { rows, cols, row_stride, tile_rows: tile_rows as u32 }.into(),
+        Tiles::new([rows, cols], [row_stride, 1], tile_rows as u32).into(),
     )
 }
 

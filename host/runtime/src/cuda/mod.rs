@@ -20,9 +20,10 @@ use warplab_sim::Findings;
 
 use crate::backend::{
     Allocated, Backend, Command, Description, DeviceInfo, Fusing, Handle, Measured, Queue, Start,
-    Tiles, Variable, lock,
+    Variable, lock,
 };
 use crate::error::Result;
+use crate::tiles::Tiles;
 use driver::Checked;
 pub use driver::is_simulated as driver_is_simulated;
 use kernels::Kernels;

@@ -1,8 +1,8 @@
 //! Having the driver encode a tensor map.
 
 use super::driver::{self, Checked};
-use crate::backend::Tiles;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::tiles::Tiles;
 
 #[repr(C, align(64))]
 struct TensorMap([u8; 128]);
@@ -17,23 +17,25 @@ const FILL_WITH_ZERO: u32 = 0;
 
 pub fn encode(tiles: Tiles, address: u64, element_bytes: usize) -> Result<Vec<u8>> {
     // TMA only moves bits, so an element's size is all that it needs to know.
-    let element = match element_bytes {
-        2 => UINT16,
-        4 => UINT32,
-        _ => return Err(Error::Invalid("a tensor map needs elements of 2 or 4 bytes".into())),
-    };
+    let element = if element_bytes == 2 { UINT16 } else { UINT32 };
+    let (mut rank, mut sides, mut strides, mut tile) = (0, [0; 4], [0; 4], [0; 4]);
+    for axis in tiles.axes(element_bytes) {
+        (sides[rank], strides[rank], tile[rank]) = (axis.side.into(), axis.stride_bytes, axis.tile);
+        rank += 1;
+    }
     let mut encoded = TensorMap([0; 128]);
-    // SAFETY: the map is 128 bytes aligned to 64, and each list is as long as rank 2 asks.
+    // SAFETY: the map is 128 bytes aligned to 64, and each list is at least as long as the rank asks.
     unsafe {
         driver::cuTensorMapEncodeTiled(
             (&raw mut encoded).cast(),
             element,
-            2,
+            rank as u32,
             address,
-            [tiles.cols as u64, tiles.rows as u64].as_ptr(),
-            [(tiles.row_stride * element_bytes) as u64].as_ptr(),
-            [128 / element_bytes as u32, tiles.tile_rows].as_ptr(),
-            [1, 1].as_ptr(),
+            sides.as_ptr(),
+            // The innermost axis has none.
+            strides[1..].as_ptr(),
+            tile.as_ptr(),
+            [1; 4].as_ptr(),
             NO_INTERLEAVE,
             SWIZZLE_128_BYTES,
             FETCH_128_BYTES_INTO_L2,

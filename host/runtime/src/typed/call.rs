@@ -15,6 +15,7 @@ use super::shapes::{Axis, Shaped, Side};
 use crate::buffer::BufferRef;
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Launch};
+use crate::tiles::Tiles;
 
 /// Enough warps to hide latency, and few enough threads for any kernel's registers.
 const DEFAULT_THREADS: usize = 256;
@@ -194,6 +195,17 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn input<T: Pod, D: Dimension>(&mut self, buffer: &BufferRef<T, D>) {
         self.args.push(Arg::Pointer(buffer.as_any(), 0));
+    }
+
+    /// Adds a tensor map of one, for the kit's `TmaTensor`.
+    pub fn tensor_map<T: Pod, D: Dimension, const R: usize>(
+        &mut self,
+        buffer: &BufferRef<T, D>,
+        [shape, strides]: [[usize; R]; 2],
+        tile_rows: u32,
+    ) {
+        self.args
+            .push(Arg::TensorMap(buffer.as_any(), Tiles::new(shape, strides, tile_rows).into()));
     }
 
     /// Adds the address of one that may be written.
