@@ -1,144 +1,15 @@
 //! `exec`, on programs as their users would write them.
-//!
-//! Each program takes the name of a mistake to make, and prints `right` if it makes none. A comment
-//! `NAME: KIND` marks the line at which that mistake has to be reported, and nothing else may be.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use std::fs;
+mod command;
+mod conformance;
+mod support;
+
 use std::path::PathBuf;
 
-use serde_json::Value;
+use support::{Outcome, builds, check_mistakes, exec, finding, here, succeeds, with};
 
-use crate::support::{Folder, TEACHING_PTX, checkout, racy_tiled};
-
-struct Outcome {
-    code: i32,
-    stdout: String,
-    stderr: String,
-    report: Value,
-}
-
-fn here(name: &str) -> PathBuf {
-    checkout().join("tests/exec").join(name)
-}
-
-fn with(files: &[&str]) -> Folder {
-    let folder = Folder::new();
-    for file in files {
-        let name = file.rsplit('/').next().unwrap();
-        folder.write(name, fs::read(here(file)).unwrap());
-    }
-    folder
-}
-
-/// `line` is the flags, `--` and the program.
-fn exec(folder: &Folder, line: &str) -> Outcome {
-    let output = folder.run(&format!("exec --report report.json {line}"));
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    let report = serde_json::from_str(&folder.read("report.json")).unwrap();
-    Outcome { code: output.status.code().unwrap(), stdout, stderr, report }
-}
-
-#[track_caller]
-fn succeeds(folder: &Folder, program: &str) -> String {
-    let Outcome { code, stdout, stderr, .. } =
-        exec(folder, &format!("--deny-warnings -- {program}"));
-    assert_eq!(code, 0, "{program}\n{stdout}{stderr}");
-    stdout
-}
-
-/// The one fault or warning of a run, which has to be printed once too.
-#[track_caller]
-fn finding(folder: &Folder, line: &str) -> Value {
-    let Outcome { code, stderr, report, .. } = exec(folder, line);
-    let [faults, warnings] = ["faults", "warnings"].map(|list| report[list].as_array().unwrap());
-    let [only] = &[&faults[..], warnings].concat()[..] else { panic!("{line}\n{stderr}") };
-    assert_eq!(stderr.matches(&format!("[{}]: ", only["kind"].as_str().unwrap())).count(), 1);
-    assert_eq!(code, faults.len() as i32, "{line}\n{stderr}");
-    only.clone()
-}
-
-#[track_caller]
-fn check_mistakes(folder: &Folder, source: &str, program: &str) {
-    assert_eq!(succeeds(folder, &format!("{program} none")), "right\n");
-    let mut checked = 0;
-    for (number, line) in (1..).zip(folder.read(source).lines()) {
-        let comment = line.rsplit_once(" // ").or(line.rsplit_once(" # ")).map_or("", |it| it.1);
-        let marks = comment.split(", ").filter_map(|mark| mark.split_once(": "));
-        for (mistake, kind) in marks.filter(|(mistake, _)| *mistake != "SAFETY") {
-            let found = finding(folder, &format!("-- {program} {mistake}"));
-            let places =
-                [&found, &found["accesses"][0], &found["calls"][0]].map(|it| &it["location"]);
-            let is_here = |place: &&Value| {
-                place.as_str().unwrap_or_default().ends_with(&format!("{source}:{number}"))
-            };
-            assert!(found["kind"] == kind && places.iter().any(is_here), "{mistake}: {found:#}");
-            checked += 1;
-        }
-    }
-    assert!(checked > 0);
-}
-
-#[track_caller]
-fn answers_as_recorded(folder: &Folder, program: &str, recording: &str) {
-    let (answers, recorded) = (
-        exec(folder, &format!("-- {program}")).stdout,
-        fs::read_to_string(here(recording)).unwrap(),
-    );
-    for (number, (ours, theirs)) in (1..).zip(answers.lines().zip(recorded.lines())) {
-        assert_eq!(ours, theirs, "{recording}:{number}");
-    }
-    assert_eq!(answers.lines().count(), recorded.lines().count());
-}
-
-#[test]
-fn the_driver_answers_as_an_h100_does() {
-    let folder = with(&["conformance/driver.rs"]);
-    succeeds(&folder, "rustc --edition 2024 driver.rs");
-    answers_as_recorded(&folder, "./driver", "conformance/driver.txt");
-}
-
-#[test]
-fn the_program_keeps_its_streams_its_arguments_and_its_exit_code() {
-    let folder = Folder::new();
-    let output = folder.shell("echo in | warplab exec -- sh -c 'cat; echo $0; exit 7' --json");
-    assert_eq!((output.status.code(), &output.stdout[..]), (Some(7), &b"in\n--json\n"[..]));
-    assert_eq!(exec(&folder, "-- sh -c 'kill -9 $$'").code, 128 + 9);
-    for (line, words) in [
-        ("-- ./absent", "cannot run ./absent"),
-        ("--report absent/r.json -- true", "absent/r.json"),
-    ] {
-        let output = folder.run(&format!("exec {line}"));
-        assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8(output.stderr).unwrap().contains(words));
-    }
-}
-
-#[test]
-fn warplab_takes_its_own_library_for_no_gpu() {
-    let outcome = exec(&Folder::new(), "-- warplab tiled");
-    assert!(
-        outcome.stdout.contains("backend  sim") && outcome.stderr.contains("made no CUDA call")
-    );
-}
-
-#[test]
-fn a_missing_function_is_named_and_a_crash_loses_no_report() {
-    let folder = Folder::new();
-    let program = r#"#[link(name = "cuda")] extern "C" {
-            fn cuInit(_: u32) -> u32; fn cuGraphCreate(_: &mut u64, _: u32) -> u32; fn cuMemFree_v2(_: u64) -> u32;
-        }
-        fn main() { unsafe {
-            println!("{} {}", cuInit(0), cuGraphCreate(&mut 0, 0));
-            if std::env::args().len() > 1 { cuMemFree_v2(64); std::process::abort() }
-        } }"#;
-    succeeds(folder.write("main.rs", program), "rustc -g main.rs");
-    let outcome = exec(&folder, "-- ./main");
-    assert_eq!((outcome.code, &*outcome.stdout), (3, "0 801\n"));
-    assert!(outcome.report["unsupported"][0].as_str().unwrap().contains("cuGraphCreate"));
-    assert_eq!(finding(&folder, "-- ./main crash")["location"], "main.rs:6");
-}
+use crate::support::{Folder, TEACHING_PTX, racy_tiled};
 
 #[test]
 #[ignore = "builds cust and cudarc from crates.io"]
@@ -175,23 +46,13 @@ fn rust_clients_call_the_operations_on_their_own_pointers_and_streams() {
 
 #[test]
 #[ignore = "needs nvcc"]
-fn with_nvcc_the_runtime_answers_as_an_h100s_does() {
-    let folder = with(&["conformance/runtime.cu"]);
-    let is_cuda_12 = succeeds(&folder, "nvcc --version").contains("release 12.");
-    succeeds(&folder, "nvcc -arch=sm_75 runtime.cu");
-    answers_as_recorded(
-        &folder,
-        "./a.out",
-        if is_cuda_12 { "conformance/runtime-12.txt" } else { "conformance/runtime.txt" },
-    );
-}
-
-#[test]
-#[ignore = "needs nvcc"]
-fn with_nvcc_grids_clusters_and_tensor_maps_work_as_on_an_h100() {
-    let folder = with(&["conformance/hopper.cu"]);
-    succeeds(&folder, "nvcc -arch=sm_90 hopper.cu -lcuda");
-    answers_as_recorded(&folder, "./a.out", "conformance/hopper.txt");
+fn with_nvcc_work_is_held_to_what_cuda_promises() {
+    let folder = with(&["streams.cu"]);
+    builds(&folder, "nvcc streams.cu");
+    check_mistakes(&folder, "streams.cu", "./a.out");
+    let overrun = finding(&folder, "-- ./a.out elements-for-bytes");
+    assert_eq!(overrun["calls"][1]["message"], "`values` is allocated here, with 64 bytes");
+    assert_eq!(overrun["arguments"][0], "values");
 }
 
 #[test]
@@ -203,7 +64,7 @@ fn with_nvcc_mistakes_are_found() {
     assert_eq!(finding(&folder, "-- ./a.out long-copy")["array"], "a");
 
     // A cubin with line information has PTX in it, and that gets its lines back.
-    succeeds(&folder, "nvcc -gencode arch=compute_90,code=sm_90 mistakes.cu");
+    builds(&folder, "nvcc -gencode arch=compute_90,code=sm_90 mistakes.cu");
     assert_eq!(finding(&folder, "-- ./a.out no-barrier")["location"], "mistakes.cu:12");
 }
 

@@ -5,9 +5,9 @@
 //! ```
 //!
 //! [`run`] starts a program with the shim on its library path, and serves each of its processes
-//! on a thread and a simulator of their own. All work is done at once, inside the call that asks
-//! for it. What a GPU could have done in another order is then found by bookkeeping: see
-//! `state::streams`.
+//! on a thread and a simulator of their own. A call turns into an operation, which a stream
+//! does at once, holds back behind a host function, or captures into a graph: see `work::queue`.
+//! What a GPU could have done in another order is found by bookkeeping: see `state::streams`.
 //!
 //! Each module below uses only those above it:
 //!
@@ -20,7 +20,7 @@
 //! | `state` | contexts, streams, allocations and modules |
 //! | `work` | allocating, copying, loading and launching, with the checks of each |
 //! | `api` | CUDA's functions, as tables that lead to the work |
-//! | `environment`, `server` | sets the program up, and answers it |
+//! | `environment`, `signals`, `server` | sets the program up, ends it when told to, and answers it |
 #![cfg_attr(not(has_shim), allow(dead_code))]
 
 #[cfg(has_shim)]
@@ -35,6 +35,8 @@ mod report;
 #[cfg(has_shim)]
 mod server;
 #[cfg(has_shim)]
+mod signals;
+#[cfg(has_shim)]
 mod source;
 #[cfg(has_shim)]
 mod state;
@@ -47,7 +49,7 @@ mod wire;
 #[cfg(has_shim)]
 mod work;
 
-pub use report::{Finding, Launched, Launches, Listener, Mention, News, Report};
+pub use report::{Culprit, Finding, Launched, Launches, Listener, Mention, News, Report};
 #[cfg(has_shim)]
 pub use server::run;
 

@@ -6,12 +6,13 @@ use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::status::{Result, Status};
+use crate::status::{Result, Status, require};
 use crate::wire::{self, Message};
 
 pub const PAGE: u64 = 4096;
+pub const MAX_LIST_LENGTH: u64 = 1 << 24;
 /// A text that is longer has lost its NUL.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
@@ -136,10 +137,25 @@ impl Program {
         self.write(address, &[&text.as_bytes()[..length], &[0]].concat())
     }
 
+    /// So many words.
+    pub fn list(&mut self, address: u64, count: u64) -> Result<Vec<u64>> {
+        require(count <= MAX_LIST_LENGTH)?;
+        self.read(address, 8 * count as usize).map(|bytes| wire::words(&bytes))
+    }
+
+    pub fn put_list(&mut self, address: u64, words: &[u64]) -> Result {
+        self.write(address, &wire::bytes(words))
+    }
+
+    /// The address of a copy that lasts as long as the process.
+    pub fn keep_bytes(&mut self, bytes: &[u8]) -> Result<u64> {
+        Ok(self.ask(wire::KEEP, &[], bytes)?.words[0])
+    }
+
     /// The address of a C string that lasts as long as the process.
     pub fn keep(&mut self, text: &str) -> Result<u64> {
         if !self.kept.contains_key(text) {
-            let address = self.ask(wire::KEEP, &[], format!("{text}\0").as_bytes())?.words[0];
+            let address = self.keep_bytes(format!("{text}\0").as_bytes())?;
             self.kept.insert(text.to_owned(), address);
         }
         Ok(self.kept[text])
@@ -167,6 +183,12 @@ impl Drop for Program {
     fn drop(&mut self) {
         self.mappings.keys().for_each(|&start| _ = fs::remove_file(self.path(start)));
     }
+}
+
+/// Whether a program's file has this text in it, as it has the names of the libraries that it needs.
+pub fn mentions(file: &Path, text: &str) -> bool {
+    let bytes = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    memchr::memmem::find(&bytes, text.as_bytes()).is_some()
 }
 
 fn out_of_room(_: io::Error) -> Status {

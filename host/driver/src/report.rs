@@ -1,5 +1,6 @@
 //! What is found in a program, over all its processes and launches.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use warplab_estimate::{Counters, Estimate, Views};
@@ -13,10 +14,18 @@ pub struct Finding {
     pub is_warning: bool,
     /// The host's calls that had a part in it. The first is the one that showed it.
     pub calls: Vec<Mention>,
-    /// For a fault inside a kernel, its name and its module.
-    pub kernel: Option<(String, Arc<Module>)>,
+    /// For a fault inside a kernel.
+    pub kernel: Option<Culprit>,
     /// In how many calls or launches it showed.
     pub times: u64,
+}
+
+#[derive(Clone)]
+pub struct Culprit {
+    pub name: String,
+    pub module: Arc<Module>,
+    /// Each as the kernel reads it: a number, or the name of the buffer that it points to.
+    pub arguments: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -36,8 +45,8 @@ impl Finding {
         let array = |it: &Self| it.fault.target.as_ref().map(|target| target.array.clone());
         let is_same_place = match (&self.kernel, &other.kernel) {
             // A line of PTX means nothing outside its own kernel.
-            (Some((ours, _)), Some((theirs, _))) => lines(self).iter().any(|line| {
-                (line.file.is_some() || ours == theirs)
+            (Some(ours), Some(theirs)) => lines(self).iter().any(|line| {
+                (line.file.is_some() || ours.name == theirs.name)
                     && lines(other).iter().any(|other| line.same_line(other))
             }),
             (None, None) => {
@@ -75,6 +84,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What the program asked for and the simulator lacks, each as a sentence.
     pub unsupported: Vec<String>,
+    /// Programs that were started without the way to the simulator, and may not have needed it.
+    pub unwatched: BTreeSet<String>,
     pub launches: Vec<Launches>,
     /// Whether any process called CUDA at all.
     pub was_called: bool,
@@ -98,6 +109,10 @@ pub struct Launched {
 pub struct Log {
     pub report: Report,
     pub listener: Listener,
+    /// The latest error that a program was told of, unless it has gone on with its work since.
+    pub last_error: Option<Finding>,
+    /// By itself, and with no error.
+    pub has_program_ended: bool,
 }
 
 impl Log {

@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak, mpsc};
@@ -12,19 +12,25 @@ use std::time::Duration;
 use std::{io, thread};
 
 use warplab_ptx::Location;
-use warplab_sim::Settings;
+use warplab_sim::{Action, Settings};
 
-use crate::program::Program;
+use crate::program::{Program, mentions};
 use crate::report::{Listener, Log, Report};
+use crate::signals::{self, Signals};
 use crate::state::reporter::Site;
 use crate::state::{Call, Process};
-use crate::work::{guards, lifetime};
+use crate::work::{guards, lifetime, queue};
 use crate::{Error, api, environment, wire};
 
 /// How long a launch may go on after its program has been killed.
 const GRACE: Duration = Duration::from_secs(2);
 /// As much as a main thread has, which the simulator is used to.
 const STACK_BYTES: usize = 8 << 20;
+
+const LOST_ITS_WAY: &str = "is started without the variables that lead it to the simulator, so it is \
+    not checked. Pass LD_PRELOAD, LD_LIBRARY_PATH and WARPLAB_SOCKET on to it";
+const LEFT_RUNNING: &str = "the program ended while a process that it had started was using the GPU, \
+    so the rest of that is not checked. Make the program wait for it";
 
 /// Runs a program with the simulator as its GPU, and returns how it ended and what was found.
 pub fn run(
@@ -47,17 +53,26 @@ pub fn run(
     let path = folder.path().join("socket");
     let door = UnixListener::bind(&path).map_err(cannot_serve)?;
     environment::prepare(&mut command, &environment::install(folder.path()).map_err(cannot_serve)?);
-    outlive_interrupts();
+    let signals = Signals::catch().map_err(cannot_serve)?;
     let mut child = command.env(wire::SOCKET, &path).spawn().map_err(Error::CannotStart)?;
 
-    let log = Arc::new(Mutex::new(Log { report: Report::default(), listener }));
+    let log = Arc::new(Mutex::new(Log {
+        report: Report::default(),
+        listener,
+        last_error: None,
+        has_program_ended: false,
+    }));
     let (has_ended, (working, all_done)) = (AtomicBool::new(false), mpsc::channel::<()>());
     let (status, connections) = thread::scope(|scope| {
-        let waiter = scope.spawn(|| {
+        let (signals, has_ended, id) = (&signals, &has_ended, child.id());
+        let messenger = scope.spawn(move || signals.pass_on(id, has_ended));
+        let (child, path) = (&mut child, &path);
+        let waiter = scope.spawn(move || {
             let status = child.wait();
             has_ended.store(true, Ordering::SeqCst);
+            messenger.thread().unpark();
             // Wakes the loop below.
-            let _ = UnixStream::connect(&path);
+            let _ = UnixStream::connect(path);
             status
         });
         let sockets = door.incoming().take_while(|_| !has_ended.load(Ordering::SeqCst));
@@ -78,26 +93,21 @@ pub fn run(
     let status = status.map_err(Error::CannotStart)?;
 
     // Whatever the program left running loses its GPU.
+    let lock = || log.lock().unwrap_or_else(PoisonError::into_inner);
+    lock().has_program_ended = status.success();
     connections
         .iter()
         .filter_map(Weak::upgrade)
         .for_each(|socket| _ = socket.shutdown(Shutdown::Both));
     drop(working);
     let _ = all_done.recv_timeout(if status.code().is_some() { 30 * GRACE } else { GRACE });
-    let report = std::mem::take(&mut log.lock().unwrap_or_else(PoisonError::into_inner).report);
-    Ok((status, report))
-}
-
-/// Ctrl-C reaches the program too. It ends that, and then the report is still to be written.
-#[allow(unsafe_code)]
-fn outlive_interrupts() {
-    unsafe extern "C" {
-        fn signal(number: i32, handler: extern "C" fn(i32)) -> usize;
+    let mut log = lock();
+    let is_unexplained =
+        log.report.unsupported.is_empty() && log.report.findings.iter().all(|it| it.is_warning);
+    if let Some(error) = log.last_error.take().filter(|_| !status.success() && is_unexplained) {
+        log.add(error);
     }
-    extern "C" fn do_nothing(_: i32) {}
-    const INTERRUPT: i32 = 2;
-    // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not passed on to children.
-    unsafe { signal(INTERRUPT, do_nothing) };
+    Ok((status, std::mem::take(&mut log.report)))
 }
 
 /// Starts a thread for a process, which holds `working` until it is done.
@@ -124,7 +134,6 @@ fn admit(
 }
 
 fn serve(mut p: Process) {
-    p.reporter.log().report.was_called = true;
     let here = std::env::current_dir().unwrap_or_default();
     while let Some(wire::Message { kind, words, bytes }) = p.program.next_exchange() {
         let Some((&thread, words)) = words.split_first() else { break };
@@ -133,20 +142,62 @@ fn serve(mut p: Process) {
         let (function, call) = read_name(lines.next().unwrap_or_default());
         let is_python = lines.next() == Some("python");
         let frames = lines.filter_map(|frame| read_frame(frame, &here)).collect();
-        p.reporter.site = Arc::new(Site { function: function.to_owned(), frames, is_python });
+        p.reporter.begin_call(Site { function: function.to_owned(), frames, is_python });
         p.call = Call { thread, ..call };
-        let value = match (kind, words.try_into()) {
-            (wire::CALL, Ok(arguments)) => api::call(&mut p, function, arguments),
-            (wire::TOUCHED, _) => guards::touched(&mut p, words).into(),
-            _ => {
-                lifetime::exiting(&mut p);
-                0
+        let (mut value, mut is_again, mut callback) = (0, false, None);
+        match (kind, words) {
+            (wire::CALL, _) => {
+                let Ok(arguments) = words.try_into() else { break };
+                p.reporter.log().report.was_called |= !function.starts_with("__cudaRegister");
+                let returned = api::call(&mut p, function, arguments);
+                (value, is_again) = (returned.unwrap_or(0), returned.is_none());
+                p.backlog.calls += u32::from(!is_again && !p.backlog.held.is_empty());
+                p.backlog.note_call();
             }
-        };
-        let callback = p.call.callback.into_iter().flatten();
-        p.program.end_exchange(&[value].into_iter().chain(callback).collect::<Vec<_>>());
+            (wire::TOUCHED, _) => value = guards::touched(&mut p, words).into(),
+            (wire::TOUCHING, &[address, length, is_store]) => {
+                let action = if is_store != 0 { Action::Write } else { Action::Read };
+                guards::touching(&mut p, address, length, action);
+            }
+            (wire::NEXT_CALLBACK, &[callers]) => {
+                callback = queue::next_callback(&mut p, callers > 0);
+                is_again = !p.backlog.held.is_empty();
+                p.backlog.has_thread = is_again;
+            }
+            (wire::FORKED, _) => p.contexts.is_forked = true,
+            (wire::LOST, _) => report_lost(&mut p, &text),
+            _ => lifetime::exiting(&mut p),
+        }
+        let needs_thread =
+            kind == wire::CALL && !p.backlog.held.is_empty() && !p.backlog.has_thread;
+        p.backlog.has_thread |= needs_thread;
+        let flags = (u64::from(is_again) * wire::CALL_AGAIN)
+            | (u64::from(p.contexts.is_initialised) * wire::IS_INITIALISED)
+            | (u64::from(needs_thread) * wire::START_CALLBACKS);
+        let reply = [value, flags].into_iter().chain(callback.into_iter().flatten());
+        p.program.end_exchange(&reply.collect::<Vec<_>>());
+    }
+    let is_at_work =
+        p.contexts.is_initialised && !p.is_exiting && signals::is_running(p.call.thread);
+    if is_at_work && p.reporter.log().has_program_ended {
+        p.reporter.unsupported(LEFT_RUNNING);
     }
     lifetime::ended(p);
+}
+
+/// A process is starting a program, or a shell's command, that will not find the simulator.
+fn report_lost(p: &mut Process, program: &str) {
+    let folder = PathBuf::from(format!("/proc/{}/cwd", p.call.thread));
+    let search = std::env::var_os("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
+    let mut places = std::env::split_paths(&search).map(|it| folder.join(it).join(program));
+    match places.find(|file| file.is_file()) {
+        Some(file) if mentions(&file, "libcuda") => {
+            p.reporter.unsupported(format!("{program} {LOST_ITS_WAY}"));
+        }
+        // Some try each folder of their PATH in turn.
+        None if program.starts_with('/') && !program.contains(' ') => {}
+        _ => _ = p.reporter.log().report.unwatched.insert(program.to_owned()),
+    }
 }
 
 /// Takes `cuMemcpyHtoD_v2_ptds` apart.

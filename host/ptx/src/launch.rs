@@ -99,6 +99,11 @@ impl ValidLaunch {
     }
 }
 
+/// Whether ptxas would take the declarations of a module and of all its kernels.
+pub fn check_module(module: &Module) -> Result<()> {
+    module.entries.iter().try_for_each(|entry| check_declarations(module, entry))
+}
+
 /// What ptxas asks of them, on any device.
 fn check_declarations(module: &Module, entry: &Entry) -> Result<()> {
     if let Some(cause) = module.refusal.get_or_init(|| refusal(module)) {

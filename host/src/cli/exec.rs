@@ -1,7 +1,9 @@
 //! `exec`: runs a program of the user's, with the simulator as its GPU.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -42,7 +44,7 @@ pub struct Args {
     /// Fail once this many simulated warp instructions run with no block finishing [default: only in an endless loop]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     budget: Option<u64>,
-    /// Fail on a warning too
+    /// Fail on a warning too, and if the program makes no CUDA call
     #[arg(long)]
     deny_warnings: bool,
     /// The program, or a build such as `cargo run`, and its arguments
@@ -57,10 +59,18 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         ));
     }
     reply.step_aside();
-    let json = args.report.as_deref().map(Output::new).transpose()?;
+    let json = args.report.as_deref().map(report_file).transpose()?;
     let html = args.html.as_deref().map(Output::for_page).transpose()?;
     if json.as_ref().zip(html.as_ref()).is_some_and(|(json, html)| json.target == html.target) {
         return Err(Error::Invalid("--report and --html name the same file".into()));
+    }
+    for output in json.iter().chain(&html) {
+        if args.command.iter().any(|word| word != "-" && output.replaces(&word.to_string_lossy())) {
+            let name = output.name.display();
+            return Err(Error::Invalid(format!(
+                "{name} is part of the command, and would be replaced"
+            )));
+        }
     }
     let sources = Sources::of("PTX".into(), [&args.source[..], &[".".into()]].concat());
     let (for_names, for_news) = (sources.clone(), sources.clone());
@@ -93,15 +103,42 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     if let Some(file) = html {
         let page =
             page::render_program(&report, &sources, (reply.status, verdict), args.only_block);
-        page::save(&file, &page, reply);
+        // The program may have made a file of that name.
+        match Output::for_page(&file.name) {
+            Ok(file) => page::save(&file, &page, reply),
+            Err(error) => reply.note(format!("the page was not saved: {error}")),
+        }
     }
     let Some(file) = json else { return Ok(()) };
-    match file.write(|writer| writer.write_all(reply.json().as_bytes())) {
+    let written = report_file(&file.name)
+        .and_then(|file| file.write(|writer| writer.write_all(reply.json().as_bytes())));
+    match written {
         // The exit code has to tell of a failure, and that of the program comes first.
         Err(error) if matches!(reply.status, Status::Fail | Status::Unsupported) => {
             reply.note(error);
             Ok(())
         }
         written => written,
+    }
+}
+
+/// A report takes the place only of another, or of an empty file. Anything else may be a source,
+/// the program's data, or the program.
+fn report_file(path: &Path) -> Result<Output> {
+    #[derive(serde::Deserialize)]
+    #[allow(dead_code, reason = "they only have to be there")]
+    struct Report {
+        status: String,
+        faults: Vec<serde::de::IgnoredAny>,
+    }
+    let output = Output::new(path)?;
+    let old =
+        File::open(&output.target).ok().filter(|old| old.metadata().is_ok_and(|it| it.len() > 0));
+    match old.map(|old| serde_json::from_reader::<_, Report>(BufReader::new(old))) {
+        Some(Err(_)) => Err(Error::Invalid(format!(
+            "cannot write {}: the report would replace a file that is not a report",
+            path.display()
+        ))),
+        _ => Ok(output),
     }
 }

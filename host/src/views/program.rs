@@ -23,7 +23,7 @@ pub fn tell(news: News, sources: &Sources) {
 
 fn render(finding: &Finding, sources: &Sources) -> String {
     let level = if finding.is_warning { Level::WARNING } else { Level::ERROR };
-    let ptx = finding.kernel.as_ref().map_or("", |(_, module)| &module.text);
+    let ptx = finding.kernel.as_ref().map_or("", |kernel| &kernel.module.text);
     // The call may be in a helper, so its callers are named too.
     let callers = finding.calls[0].frames.iter().skip(1).map(|frame| sources.place(frame));
     let note = match finding.calls[0].frames.len() {
@@ -47,7 +47,8 @@ fn finding_json(finding: &Finding, sources: &Sources) -> Value {
     };
     let mut json = faults::json(std::slice::from_ref(&finding.fault), sources).remove(0);
     json["calls"] = finding.calls.iter().map(call).collect();
-    json["kernel"] = finding.kernel.as_ref().map(|(name, _)| name.as_str()).into();
+    json["kernel"] = finding.kernel.as_ref().map(|kernel| kernel.name.as_str()).into();
+    json["arguments"] = finding.kernel.as_ref().map(|kernel| kernel.arguments.clone()).into();
     json["times"] = finding.times.into();
     json
 }
@@ -66,6 +67,9 @@ pub fn summarise(
     }
     reply.set("unsupported", &report.unsupported);
     reply.set("backend", "sim");
+    for program in &report.unwatched {
+        reply.note(format!("{program} was started without the variables that lead to the simulator, so any use that it made of CUDA is not checked"));
+    }
     if let Some(counters) = &report.counters {
         counters::print(counters, sources, reply);
     }
@@ -98,7 +102,10 @@ pub fn summarise(
     if !warnings.is_empty() {
         verdict += &format!("; {}", count(warnings.len(), "warning"));
     }
-    if !faults.is_empty() || denies_warnings && !warnings.is_empty() {
+    let is_unchecked = !report.was_called && report.unsupported.is_empty() && ending.success();
+    if is_unchecked && !denies_warnings {
+        reply.no_verdict(&verdict);
+    } else if is_unchecked || !faults.is_empty() || denies_warnings && !warnings.is_empty() {
         reply.verdict(false, &verdict);
     } else if !report.unsupported.is_empty() {
         reply.status = Status::Unsupported;

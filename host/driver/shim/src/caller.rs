@@ -3,6 +3,7 @@
 use std::backtrace::Backtrace;
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::python;
 
@@ -63,6 +64,14 @@ fn native() -> String {
     let mut hash = 0;
     // SAFETY: it only hands `hash` on to `mix`.
     unsafe { _Unwind_Backtrace(mix, &mut hash) };
+    // In a forked child, the lock may be held by a thread that is gone.
+    static PROCESS: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    let before = PROCESS.load(Ordering::SeqCst);
+    if before != process && before != 0 && KNOWN.try_lock().is_err() {
+        return String::new();
+    }
+    PROCESS.store(process, Ordering::SeqCst);
     let Ok(mut known) = KNOWN.lock() else { return String::new() };
     let position =
         known.binary_search_by_key(&hash, |(hash, _)| *hash).unwrap_or_else(|position| {

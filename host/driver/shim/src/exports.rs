@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
-use crate::loader::{dlopen, dlsym};
+use crate::loader::{dlsym, loaded};
 use crate::{connection, wire};
 
 // Each name in `names.txt` is two instructions, which note the name and jump to a common tail. That
@@ -52,9 +52,16 @@ unsafe extern "C" fn enter(frame: *const Frame) -> u64 {
     let (frame, name) = unsafe { (frame.read_volatile(), CStr::from_ptr((*frame).name)) };
     let arguments = [&frame.in_registers[..], &frame.on_stack].concat();
     let name = name.to_string_lossy();
-    if name.starts_with("cuGetProcAddress") {
-        let status = if name.ends_with("_v2") { arguments[4] } else { 0 };
-        let [symbol, out, version, flags] = [0, 1, 2, 3].map(|index| arguments[index]);
+    let [symbol, out, third, fourth, fifth, ..] = frame.in_registers;
+    let request = match name.trim_end_matches("_ptsz") {
+        "cuGetProcAddress" => Some((third, fourth, 0)),
+        "cuGetProcAddress_v2" | "cudaGetDriverEntryPointByVersion" => Some((third, fourth, fifth)),
+        "cudaGetDriverEntryPoint" => Some((wire::VERSION.into(), third, fourth)),
+        // Destructors that run later may still use the module, and a forked child has no say.
+        "__cudaUnregisterFatBinary" => return 0,
+        _ => None,
+    };
+    if let Some((version, flags, status)) = request {
         // SAFETY: the program passes what the function's documentation asks of it.
         return unsafe { look_up(symbol as _, out as _, version as _, flags, status as _) };
     }
@@ -72,6 +79,16 @@ const REVISIONS: &[(&str, &[(c_int, &str)])] = &[
     ("cuCtxGetDevice", &[(13000, "_v2")]),
     ("cuCtxSynchronize", &[(13000, "_v2")]),
     ("cuGetProcAddress", &[(12000, "_v2")]),
+    ("cuGraphAddDependencies", &[(12030, "_v2")]),
+    ("cuGraphAddKernelNode", &[(12000, "_v2")]),
+    ("cuGraphExecUpdate", &[(12000, "_v2")]),
+    ("cuGraphGetEdges", &[(12030, "_v2")]),
+    ("cuGraphKernelNodeGetParams", &[(12000, "_v2")]),
+    ("cuGraphNodeGetDependencies", &[(12030, "_v2")]),
+    ("cuGraphNodeGetDependentNodes", &[(12030, "_v2")]),
+    ("cuGraphRemoveDependencies", &[(12030, "_v2")]),
+    ("cuStreamGetCaptureInfo", &[(12030, "_v3"), (11030, "_v2")]),
+    ("cuStreamUpdateCaptureDependencies", &[(12030, "_v2")]),
     ("cuStreamGetCtx", &[(12050, "_v2")]),
 ];
 
@@ -86,15 +103,12 @@ unsafe fn look_up(
     const INVALID_VALUE: u64 = 1;
     const NOT_FOUND: u64 = 500;
     const PER_THREAD_STREAM: u64 = 2;
-    const LAZY_AND_ALREADY_LOADED: c_int = 1 | 4;
-    if symbol.is_null() || out.is_null() {
+    if symbol.is_null() || out.is_null() || version > wire::VERSION as c_int {
         return INVALID_VALUE;
     }
-    // SAFETY: the caller gives a C string. Opening a library that is loaded runs no code.
-    let (symbol, this) = unsafe {
-        let this = dlopen(c"libcuda.so.1".as_ptr(), LAZY_AND_ALREADY_LOADED);
-        (CStr::from_ptr(symbol).to_string_lossy(), this)
-    };
+    // SAFETY: the caller gives a C string.
+    let symbol = unsafe { CStr::from_ptr(symbol) }.to_string_lossy();
+    let this = loaded(c"libcuda.so.1").unwrap_or_default();
     let revision = match REVISIONS.iter().find(|(name, _)| *name == symbol) {
         Some((_, list)) => list.iter().find(|(since, _)| version >= *since).map_or("", |it| it.1),
         None => "_v2",

@@ -9,8 +9,19 @@
 mod caller;
 mod connection;
 mod exports;
+mod intercepts;
 mod loader;
 mod python;
 mod requests;
 mod signals;
 mod wire;
+
+/// The loader calls each function in this section.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOADING: extern "C" fn() = {
+    extern "C" fn read_environment() {
+        let _ = connection::SOCKET_PATH.set(std::env::var_os(wire::SOCKET));
+    }
+    read_environment
+};

@@ -4,8 +4,11 @@ use std::ffi::{OsStr, c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::signals;
 use crate::wire::{self, Message};
 
 /// `struct iovec`
@@ -24,6 +27,17 @@ unsafe extern "C" {
     fn fwrite(bytes: *const c_void, size: usize, count: usize, file: *mut c_void) -> usize;
     fn fflush(file: *mut c_void) -> c_int;
     static stdout: *mut c_void;
+}
+
+static HAS_MAPPINGS: AtomicBool = AtomicBool::new(false);
+
+/// A forked child shares its parent's `__managed__` variables, until it makes room for its own.
+pub fn forget_mappings() {
+    let all = wire::MAPPED_ADDRESSES;
+    if HAS_MAPPINGS.swap(false, Ordering::SeqCst) {
+        // SAFETY: only the server maps anything there, and it is about to do so again.
+        unsafe { munmap(all.start, all.end - all.start) };
+    }
 }
 
 /// Returns a word and some bytes, or None if it cannot be done.
@@ -50,13 +64,15 @@ pub fn answer(Message { kind, words, mut bytes }: Message) -> Option<(u64, Vec<u
             // SAFETY: with these flags, nothing that is mapped already is replaced.
             let mapped = unsafe { mmap(address, length, READ_AND_WRITE, flags, file, 0) };
             (mapped == address).then_some(())?;
+            HAS_MAPPINGS.store(true, Ordering::SeqCst);
         }
         // SAFETY: the server names only what it had mapped, and the program has now freed.
         (wire::UNMAP, &[address, length]) => _ = unsafe { munmap(address, length) },
         (wire::PROTECT, _) => {
             for &[address, length, protection] in words.as_chunks().0 {
-                // SAFETY: the server names only what it has mapped, and `signals` lifts the
-                // protection when the program runs into it.
+                signals::note_closed(address, length);
+                // SAFETY: the server names only pages that are wholly CUDA's, and `signals` lifts
+                // the protection when the program runs into it.
                 unsafe { mprotect(address, length, protection as c_int) };
             }
         }
@@ -72,13 +88,30 @@ pub fn answer(Message { kind, words, mut bytes }: Message) -> Option<(u64, Vec<u
                 std::mem::transmute::<u64, extern "C" fn(u64) -> u64>(function)(argument)
             };
         }
+        (wire::VARIABLE, []) => {
+            return Some((0, std::env::var_os(OsStr::from_bytes(&bytes))?.into_vec()));
+        }
         _ => return None,
     }
     Some((word, Vec::new()))
 }
 
-/// Linux does the copying, so that a bad pointer is an answer and not a crash.
 fn transfer(ours: &mut [u8], address: u64, is_write: bool) -> bool {
+    // Through this file, a process reaches even the pages that are closed to it.
+    let force = |ours: &mut [u8]| {
+        let memory = File::options().read(true).write(true).open("/proc/self/mem")?;
+        if is_write {
+            memory.write_all_at(ours, address)
+        } else {
+            memory.read_exact_at(ours, address)
+        }
+    };
+    copy(ours, address, is_write)
+        || signals::may_be_closed(address, ours.len() as u64) && force(ours).is_ok()
+}
+
+/// Linux does the copying, so that a bad pointer is an answer and not a crash.
+fn copy(ours: &mut [u8], address: u64, is_write: bool) -> bool {
     const BAD_ADDRESS: i32 = 14;
     const MOST_AT_ONCE: usize = 1 << 30;
     let call: Transfer = if is_write { process_vm_writev } else { process_vm_readv };

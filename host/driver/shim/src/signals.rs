@@ -48,6 +48,23 @@ type Report = fn(&[u64]) -> bool;
 static REPORT: OnceLock<Report> = OnceLock::new();
 static PREVIOUS: OnceLock<Action> = OnceLock::new();
 
+/// The bounds of the pages that the server has ever closed, among those that it has mapped and
+/// among those that the program has registered.
+static CLOSED: [[AtomicU64; 2]; 2] = [const { [AtomicU64::new(u64::MAX), AtomicU64::new(0)] }; 2];
+
+pub fn note_closed(address: u64, length: u64) {
+    let [start, end] = &CLOSED[usize::from(wire::MAPPED_ADDRESSES.contains(&address))];
+    start.fetch_min(address, Ordering::SeqCst);
+    end.fetch_max(address + length, Ordering::SeqCst);
+}
+
+pub fn may_be_closed(address: u64, length: u64) -> bool {
+    CLOSED.iter().any(|[start, end]| {
+        address < end.load(Ordering::SeqCst)
+            && start.load(Ordering::SeqCst) < address.saturating_add(length)
+    })
+}
+
 pub fn install(report: Report) {
     const WITH_DETAILS: c_int = 4;
     let _ = REPORT.set(report);
@@ -68,6 +85,7 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
     if is_in_a_register
         || is_device(&cause.address)
         || wire::MAPPED_ADDRESSES.contains(&cause.address)
+        || may_be_closed(cause.address, 1)
     {
         let addresses = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
         // A backtrace takes each address for one just after a call, and looks a byte before it.

@@ -8,7 +8,9 @@ use std::ops::Range;
 /// The environment variable that holds the path of the server's socket.
 pub const SOCKET: &str = "WARPLAB_SOCKET";
 /// No function that is implemented takes more.
-pub const ARGUMENTS: usize = 13;
+pub const ARGUMENTS: usize = 23;
+/// Of CUDA, times 1,000.
+pub const VERSION: u32 = 13_000;
 /// Where pinned and managed memory is mapped. Linux puts nothing of its own here.
 pub const MAPPED_ADDRESSES: Range<u64> = 0x1100 << 32..0x5000 << 32;
 /// Past the end of what a process can address.
@@ -21,31 +23,46 @@ pub const CALL: u64 = 0;
 /// A segmentation fault, on one of the other words. Returns whether to try the access again.
 pub const TOUCHED: u64 = 1;
 pub const EXITING: u64 = 2;
+/// `[address, length, is_store]`, of memory that Linux is about to touch for the program.
+pub const TOUCHING: u64 = 3;
+/// The last host function has returned. The word is how many threads are in a call. Returns the
+/// next function and its three arguments after the flags, if one is due.
+pub const NEXT_CALLBACK: u64 = 4;
+/// The process is the child of one that had initialised CUDA.
+pub const FORKED: u64 = 5;
+/// The bytes name a program that is started without the way to the server.
+pub const LOST: u64 = 6;
 
-/// `[value]`, and then perhaps a function to call and its three arguments.
-pub const RETURN: u64 = 3;
+/// `[value, flags]`, with these flags.
+pub const RETURN: u64 = 7;
+pub const CALL_AGAIN: u64 = 1;
+pub const IS_INITIALISED: u64 = 2;
+/// Start a thread that asks for `NEXT_CALLBACK`, until that is answered without `CALL_AGAIN`.
+pub const START_CALLBACKS: u64 = 4;
 
 // Requests.
 /// `[address, length]`, answered with the bytes.
-pub const READ: u64 = 4;
+pub const READ: u64 = 8;
 /// Any number of `[address, length]`, and the bytes of all.
-pub const WRITE: u64 = 5;
+pub const WRITE: u64 = 9;
 /// Bytes to keep for good, answered with `[address]`.
-pub const KEEP: u64 = 6;
+pub const KEEP: u64 = 10;
 /// `[address, length]` and the path of a file to map there.
-pub const MAP: u64 = 7;
+pub const MAP: u64 = 11;
 /// `[address, length]`
-pub const UNMAP: u64 = 8;
+pub const UNMAP: u64 = 12;
 /// Any number of `[address, length, protection]`, as for `mprotect`.
-pub const PROTECT: u64 = 9;
+pub const PROTECT: u64 = 13;
 /// Bytes for the program's standard output.
-pub const PRINT: u64 = 10;
+pub const PRINT: u64 = 14;
 /// `[function, argument]`, answered with `[result]`.
-pub const EVALUATE: u64 = 11;
+pub const EVALUATE: u64 = 15;
+/// The name of an environment variable, answered with its value.
+pub const VARIABLE: u64 = 16;
 
 // Answers.
-pub const DONE: u64 = 12;
-pub const FAILED: u64 = 13;
+pub const DONE: u64 = 17;
+pub const FAILED: u64 = 18;
 
 pub struct Message {
     pub kind: u64,
@@ -54,11 +71,8 @@ pub struct Message {
 }
 
 pub fn send(to: &mut impl Write, kind: u64, words: &[u64], bytes: &[u8]) -> io::Result<()> {
-    let mut message = Vec::with_capacity(8 * (3 + words.len()) + bytes.len());
-    for word in [kind, words.len() as u64, bytes.len() as u64].iter().chain(words) {
-        message.extend_from_slice(&word.to_le_bytes());
-    }
-    message.extend_from_slice(bytes);
+    let header = [kind, words.len() as u64, bytes.len() as u64];
+    let message = [&self::bytes(&header), &self::bytes(words), bytes].concat();
     to.write_all(&message)
 }
 
@@ -69,6 +83,10 @@ pub fn receive(from: &mut impl Read) -> io::Result<Message> {
     };
     let header = words(&take(24)?);
     Ok(Message { kind: header[0], words: words(&take(8 * header[1])?), bytes: take(header[2])? })
+}
+
+pub fn bytes(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
 /// As many whole words as the bytes hold.

@@ -4,10 +4,13 @@ use warplab_ptx::launch::{DEFAULT_HEAP_BYTES, DEFAULT_STACK_BYTES};
 
 use super::{Table, check_device};
 use crate::state::Process;
-use crate::state::contexts::{Context, HEAP_LIMIT, PRIMARY, Setting};
+use crate::state::contexts::{HEAP_LIMIT, PRIMARY, STACK_LIMIT, Setting};
 use crate::status::{Result, Status, require};
-use crate::work::{lifetime, memory, order};
+use crate::work::{capture, lifetime, memory, order};
 
+const MAX_STACK_BYTES: u64 = 512 << 10;
+const MIN_HEAP_BYTES: u64 = 4 << 20;
+const HEAP_STEP_BYTES: u64 = 64 << 10;
 const ALL_FLAGS: u32 = 0xff;
 pub const PRIORITIES: std::ops::RangeInclusive<i32> = -5..=0;
 
@@ -20,9 +23,9 @@ pub const FUNCTIONS: Table = &[
         };
         let (out, flags, device) = (arguments[0], arguments[first] as u32, arguments[first + 1]);
         check_device(device).and(require(flags <= ALL_FLAGS))?;
-        let (context, settings) = (p.new_handle(), [(Setting::Flags, flags.into())].into());
+        let context = p.new_handle();
         p.program.put(out, context)?;
-        p.contexts.live.insert(context, Context { settings, ..Context::default() });
+        p.contexts.create(context)?.settings.insert(Setting::Flags, flags.into());
         p.contexts.stack(p.call.thread).push(context);
         Ok(())
     }),
@@ -67,14 +70,18 @@ pub const FUNCTIONS: Table = &[
     ("cuDevicePrimaryCtxRetain", |p, [out, device, ..]| {
         check_device(device)?;
         p.program.put(out, PRIMARY)?;
-        p.contexts.retain_primary();
+        p.contexts.create(PRIMARY)?;
+        p.contexts.primary_holders += 1;
         Ok(())
     }),
     ("cuDevicePrimaryCtxRelease", |p, [device, ..]| {
         check_device(device)?;
-        p.contexts.primary_holders =
-            p.contexts.primary_holders.checked_sub(1).ok_or(Status::INVALID_CONTEXT)?;
-        if p.contexts.primary_holders == 0 { reset(p) } else { Ok(()) }
+        let holders = p.contexts.primary_holders.checked_sub(1).ok_or(Status::INVALID_CONTEXT)?;
+        if holders == 0 {
+            reset(p)?;
+        }
+        p.contexts.primary_holders = holders;
+        Ok(())
     }),
     ("cuDevicePrimaryCtxReset", |p, [device, ..]| check_device(device).and_then(|()| reset(p))),
     ("cudaDeviceReset cudaThreadExit", |p, _| reset(p)),
@@ -92,15 +99,24 @@ pub const FUNCTIONS: Table = &[
         check_device(device)?;
         p.contexts.stack(p.call.thread).pop();
         p.contexts.stack(p.call.thread).push(PRIMARY);
-        p.contexts.bind_for_runtime(p.call.thread);
-        Ok(())
+        p.contexts.bind_for_runtime(p.call.thread)
     }),
+    // A peer is another GPU.
+    ("cuCtxEnablePeerAccess", |_, _| Err(Status::PEER_ACCESS_UNSUPPORTED)),
+    ("cuCtxDisablePeerAccess", |_, _| Err(Status::PEER_ACCESS_NOT_ENABLED)),
+    ("cudaDeviceEnablePeerAccess", |_, [peer, ..]| {
+        check_device(peer).and(Err(Status::PEER_ACCESS_UNSUPPORTED))
+    }),
+    ("cudaDeviceDisablePeerAccess", |_, [peer, ..]| {
+        check_device(peer).and(Err(Status::PEER_ACCESS_NOT_ENABLED))
+    }),
+    ("cuDeviceGetP2PAttribute cudaDeviceGetP2PAttribute", |_, _| Err(Status::INVALID_DEVICE)),
 ];
 
 pub const SETTINGS: Table = &[
     ("cuCtxSynchronize cudaDeviceSynchronize cudaThreadSynchronize", |p, [context, ..]| {
         let context = given_or_current(p, if p.call.revision == 2 { context } else { 0 })?;
-        order::wait_for_all(p, context)
+        capture::check_wait_for_context(p, context).and_then(|()| order::wait_for_all(p, context))
     }),
     ("cuCtxGetFlags", |p, [out, ..]| {
         get(p, Setting::Flags, p.contexts.primary_flags.into(), out, 4)
@@ -123,12 +139,28 @@ pub const SETTINGS: Table = &[
     }),
     ("cuCtxSetLimit cudaDeviceSetLimit", |p, [limit, value, ..]| {
         default_limit(limit)?;
-        if limit as u32 == HEAP_LIMIT {
-            let in_use = p.allocations.bytes_in_use;
-            memory::check_room(p, value, in_use)?;
-        }
+        let value = match limit as u32 {
+            STACK_LIMIT => {
+                require(value <= MAX_STACK_BYTES).map(|()| value.next_multiple_of(16))?
+            }
+            HEAP_LIMIT if p.contexts.get(p.context()?)?.has_used_heap => {
+                let deed = "sets the size of the heap after a kernel has used it";
+                return Err(p.reporter.invalid(
+                    deed,
+                    "set it before the first launch",
+                    Status::INVALID_VALUE,
+                ));
+            }
+            HEAP_LIMIT => {
+                memory::check_room(p, value, p.allocations.bytes_in_use)?;
+                value.max(MIN_HEAP_BYTES).next_multiple_of(HEAP_STEP_BYTES)
+            }
+            _ => value,
+        };
         set(p, Setting::Limit(limit as u32), value)
     }),
+    // A hint about a cache.
+    ("cuCtxResetPersistingL2Cache cudaCtxResetPersistingL2Cache", |_, _| Ok(())),
     ("cuCtxGetStreamPriorityRange cudaDeviceGetStreamPriorityRange", |p, [least, greatest, ..]| {
         p.program.offer(least, &PRIORITIES.end().to_le_bytes())?;
         p.program.offer(greatest, &PRIORITIES.start().to_le_bytes())

@@ -1,29 +1,32 @@
 //! Launches, a kernel's attributes, and occupancy.
 
-use warplab_ptx::Entry;
-use warplab_ptx::launch::{Configuration, check_block, check_grid};
+use warplab_ptx::launch::{check_block, check_grid};
 use warplab_ptx::syntax::Space;
 use warplab_sim::h100;
 
 use super::{Arguments, Table};
+use crate::state::operations::Task;
 use crate::state::reporter::Site;
+use crate::state::streams::Return;
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status, require};
 use crate::wire;
-use crate::work::launch::{self, Launch, MAX_DYNAMIC_SHARED_ATTRIBUTE, launch};
+use crate::work::arguments::{self, Given};
+use crate::work::launch::{
+    self, LARGE_CLUSTERS_ATTRIBUTE, MAX_DYNAMIC_SHARED_ATTRIBUTE, Request, max_threads,
+    resident_blocks,
+};
 use crate::work::loading::kernel;
-
-/// Only NVIDIA's assembler knows how many a kernel needs. So few never limit occupancy.
-const REGISTERS: u32 = 32;
+use crate::work::{order, queue};
 
 pub const FUNCTIONS: Table = &[
     ("cuLaunchKernel", |p, arguments| launch_by_driver(p, arguments, arguments[10], false)),
     ("cuLaunchCooperativeKernel", |p, arguments| launch_by_driver(p, arguments, 0, true)),
     ("cuLaunchKernelEx", |p, [described, function, pointers, extra, ..]| {
-        launch_described(p, described, function, pointers, extra)
+        launch_described(p, described, function, Given { pointers, extra })
     }),
     ("cudaLaunchKernelExC", |p, [described, function, pointers, ..]| {
-        launch_described(p, described, function, pointers, 0)
+        launch_described(p, described, function, Given { pointers, extra: 0 })
     }),
     (
         "cudaLaunchKernel cudaLaunchCooperativeKernel __cudaLaunchKernel",
@@ -34,19 +37,12 @@ pub const FUNCTIONS: Table = &[
             let is_cuda_12 = site.is_some() && p.reporter.site.function == "cudaLaunchKernel";
             p.reporter.site = site.unwrap_or(p.reporter.site.clone());
             let (grid, block) = (dim3(gxy, gz), dim3(bxy, bz));
-            let configuration = Configuration {
-                grid,
-                cluster: [1; 3],
-                block,
-                dynamic_shared_bytes: shared.try_into().unwrap_or(u32::MAX),
-            };
+            let shared = shared.try_into().unwrap_or(u32::MAX);
+            let request =
+                Request::new(function, [grid, block], shared, Given { pointers, extra: 0 });
             let is_misshapen = is_cuda_12 && check_grid(grid).and(check_block(block)).is_err();
             let is_cooperative = p.reporter.site.function == "cudaLaunchCooperativeKernel";
-            let outcome = launch(
-                p,
-                &Launch { function, configuration, is_cooperative, stream, pointers, extra: 0 },
-            );
-            outcome
+            launch(p, &Request { is_cooperative, ..request }, stream)
                 .map_err(|status| if is_misshapen { Status::INVALID_CONFIGURATION } else { status })
         },
     ),
@@ -91,7 +87,7 @@ pub const FUNCTIONS: Table = &[
         |p, [function, index, offset, bytes, ..]| {
             let (_, entry) = kernel(p, function)?;
             let parameter = entry.parameters.get(index as usize).ok_or(Status::INVALID_VALUE)?;
-            p.program.offer(offset, &launch::layout(&entry).0[index as usize].to_le_bytes())?;
+            p.program.offer(offset, &arguments::layout(&entry).0[index as usize].to_le_bytes())?;
             p.program.offer(bytes, &parameter.bytes.to_le_bytes())
         },
     ),
@@ -99,20 +95,19 @@ pub const FUNCTIONS: Table = &[
         "cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags \
       cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
         |p, [out, function, threads, shared, ..]| {
-            let (_, entry) = kernel(p, function)?;
             require(threads as i32 > 0)?;
-            p.program.put_int(out, resident_blocks(p, function, &entry, threads as u32, shared))
+            resident_blocks(p, function, threads as u32, shared)
+                .and_then(|it| p.program.put_int(out, it))
         },
     ),
     (
         "cuOccupancyMaxPotentialBlockSize cuOccupancyMaxPotentialBlockSizeWithFlags",
         |p, [grid, block, function, shared_for, shared, limit, ..]| {
-            let (_, entry) = kernel(p, function)?;
-            let most = if limit as i32 > 0 {
-                max_threads(&entry).min(limit as u32)
+            let most = max_threads(p, function)?.min(if limit as i32 > 0 {
+                limit as u32
             } else {
-                max_threads(&entry)
-            };
+                u32::MAX
+            });
             let mut best = (0, 0);
             for threads in (1..=most.div_ceil(32)).rev().map(|warps| most.min(32 * warps)) {
                 let shared = match shared_for {
@@ -121,11 +116,32 @@ pub const FUNCTIONS: Table = &[
                         p.program.ask(wire::EVALUATE, &[shared_for, threads.into()], &[])?.words[0]
                     }
                 };
-                let blocks = resident_blocks(p, function, &entry, threads, shared);
+                let blocks = resident_blocks(p, function, threads, shared)?;
                 best = if blocks * threads > best.0 * best.1 { (blocks, threads) } else { best };
             }
             p.program.put_int(grid, best.0 * h100::SM_COUNT)?;
             p.program.put_int(block, best.1)
+        },
+    ),
+    (
+        "cuOccupancyAvailableDynamicSMemPerBlock cudaOccupancyAvailableDynamicSMemPerBlock",
+        |p, [out, function, blocks, threads, ..]| {
+            let ((_, entry), blocks) = (kernel(p, function)?, blocks as u32);
+            require(
+                blocks > 0
+                    && threads as i32 > 0
+                    && resident_blocks(p, function, threads as u32, 0)? >= blocks,
+            )?;
+            let each = (h100::MAX_SHARED_BYTES + h100::RESERVED_SHARED_BYTES) / blocks / 128 * 128;
+            let left = each - h100::RESERVED_SHARED_BYTES - entry.static_shared_bytes as u32;
+            p.program.put(out, left.min(launch::max_dynamic_shared(p, function, &entry)).into())
+        },
+    ),
+    (
+        "cuOccupancyMaxPotentialClusterSize cudaOccupancyMaxPotentialClusterSize",
+        |p, [out, function, ..]| {
+            let is_allowed_more = attribute(p, function, LARGE_CLUSTERS_ATTRIBUTE)? != 0;
+            p.program.put_int(out, if is_allowed_more { 16 } else { 8 })
         },
     ),
 ];
@@ -164,42 +180,39 @@ fn launch_by_driver(
 ) -> Result {
     let [function, gx, gy, gz, bx, by, bz, shared, stream, pointers, ..] = arguments;
     let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sides| sides.map(|side| side as u32));
-    let configuration =
-        Configuration { grid, cluster: [1; 3], block, dynamic_shared_bytes: shared as u32 };
-    launch(p, &Launch { function, configuration, is_cooperative, stream, pointers, extra })
+    let request = Request::new(function, [grid, block], shared as u32, Given { pointers, extra });
+    launch(p, &Request { is_cooperative, ..request }, stream)
+}
+
+/// A grid and a block, as six `int`s in three words.
+pub fn shape([gxy, gz_bx, byz]: [u64; 3]) -> [[u32; 3]; 2] {
+    [dim3(gxy, gz_bx), [(gz_bx >> 32) as u32, byz as u32, (byz >> 32) as u32]]
 }
 
 /// From a `CUlaunchConfig`. Most of its attributes change nothing that is computed.
-fn launch_described(
-    p: &mut Process,
-    described: u64,
-    function: Handle,
-    pointers: u64,
-    extra: u64,
-) -> Result {
+fn launch_described(p: &mut Process, described: u64, function: Handle, arguments: Given) -> Result {
     const ATTRIBUTE_BYTES: u64 = 72;
     const COOPERATIVE: u32 = 2;
     const CLUSTER: u32 = 4;
-    let (mut is_cooperative, mut cluster) = (false, [1; 3]);
+    const STARTS_EARLY: u32 = 6;
     let [gxy, gz_bx, byz, shared, stream, attributes, count] = p.program.words(described)?;
+    let mut request = Request::new(function, shape([gxy, gz_bx, byz]), shared as u32, arguments);
     for index in 0..u64::from(count as u32) {
         let [id, xy, z] = p.program.words(attributes.wrapping_add(ATTRIBUTE_BYTES * index))?;
-        is_cooperative |= id as u32 == COOPERATIVE && xy as u32 != 0;
-        cluster = if id as u32 == CLUSTER { dim3(xy, z) } else { cluster };
+        match id as u32 {
+            COOPERATIVE => request.is_cooperative = xy as u32 != 0,
+            CLUSTER => request.configuration.cluster = dim3(xy, z),
+            STARTS_EARLY => request.starts_early = xy as u32 != 0,
+            _ => {}
+        }
     }
-    let block = [(gz_bx >> 32) as u32, byz as u32, (byz >> 32) as u32];
-    let configuration = Configuration {
-        grid: dim3(gxy, gz_bx),
-        cluster,
-        block,
-        dynamic_shared_bytes: shared as u32,
-    };
-    launch(p, &Launch { function, configuration, is_cooperative, stream, pointers, extra })
+    launch(p, &request, stream)
 }
 
-fn max_threads(entry: &Entry) -> u32 {
-    let required = entry.required_block.map(|sides| sides.into_iter().fold(1, u32::saturating_mul));
-    entry.max_threads.or(required).unwrap_or(1024).min(1024)
+fn launch(p: &mut Process, request: &Request, stream: u64) -> Result {
+    let stream = order::stream(p, stream)?;
+    let launch = launch::prepare(p, request, p.streams.live[&stream].context)?;
+    launch.map_or(Ok(()), |launch| queue::submit(p, stream, Task::Launch(launch), Return::AtOnce))
 }
 
 /// By its number in `CUfunction_attribute`.
@@ -208,10 +221,10 @@ fn attribute(p: &mut Process, function: Handle, number: u32) -> Result<u32> {
     let set = p.modules.functions[&function].attributes.get(&number).copied();
     let constants = module.variables.iter().filter(|variable| variable.space == Space::Constant);
     Ok(match number {
-        0 => max_threads(&entry),
+        0 => max_threads(p, function)?,
         1 => entry.static_shared_bytes as u32,
         2 => constants.map(|variable| variable.bytes).sum::<u64>() as u32,
-        4 => REGISTERS,
+        4 => launch::registers(p, function)?,
         5 => module.sm,
         6 => h100::SM,
         MAX_DYNAMIC_SHARED_ATTRIBUTE => launch::max_dynamic_shared(p, function, &entry),
@@ -227,25 +240,10 @@ fn set_attribute(p: &mut Process, function: Handle, number: u32, value: u32) -> 
     match number {
         MAX_DYNAMIC_SHARED_ATTRIBUTE => require(entry.static_shared_bytes + u64::from(value) <= h100::MAX_SHARED_BYTES.into())?,
         11..=13 => return Err(p.reporter.unsupported("the program sets a kernel's size of cluster; give it in the kernel, with __cluster_dims__")),
-        _ => require(matches!(number, 9 | 14 | 15))?,
+        // The share of L1 that it would like as shared memory, in percent.
+        9 => require((-1..=100).contains(&value.cast_signed()))?,
+        _ => require(matches!(number, LARGE_CLUSTERS_ATTRIBUTE | 15))?,
     }
     p.modules.functions.entry(function).and_modify(|it| _ = it.attributes.insert(number, value));
     Ok(())
-}
-
-/// On one SM.
-fn resident_blocks(
-    p: &Process,
-    function: Handle,
-    entry: &Entry,
-    threads: u32,
-    dynamic_shared: u64,
-) -> u32 {
-    if threads > max_threads(entry)
-        || dynamic_shared > launch::max_dynamic_shared(p, function, entry).into()
-    {
-        return 0;
-    }
-    let shared = (entry.static_shared_bytes + dynamic_shared).next_multiple_of(128);
-    h100::resident_blocks(threads.div_ceil(32) as usize, shared as usize) as u32 / h100::SM_COUNT
 }

@@ -3,12 +3,13 @@
 use super::Table;
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
+use crate::state::operations::Task;
+use crate::state::streams::Return;
 use crate::status::{Result, Status, require};
-use crate::work::memory::{allocate, expose, free, register};
-use crate::work::order;
+use crate::work::memory::{self, ON_DEVICE, allocate, expose, free, register};
+use crate::work::{capture, order, queue};
 
 const PITCH_ALIGNMENT: u64 = 512;
-const ON_DEVICE: &[Kind] = &[Kind::Device, Kind::Managed];
 
 pub const FUNCTIONS: Table = &[
     ("cuMemAlloc cudaMalloc", |p, [out, bytes, ..]| allocate(p, out, Kind::Device, bytes, 0)),
@@ -41,17 +42,22 @@ pub const FUNCTIONS: Table = &[
         allocate_rows(p, out, out.wrapping_add(8), width, height.saturating_mul(depth))?;
         p.program.write(out + 16, &[width, height].map(u64::to_le_bytes).concat())
     }),
-    ("cuMemFree cudaFree", |p, [address, ..]| free(p, address, ON_DEVICE, None)),
+    ("cuMemFree cudaFree", |p, [address, ..]| free(p, address, ON_DEVICE)),
     ("cuMemFreeAsync cudaFreeAsync", |p, [address, stream, ..]| {
-        free(p, address, ON_DEVICE, Some(stream))
+        let stream = order::stream(p, stream)?;
+        if address == 0 {
+            return Ok(());
+        }
+        memory::freeable(p, address, ON_DEVICE)?;
+        queue::submit(p, stream, Task::Free(address), Return::AtOnce)
     }),
-    ("cuMemFreeHost cudaFreeHost", |p, [address, ..]| free(p, address, &[Kind::Pinned], None)),
+    ("cuMemFreeHost cudaFreeHost", |p, [address, ..]| free(p, address, &[Kind::Pinned])),
     ("cuMemHostRegister cudaHostRegister", |p, [address, bytes, flags, ..]| {
         register(p, address, bytes, flags as u32)
     }),
     ("cuMemHostUnregister cudaHostUnregister", |p, [address, ..]| {
         p.allocations.holding(address).ok_or(Status::HOST_MEMORY_NOT_REGISTERED)?;
-        free(p, address, &[Kind::Registered], None)
+        free(p, address, &[Kind::Registered])
     }),
     ("cuMemHostGetDevicePointer cudaHostGetDevicePointer", |p, [out, address, flags, ..]| {
         require(flags as u32 == 0 && holding(p, address)?.kind.is_on_host())?;
@@ -105,8 +111,8 @@ pub const FUNCTIONS: Table = &[
         let fields = match holding(p, address).map(|allocation| allocation.kind) {
             Err(_) => [NO_DEVICE, 0, address],
             Ok(Kind::Pinned | Kind::Registered) => [1, address, address],
-            Ok(Kind::Device | Kind::Variable) => [2, address, 0],
             Ok(Kind::Managed) => [3, address, address],
+            Ok(_) => [2, address, 0],
         };
         p.program.write(out, &fields.map(u64::to_le_bytes).concat())
     }),
@@ -117,8 +123,12 @@ fn holding(p: &Process, address: u64) -> Result<Allocation> {
 }
 
 fn allocate_on(p: &mut Process, out: u64, bytes: u64, stream: u64) -> Result {
-    order::stream(p, stream)?;
-    allocate(p, out, Kind::Device, bytes, 0)
+    let stream = order::stream(p, stream)?;
+    p.program.put(out, 0)?;
+    let kind = if capture::frontier(p, stream)?.is_some() { Kind::OfGraph } else { Kind::Pooled };
+    let start = memory::create(p, p.streams.live[&stream].context, kind, bytes, 0)?;
+    p.program.put(out, start)?;
+    queue::submit(p, stream, Task::Allocate(start), Return::AtOnce)
 }
 
 fn allocate_rows(p: &mut Process, out: u64, pitch_out: u64, width: u64, rows: u64) -> Result {

@@ -8,10 +8,13 @@ mod attributes;
 mod contexts;
 mod copies;
 mod devices;
+mod graphs;
 mod kernels;
 mod library;
 mod memory;
+mod missing;
 mod modules;
+mod nodes;
 mod streams;
 mod tensor_maps;
 
@@ -46,44 +49,62 @@ const TABLES: &[(Needs, Table)] = &[
     (Needs::Health, streams::FUNCTIONS),
     (Needs::Health, modules::FUNCTIONS),
     (Needs::Health, kernels::FUNCTIONS),
+    (Needs::Health, graphs::CAPTURE),
+    (Needs::Health, graphs::BUILDING),
+    (Needs::Health, graphs::LAUNCHING),
     (Needs::Health, tensor_maps::FUNCTIONS),
 ];
 
 static BY_NAME: LazyLock<HashMap<&str, (Needs, Function)>> = LazyLock::new(|| {
     let rows = TABLES.iter().flat_map(|&(needs, table)| table.iter().map(move |row| (needs, row)));
     rows.flat_map(|(needs, &(names, function))| {
-        names.split(' ').map(move |name| (name, (needs, function)))
+        names.split_whitespace().map(move |name| (name, (needs, function)))
     })
     .collect()
 });
 
-/// Returns what the function does.
-pub fn call(p: &mut Process, name: &str, arguments: Arguments) -> u64 {
+/// Returns what the function does, or None if it has to be called again.
+pub fn call(p: &mut Process, name: &str, arguments: Arguments) -> Option<u64> {
     let outcome = match BY_NAME.get(name) {
         Some(&(needs, function)) => prepare(p, needs).and_then(|()| function(p, arguments)),
-        None => Err(p
-            .reporter
-            .unsupported(format!("the program calls {name}, which the simulated GPU lacks"))),
+        None => Err(p.reporter.unsupported(missing::message(name))),
     };
-    if let Some(status) = outcome.err().filter(|_| p.call.is_runtime) {
-        p.runtime_thread().last_error = Some(status);
+    match outcome {
+        Err(Status::AGAIN) => return None,
+        Ok(()) | Err(Status::NOT_READY) => {}
+        Err(status) => {
+            if p.call.is_runtime {
+                p.runtime_thread().last_error = Some(status);
+            }
+            if !p.reporter.site.is_tidying_up() {
+                p.reporter.note_error(status);
+            }
+        }
     }
-    p.call.value.unwrap_or(outcome.err().map_or(0, |status| status.0.into()))
+    Some(p.call.value.unwrap_or(outcome.err().map_or(0, |status| status.0.into())))
 }
 
 fn prepare(p: &mut Process, needs: Needs) -> Result {
-    p.contexts.is_initialised |= p.call.is_runtime && needs != Needs::Nothing;
-    match needs {
-        Needs::Nothing => Ok(()),
-        _ if !p.contexts.is_initialised => Err(Status::NOT_INITIALIZED),
-        Needs::Initialisation => Ok(()),
-        Needs::Health => {
-            if p.call.is_runtime {
-                p.contexts.bind_for_runtime(p.call.thread);
-            }
-            p.contexts.known_failure(p.call.thread).map_or(Ok(()), Err)
-        }
+    if needs == Needs::Nothing {
+        return Ok(());
+    } else if p.call.is_runtime || p.contexts.is_forked {
+        library::initialise(p)?;
     }
+    if !p.contexts.is_initialised {
+        return Err(Status::NOT_INITIALIZED);
+    } else if needs == Needs::Initialisation {
+        return Ok(());
+    } else if p.backlog.running_on == Some(p.call.thread) {
+        let cure = "let the host function tell another thread, and make the call there";
+        return Err(p.reporter.invalid(
+            "is called from a host function",
+            cure,
+            Status::NOT_PERMITTED,
+        ));
+    } else if p.call.is_runtime {
+        p.contexts.bind_for_runtime(p.call.thread)?;
+    }
+    p.contexts.known_failure(p.call.thread).map_or(Ok(()), Err)
 }
 
 /// There is one, and its number is 0.
@@ -100,7 +121,7 @@ mod tests {
         let exported: Vec<_> =
             include_str!("../../shim/src/names.txt").split([' ', ',', '\n']).collect();
         let rows = TABLES.iter().flat_map(|(_, table)| *table);
-        let names: Vec<_> = rows.flat_map(|(names, _)| names.split(' ')).collect();
+        let names: Vec<_> = rows.flat_map(|(names, _)| names.split_whitespace()).collect();
         assert_eq!(names.len(), BY_NAME.len());
         assert_eq!(names.iter().find(|name| !exported.contains(name)), None);
     }

@@ -108,8 +108,7 @@ pub const REGISTRATION: Table = &[
         p.call.value = Some(1);
         Ok(())
     }),
-    // Destructors that run later may still use the module.
-    ("__cudaRegisterFatBinaryEnd __cudaUnregisterFatBinary", |_, _| Ok(())),
+    ("__cudaRegisterFatBinaryEnd", |_, _| Ok(())),
     // A stub's address is its kernel's handle.
     ("__cudaGetKernel cudaGetKernel cudaGetFuncBySymbol", |p, [out, stub, ..]| {
         p.program.put(out, stub)
@@ -141,7 +140,7 @@ fn load(p: &mut Process, out: u64, image: &[u8], options: [u64; 3]) -> Result {
     let is_library = p.reporter.site.function.contains("Library");
     let context = if is_library { None } else { Some(p.context()?) };
     let log = open_logs(p, options)?;
-    let module = loading::parse(p, image, log)?;
+    let module = loading::parse(p, image, log, true)?;
     let handle = loading::add(p, Code::Read(module), context);
     p.program.put(out, handle)
 }
@@ -172,7 +171,7 @@ fn add_to_link(p: &mut Process, link: u64, kind: u64, image: &[u8]) -> Result {
             "the program links an object, a library or NVVM, and only PTX can be simulated",
         ));
     }
-    let text = loading::parse(p, image, None)?.text.clone();
+    let text = loading::parse(p, image, None, false)?.text.clone();
     p.modules.links.get_mut(&link).ok_or(Status::INVALID_HANDLE)?.push(text);
     Ok(())
 }

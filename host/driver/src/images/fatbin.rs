@@ -11,6 +11,8 @@ pub const MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
 pub const HEADER_BYTES: usize = 16;
 
 const PTX: usize = 1;
+/// Such as `sm_90a`, which runs on that architecture alone.
+const SPECIFIC: usize = 0x10_0000;
 const LZ4: usize = 0x2000;
 const ZSTD: usize = 0x8000;
 const MAX_UNPACKED_BYTES: usize = 256 << 20;
@@ -24,7 +26,8 @@ struct Entry<'a> {
     payload: &'a [u8],
 }
 
-/// Real PTX is better than a cubin's copy, and the newest that an H100 runs is best.
+/// The PTX of what an H100 would run: a cubin of its own if there is one, or else the newest PTX
+/// that suits it. Real PTX for a cubin's architecture is better than the cubin's copy.
 pub fn ptx(fatbin: &[u8]) -> Option<String> {
     let mut rest = fatbin.get(field(fatbin, 6, 2)?..size(fatbin)?)?;
     let mut entries: Vec<Entry> = std::iter::from_fn(|| {
@@ -35,9 +38,13 @@ pub fn ptx(fatbin: &[u8]) -> Option<String> {
         Some(Entry { header, payload })
     })
     .collect();
+    let is_native = |entry: &&Entry| !entry.is_ptx() && entry.architecture().0 == h100::SM as usize;
+    let native = entries.iter().filter(is_native).map(Entry::architecture).max();
     entries.sort_by_key(|entry| {
-        let sm = field(entry.header, 28, 4).unwrap_or(0);
-        (sm > h100::SM as usize, !entry.is_ptx(), std::cmp::Reverse(sm))
+        let architecture = entry.architecture();
+        let is_too_new = architecture.0 > h100::SM as usize;
+        let is_other = native.is_some_and(|native| native != architecture);
+        (is_too_new, is_other, !entry.is_ptx(), std::cmp::Reverse(architecture))
     });
     entries.iter().find_map(|entry| {
         let bytes = entry.unpacked()?;
@@ -48,6 +55,12 @@ pub fn ptx(fatbin: &[u8]) -> Option<String> {
 impl Entry<'_> {
     fn is_ptx(&self) -> bool {
         field(self.header, 0, 2) == Some(PTX)
+    }
+
+    /// Its number, and whether it is for that alone.
+    fn architecture(&self) -> (usize, bool) {
+        let [number, flags] = [(28, 4), (40, 8)].map(|(at, size)| field(self.header, at, size));
+        (number.unwrap_or(0), flags.unwrap_or(0) & SPECIFIC != 0)
     }
 
     fn unpacked(&self) -> Option<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! Every kind of memory that CUDA knows of, by its address. What is freed stays, to name a late use.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use warplab_sim::ALIAS_SLOT;
@@ -15,6 +16,10 @@ pub const MEMORY_BYTES: u64 = 8 << 30;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Device,
+    /// Device memory that is allocated in the order of a stream.
+    Pooled,
+    /// The same by a node of a graph. It keeps its address from launch to launch.
+    OfGraph,
     /// A module's.
     Variable,
     Pinned,
@@ -26,7 +31,7 @@ pub enum Kind {
 impl Kind {
     /// Whether the host can reach it. Between launches, the true bytes are then the host's.
     pub fn is_on_host(self) -> bool {
-        !matches!(self, Self::Device | Self::Variable)
+        matches!(self, Self::Pinned | Self::Managed | Self::Registered)
     }
 
     pub fn is_mapped(self) -> bool {
@@ -40,6 +45,8 @@ pub struct Allocation {
     pub bytes: u64,
     pub kind: Kind,
     pub flags: u32,
+    /// The whole pages that hold nothing else of the host's, and so can be closed to it.
+    pub own_pages: Range<u64>,
     pub name: String,
     pub number: u64,
     /// None for what lasts as long as the process.

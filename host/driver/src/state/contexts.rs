@@ -16,6 +16,8 @@ pub struct Context {
     pub failure: Option<Status>,
     /// From then on, every call that needs the context fails the same way.
     pub is_failure_known: bool,
+    /// Once a kernel has used the heap, its size is fixed.
+    pub has_used_heap: bool,
 }
 
 /// The numbers of the limits that the simulator keeps to.
@@ -40,6 +42,10 @@ pub enum Setting {
 #[derive(Default)]
 pub struct Contexts {
     pub is_initialised: bool,
+    /// A child cannot use CUDA if its parent had begun to.
+    pub is_forked: bool,
+    /// After a kernel has died, the process gets no new context.
+    pub is_device_lost: bool,
     pub live: HashMap<Handle, Context>,
     pub primary_holders: u32,
     pub primary_flags: u32,
@@ -66,21 +72,25 @@ impl Contexts {
         self.live.get_mut(&context).ok_or(Status::INVALID_CONTEXT)
     }
 
-    pub fn retain_primary(&mut self) {
-        self.primary_holders += 1;
-        self.live.entry(PRIMARY).or_default();
+    /// Makes a context, unless it is alive already.
+    pub fn create(&mut self, context: Handle) -> Result<&mut Context> {
+        match self.is_device_lost && !self.live.contains_key(&context) {
+            true => Err(Status::DEVICE_UNAVAILABLE),
+            false => Ok(self.live.entry(context).or_default()),
+        }
     }
 
     /// The runtime makes do with the thread's context, or else gives it the primary one.
-    pub fn bind_for_runtime(&mut self, thread: u64) {
+    pub fn bind_for_runtime(&mut self, thread: u64) -> Result {
         if self.top(thread).is_none() {
             self.stack(thread).push(PRIMARY);
         }
         if self.top(thread) == Some(PRIMARY) {
+            self.create(PRIMARY)?;
             self.primary_holders += u32::from(!self.is_primary_held_by_runtime);
             self.is_primary_held_by_runtime = true;
-            self.live.entry(PRIMARY).or_default();
         }
+        Ok(())
     }
 
     /// The sticky error of the thread's context.

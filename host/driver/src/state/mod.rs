@@ -1,19 +1,23 @@
 //! All that the driver knows of one process.
 
 pub mod allocations;
+pub mod backlog;
 pub mod contexts;
+pub mod graphs;
 pub mod modules;
+pub mod operations;
 pub mod pending;
 pub mod reporter;
 pub mod streams;
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use warplab_sim::{Settings, Simulator};
 
-use crate::program::Program;
+use crate::program::{Program, mentions};
 use crate::report::{Finding, Launched, Log};
 use crate::source::Source;
 use crate::status::{Result, Status};
@@ -34,8 +38,6 @@ pub struct Call {
     pub has_thread_stream: bool,
     /// What it returns, if that is not a status.
     pub value: Option<u64>,
-    /// A function of the program's, and three arguments, to call before it returns.
-    pub callback: Option<[u64; 4]>,
 }
 
 /// What the runtime keeps for each thread.
@@ -57,6 +59,8 @@ pub struct Process {
     pub contexts: contexts::Contexts,
     pub streams: streams::Streams,
     pub pending: pending::Pending,
+    pub backlog: backlog::Backlog,
+    pub graphs: graphs::Graphs,
     pub allocations: allocations::Allocations,
     pub modules: modules::Modules,
     pub runtime: HashMap<u64, RuntimeThread>,
@@ -68,6 +72,7 @@ pub struct Process {
     /// Kept only for a recording.
     pub launches: Option<Vec<Launched>>,
     pub is_exiting: bool,
+    is_on_cuda_12: Option<bool>,
     handles: Handle,
 }
 
@@ -83,12 +88,15 @@ impl Process {
             contexts: Default::default(),
             streams: Default::default(),
             pending: Default::default(),
+            backlog: Default::default(),
+            graphs: Default::default(),
             allocations: Default::default(),
             modules: Default::default(),
             runtime: Default::default(),
             printed: None,
             latent: HashMap::new(),
             is_exiting: false,
+            is_on_cuda_12: None,
             // No address of the program's is here, so its own can serve as handles too.
             handles: 0x0c0d_a000_0000,
         }
@@ -102,6 +110,17 @@ impl Process {
     /// The calling thread's.
     pub fn context(&self) -> Result<Handle> {
         self.contexts.current(self.call.thread)
+    }
+
+    /// The program's own file.
+    pub fn executable(&self) -> PathBuf {
+        format!("/proc/{}/exe", self.call.thread).into()
+    }
+
+    /// CUDA 13 gave some functions of the runtime other arguments, under the same names.
+    pub fn is_on_cuda_12(&mut self) -> bool {
+        let executable = self.executable();
+        *self.is_on_cuda_12.get_or_insert_with(|| mentions(&executable, "libcudart.so.12"))
     }
 
     pub fn runtime_thread(&mut self) -> &mut RuntimeThread {

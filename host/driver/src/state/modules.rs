@@ -24,11 +24,20 @@ pub enum Code {
     Read(Arc<Module>),
 }
 
+/// What a kernel's text says that it may do.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    pub talks_to_host: bool,
+    pub uses_heap: bool,
+}
+
 pub struct Function {
     pub module: Handle,
     pub name: String,
     /// What `cuFuncSetAttribute` has set.
     pub attributes: HashMap<u32, u32>,
+    /// Worked out at its first launch.
+    pub habits: Option<Habits>,
 }
 
 #[derive(Default)]

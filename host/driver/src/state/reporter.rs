@@ -17,6 +17,11 @@ pub struct Site {
 }
 
 impl Site {
+    /// Destructors make such calls whatever has gone wrong before.
+    pub fn is_tidying_up(&self) -> bool {
+        ["Free", "Destroy", "Release", "Unload"].iter().any(|word| self.function.contains(word))
+    }
+
     pub fn mention(&self, label: impl Into<String>) -> Mention {
         Mention {
             function: self.function.clone(),
@@ -52,11 +57,25 @@ pub struct Reporter {
     pub site: Arc<Site>,
     /// Once some work has gone wrong or was not done, gaps in the results are no news.
     pub has_lost_work: bool,
+    /// More about the error that the call in hand returns.
+    pub detail: String,
+    /// Whether that call has been reported already.
+    pub is_explained: bool,
 }
 
 impl Reporter {
     pub fn new(log: Arc<Mutex<Log>>) -> Self {
-        Self { log, site: Arc::default(), has_lost_work: false }
+        Self {
+            log,
+            site: Arc::default(),
+            has_lost_work: false,
+            detail: String::new(),
+            is_explained: false,
+        }
+    }
+
+    pub fn begin_call(&mut self, site: Site) {
+        (self.site, self.detail, self.is_explained) = (site.into(), String::new(), false);
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -87,11 +106,29 @@ impl Reporter {
     }
 
     fn add(&mut self, Mistake { fault, calls }: Mistake, is_warning: bool) {
+        self.is_explained = true;
         self.log().add(Finding { fault, is_warning, calls, kernel: None, times: 1 });
     }
 
+    /// The same for the call as a whole.
+    pub fn invalid(&mut self, deed: &str, cure: &'static str, status: Status) -> Status {
+        let mistake = self.mistake(FaultKind::InvalidCall, deed, "", cure);
+        self.refuse(mistake, status)
+    }
+
+    /// Keeps an error that is no mistake in itself, in case the program gives up over it.
+    pub fn note_error(&mut self, status: Status) {
+        let Some(words) = status.words().filter(|_| !self.is_explained) else { return };
+        let deed = format!("fails with error {}, \"{}\"", status.0, words.description);
+        let why = format!("{}, and then the program fails", self.detail);
+        let Mistake { fault, calls } =
+            self.mistake(FaultKind::InvalidCall, &deed, &why, status.cure());
+        self.log().last_error =
+            Some(Finding { fault, is_warning: true, calls, kernel: None, times: 1 });
+    }
+
     pub fn unsupported(&mut self, sentence: impl Into<String>) -> Status {
-        self.has_lost_work = true;
+        (self.has_lost_work, self.is_explained) = (true, true);
         self.log().unsupported(sentence.into());
         Status::NOT_SUPPORTED
     }

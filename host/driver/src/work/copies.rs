@@ -4,103 +4,96 @@ use std::ops::Range;
 
 use warplab_sim::{Action, FaultKind};
 
-use super::order::{self, Use};
+use super::order::{self, Job, Use};
 use super::{counted, memory};
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
+use crate::state::operations::{Claim, Extent, Fill, Side, Transfer};
+use crate::state::streams::Return;
 use crate::status::{Result, Status, require};
 use crate::wire;
 
 const SWAPPED: &str = "check the order of the pointers, and the direction of the copy";
 
-/// Where the call says that one side of a copy is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Claim {
-    Host,
-    Device,
-    Either,
-}
-
-#[derive(Clone, Copy)]
-pub struct Side {
-    pub address: u64,
-    pub claim: Claim,
-    /// The bytes from one row to the next, and the rows from one slice to the next.
-    pub pitch: u64,
-    pub rows: u64,
-}
-
-/// The bytes in a row, the rows in a slice, and the slices.
-pub type Extent = [u64; 3];
+/// A copy from pageable memory returns once the bytes are staged, and may land later. On an H100 a
+/// kernel overtakes only those that are larger than this: see tests/exec/conformance/uploads.cu.
+const PROMPT_UPLOAD_BYTES: u64 = 128 << 10;
 
 /// A side that has passed its checks.
 struct Place {
     /// None for pageable memory, which is all the host memory that CUDA has not been told of.
     allocation: Option<Allocation>,
-    /// The address of each row.
-    rows: Vec<u64>,
+    side: Side,
+    extent: Extent,
 }
 
 impl Place {
-    fn is_on_device(&self) -> bool {
-        self.allocation.as_ref().is_some_and(|it| !it.kind.is_on_host())
+    fn kind(&self) -> Option<Kind> {
+        self.allocation.as_ref().map(|it| it.kind)
     }
 
-    fn usage(&self, action: Action, width: usize) -> Option<Use<'_>> {
+    fn is_on_device(&self) -> bool {
+        self.kind().is_some_and(|kind| !kind.is_on_host())
+    }
+
+    /// The address of each.
+    fn rows(&self) -> impl Iterator<Item = u64> + use<> {
+        let (Side { address, pitch, rows, .. }, [_, height, depth]) = (self.side, self.extent);
+        let offsets =
+            (0..depth).flat_map(move |z| (0..height).map(move |y| (z * rows + y) * pitch));
+        offsets.map(move |offset| address.wrapping_add(offset))
+    }
+
+    fn usage(&self, action: Action) -> Option<Use> {
         let Allocation { start, name, .. } = self.allocation.as_ref()?;
-        let ranges = self.rows.iter().map(|row| (row - start) as usize).map(|at| at..at + width);
-        Some(Use { start: *start, name, action, ranges: ranges.collect() })
+        let offsets = self.rows().map(|row| (row - start) as usize);
+        let ranges = offsets.map(|at| at..at + self.extent[0] as usize).collect();
+        Some(Use { start: *start, name: name.clone(), action, ranges })
     }
 }
 
-/// Without a stream, it is one of the functions that have no `Async` in their name.
-pub fn copy(
-    p: &mut Process,
-    to: Side,
-    from: Side,
-    mut extent: Extent,
-    stream: Option<u64>,
-) -> Result {
-    let on = order::stream(p, stream.unwrap_or(0))?;
-    if extent.contains(&0) {
-        return Ok(());
-    }
+/// The source and the target.
+fn places(p: &mut Process, &Transfer { to, from, mut extent }: &Transfer) -> Result<[Place; 2]> {
     if extent[2] == 1 && to.pitch == extent[0] && from.pitch == extent[0] {
         extent = [extent[0].saturating_mul(extent[1]), 1, 1];
     }
-    let (source, target) =
-        (place(p, from, extent, Action::Read)?, place(p, to, extent, Action::Write)?);
-    for (place, _) in
-        [(&source, from.claim), (&target, to.claim)].iter().filter(|it| it.1 == Claim::Host)
-    {
-        if let Some(Allocation { name, .. }) =
-            place.allocation.as_ref().filter(|_| place.is_on_device())
+    Ok([place(p, from, extent, Action::Read)?, place(p, to, extent, Action::Write)?])
+}
+
+/// Checks a copy, and says when its call returns. See "API synchronization behavior" in CUDA's manual.
+pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Result<Return> {
+    let [source, target] = places(p, transfer)?;
+    for place in [&source, &target] {
+        if let (Some(Allocation { name, .. }), true) =
+            (&place.allocation, place.is_on_device() && place.side.claim == Claim::Host)
         {
-            let (deed, why) = (
-                format!("takes `{name}` for host memory"),
-                ", but it is the device's; an H100 copies it all the same",
-            );
+            let deed = format!("takes `{name}` for host memory");
+            let why = ", but it is the device's; an H100 copies it all the same";
             let mistake = p.reporter.mistake(FaultKind::DevicePointer, &deed, why, SWAPPED);
             p.reporter.warn(mistake.about(name, 0));
         }
     }
-    let (width, is_read_back) = (extent[0] as usize, !target.is_on_device());
-    let work = order::enqueue(p, on, &p.reporter.site.function.clone());
-    let uses = [source.usage(Action::Read, width), target.usage(Action::Write, width)];
-    // CUDA has to stage pageable memory, so a copy to it is over when the call returns.
-    let is_between_devices = source.is_on_device() && target.is_on_device();
-    let waits = target.allocation.is_none() || stream.is_none() && !is_between_devices;
-    for used in uses.iter().flatten() {
-        order::check(p, &work, used, waits && is_read_back && used.action == Action::Read);
-    }
-    if waits {
-        order::wait_for_stream(p, on)?;
-    } else if stream.is_some() {
-        uses.into_iter().flatten().for_each(|used| order::remember(p, &work, used));
-    }
+    let is_hosts = |place: &Place| !place.is_on_device() && place.kind() != Some(Kind::Managed);
+    let is_large = transfer.extent.iter().product::<u64>() > PROMPT_UPLOAD_BYTES;
+    Ok(match (source.kind(), target.kind()) {
+        (_, None) => Return::WhenDone,
+        _ if is_hosts(&source) && is_hosts(&target) => Return::WhenDone,
+        (None, _) if is_async => Return::WhenStaged,
+        (None, _) if is_large && target.is_on_device() => Return::WhenStarted,
+        _ if is_async || source.is_on_device() && target.is_on_device() => Return::AtOnce,
+        _ => Return::WhenDone,
+    })
+}
+
+pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
+    let [source, target] = places(p, transfer)?;
+    let (extent, is_read_back) = (source.extent, !target.is_on_device());
+    let (width, work) = (extent[0] as usize, job.plain_work(p));
+    let uses = [source.usage(Action::Read), target.usage(Action::Write)];
+    order::account_for(p, job, &work, uses.into_iter().flatten().collect());
 
     let mut gaps = Vec::new();
-    for (&from, &to) in source.rows.iter().zip(&target.rows) {
+    for (from, to) in source.rows().zip(target.rows()) {
         let (bytes, unwritten) = match source.is_on_device() {
             true => (
                 p.simulator.read(from, width).map_err(unknown)?.to_vec(),
@@ -123,34 +116,27 @@ pub fn copy(
         }
     }
     if let Some(allocation) = source.allocation.as_ref().filter(|_| !gaps.is_empty()) {
-        report_gaps(p, allocation, &gaps, source.rows[0], extent.iter().product());
+        report_gaps(p, allocation, &gaps, source.side.address, extent.iter().product());
     }
     Ok(())
 }
 
-/// Fills memory with a pattern of 1, 2 or 4 bytes. The extent is in bytes.
-pub fn set(
+/// Checks a memset, and says when its call returns.
+pub fn check_fill(
     p: &mut Process,
-    to: Side,
-    pattern: &[u8],
-    extent: Extent,
-    stream: Option<u64>,
-) -> Result {
-    let on = order::stream(p, stream.unwrap_or(0))?;
-    if extent.contains(&0) {
-        return Ok(());
-    }
+    Fill { to, pattern, extent }: &Fill,
+    is_async: bool,
+) -> Result<Return> {
     require((to.address | to.pitch).is_multiple_of(pattern.len() as u64))?;
-    let (target, width) = (place(p, to, extent, Action::Write)?, extent[0] as usize);
-    let work = order::enqueue(p, on, &p.reporter.site.function.clone());
-    if let Some(used) = target.usage(Action::Write, width) {
-        order::check(p, &work, &used, false);
-        if stream.is_some() {
-            order::remember(p, &work, used);
-        }
-    }
-    let row = pattern.repeat(width / pattern.len());
-    target.rows.iter().try_for_each(|&address| store(p, &target, address, &row))
+    let target = place(p, *to, *extent, Action::Write)?;
+    Ok(if is_async || target.is_on_device() { Return::AtOnce } else { Return::WhenDone })
+}
+
+pub fn set(p: &mut Process, job: &mut Job, Fill { to, pattern, extent }: &Fill) -> Result {
+    let (target, work) = (place(p, *to, *extent, Action::Write)?, job.plain_work(p));
+    order::account_for(p, job, &work, target.usage(Action::Write).into_iter().collect());
+    let row = pattern.repeat(extent[0] as usize / pattern.len());
+    target.rows().try_for_each(|address| store(p, &target, address, &row))
 }
 
 fn store(p: &mut Process, target: &Place, address: u64, bytes: &[u8]) -> Result {
@@ -171,11 +157,11 @@ fn unknown(_: warplab_sim::Error) -> Status {
 fn place(
     p: &mut Process,
     side: Side,
-    [width, height, depth]: Extent,
+    extent @ [width, height, depth]: Extent,
     action: Action,
 ) -> Result<Place> {
     let Side { address, claim, pitch, rows } = side;
-    if (height > 1 || depth > 1) && pitch < width || depth > 1 && rows < height {
+    if (height > 1 || depth > 1 || pitch != 0) && pitch < width || depth > 1 && rows < height {
         let deed = format!("has rows of {}", counted(width, "byte"));
         let cure = "give the width and both pitches in bytes, and the height in rows";
         let mistake = p.reporter.mistake(
@@ -184,7 +170,8 @@ fn place(
             &format!(" that overlap, at a pitch of {pitch}"),
             cure,
         );
-        let is_runtime = p.call.is_runtime;
+        let is_runtime =
+            p.call.is_runtime && height > 1 && p.reporter.site.function.contains("Memcpy");
         return Err(p.reporter.refuse(
             mistake,
             if is_runtime { Status::INVALID_PITCH } else { Status::INVALID_VALUE },
@@ -246,9 +233,7 @@ fn place(
     if let Some(mistake) = mistake {
         return Err(p.reporter.refuse(mistake, Status::INVALID_VALUE));
     }
-    let rows = (0..depth)
-        .flat_map(|slice| (0..height).map(move |row| address.wrapping_add(offset_of(slice, row))));
-    Ok(Place { allocation, rows: rows.collect() })
+    Ok(Place { allocation, side, extent })
 }
 
 fn unreachable(p: &mut Process, address: u64, bytes: usize, verb: &str, status: Status) -> Status {

@@ -1,30 +1,49 @@
-//! Launches a kernel: its configuration, its arguments, and the host memory that it can reach.
+//! Launches a kernel: its configuration, and the host memory that it can reach.
 
-use warplab_ptx::launch::{Configuration, volume};
-use warplab_ptx::{Entry, ValidLaunch, names};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use warplab_ptx::launch::{Configuration, MAX_CLUSTER_BLOCKS, volume};
+use warplab_ptx::{Entry, Module, ValidLaunch, names};
 use warplab_sim::{Action, FaultKind, Footprint, h100};
 
-use super::order::{self, Use};
-use super::{counted, loading, memory, verdicts};
+use super::arguments::{self, Given};
+use super::order::{self, Job, Use};
+use super::{loading, memory, verdicts};
 use crate::report::Launched;
 use crate::state::allocations::Kind;
 use crate::state::contexts::{HEAP_LIMIT, STACK_LIMIT};
+use crate::state::modules::Habits;
+use crate::state::operations::Launch;
+use crate::state::pending::Nature;
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status};
 
 /// What a block may have, unless its function's attribute has been raised.
-pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 pub const MAX_DYNAMIC_SHARED_ATTRIBUTE: u32 = 8;
+pub const LARGE_CLUSTERS_ATTRIBUTE: u32 = 14;
 
-pub struct Launch {
+/// A launch as the program states it.
+pub struct Request {
     pub function: Handle,
     pub configuration: Configuration,
     pub is_cooperative: bool,
-    pub stream: u64,
-    /// The address of a pointer to each argument.
-    pub pointers: u64,
-    /// Or that of a list, which leads to all of them packed together.
-    pub extra: u64,
+    pub starts_early: bool,
+    pub arguments: Given,
+}
+
+impl Request {
+    pub fn new(
+        function: Handle,
+        [grid, block]: [[u32; 3]; 2],
+        shared: u32,
+        arguments: Given,
+    ) -> Self {
+        let configuration =
+            Configuration { grid, cluster: [1; 3], block, dynamic_shared_bytes: shared };
+        Self { function, configuration, is_cooperative: false, starts_early: false, arguments }
+    }
 }
 
 /// `add` for `_Z3addPfi`.
@@ -39,81 +58,111 @@ pub fn max_dynamic_shared(p: &Process, function: Handle, entry: &Entry) -> u32 {
     set.copied().unwrap_or(DEFAULT_SHARED_BYTES.saturating_sub(entry.static_shared_bytes as u32))
 }
 
-/// Where each parameter lies when they are packed, and where the last one ends.
-pub fn layout(entry: &Entry) -> (Vec<usize>, usize) {
-    let mut end = 0_usize;
-    let offsets = entry.parameters.iter().map(|parameter| {
-        end = end.next_multiple_of(parameter.align) + parameter.bytes;
-        end - parameter.bytes
-    });
-    (offsets.collect(), end)
-}
-
-pub fn launch(p: &mut Process, launch: &Launch) -> Result {
-    let stream = order::stream(p, launch.stream)?;
-    let (module, entry) = loading::kernel(p, launch.function)?;
-    let (name, Configuration { grid, block, dynamic_shared_bytes, .. }) =
-        (name_of(&entry), launch.configuration);
-    let refuse = |p: &mut Process, cause: String, cure| {
-        let cause = cause.replace(&entry.name, &name);
-        let mistake = p.reporter.mistake(
-            FaultKind::InvalidCall,
-            &format!("cannot start `{name}`"),
-            &format!(": {cause}"),
-            cure,
-        );
-        p.reporter.refuse(mistake, Status::INVALID_VALUE)
+/// Checks all that a driver does. None if the kernel would only run on rubbish.
+pub fn prepare(p: &mut Process, request: &Request, context: Handle) -> Result<Option<Arc<Launch>>> {
+    let &Request { function, configuration, is_cooperative, starts_early, .. } = request;
+    let (module, entry) = loading::kernel(p, function)?;
+    let (name, Configuration { grid, block, cluster, dynamic_shared_bytes }) =
+        (name_of(&entry), configuration);
+    let refuse = |p: &mut Process, cause: &str, cure, status| {
+        let why = format!(": {}", cause.replace(&entry.name, &name));
+        let deed = format!("cannot start `{name}`");
+        let mistake = p.reporter.mistake(FaultKind::InvalidCall, &deed, &why, cure);
+        p.reporter.refuse(mistake, status)
     };
-    let mut valid =
-        ValidLaunch::new(&module, &entry.name, launch.configuration, h100::MAX_SHARED_BYTES)
-            .map_err(|cause| {
-                refuse(
-                    p,
-                    cause.0,
-                    "correct the grid or the block, and check what each launch returns",
-                )
-            })?;
-    valid.is_cooperative = launch.is_cooperative;
-    let shared = (entry.static_shared_bytes + u64::from(dynamic_shared_bytes)) as usize;
-    let room = h100::resident_blocks(volume(block).div_ceil(32) as usize, shared);
-    if launch.is_cooperative && volume(grid) > room as u128 {
-        let cause = format!(
-            "all blocks of a cooperative launch must run at once, and the GPU holds {room}"
-        );
-        refuse(p, cause, "size the grid by the occupancy of each SM, times their number");
-        return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
+    let owner = p.modules.loaded[&p.modules.functions[&function].module].context;
+    if owner.is_some_and(|owner| owner != context) {
+        let cure = "load the module, and make the stream, while the same context is current";
+        let cause = "its module belongs to another context than the stream";
+        return Err(refuse(p, cause, cure, Status::INVALID_HANDLE));
     }
-    let allowed = max_dynamic_shared(p, launch.function, &entry);
+    let is_large = volume(entry.cluster.unwrap_or(cluster)) > MAX_CLUSTER_BLOCKS as u128;
+    let mut valid = ValidLaunch::new(&module, &entry.name, configuration, h100::MAX_SHARED_BYTES)
+        .map_err(|cause| {
+        let cure = "correct the grid or the block, and check what each launch returns";
+        let status = if is_large { Status::INVALID_CLUSTER_SIZE } else { Status::INVALID_VALUE };
+        refuse(p, &cause.0, cure, status)
+    })?;
+    valid.is_cooperative = is_cooperative;
+    if is_cooperative {
+        let each = resident_blocks(p, function, volume(block) as u32, dynamic_shared_bytes.into())?;
+        let room = each * h100::SM_COUNT;
+        if volume(grid) > room.into() {
+            let cause = format!(
+                "all blocks of a cooperative launch must run at once, and the GPU holds {room}"
+            );
+            let cure = "size the grid by the occupancy of each SM, times their number";
+            return Err(refuse(p, &cause, cure, Status::COOPERATIVE_LAUNCH_TOO_LARGE));
+        }
+    }
+    let allowed = max_dynamic_shared(p, function, &entry);
     if dynamic_shared_bytes > allowed {
         let cause = format!(
             "it asks for {dynamic_shared_bytes} bytes of dynamic shared memory, and may have {allowed}"
         );
-        return Err(refuse(
-            p,
-            cause,
-            "raise the kernel's attribute MaxDynamicSharedMemorySize first",
-        ));
+        let cure = "raise the kernel's attribute MaxDynamicSharedMemorySize first";
+        return Err(refuse(p, &cause, cure, Status::INVALID_VALUE));
     }
-    let Some(mut arguments) = arguments(p, launch, &entry, &name)? else { return Ok(()) };
-    let context = p.streams.live[&stream].context;
-    if p.contexts.get(context)?.failure.is_some() {
-        return Ok(());
-    }
+    let arguments = arguments::read(p, request.arguments, &entry, &name)?;
+    Ok(arguments.map(|arguments| Launch { function, name, valid, arguments, starts_early }.into()))
+}
 
+/// For each thread.
+pub fn registers(p: &mut Process, function: Handle) -> Result<u32> {
+    let (module, entry) = loading::kernel(p, function)?;
+    Ok(warplab_ptx::ptxas::registers(&module, &entry).unwrap_or(32))
+}
+
+/// The largest block that a kernel's bounds and its registers allow.
+pub fn max_threads(p: &mut Process, function: Handle) -> Result<u32> {
+    let ((_, entry), registers) = (loading::kernel(p, function)?, registers(p, function)?);
+    let warps = (1..=32).rev().find(|&warps| h100::registers_per_thread(warps) >= registers);
+    let required = entry.required_block.map(|sides| sides.into_iter().fold(1, u32::saturating_mul));
+    Ok(entry.max_threads.or(required).unwrap_or(32 * warps.unwrap_or(1) as u32).min(1024))
+}
+
+/// On one SM.
+pub fn resident_blocks(
+    p: &mut Process,
+    function: Handle,
+    threads: u32,
+    dynamic_shared: u64,
+) -> Result<u32> {
+    let (_, entry) = loading::kernel(p, function)?;
+    if threads > max_threads(p, function)?
+        || dynamic_shared > max_dynamic_shared(p, function, &entry).into()
+    {
+        return Ok(0);
+    }
+    let shared = (entry.static_shared_bytes + dynamic_shared).next_multiple_of(128) as usize;
+    let warps = threads.div_ceil(32) as usize;
+    Ok(h100::blocks_that_fit(warps, shared, registers(p, function)?).0 as u32)
+}
+
+pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
+    let Launch { function, name, valid, .. } = launch;
+    let (mut valid, module, context) = (valid.clone(), valid.module(), job.turn.context);
+    let Some(function) = p.modules.functions.get_mut(function) else {
+        return Err(order::dead_handle(p, "kernel"));
+    };
+    let habits = *function.habits.get_or_insert_with(|| habits(module, valid.entry()));
     let limits = p.contexts.get(context)?;
+    limits.has_used_heap |= habits.uses_heap;
     valid.stack_bytes = limits.limit(STACK_LIMIT).unwrap_or(valid.stack_bytes);
     valid.heap_bytes = limits.limit(HEAP_LIMIT).unwrap_or(valid.heap_bytes);
+    let mut arguments = launch.arguments.clone();
     arguments.iter_mut().for_each(|argument| reach_host_memory(p, argument));
     for (start, mirror) in p.allocations.mirrors.clone() {
         let bytes = p.program.read(start, p.allocations.all[&start].bytes as usize)?;
         p.simulator.write(mirror, &bytes).map_err(|_| Status::UNKNOWN)?;
     }
-    p.reporter.log().launched(&name, grid, block);
+    let Configuration { grid, block, .. } = valid.configuration();
+    p.reporter.log().launched(name, grid, block);
     let outcome = p.simulator.launch(&valid, &arguments);
     let footprints = p.simulator.take_footprints();
-    let findings = outcome.as_ref().map_or(&[][..], |findings| &findings.faults);
-    let kernel = verdicts::Kernel { name: &name, module: &module, arguments: &arguments };
-    let (positions, failure) = verdicts::judge(p, &kernel, findings);
+    let faults = outcome.as_ref().map_or(&[][..], |findings| &findings.faults);
+    let (positions, failure) = verdicts::judge(p, launch, faults);
+    let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::TooManyRegisters);
     if let Some(launches) = &mut p.launches {
         launches.push(Launched {
             kernel: name.clone(),
@@ -122,89 +171,27 @@ pub fn launch(p: &mut Process, launch: &Launch) -> Result {
             findings: positions,
         });
     }
-    let findings = outcome.map_err(|cause| {
-        p.reporter.unsupported(format!("`{name}` cannot be simulated: {cause}"))
-    })?;
-    findings.latent.into_iter().for_each(|latent| verdicts::defer(p, &kernel, latent));
-    findings
-        .warnings
-        .into_iter()
-        .for_each(|warning| _ = verdicts::add(p, &kernel, warning, vec![], true));
+    let findings = outcome.map_err(|cause| verdicts::cannot_simulate(p, launch, cause))?;
+    findings.latent.into_iter().for_each(|latent| verdicts::defer(p, launch, latent));
+    for warning in findings.warnings {
+        verdicts::add(p, launch, warning, vec![], true);
+    }
     p.contexts.get(context)?.failure = failure;
     if !findings.printed.is_empty() {
         p.printed.get_or_insert((String::new(), p.reporter.site.clone())).0 += &findings.printed;
     }
-    account_for(p, stream, &name, footprints)
+    let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
+    account_for(p, job, launch, nature, footprints)?;
+    if is_refused { Err(Status::LAUNCH_OUT_OF_RESOURCES) } else { Ok(()) }
 }
 
-/// None if they are wrong in a way that CUDA lets pass. The kernel would only run on rubbish.
-fn arguments(
-    p: &mut Process,
-    launch: &Launch,
-    entry: &Entry,
-    name: &str,
-) -> Result<Option<Vec<Vec<u8>>>> {
-    let (wanted, (offsets, size)) = (entry.parameters.len(), layout(entry));
-    let mistake = |p: &Process, given: String, takes: String| {
-        let types: Vec<_> =
-            entry.parameters.iter().map(|parameter| parameter.type_name()).collect();
-        let why = format!(", but it takes {takes}: ({})", types.join(", "));
-        let cure = "pass the kernel's parameters in its order and of its sizes; a Rust slice is a pointer and a length";
-        p.reporter.mistake(
-            FaultKind::WrongArguments,
-            &format!("gives `{name}` {given}"),
-            &why,
-            cure,
-        )
-    };
-    if launch.pointers == 0 && launch.extra != 0 {
-        let (address, given) = packed(p, launch.extra)?;
-        if given != size as u64 {
-            let mistake =
-                mistake(p, format!("{} of arguments", counted(given, "byte")), size.to_string());
-            let status = p.reporter.refuse(mistake, Status::LAUNCH_OUT_OF_RESOURCES);
-            return if given > size as u64 { Err(status) } else { Ok(None) };
-        }
-        let all = p.program.read(address, size)?;
-        return Ok(Some(
-            offsets
-                .iter()
-                .zip(&entry.parameters)
-                .map(|(&at, it)| all[at..][..it.bytes].to_vec())
-                .collect(),
-        ));
+fn habits(module: &Module, entry: &Entry) -> Habits {
+    let own = &module.text[entry.span.clone()];
+    let text = if own.contains("call") { &module.text } else { own };
+    Habits {
+        talks_to_host: [".sys", "st.volatile.global"].iter().any(|it| text.contains(it)),
+        uses_heap: module.first_mention(&entry.name, "malloc").is_some(),
     }
-    let written = p.reporter.site.frames.first().and_then(|frame| p.source.launch_arguments(frame));
-    if let Some(given) = written.filter(|&given| given != wanted) {
-        let mistake = mistake(p, counted(given, "argument"), wanted.to_string());
-        return Err(p.reporter.refuse(mistake, Status::INVALID_VALUE));
-    }
-    let mut arguments = Vec::new();
-    for (index, parameter) in entry.parameters.iter().enumerate() {
-        let pointer = p.program.words(launch.pointers.wrapping_add(8 * index as u64));
-        let Ok(bytes) = pointer.and_then(|[pointer]| p.program.read(pointer, parameter.bytes))
-        else {
-            let mistake =
-                mistake(p, format!("no pointer to argument {}", index + 1), wanted.to_string());
-            return Err(p.reporter.refuse(mistake, Status::INVALID_VALUE));
-        };
-        arguments.push(bytes);
-    }
-    Ok(Some(arguments))
-}
-
-/// The address and the size that a launch's `extra` gives.
-fn packed(p: &mut Process, extra: u64) -> Result<(u64, u64)> {
-    let (mut address, mut size) = (0, 0);
-    for item in (extra..u64::MAX - 8).step_by(16) {
-        match p.program.words(item)? {
-            [0] => break,
-            [1] => [address] = p.program.words(item + 8)?,
-            [2] => [size] = p.program.words(item + 8).and_then(|[at]| p.program.words(at))?,
-            _ => return Err(Status::INVALID_VALUE),
-        }
-    }
-    Ok((address, size))
 }
 
 /// Registered memory lies where the simulator has no addresses, so pointers to it are exchanged
@@ -220,12 +207,19 @@ fn reach_host_memory(p: &mut Process, argument: &mut [u8]) {
 }
 
 /// Gives the host what the kernel wrote to its memory, and holds the launch against other work.
-fn account_for(p: &mut Process, stream: Handle, name: &str, footprints: Vec<Footprint>) -> Result {
+fn account_for(
+    p: &mut Process,
+    job: &mut Job,
+    launch: &Launch,
+    nature: Nature,
+    footprints: Vec<Footprint>,
+) -> Result {
     /// Past this many pieces, one write of all that lies between them is quicker.
     const MOST_WRITES: usize = 256;
-    let work = order::enqueue(p, stream, &format!("`{name}`"));
-    let hosts: std::collections::HashMap<u64, u64> =
+    let work = job.work(p, &format!("`{}`", launch.name), nature);
+    let hosts: HashMap<u64, u64> =
         p.allocations.mirrors.iter().map(|(&host, &mirror)| (mirror, host)).collect();
+    let mut uses = Vec::new();
     for Footprint { address, name, action, ranges } in footprints {
         let host = hosts.get(&address).copied();
         if let Some(host) = host.filter(|_| action != Action::Read) {
@@ -237,9 +231,11 @@ fn account_for(p: &mut Process, stream: Handle, name: &str, footprints: Vec<Foot
                 p.program.write(host + range.start as u64, bytes.map_err(|_| Status::UNKNOWN)?)?;
             }
         }
-        let used = Use { start: host.unwrap_or(address), name: &name, action, ranges };
-        order::check(p, &work, &used, false);
-        order::remember(p, &work, used);
+        uses.push(Use { start: host.unwrap_or(address), name, action, ranges });
     }
+    if launch.starts_early && !launch.valid.entry().waits_for_prior_grid {
+        uses.iter().for_each(|used| order::check_early_start(p, job, &work, used));
+    }
+    order::account_for(p, job, &work, uses);
     Ok(())
 }

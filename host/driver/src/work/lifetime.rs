@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use warplab_sim::FaultKind;
 
-use super::{counted, loading, memory, order};
+use super::{counted, loading, memory, order, queue};
 use crate::state::allocations::{Allocation, Kind};
 use crate::state::contexts::PRIMARY;
 use crate::state::{Handle, Process};
-use crate::status::Result;
+use crate::status::{Result, Status};
 
 pub fn destroy_context(p: &mut Process, context: Handle) -> Result {
     p.contexts.get(context)?;
-    let is_sound = order::wait_for_all(p, context).is_ok();
+    let is_sound = match order::wait_for_all(p, context) {
+        Err(Status::AGAIN) => return Err(Status::AGAIN),
+        outcome => outcome.is_ok(),
+    };
+    p.contexts.is_device_lost |= !is_sound;
     let left = live(p, context);
     if is_sound {
         warn_of_leaks(p, &left);
@@ -27,6 +31,9 @@ pub fn destroy_context(p: &mut Process, context: Handle) -> Result {
             _ => {}
         }
     }
+    p.graphs
+        .captures
+        .retain(|_, it| p.streams.live.get(&it.origin).is_some_and(|it| it.context != context));
     p.streams.live.retain(|_, stream| stream.context != context);
     p.streams.defaults.retain(|(owner, _), _| *owner != context);
     p.streams.events.retain(|_, event| event.context != context);
@@ -47,7 +54,10 @@ fn live(p: &Process, context: Handle) -> Vec<Allocation> {
 fn warn_of_leaks(p: &mut Process, left: &[Allocation]) {
     let ending = p.reporter.site.clone();
     for Allocation { name, bytes, made_by, kind, .. } in left {
-        if !made_by.is_python && *kind != Kind::Registered && !p.reporter.has_lost_work {
+        if !made_by.is_python
+            && !matches!(kind, Kind::Registered | Kind::OfGraph)
+            && !p.reporter.has_lost_work
+        {
             p.reporter.site = made_by.clone();
             let deed = format!("allocates {} for `{name}`", counted(*bytes, "byte"));
             let mistake = p.reporter.mistake(
@@ -65,6 +75,14 @@ fn warn_of_leaks(p: &mut Process, left: &[Allocation]) {
 /// The program has begun an orderly exit, and can still be asked for things.
 pub fn exiting(p: &mut Process) {
     p.is_exiting = true;
+    if let Some(site) = queue::unfinished(p) {
+        p.reporter.site = site;
+        let why = ", and the program ends without waiting for it, so that work is never done";
+        let cure = "synchronise before the program ends";
+        let mistake =
+            p.reporter.mistake(FaultKind::Unsynchronised, "holds up later work", why, cure);
+        p.reporter.refuse(mistake, Status::DEINITIALIZED);
+    }
     if let Some((_, site)) = &p.printed {
         p.reporter.site = Arc::clone(site);
         let why = ", and the program ends without waiting for it, so a GPU may never show that";

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use warplab_ptx::syntax::Space;
-use warplab_ptx::{Entry, Module, Symbol, names};
-use warplab_sim::FaultKind;
+use warplab_ptx::{Entry, Module, Symbol, launch, names};
+use warplab_sim::{FaultKind, h100};
 
 use super::{memory, order};
 use crate::images;
@@ -38,6 +38,7 @@ pub fn image_at(p: &mut Process, address: u64) -> Result<Vec<u8>> {
 pub fn image_in_file(p: &mut Process, path: u64) -> Result<Vec<u8>> {
     let folder = std::path::PathBuf::from(format!("/proc/{}/cwd", p.call.thread));
     let path = folder.join(p.program.text(path)?);
+    p.reporter.detail = format!(": {}", path.strip_prefix(&folder).unwrap_or(&path).display());
     let is_plausible =
         path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_IMAGE_BYTES as u64);
     is_plausible.then(|| std::fs::read(path).ok()).flatten().ok_or(Status::FILE_NOT_FOUND)
@@ -53,25 +54,56 @@ pub fn ptx_of(p: &mut Process, image: &[u8]) -> Result<String> {
     Ok(text.replace(&format!("\"{}/", here.display()), "\""))
 }
 
-/// `log` is where the program wants to be told what is wrong, and how much room there is.
-pub fn parse(p: &mut Process, image: &[u8], log: Option<(u64, u32)>) -> Result<Arc<Module>> {
+/// `log` is where the program wants to be told what is wrong, and how much room there is. A
+/// module is whole unless it is still to be linked.
+pub fn parse(
+    p: &mut Process,
+    image: &[u8],
+    log: Option<(u64, u32)>,
+    is_whole: bool,
+) -> Result<Arc<Module>> {
     let text = ptx_of(p, image)?;
     let status =
         if text.contains(".version") { Status::INVALID_PTX } else { Status::INVALID_IMAGE };
-    Module::parse(text).map_err(|cause| {
-        if let Some((address, room)) = log {
-            let _ = p.program.put_text(address, room, &cause.0);
-        }
-        let cure = "check that it is the whole of a PTX file, and ends with a NUL";
-        let mistake = p.reporter.mistake(
-            FaultKind::InvalidCall,
-            "cannot read its module",
-            &format!(": {cause}"),
-            cure,
+    let whole = "check that it is the whole of a PTX file, and ends with a NUL";
+    let (cause, cure, status) = match Module::parse(text) {
+        Ok(module) => match refusal(&module, is_whole) {
+            Some(refusal) => refusal,
+            None => return Ok(module),
+        },
+        Err(cause) => (cause.0, whole, status),
+    };
+    if let Some((address, room)) = log {
+        let _ = p.program.put_text(address, room, &cause);
+    }
+    let why = format!(": {cause}");
+    let mistake = p.reporter.mistake(FaultKind::InvalidCall, "cannot load its module", &why, cure);
+    p.reporter.warn(mistake);
+    Err(status)
+}
+
+/// Why an H100's driver would not compile it, with the cure and the error.
+fn refusal(module: &Arc<Module>, is_whole: bool) -> Option<(String, &'static str, Status)> {
+    const NEWEST_PTX: u32 = 90;
+    let Module { version, target, sm, .. } = &**module;
+    if *version > NEWEST_PTX {
+        let cause = format!(
+            "its PTX has version {}.{}, and this driver reads up to 9.0",
+            version / 10,
+            version % 10
         );
-        p.reporter.warn(mistake);
-        status
-    })
+        Some((cause, "build it with CUDA 13.0 or older", Status::UNSUPPORTED_PTX_VERSION))
+    } else if *sm > h100::SM {
+        let cause = format!("its PTX is for {target}, and the GPU is an H100");
+        Some((cause, "build it for sm_90 or older", Status::INVALID_PTX))
+    } else {
+        let cause = launch::check_module(module).err().filter(|_| is_whole)?;
+        Some((
+            cause.0,
+            "correct the PTX; `ptxas -arch=sm_90` says what a driver would",
+            Status::INVALID_PTX,
+        ))
+    }
 }
 
 pub fn add(p: &mut Process, code: Code, context: Option<Handle>) -> Handle {
@@ -117,11 +149,16 @@ pub fn reset(p: &mut Process, handle: Handle) -> Result {
 
 pub fn add_function(p: &mut Process, module: Handle, name: String, handle: Handle) {
     p.modules.loaded.entry(module).and_modify(|it| _ = it.functions.insert(name.clone(), handle));
-    p.modules.functions.insert(handle, Function { module, name, attributes: HashMap::new() });
+    p.modules
+        .functions
+        .insert(handle, Function { module, name, attributes: HashMap::new(), habits: None });
 }
 
 pub fn function(p: &mut Process, module: Handle, name: String) -> Result<Handle> {
-    self::module(p, module)?.entry(&name).map_err(|_| Status::NOT_FOUND)?;
+    if let Err(cause) = self::module(p, module)?.entry(&name) {
+        p.reporter.detail = format!(": {cause}");
+        return Err(Status::NOT_FOUND);
+    }
     if let Some(&known) = p.modules.loaded[&module].functions.get(&name) {
         return Ok(known);
     }

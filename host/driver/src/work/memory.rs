@@ -1,10 +1,16 @@
 //! Allocating and freeing, and the simulator's copies of the memory that lives on the host.
 
+use std::ops::Range;
+
 use warplab_sim::{Action, FaultKind};
 
-use super::order::{self, Use};
+use super::order::{self, Job, Use};
+use super::{capture, guards};
+use crate::program::PAGE;
+use crate::state::Handle;
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
+use crate::state::pending::Nature;
 use crate::status::{Result, Status, require};
 use crate::wire;
 
@@ -20,6 +26,7 @@ pub fn check_room(p: &mut Process, bytes: u64, in_use: u64) -> Result {
             "the program wants more than the simulator's {limit} GiB of memory"
         ));
     }
+    p.reporter.detail = format!(": it asks for {bytes} bytes");
     Err(Status::OUT_OF_MEMORY)
 }
 
@@ -27,16 +34,23 @@ pub fn check_room(p: &mut Process, bytes: u64, in_use: u64) -> Result {
 pub fn allocate(p: &mut Process, out: u64, kind: Kind, bytes: u64, flags: u32) -> Result {
     let context = p.context()?;
     p.program.put(out, 0)?;
+    capture::check_unsafe_call(p)?;
+    create(p, context, kind, bytes, flags).and_then(|start| p.program.put(out, start))
+}
+
+/// Returns its address.
+pub fn create(p: &mut Process, context: Handle, kind: Kind, bytes: u64, flags: u32) -> Result<u64> {
     // The runtime gives null for nothing, and so does the driver for pinned or stream-ordered memory.
     if bytes == 0 {
-        return require(!["cuMemAlloc", "cuMemAllocManaged"].contains(&&*p.reporter.site.function));
+        let function = &*p.reporter.site.function;
+        return require(!["cuMemAlloc", "cuMemAllocManaged"].contains(&function)).map(|()| 0);
     }
     let in_use = if kind == Kind::Pinned { 0 } else { p.allocations.bytes_in_use };
     check_room(p, bytes, in_use)?;
     let name = new_name(p);
-    let start = match kind {
-        Kind::Device => p.simulator.allocate_bytes(&name, bytes as usize),
-        _ => map(p, bytes)?,
+    let start = match kind.is_mapped() {
+        true => map(p, bytes)?,
+        false => p.simulator.allocate_bytes(&name, bytes as usize),
     };
     p.allocations.bytes_in_use += if kind == Kind::Pinned { 0 } else { bytes };
     let allocation =
@@ -45,7 +59,21 @@ pub fn allocate(p: &mut Process, out: u64, kind: Kind, bytes: u64, flags: u32) -
     if kind == Kind::Managed {
         expose(p, start);
     }
-    p.program.put(out, start)
+    Ok(start)
+}
+
+/// The turn of a stream-ordered allocation has come. What is not ordered after this uses it too soon.
+pub fn allocated_in_turn(p: &mut Process, job: &mut Job, start: u64) -> Result {
+    let Some(allocation) = p.allocations.holding(start).cloned() else { return Ok(()) };
+    p.simulator.mark_unwritten(start, allocation.bytes as usize);
+    let work = job.work(p, &p.reporter.site.function, Nature::Allocation);
+    order::account_for(p, job, &work, vec![whole(&allocation)]);
+    Ok(())
+}
+
+fn whole(Allocation { start, name, bytes, .. }: &Allocation) -> Use {
+    let ranges = std::iter::once(0..*bytes as usize).collect();
+    Use { start: *start, name: name.clone(), action: Action::Write, ranges }
 }
 
 pub fn map(p: &mut Process, bytes: u64) -> Result<u64> {
@@ -67,6 +95,11 @@ pub fn describe(p: &mut Process, start: u64, bytes: u64, kind: Kind, name: Strin
         bytes,
         kind,
         flags: 0,
+        own_pages: if kind.is_mapped() {
+            start..start + bytes.next_multiple_of(PAGE)
+        } else {
+            0..0
+        },
         name,
         number,
         context: None,
@@ -85,14 +118,30 @@ pub fn register(p: &mut Process, start: u64, bytes: u64, flags: u32) -> Result {
         return Err(Status::HOST_MEMORY_ALREADY_REGISTERED);
     }
     p.program.read(start, 1).and(p.program.read(last, 1))?;
-    let name = format!("registered{}", p.allocations.made + 1);
+    const READ_ONLY: u32 = 8;
+    let name = p.reporter.site.frames.first().and_then(|at| p.source.registered_name(at));
+    let name = name.unwrap_or(format!("registered{}", p.allocations.made + 1));
     let allocation = Allocation {
+        own_pages: if flags & READ_ONLY == 0 { own_pages(p, start, bytes) } else { 0..0 },
         flags,
         context: Some(context),
         ..describe(p, start, bytes, Kind::Registered, name)
     };
     p.allocations.all.insert(start, allocation);
     Ok(())
+}
+
+/// The pages at either end of the program's own memory may hold anything else, its stack included.
+/// But glibc's `malloc` maps a large block by itself, and says so in the word before it.
+fn own_pages(p: &mut Process, start: u64, bytes: u64) -> Range<u64> {
+    const HEADER_BYTES: u64 = 16;
+    const IS_MAPPED: u64 = 2;
+    let mapping = start.wrapping_sub(HEADER_BYTES);
+    let size = (HEADER_BYTES + bytes + 8).next_multiple_of(PAGE);
+    match mapping.is_multiple_of(PAGE) && p.program.words(mapping) == Ok([0, size | IS_MAPPED]) {
+        true => mapping..mapping + size,
+        false => start.next_multiple_of(PAGE)..(start + bytes) / PAGE * PAGE,
+    }
 }
 
 /// Lets kernels reach the host memory that an address points into, from now on. Most pinned memory
@@ -121,30 +170,50 @@ pub fn expose_pointers(p: &mut Process, bytes: &[u8]) {
         .for_each(|word| expose(p, word));
 }
 
-/// Frees memory of one of these kinds. Without a stream, that waits for all work first.
-pub fn free(p: &mut Process, address: u64, kinds: &[Kind], stream: Option<u64>) -> Result {
+pub const ON_DEVICE: &[Kind] = &[Kind::Device, Kind::Pooled, Kind::OfGraph, Kind::Managed];
+
+/// Frees memory of one of these kinds. That waits for all work first, unless it is stream-ordered.
+pub fn free(p: &mut Process, address: u64, kinds: &[Kind]) -> Result {
     if address == 0 {
         return Ok(());
     }
     let allocation = freeable(p, address, kinds)?;
-    if let Some(stream) = stream {
-        let stream = order::stream(p, stream)?;
-        let work = order::enqueue(p, stream, &p.reporter.site.function.clone());
-        let ranges = std::iter::once(0..allocation.bytes as usize).collect();
-        order::check(
-            p,
-            &work,
-            &Use { start: address, name: &allocation.name, action: Action::Write, ranges },
-            false,
-        );
-    } else if let Some(context) = allocation.context {
+    capture::check_unsafe_call(p)?;
+    let context = allocation.context.ok_or(Status::INVALID_VALUE)?;
+    if !matches!(allocation.kind, Kind::Pooled | Kind::OfGraph) {
         order::wait_for_all(p, context)?;
+    } else if let Some(user) =
+        { p.pending.of(address) }.find(|it| it.work.nature != Nature::Allocation)
+    {
+        let (name, verb) = (&allocation.name, user.verb());
+        let why = format!(" without waiting for {}, which {verb} it", user.work.name);
+        let cure = "a plain free of stream-ordered memory waits for nothing: free it on that stream, or synchronise first";
+        let mistake =
+            p.reporter.mistake(FaultKind::Unsynchronised, &format!("frees `{name}`"), &why, cure);
+        let mistake = mistake
+            .about(name, 0)
+            .and(&user.work.site, format!("{verb} it, and may not have finished"));
+        p.reporter.fault(mistake);
     }
-    release(p, address);
+    if allocation.kind != Kind::OfGraph {
+        release(p, address);
+    }
     Ok(())
 }
 
-fn freeable(p: &mut Process, address: u64, kinds: &[Kind]) -> Result<Allocation> {
+pub fn free_in_turn(p: &mut Process, job: &mut Job, start: u64) -> Result {
+    let allocation = freeable(p, start, ON_DEVICE)?;
+    let work = job.plain_work(p);
+    order::check(p, job, &work, &whole(&allocation));
+    if allocation.kind == Kind::OfGraph {
+        p.simulator.mark_unwritten(start, allocation.bytes as usize);
+    } else {
+        release(p, start);
+    }
+    Ok(())
+}
+
+pub fn freeable(p: &mut Process, address: u64, kinds: &[Kind]) -> Result<Allocation> {
     let invalid =
         |deed: &str, why: &str, cure| p.reporter.mistake(FaultKind::InvalidCall, deed, why, cure);
     let mistake = match p.allocations.near(address) {
@@ -197,18 +266,20 @@ fn freeable(p: &mut Process, address: u64, kinds: &[Kind]) -> Result<Allocation>
 
 /// Takes a live allocation away, in the name of the call in hand.
 pub fn release(p: &mut Process, start: u64) {
+    p.pending.forget(start);
+    guards::update(p, start, 0..usize::MAX);
     let Some(allocation) = p.allocations.all.get_mut(&start) else { return };
     allocation.freed_by = Some(p.reporter.site.clone());
     let Allocation { kind, bytes, .. } = *allocation;
     let mirror = p.allocations.mirrors.remove(&start);
-    if let Some(region) = mirror.or((kind == Kind::Device).then_some(start)) {
+    if let Some(region) = mirror.or((!kind.is_on_host() && kind != Kind::Variable).then_some(start))
+    {
         let _ = p.simulator.free(region);
     }
     match kind {
-        Kind::Device | Kind::Managed => p.allocations.bytes_in_use -= bytes,
         Kind::Registered => _ = p.allocations.all.remove(&start),
         Kind::Pinned | Kind::Variable => {}
+        _ => p.allocations.bytes_in_use -= bytes,
     }
     p.program.unmap(start);
-    p.pending.forget(start);
 }

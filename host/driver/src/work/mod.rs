@@ -1,12 +1,28 @@
 //! What the functions do, with the checks of each.
+//!
+//! Each module uses only those above it:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `guards` | closes pages to the host while work uses them |
+//! | `capture` | what may be done while a stream fills a graph |
+//! | `order` | finds races between pieces of work, and lets the host wait |
+//! | `memory`, `loading` | allocations; modules |
+//! | `copies`, `arguments`, `verdicts`, `launch` | check an operation when it is asked for, and do it when its turn comes |
+//! | `queue`, `graphs` | give operations their turns |
+//! | `lifetime` | the end of a context or of the process |
 
+pub mod arguments;
+pub mod capture;
 pub mod copies;
+pub mod graphs;
 pub mod guards;
 pub mod launch;
 pub mod lifetime;
 pub mod loading;
 pub mod memory;
 pub mod order;
+pub mod queue;
 pub mod verdicts;
 
 /// `1 byte`, `4096 bytes`

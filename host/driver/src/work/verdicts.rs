@@ -1,28 +1,21 @@
 //! What a kernel's faults mean to the program: whose mistake each is, and whether a GPU would notice.
 
-use std::sync::Arc;
+use warplab_sim::{Error, Fault, FaultKind, Latent, Memory};
 
-use warplab_ptx::Module;
-use warplab_sim::{Fault, FaultKind, Latent, Memory};
-
-use crate::report::{Finding, Mention};
+use super::{arguments, counted};
+use crate::report::{Culprit, Finding, Mention};
 use crate::state::Process;
+use crate::state::operations::Launch;
 use crate::status::Status;
 use crate::wire;
 
 /// A GPU maps memory in pages of 2 MiB, and notices only an access that leaves them.
 const UNNOTICED_ELEMENTS: u64 = 2 << 20;
 
-pub struct Kernel<'a> {
-    pub name: &'a str,
-    pub module: &'a Arc<Module>,
-    pub arguments: &'a [Vec<u8>],
-}
-
 /// Reports them. Returns their positions in the report, and the error that ruins the context.
 pub fn judge(
     p: &mut Process,
-    kernel: &Kernel,
+    kernel: &Launch,
     faults: &[Fault],
 ) -> (Vec<Option<usize>>, Option<Status>) {
     let (mut positions, mut failure) = (Vec::new(), None);
@@ -37,7 +30,7 @@ pub fn judge(
 
 pub fn add(
     p: &mut Process,
-    kernel: &Kernel,
+    kernel: &Launch,
     fault: Fault,
     calls: Vec<Mention>,
     is_warning: bool,
@@ -48,7 +41,7 @@ pub fn add(
 
 /// Undefined bytes in device memory do no harm until they are read back. The host can read its own
 /// memory at any time.
-pub fn defer(p: &mut Process, kernel: &Kernel, Latent { buffer, bytes, fault }: Latent) {
+pub fn defer(p: &mut Process, kernel: &Launch, Latent { buffer, bytes, fault }: Latent) {
     let finding = finding(p, kernel, fault, Vec::new());
     if p.allocations.mirrors.values().any(|&mirror| mirror == buffer) {
         p.reporter.log().add(finding);
@@ -57,28 +50,55 @@ pub fn defer(p: &mut Process, kernel: &Kernel, Latent { buffer, bytes, fault }: 
     }
 }
 
-fn finding(p: &Process, kernel: &Kernel, fault: Fault, mut calls: Vec<Mention>) -> Finding {
-    calls.insert(0, p.reporter.site.mention(format!("`{}` is launched here", kernel.name)));
-    let kernel = Some((kernel.name.to_owned(), kernel.module.clone()));
+fn finding(p: &Process, kernel: &Launch, fault: Fault, mut calls: Vec<Mention>) -> Finding {
+    let (name, pairs) =
+        (&kernel.name, kernel.valid.entry().parameters.iter().zip(&kernel.arguments));
+    let arguments: Vec<_> = pairs.map(|(it, bytes)| arguments::show(p, it, bytes)).collect();
+    let label = format!("`{name}` is launched here, with ({})", arguments.join(", "));
+    calls.insert(0, p.reporter.site.mention(label));
+    let kernel =
+        Some(Culprit { name: name.clone(), module: kernel.valid.module().clone(), arguments });
     Finding { fault, is_warning: false, calls, kernel, times: 1 }
 }
 
+/// For a kernel that the simulator will not run.
+pub fn cannot_simulate(p: &mut Process, kernel: &Launch, cause: Error) -> Status {
+    let advice = match cause.to_string().contains("`__cudaCDP") {
+        true => ". Dynamic parallelism is not simulated: launch the inner kernel from the host",
+        false => "",
+    };
+    p.reporter.unsupported(format!("`{}` cannot be simulated: {cause}{advice}", kernel.name))
+}
+
+/// An overrun is as often the allocation's fault as the index's.
+fn overrun_allocation(p: &Process, kernel: &Launch, fault: &Fault) -> Option<Mention> {
+    let is_overrun = fault.kind == FaultKind::OutOfBounds;
+    let array =
+        &fault.target.as_ref().filter(|it| is_overrun && it.memory == Memory::Global)?.array;
+    let given = words(kernel).filter_map(|(_, word)| p.allocations.near(word));
+    let live =
+        p.allocations.all.values().filter(|it| it.freed_by.is_none() && it.context.is_some());
+    let it = given.chain(live).find(|it| it.name == *array)?;
+    let size = counted(it.bytes, "byte");
+    Some(it.made_by.mention(format!("`{array}` is allocated here, with {size}")))
+}
+
 /// Each word of the arguments that could be a pointer, with the number of its argument.
-fn words(kernel: &Kernel) -> impl Iterator<Item = (usize, u64)> {
+fn words(kernel: &Launch) -> impl Iterator<Item = (usize, u64)> {
     (1..)
-        .zip(kernel.arguments)
+        .zip(&kernel.arguments)
         .flat_map(|(number, bytes)| wire::words(bytes).into_iter().map(move |word| (number, word)))
 }
 
 /// Rewords an access that went astray because of the pointer that the host gave. To pass such a
 /// pointer is no mistake in itself: a struct's padding may hold anything.
-fn blame_host(p: &mut Process, kernel: &Kernel, fault: &mut Fault) -> Vec<Mention> {
-    let (wild, name) = (fault.wild_address(), kernel.name);
+fn blame_host(p: &mut Process, kernel: &Launch, fault: &mut Fault) -> Vec<Mention> {
+    let (wild, name) = (fault.wild_address(), &kernel.name);
     let freed = match wild {
         Some(address) => p.allocations.near(address).filter(|it| it.freed_by.is_some()),
         None if fault.is_in_freed_memory() => words(kernel)
             .find_map(|(_, word)| p.allocations.near(word).filter(|it| it.freed_by.is_some())),
-        None => return Vec::new(),
+        None => return overrun_allocation(p, kernel, fault).into_iter().collect(),
     };
     if wild.is_none() || freed.is_some() {
         let array = freed.map_or("memory".to_owned(), |it| format!("`{}`", it.name));
@@ -123,7 +143,7 @@ fn blame_host(p: &mut Process, kernel: &Kernel, fault: &mut Fault) -> Vec<Mentio
 }
 
 /// A GPU runs on through a race, a stale value or a short overrun, so here the program does too.
-fn status_on_a_gpu(p: &Process, kernel: &Kernel, fault: &Fault) -> Option<Status> {
+fn status_on_a_gpu(p: &Process, kernel: &Launch, fault: &Fault) -> Option<Status> {
     match fault.kind {
         FaultKind::HostPointer | FaultKind::StackOverflow => Some(Status::ILLEGAL_ADDRESS),
         FaultKind::OutOfBounds => {

@@ -1,8 +1,11 @@
-//! What only the source of a call can tell: a buffer's name, and how many arguments a launch has.
+//! What only the source of a call can tell: a buffer's name, and a launch's arguments.
 
-use std::collections::HashMap;
+mod arguments;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use arguments::{Scalar, Written};
 use warplab_ptx::Location;
 use warplab_sim::ReadSource;
 
@@ -11,11 +14,12 @@ pub struct Source {
     files: HashMap<Arc<str>, Vec<String>>,
     /// The line of the latest allocation, and how many it had made just before.
     latest: Option<(Location, usize)>,
+    launches: BTreeMap<Location, Option<Written>>,
 }
 
 impl Source {
     pub fn new(read: Option<ReadSource>) -> Self {
-        Self { read, files: HashMap::new(), latest: None }
+        Self { read, files: HashMap::new(), latest: None, launches: BTreeMap::new() }
     }
 
     /// The lines before a location, and those from it on.
@@ -47,12 +51,22 @@ impl Source {
         name.or_else(|| self.buffer_name(is_returned.then_some(&frames[1..])?, false))
     }
 
-    /// How many arguments cust's `launch!` is given on this line. The driver is not told.
-    pub fn launch_arguments(&mut self, location: &Location) -> Option<usize> {
-        let lines = self.around(location)?.1;
-        lines[0].contains("launch!").then_some(())?;
-        let code = lines.iter().take(64).filter_map(|line| line.split("//").next());
-        count_arguments(&code.collect::<Vec<_>>().join(" "))
+    /// The variable that is registered on this line.
+    pub fn registered_name(&mut self, location: &Location) -> Option<String> {
+        let arguments =
+            self.around(location)?.1[0].split_once("HostRegister")?.1.split_once('(')?.1;
+        let name = arguments.split([',', '.']).next()?.trim();
+        name.chars().all(|it| it.is_alphanumeric() || it == '_').then(|| name.to_owned())
+    }
+
+    /// What the launch on this line is given. The driver is not told.
+    pub fn launch_arguments(&mut self, location: &Location) -> Option<Written> {
+        if !self.launches.contains_key(location) {
+            let is_rust = location.file.as_ref()?.ends_with(".rs");
+            let found = self.around(location).and_then(|it| arguments::find(it.0, it.1, is_rust));
+            self.launches.insert(location.clone(), found);
+        }
+        self.launches[location].clone()
     }
 }
 
@@ -82,22 +96,6 @@ fn name_in(line: &str, turn: usize) -> Option<String> {
     name.starts_with(char::is_alphabetic).then(|| name.to_owned())
 }
 
-/// None for anything in which a comma might not part two arguments.
-fn count_arguments(code: &str) -> Option<usize> {
-    let list = code.split_once("launch!")?.1.split_once(">>>")?.1.trim_start().strip_prefix('(')?;
-    let (mut depth, mut count, mut is_in_argument) = (0, 0, false);
-    for character in list.chars() {
-        match character {
-            '<' | '|' | '"' | '\'' | '$' => return None,
-            ')' if depth == 0 => return Some(count + usize::from(is_in_argument)),
-            ',' if depth == 0 => (count, is_in_argument) = (count + 1, false),
-            _ => is_in_argument |= !character.is_whitespace(),
-        }
-        depth += i32::from("([{".contains(character)) - i32::from(")]}".contains(character));
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,17 +112,6 @@ mod tests {
             ("kernel[1, 32](cuda.to_device(x, stream=s))", None),
         ] {
             assert_eq!(name_in(line, 1).as_deref(), name, "{line}");
-        }
-    }
-
-    #[test]
-    fn arguments_are_counted_only_where_that_is_certain() {
-        for (code, count) in [
-            ("launch!(f<<<(1, 2), 3, 0, s>>>())?;", Some(0)),
-            ("launch!( f<<<1, 3, 0, s>>>( a.as_ptr(), g(1, 2), [3, 4], ) )", Some(3)),
-            ("launch!(f<<<1, 3, 0, s>>>(pair::<u8, u8>()))", None),
-        ] {
-            assert_eq!(count_arguments(code), count, "{code}");
         }
     }
 }

@@ -1,0 +1,140 @@
+//! Functions of other libraries that the shim looks at, and then passes on.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::loader::{dlsym, loaded};
+use crate::{connection, signals, wire};
+
+// Each name stores its arguments, calls `before`, and jumps to the function that it stands in for.
+std::arch::global_asm!(
+    ".macro intercept names:vararg",
+    ".irp name, \\names",
+    ".pushsection .data",
+    ".balign 8",
+    "4: .quad 0",
+    ".asciz \"\\name\"",
+    ".popsection",
+    ".globl \\name",
+    ".type \\name, @function",
+    "\\name: lea r11, [rip + 4b]",
+    "jmp 5f",
+    ".endr",
+    ".endm",
+    "intercept read, pread, pread64, readv, recv, recvfrom, __read_chk, __pread_chk, __pread64_chk",
+    "intercept write, pwrite, pwrite64, writev, send, sendto",
+    "intercept fread, fread_unlocked, __fread_chk, fwrite, fwrite_unlocked",
+    "intercept execv, execvp, execl, execlp, execve, execvpe, posix_spawn, posix_spawnp, system, popen",
+    "intercept nvrtcCompileProgram",
+    "5: .cfi_startproc",
+    ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+    "push \\register",
+    ".cfi_adjust_cfa_offset 8",
+    ".endr",
+    "mov rdi, r11",
+    "mov rsi, rsp",
+    "call {before}",
+    "mov r11, rax",
+    ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
+    "pop \\register",
+    ".cfi_adjust_cfa_offset -8",
+    ".endr",
+    "jmp r11",
+    ".cfi_endproc",
+    before = sym before,
+);
+
+/// The name follows it.
+type Original = AtomicPtr<c_void>;
+type Strings = *const *const c_char;
+
+unsafe extern "C" {
+    static environ: Strings;
+}
+
+unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6]) -> *mut c_void {
+    // SAFETY: the assembly above lays them out so.
+    let (original, name) = unsafe { (&*original, CStr::from_ptr(original.add(1).cast())) };
+    let [a, b, c, d, _, f] = *arguments;
+    // SAFETY: the arguments are what each function's manual says that they are.
+    unsafe {
+        match name.to_bytes() {
+            b"fread" | b"fread_unlocked" => touching(a, b.saturating_mul(c), true),
+            b"__fread_chk" => touching(a, c.saturating_mul(d), true),
+            b"fwrite" | b"fwrite_unlocked" => touching(a, b.saturating_mul(c), false),
+            name @ (b"readv" | b"writev") if b != 0 && (c as u32) <= 1024 => {
+                let spans = std::slice::from_raw_parts(b as *const [usize; 2], c as u32 as usize);
+                spans.iter().for_each(|&[at, bytes]| touching(at, bytes, name == b"readv"));
+            }
+            b"readv" | b"writev" => {}
+            b"write" | b"pwrite" | b"pwrite64" | b"send" | b"sendto" => touching(b, c, false),
+            b"execv" | b"execvp" | b"execl" | b"execlp" | b"system" | b"popen" => {
+                starting(a as _, environ)
+            }
+            b"execve" | b"execvpe" => starting(a as _, c as _),
+            b"posix_spawn" | b"posix_spawnp" => starting(b as _, f as _),
+            b"nvrtcCompileProgram" => [arguments[1], arguments[2]] = with_lines(b as i32, c as _),
+            _ => touching(b, c, true),
+        }
+    }
+    if original.load(Ordering::Relaxed).is_null() {
+        original.store(find(name), Ordering::Relaxed);
+    }
+    original.load(Ordering::Relaxed)
+}
+
+/// It is in the next library that has one, unless that was loaded privately or before this one.
+fn find(name: &CStr) -> *mut c_void {
+    const NEXT: *mut c_void = ptr::without_provenance_mut(usize::MAX);
+    let named = [c"libc.so.6", c"libnvrtc.so.13", c"libnvrtc.so.12"].into_iter().filter_map(loaded);
+    // SAFETY: each is a library's handle, and the name is a C string.
+    let mut found = [NEXT].into_iter().chain(named).map(|it| unsafe { dlsym(it, name.as_ptr()) });
+    found.find(|function| !function.is_null()).unwrap_or(missing as _)
+}
+
+/// For a program that looks for NVRTC among what it has loaded. It returns "internal error".
+extern "C" fn missing() -> i32 {
+    11
+}
+
+/// Linux answers a closed page with EFAULT and not with a signal, so the server is asked beforehand.
+fn touching(address: usize, bytes: usize, is_store: bool) {
+    if bytes > 0
+        && signals::may_be_closed(address as u64, bytes as u64)
+        && !connection::is_in_shim()
+    {
+        let words = [address as u64, bytes as u64, is_store.into()];
+        connection::exchange(wire::TOUCHING, "the host", &words);
+    }
+}
+
+/// Reports a program that is started without the variables which lead it to the simulator.
+unsafe fn starting(program: *const c_char, mut environment: Strings) {
+    let (mut has_socket, mut has_library) = (false, false);
+    // SAFETY: the caller gives a list of C strings that ends with null, or else null.
+    while let Some(&entry) = unsafe { environment.as_ref() }.filter(|entry| !entry.is_null()) {
+        // SAFETY: as above, and this one is not the last.
+        let entry = unsafe { CStr::from_ptr(entry) }.to_bytes();
+        has_socket |= entry.starts_with(wire::SOCKET.as_bytes());
+        has_library |= entry.starts_with(b"LD_") && entry.windows(7).any(|it| it == b"warplab");
+        environment = environment.wrapping_add(1);
+    }
+    if !(has_socket && has_library || program.is_null()) {
+        // SAFETY: the caller gives a C string.
+        connection::tell(wire::LOST, &unsafe { CStr::from_ptr(program) }.to_string_lossy());
+    }
+}
+
+/// NVRTC's options, and their number. With line information, even a cubin keeps its PTX.
+unsafe fn with_lines(count: i32, options: Strings) -> [usize; 2] {
+    // SAFETY: the caller gives so many C strings.
+    let mut all: Vec<_> = (0..count as isize).map(|at| unsafe { *options.offset(at) }).collect();
+    let has_lines = all.iter().any(|&option| {
+        // SAFETY: as above.
+        let option = unsafe { CStr::from_ptr(option) };
+        [c"-lineinfo", c"--generate-line-info", c"-G", c"--device-debug"].contains(&option)
+    });
+    all.extend((!has_lines).then_some(c"-lineinfo".as_ptr()));
+    [all.len(), all.leak().as_ptr() as usize]
+}

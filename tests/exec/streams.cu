@@ -1,0 +1,174 @@
+// Work that goes on after its call has returned, in every form. Each part is right unless it is named.
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <atomic>
+#include <cassert>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+const char *mistake;
+bool is(const char *name) { return !strcmp(mistake, name); }
+cudaStream_t first, second;
+cudaEvent_t start, stop;
+int *cells, *pinned, *managed;
+
+__global__ void put(int *to, int value) { *to = value; }
+__global__ void copy(int *to, const int *from) { *to = *from; }
+__global__ void count(int *total) { atomicAdd(total, 1); }
+__global__ void announce(volatile int *flag) { flag[1] = 9; __threadfence_system(); flag[0] = 1; }
+__global__ void bump(int *values) { values[threadIdx.x] += 1; }  // elements-for-bytes: out-of-bounds
+
+void calls_that_return_early() {
+    std::vector<int> values(1 << 16, 1);
+    cudaMemset(cells, 0, 4);
+    if (!is("memset")) cudaStreamSynchronize(0);
+    copy<<<1, 1, 0, first>>>(cells + 1, cells);  // memset: stream-race
+    cudaStreamSynchronize(first);
+    cudaMemcpy(cells, values.data(), 4 * (is("large-upload") ? values.size() : 1), cudaMemcpyHostToDevice);
+    copy<<<1, 1, 0, first>>>(cells + 1, cells);  // large-upload: stream-race
+}
+
+void long_queues() {
+    for (int i = 0; i < 1100; i++) put<<<1, 1, 0, first>>>(cells + i, i);
+    copy<<<1, 1, 0, is("long-queue") ? second : first>>>(cells + 1100, cells);  // long-queue: stream-race
+}
+
+void host_functions() {
+    // It runs on a thread of its own, and what follows it on its stream waits for it.
+    static std::mutex lock;
+    static std::atomic<bool> has_run;
+    {
+        std::lock_guard<std::mutex> held(lock);
+        cudaLaunchHostFunc(first, [](void *) { std::lock_guard<std::mutex> held(lock); *pinned = 7; }, nullptr);
+        cudaMemcpyAsync(cells, pinned, 4, cudaMemcpyHostToDevice, first);
+        copy<<<1, 1, 0, first>>>(managed, cells);
+    }
+    // One may tell the program that its stream has got so far.
+    cudaLaunchHostFunc(first, [](void *) { has_run = true; }, nullptr);
+    while (!has_run) usleep(100);
+    assert(*managed == 7);
+    put<<<1, 1, 0, first>>>(cells, 1);
+    cudaLaunchHostFunc(first, [](void *) {
+        if (is("call-inside")) cudaMemset(cells, 0, 4);  // call-inside: invalid-call
+    }, nullptr);
+    copy<<<1, 1, 0, is("callback-as-wait") ? second : first>>>(cells + 1, cells);  // callback-as-wait: stream-race
+}
+
+void pools() {
+    int *pooled;
+    cudaMallocAsync(&pooled, 4, first);
+    cudaStream_t user = is("before-allocation") ? second : first;
+    put<<<1, 1, 0, user>>>(pooled, 1);  // before-allocation: stream-race
+    if (is("plain-free")) cudaFree(pooled);  // plain-free: unsynchronised
+    else cudaFreeAsync(pooled, is("free-elsewhere") ? second : user);  // free-elsewhere: stream-race
+}
+
+void events() {
+    float milliseconds;
+    cudaEventRecord(start, first);
+    put<<<1, 1, 0, first>>>(managed, 2);
+    cudaEventRecord(stop, first);
+    if (!is("no-event-wait")) while (cudaEventQuery(stop) == cudaErrorNotReady) {}
+    cudaEventElapsedTime(&milliseconds, start, stop);  // no-event-wait: unsynchronised
+    put<<<1, 1, 0, first>>>(pinned, 3);
+    while (cudaStreamQuery(first) == cudaErrorNotReady && !is("one-query")) {}
+    assert(*pinned == 3);  // one-query: unsynchronised
+}
+
+void host_memory() {
+    *managed = 0;
+    count<<<1, 32>>>(managed);
+    if (!is("atomic-result")) cudaDeviceSynchronize();
+    assert(*managed == 32);  // atomic-result: unsynchronised
+    pinned[0] = 0;
+    announce<<<1, 1>>>(pinned);
+    while (!*(volatile int *)pinned) {}
+    assert(pinned[1] == 9);
+    cudaDeviceSynchronize();
+
+    std::vector<int> results(1 << 16);
+    cudaHostRegister(results.data(), 4 * results.size(), 0);
+    cudaMemsetAsync(cells, 1, 8192, first);
+    cudaMemcpyAsync(results.data(), cells, 8192, cudaMemcpyDeviceToHost, first);
+    cudaMemcpyAsync(cells, results.data(), 8192, cudaMemcpyHostToDevice, first);
+    if (!is("registered")) cudaStreamSynchronize(first);
+    assert(results[0] == 0x01010101);  // registered: unsynchronised
+    cudaHostUnregister(results.data());
+}
+
+void files() {
+    // One half of a page is filled while the other is copied.
+    int zeros = open("/dev/zero", O_RDONLY);
+    FILE *nowhere = fopen("/dev/null", "w");
+    cudaMemcpyAsync(cells, pinned, 100, cudaMemcpyHostToDevice, first);
+    assert(read(zeros, pinned + (is("read-over") ? 0 : 25), 100) == 100);  // read-over: unsynchronised
+    cudaMemcpyAsync(pinned, cells, 8192, cudaMemcpyDeviceToHost, first);
+    if (!is("write-early")) cudaStreamSynchronize(first);
+    assert(fwrite(pinned, 1, 8192, nowhere) == 8192);  // write-early: unsynchronised
+}
+
+void graphs() {
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    int *temporary;
+    cudaMalloc(&temporary, 4);
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    if (is("wait-in-capture")) cudaStreamSynchronize(first), exit(0);  // wait-in-capture: invalid-call
+    if (is("no-edge")) cudaEventRecord(start, first);
+    put<<<1, 1, 0, first>>>(temporary, 5);
+    if (!is("no-edge")) cudaEventRecord(start, first);
+    cudaStreamWaitEvent(second, start);
+    cudaMemcpyAsync(pinned, temporary, 4, cudaMemcpyDeviceToHost, second);  // no-edge: stream-race
+    cudaEventRecord(stop, second);
+    cudaStreamWaitEvent(first, stop);
+    cudaStreamEndCapture(first, &graph);
+    cudaGraphInstantiate(&ready, graph);
+    for (int i = 0; i < 3; i++) cudaGraphLaunch(ready, first);
+    if (!is("graph-result")) cudaStreamSynchronize(first);
+    assert(*pinned == 5);  // graph-result: unsynchronised
+    cudaFree(temporary);
+}
+
+void sizes() {
+    int *values;
+    size_t size = is("elements-for-bytes") ? 64 : 64 * sizeof(int);
+    cudaMalloc(&values, size);
+    cudaMemset(values, 0, size);
+    bump<<<1, 64>>>(values);
+    cudaFree(values);
+}
+
+// The child alone uses CUDA, unless it comes too late.
+void in_a_child(bool is_late) {
+    int *own, status;
+    if (fork()) return wait(&status), assert(status == 0);
+    if (is_late && !is("late-fork")) exit(0);
+    if (cudaMalloc(&own, 4)) _exit(0);  // late-fork: invalid-call
+    put<<<1, 1>>>(own, 1);
+    exit(cudaGetLastError() || cudaFree(own));
+}
+
+int main(int, char **arguments) {
+    mistake = arguments[1];
+    in_a_child(false);
+    cudaMalloc(&cells, 4 << 16);
+    cudaMallocHost(&pinned, 8192);
+    cudaMallocManaged(&managed, 4);
+    cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking);
+    cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
+    cudaEventCreate(&start);
+    cudaEventCreate(&stop);
+    for (auto part : {calls_that_return_early, long_queues, host_functions, pools, events, host_memory, files, graphs, sizes}) {
+        if (part != long_queues || is("long-queue") || is("none")) part();
+        cudaDeviceSynchronize();
+    }
+    in_a_child(true);
+    cudaFree(cells);
+    cudaFreeHost(pinned);
+    cudaFree(managed);
+    puts("right");
+}
