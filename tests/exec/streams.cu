@@ -154,6 +154,7 @@ void in_a_child(bool is_late) {
 
 int main(int, char **arguments) {
     mistake = arguments[1];
+    alarm(100);
     in_a_child(false);
     cudaMalloc(&cells, 4 << 16);
     cudaMallocHost(&pinned, 8192);

@@ -71,6 +71,8 @@ pub fn prepare(command: &mut Command, toolkit: &Path) {
     // NVIDIA's static runtime cannot be replaced. The other two give reports their lines.
     prepend("NVCC_APPEND_FLAGS", "-cudart shared -lineinfo -g".as_ref(), " ");
     command.env("CUDA_LIBRARY_PATH", toolkit).env("TRITON_LIBCUDA_PATH", &libraries);
+    // It is about the machine's own GPUs. A program that sets it itself is still obeyed.
+    command.env_remove("CUDA_VISIBLE_DEVICES");
     const RELEASE_DEBUG: &str = "CARGO_PROFILE_RELEASE_DEBUG";
     command.env(RELEASE_DEBUG, env::var_os(RELEASE_DEBUG).unwrap_or("line-tables-only".into()));
 }

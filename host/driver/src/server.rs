@@ -19,6 +19,7 @@ use crate::report::{Listener, Log, Report};
 use crate::signals::{self, Signals};
 use crate::state::reporter::Site;
 use crate::state::{Call, Process};
+use crate::status::Status;
 use crate::work::{guards, lifetime, queue};
 use crate::{Error, api, environment, wire};
 
@@ -148,8 +149,10 @@ fn serve(mut p: Process) {
         match (kind, words) {
             (wire::CALL, _) => {
                 let Ok(arguments) = words.try_into() else { break };
-                p.reporter.log().report.was_called |= !function.starts_with("__cudaRegister");
                 let returned = api::call(&mut p, function, arguments);
+                p.reporter.log().report.was_called |= !function.starts_with("__cuda")
+                    && returned != Some(Status::NO_DEVICE.0.into())
+                    || p.contexts.is_initialised;
                 (value, is_again) = (returned.unwrap_or(0), returned.is_none());
                 p.backlog.calls += u32::from(!is_again && !p.backlog.held.is_empty());
                 p.backlog.note_call();
