@@ -50,6 +50,9 @@ fn with_nvcc_work_is_held_to_what_cuda_promises() {
     let folder = with(&["streams.cu"]);
     builds(&folder, "nvcc streams.cu");
     check_mistakes(&folder, "streams.cu", "./a.out");
+    let codes =
+        ["small", "large"].map(|size| exec(&folder, &format!("-- ./a.out {size}-upload")).code);
+    assert_eq!(codes, [0, 1]);
     let overrun = finding(&folder, "-- ./a.out elements-for-bytes");
     assert_eq!(overrun["calls"][1]["message"], "`values` is allocated here, with 64 bytes");
     assert_eq!(overrun["arguments"][0], "values");

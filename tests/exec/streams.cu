@@ -29,7 +29,8 @@ void calls_that_return_early() {
     copy<<<1, 1, 0, first>>>(cells + 1, cells);  // memset: stream-race
     cudaStreamSynchronize(first);
     cudaMemcpy(cells, values.data(), 4 * (is("large-upload") ? values.size() : 1), cudaMemcpyHostToDevice);
-    copy<<<1, 1, 0, first>>>(cells + 1, cells);  // large-upload: stream-race
+    if (!is("large-upload") && !is("small-upload")) cudaStreamSynchronize(0);
+    copy<<<1, 1, 0, first>>>(cells + 1, cells);  // large-upload: stream-race, small-upload: stream-race
 }
 
 void long_queues() {
@@ -90,7 +91,7 @@ void host_memory() {
     assert(pinned[1] == 9);
     cudaDeviceSynchronize();
 
-    std::vector<int> results(1 << 16);
+    std::vector<int> results(1 << 18);
     cudaHostRegister(results.data(), 4 * results.size(), 0);
     cudaMemsetAsync(cells, 1, 8192, first);
     cudaMemcpyAsync(results.data(), cells, 8192, cudaMemcpyDeviceToHost, first);

@@ -102,7 +102,10 @@ pub fn summarise(
     if !warnings.is_empty() {
         verdict += &format!("; {}", count(warnings.len(), "warning"));
     }
-    let is_unchecked = !report.was_called && faults.is_empty() && report.unsupported.is_empty() && ending.success();
+    let is_unchecked = !report.was_called
+        && faults.is_empty()
+        && report.unsupported.is_empty()
+        && ending.success();
     if is_unchecked && !denies_warnings {
         reply.no_verdict(&verdict);
     } else if is_unchecked || !faults.is_empty() || denies_warnings && !warnings.is_empty() {

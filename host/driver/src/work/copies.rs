@@ -9,6 +9,7 @@ use super::{counted, memory};
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::operations::{Claim, Extent, Fill, Side, Transfer};
+use crate::state::pending::Nature;
 use crate::state::streams::Return;
 use crate::status::{Result, Status, require};
 use crate::wire;
@@ -74,12 +75,11 @@ pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Resul
         }
     }
     let is_hosts = |place: &Place| !place.is_on_device() && place.kind() != Some(Kind::Managed);
-    let is_large = transfer.extent.iter().product::<u64>() > PROMPT_UPLOAD_BYTES;
     Ok(match (source.kind(), target.kind()) {
         (_, None) => Return::WhenDone,
         _ if is_hosts(&source) && is_hosts(&target) => Return::WhenDone,
         (None, _) if is_async => Return::WhenStaged,
-        (None, _) if is_large && target.is_on_device() => Return::WhenStarted,
+        (None, _) if target.is_on_device() => Return::WhenStarted,
         _ if is_async || source.is_on_device() && target.is_on_device() => Return::AtOnce,
         _ => Return::WhenDone,
     })
@@ -88,7 +88,12 @@ pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Resul
 pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
     let [source, target] = places(p, transfer)?;
     let (extent, is_read_back) = (source.extent, !target.is_on_device());
-    let (width, work) = (extent[0] as usize, job.plain_work(p));
+    let (width, function) = (extent[0] as usize, &p.reporter.site.function);
+    let is_small_upload = source.allocation.is_none()
+        && !["Async", "Graph"].iter().any(|word| function.contains(word))
+        && extent.iter().product::<u64>() <= PROMPT_UPLOAD_BYTES;
+    let work =
+        job.work(p, function, if is_small_upload { Nature::SmallUpload } else { Nature::Other });
     let uses = [source.usage(Action::Read), target.usage(Action::Write)];
     order::account_for(p, job, &work, uses.into_iter().flatten().collect());
 

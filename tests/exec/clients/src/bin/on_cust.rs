@@ -15,9 +15,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (n, values) = (2_usize, [1.0_f32, 1.0, 1.0, 0.0]);
     let input = DeviceBuffer::from_slice(&values)?;
     let square = DeviceBuffer::<f32>::zeroed(4)?; // forgotten: leak
-    if mistake != "still-zeroing" {
-        cust::context::CurrentContext::synchronize()?;
-    }
     let mut result = LockedBuffer::new(&0.0_f32, 4)?;
     // SAFETY: without a mistake, the arguments are the kernel's, and each result is waited for.
     unsafe {
@@ -30,7 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             launch!(tiled<<<1, 2, 0, first>>>(a, 4, a, 4, b, n, n, n))?; // narrow: wrong-arguments
         }
         for _ in 0..20 {
-            launch!(tiled<<<1, 2, 0, first>>>(a, n * n, a, n * n, b, n, n, n))?; // still-zeroing: stream-race
+            launch!(tiled<<<1, 2, 0, first>>>(a, n * n, a, n * n, b, n, n, n))?;
         }
         let squared = Event::new(EventFlags::DISABLE_TIMING)?;
         squared.record(&first)?;
