@@ -54,9 +54,13 @@ impl Place {
 }
 
 /// The source and the target.
-fn places(p: &mut Process, &Transfer { to, from, mut extent }: &Transfer) -> Result<[Place; 2]> {
+fn places(
+    p: &mut Process,
+    &Transfer { mut to, mut from, mut extent }: &Transfer,
+) -> Result<[Place; 2]> {
     if extent[2] == 1 && to.pitch == extent[0] && from.pitch == extent[0] {
         extent = [extent[0].saturating_mul(extent[1]), 1, 1];
+        (to.pitch, from.pitch) = (0, 0);
     }
     Ok([place(p, from, extent, Action::Read)?, place(p, to, extent, Action::Write)?])
 }
