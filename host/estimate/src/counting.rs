@@ -3,100 +3,70 @@
 use std::collections::BTreeMap;
 
 use warplab_ptx::Location;
+use warplab_sim::Action;
+use warplab_sim::profiling::instruction::{Instruction, Op, Program};
+use warplab_sim::profiling::{Meter, Reading};
 
 use crate::report::{Counters, Counts, Estimate};
-use warplab_sim::profiling::instruction::Op;
-use warplab_sim::profiling::traffic::{self, Cost};
-use warplab_sim::profiling::{Access, Event, Request};
-use warplab_sim::{Action, Memory};
 
 #[derive(Default)]
 pub struct Counting {
     lines: BTreeMap<Location, Counts>,
-    /// Instructions come in runs from one line, so that line's counts are kept at hand.
-    current: Option<(Location, Counts)>,
 }
 
 impl Counting {
-    fn at(&mut self, event: &Event) -> &mut Counts {
-        let (file, line) = (&event.location.file, event.line());
-        if self.current.as_ref().is_some_and(|(at, _)| (at.line, &at.file) != (line, file)) {
-            self.put_away();
-        }
-        let new = || (Location { file: file.clone(), line, column: 0 }, Counts::default());
-        &mut self.current.get_or_insert_with(new).1
-    }
-
-    fn put_away(&mut self) {
-        if let Some((line, counts)) = self.current.take() {
-            *self.lines.entry(line).or_default() += counts;
+    /// After a launch.
+    pub fn add(&mut self, program: &Program, meter: Meter) {
+        for (pc, call, reading) in meter.into_readings() {
+            let instruction = &program.code[pc as usize];
+            let call = call.filter(|_| instruction.location.file.is_none());
+            let site = &program.code[call.unwrap_or(pc) as usize];
+            let line = Location { file: site.location.file.clone(), line: site.line(), column: 0 };
+            *self.lines.entry(line).or_default() += counts(instruction, reading);
         }
     }
 
-    pub fn instruction(&mut self, event: &Event) {
-        let (instruction, threads) = (event.instruction, event.lanes.len() as u64);
-        let counts = self.at(event);
-        counts.multiply_adds += event.multiply_adds();
-        if instruction.helper {
-            return;
-        }
-        counts.warp_instructions += 1;
-        counts.idle_lanes += 32 - event.lanes_at_work().len() as u64;
-        match instruction.op {
-            Op::Barrier(_) | Op::ClusterArrive { .. } => counts.barriers += u64::from(threads > 0),
-            Op::Memory(op) if op.action == Action::Atomic => counts.atomics += threads,
-            _ => {}
-        }
-    }
-
-    pub fn reached_stack(&mut self, event: &Event, request: &Request) {
-        let (counts, count) = (self.at(event), u64::from(event.is_to_variables()));
-        match request.action {
-            Action::Read => counts.local_loads += count,
-            _ => counts.local_stores += count,
-        }
-    }
-
-    pub fn accessed(&mut self, event: &Event, access: &Access) {
-        let counts = self.at(event);
-        if access.action == Action::Atomic {
-            let threads = event.lanes.len() as u64;
-            match access.region.memory {
-                Memory::Shared => counts.shared_atomics += threads,
-                _ => counts.global_atomics += threads,
-            }
-            let addresses = event.lanes.grouped_by(|lane| access.offsets[lane]).count();
-            counts.atomic_conflicts += threads - addresses as u64;
-        }
-        let Some(Cost { paid, fewest, .. }) = traffic::cost(event, access) else { return };
-        let (cost, fewest) = (u64::from(paid), u64::from(fewest));
-        match (access.region.memory, access.action) {
-            (Memory::Global, Action::Read) => {
-                counts.global_load_sectors += cost;
-                counts.fewest_global_load_sectors += fewest;
-            }
-            (Memory::Global, Action::Write) => {
-                counts.global_store_sectors += cost;
-                counts.fewest_global_store_sectors += fewest;
-            }
-            (Memory::Shared, Action::Read) => {
-                counts.shared_load_wavefronts += cost;
-                counts.bank_conflicts += cost - fewest;
-            }
-            (Memory::Shared, Action::Write) => {
-                counts.shared_store_wavefronts += cost;
-                counts.bank_conflicts += cost - fewest;
-            }
-            _ => {}
-        }
-    }
-
-    pub fn total(mut self, estimate: &Estimate) -> Counters {
-        self.put_away();
+    pub fn total(self, estimate: &Estimate) -> Counters {
         let mut total = Counts::default();
         self.lines.values().for_each(|&counts| total += counts);
         let Estimate { kernels, waste, .. } = estimate.clone();
         let lines = self.lines.into_iter().collect();
         Counters { total, lines, kernels, waste }
+    }
+}
+
+fn counts(instruction @ Instruction { op, helper, .. }: &Instruction, reading: Reading) -> Counts {
+    let Reading { runs, lanes, atomics, traffic: [global, shared], .. } = reading;
+    let action = op.as_memory().map(|op| op.action);
+    let of_stack = if instruction.is_to_variables() { reading.stack_accesses } else { 0 };
+    let is_load = action.is_none_or(|action| action == Action::Read);
+    let counts = Counts {
+        multiply_adds: instruction.multiply_adds() * lanes,
+        global_load_sectors: global[0][0],
+        fewest_global_load_sectors: global[0][1],
+        global_store_sectors: global[1][0],
+        fewest_global_store_sectors: global[1][1],
+        shared_load_wavefronts: shared[0][0],
+        shared_store_wavefronts: shared[1][0],
+        bank_conflicts: shared.iter().map(|[paid, fewest]| paid - fewest).sum(),
+        global_atomics: atomics[0],
+        shared_atomics: atomics[1],
+        atomic_conflicts: reading.atomic_conflicts,
+        local_loads: if is_load { of_stack } else { 0 },
+        local_stores: if is_load { 0 } else { of_stack },
+        ..Counts::default()
+    };
+    if *helper {
+        return counts;
+    }
+    // Lanes that do not take a branch are still at work in it.
+    let at_work = if let Op::Branch(_) = op { reading.path_lanes } else { lanes };
+    let is_barrier = matches!(op, Op::Barrier(_) | Op::ClusterArrive { .. });
+    Counts {
+        warp_instructions: runs,
+        idle_lanes: 32 * runs - at_work,
+        barriers: if is_barrier { runs - reading.idle_runs } else { 0 },
+        atomics: if action == Some(Action::Atomic) { lanes } else { 0 },
+        ..counts
     }
 }

@@ -64,4 +64,4 @@ mod views;
 mod waste;
 
 pub use report::*;
-pub use views::{Views, profiler};
+pub use views::{Views, counter, profiler};

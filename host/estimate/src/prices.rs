@@ -88,7 +88,7 @@ impl Pricer<'_> {
         let (it, slot) = (&self.code[pc as usize], Price { slots: 1.0, ..Price::default() });
         let fence = |cost| Price { is_fence: true, ..on(Unit::Issue, cost) };
         match it.op {
-            Op::Compute(operation, _) => self.arithmetic(pc, operation),
+            Op::Compute(operation) => self.arithmetic(pc, operation),
             Op::Special(Special::Thread(_) | Special::Block(_)) => {
                 on(Unit::Issue, Cost { slots: 1.0, cycles: 0.0, latency: h100::SHARED_LATENCY })
             }
@@ -138,7 +138,7 @@ impl Pricer<'_> {
         let numbers = Price { slots: 2.0 * long_numbers as f64, ..Price::default() };
         let float = Price { slots: float.slots + numbers.slots, ..float };
         let is_logic = |it: &Instruction| {
-            matches!(it.op, Op::Compute(Operation { function: And | Or | Xor, .. }, _))
+            matches!(it.op, Op::Compute(Operation { function: And | Or | Xor, .. }))
         };
         let by_constant = matches!(it.inputs.get(1), Some(Slot::Constant(_)));
         match function {
@@ -205,7 +205,7 @@ impl Pricer<'_> {
         let adds = |it: &Instruction| {
             matches!(
                 it.op,
-                Op::Compute(Operation { function: Function::Add | Function::Subtract, .. }, _)
+                Op::Compute(Operation { function: Function::Add | Function::Subtract, .. })
             ) && it.spelling != Spelling::Rounded
         };
         self.code[pc as usize].spelling != Spelling::Rounded && self.users(pc).all(adds)
@@ -213,7 +213,7 @@ impl Pricer<'_> {
 
     fn is_wide_product(&self, pc: Pc, slot: Slot) -> bool {
         let Slot::Register(register) = slot else { return false };
-        let is_it = |&writer: &Pc| matches!(self.code[writer as usize].op, Op::Compute(it, _) if it.function == Function::MultiplyWide);
+        let is_it = |&writer: &Pc| matches!(self.code[writer as usize].op, Op::Compute(it) if it.function == Function::MultiplyWide);
         self.readers.writers(pc, register).iter().all(is_it)
     }
 
@@ -221,7 +221,7 @@ impl Pricer<'_> {
     fn is_merged(&self, pc: Pc) -> bool {
         let it = &self.code[pc as usize];
         let (true, &[element]) = (it.helper, &it.outputs[..]) else { return false };
-        let is_pack = |at: &Pc| matches!(self.code[*at as usize].op, Op::Compute(it, _) if it.function == Function::Pack);
+        let is_pack = |at: &Pc| matches!(self.code[*at as usize].op, Op::Compute(it) if it.function == Function::Pack);
         (pc..self.code.len() as Pc).take(12).find(is_pack).is_some_and(|pack| {
             let inputs = &self.code[pack as usize].inputs;
             inputs.contains(&Slot::Register(element))
@@ -237,7 +237,7 @@ impl Pricer<'_> {
 
     fn is_predicated(&self, pc: Pc, target: Pc) -> bool {
         let passed = self.code.get(pc as usize + 1..target as usize);
-        let is_plain = |it: &Instruction| matches!(it.op, Op::Compute(..) | Op::Memory(_));
+        let is_plain = |it: &Instruction| matches!(it.op, Op::Compute(_) | Op::Memory(_));
         passed.is_some_and(|passed| passed.len() <= PREDICATED && passed.iter().all(is_plain))
     }
 
@@ -251,7 +251,7 @@ impl Pricer<'_> {
             return false;
         };
         let function = |it: &Instruction| {
-            if let Op::Compute(operation, _) = it.op { Some(operation.function) } else { None }
+            if let Op::Compute(operation) = it.op { Some(operation.function) } else { None }
         };
         let counts = |at: Pc| {
             let it = &self.code[at as usize];
@@ -260,7 +260,7 @@ impl Pricer<'_> {
                 && self.users(at).any(|user| matches!(function(user), Some(Function::Compare(_))))
         };
         let is_plain =
-            |it: &Instruction| matches!(it.op, Op::Compute(..) | Op::Memory(_)) && !it.stays_rolled;
+            |it: &Instruction| matches!(it.op, Op::Compute(_) | Op::Memory(_)) && !it.stays_rolled;
         self.code[start as usize..pc as usize - 1].iter().all(is_plain) && (start..pc).any(counts)
     }
 
@@ -269,7 +269,7 @@ impl Pricer<'_> {
         let (&[writer], 1..) = (self.readers.writers(pc, register), depth) else { return false };
         let it = &self.code[writer as usize];
         match it.op {
-            Op::Compute(..) => {
+            Op::Compute(_) => {
                 it.inputs.iter().all(|&input| self.is_uniform(writer, input, depth - 1))
             }
             Op::Special(special) => !matches!(special, Special::Thread(_)),

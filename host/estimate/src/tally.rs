@@ -61,7 +61,7 @@ impl Tally {
             self.lanes += event.lanes_at_work().len() as f64 * weight;
         }
         let (count, in_a_cycle) = match event.instruction.op {
-            Op::Compute(operation, _) if operation.ty.is_float() => {
+            Op::Compute(operation) if operation.ty.is_float() => {
                 let each = match operation.function {
                     Function::MultiplyAdd => 2,
                     Function::Add | Function::Subtract | Function::Multiply | Function::Divide => 1,

@@ -10,7 +10,17 @@ use crate::report::{Counters, Estimate};
 
 /// For [`Watch::profiler`](warplab_sim::Watch::profiler). It always makes an estimate.
 pub fn profiler(with_counters: bool) -> MakeProfiler {
-    if with_counters { || Box::new(Profiler::counting()) } else { || Box::<Profiler>::default() }
+    if with_counters {
+        || Box::new(Profiler::counting(false))
+    } else {
+        || Box::<Profiler>::default()
+    }
+}
+
+/// The same where only the counters are wanted. Its estimate, from which their advice comes, is
+/// from a small sample, so that the launch can run at nearly full speed.
+pub fn counter() -> MakeProfiler {
+    || Box::new(Profiler::counting(true))
 }
 
 /// Each is present when the simulator's settings asked for it.

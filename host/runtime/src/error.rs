@@ -80,6 +80,7 @@ impl From<warplab_sim::Error> for Error {
         match error {
             warplab_sim::Error::Invalid(cause) => Self::Invalid(cause),
             warplab_sim::Error::Unsupported(cause) => Self::Unsupported(cause),
+            warplab_sim::Error::OutOfMemory(cause) => Self::OutOfMemory(cause),
             warplab_sim::Error::Stopped => Self::Unsupported(error.to_string()),
         }
     }

@@ -4,7 +4,9 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use warplab_estimate::Views;
-use warplab_sim::{self as sim, Contents, Dimension, Findings, Settings, Simulator, Watch, h100};
+use warplab_sim::{
+    self as sim, CheckMemory, Contents, Dimension, Findings, Settings, Simulator, Watch, h100,
+};
 
 use crate::backend::{
     Allocated, Backend, Command, Description, DeviceInfo, Measured, Origin, Queue, ReadyLaunch,
@@ -15,8 +17,8 @@ use crate::host_memory::check_memory;
 use crate::tiles::Tiles;
 use crate::units::Size;
 
-/// The most that its buffers may hold. The checks need several times as much again.
-const MEMORY_BYTES: u64 = 1 << 30;
+/// The most that its buffers may hold, if the host has it.
+const MEMORY_BYTES: u64 = 8 << 30;
 
 pub fn info() -> DeviceInfo {
     DeviceInfo {
@@ -44,6 +46,8 @@ struct State {
 impl Simulated {
     pub fn new(settings: Settings) -> Self {
         let runs_part = settings.sample.is_some() || settings.only_blocks.is_some();
+        let check_memory: CheckMemory = |bytes| check_memory(bytes).map_err(|it| it.to_string());
+        let settings = Settings { check_memory: Some(check_memory), ..settings };
         let (simulator, origin) = (Simulator::new(settings), Origin::default());
         Self { runs_part, state: Mutex::new(State { simulator, used_bytes: 0, origin }) }
     }
@@ -70,17 +74,8 @@ impl State {
         let simulator = &mut self.simulator;
         match *command {
             Command::Launch(ref launch) => return self.launch(launch).map(Some),
-            Command::Fill { address, bytes, value } => {
-                simulator.write(address, &vec![value; bytes])?;
-            }
-            Command::Copy { from, to, bytes } => {
-                let (values, gaps) =
-                    (simulator.read(from, bytes)?.to_vec(), simulator.gaps(from, bytes));
-                simulator.write(to, &values)?;
-                for gap in gaps {
-                    simulator.mark_unwritten(to + gap.start as u64, gap.len());
-                }
-            }
+            Command::Fill { address, bytes, value } => simulator.fill(address, bytes, value)?,
+            Command::Copy { from, to, bytes } => simulator.copy(from, to, bytes)?,
         }
         Ok(None)
     }

@@ -9,6 +9,9 @@ pub enum Error {
     /// Sound PTX that needs something the simulator lacks.
     #[error("{0}")]
     Unsupported(String),
+    /// The host has too little memory left.
+    #[error("{0}")]
+    OutOfMemory(String),
     /// Its [`Pace`](crate::Pace) said so.
     #[error("the run was stopped")]
     Stopped,

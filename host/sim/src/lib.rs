@@ -28,6 +28,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
+//! | `lanes`, `rows` | sets of a warp's lanes; a value for each lane |
 //! | `report`, `alu` | what comes out of a run; what each arithmetic instruction computes |
 //! | `memory` | addresses, and the bytes that they lead to |
 //! | `kernel` | decodes a kernel, once for all its launches |
@@ -48,6 +49,7 @@ mod machine;
 mod memory;
 pub mod profiling;
 mod report;
+mod rows;
 mod scheduler;
 mod settings;
 mod simulator;
@@ -56,9 +58,10 @@ mod views;
 
 pub use error::Error;
 pub use kernel::ReadSource;
+pub use memory::Source;
 pub use memory::address::ALIAS_SLOT;
 pub use memory::tensor_map::{Dimension, TensorMap};
 pub use report::*;
-pub use settings::{Settings, ShowProgress};
+pub use settings::{CheckMemory, Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};
 pub use views::{Views, Watch};

@@ -9,6 +9,9 @@ use crate::views::Watch;
 /// Told, many times a second, how many of a launch's blocks have finished and how many it has.
 pub type ShowProgress = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
+/// Says why not, unless the host has this many more bytes to give.
+pub type CheckMemory = fn(usize) -> Result<(), String>;
+
 #[derive(Clone)]
 pub struct Settings {
     /// How many warp instructions may run without a block finishing, before that is a timeout.
@@ -32,6 +35,8 @@ pub struct Settings {
     /// For the names of arrays that `shared_array!` made, which only the source knows.
     pub read_source: Option<ReadSource>,
     pub show_progress: Option<ShowProgress>,
+    /// Asked before the checks take much more of the host's memory.
+    pub check_memory: Option<CheckMemory>,
 }
 
 impl Default for Settings {
@@ -50,6 +55,7 @@ impl Default for Settings {
             sample: None,
             read_source,
             show_progress,
+            check_memory: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::checks::{Storage, resources, uninitialised};
 use crate::error::{Error, Result};
 use crate::kernel::LoadedModule;
 use crate::machine;
-use crate::memory::{BufferInfo, Region, address};
+use crate::memory::{BufferInfo, Region, Source, address};
 use crate::report::{Fault, Findings, Footprint, Memory};
 use crate::settings::Settings;
 use crate::threads::Grid;
@@ -72,10 +72,28 @@ impl Simulator {
 
     /// The same for uninitialised memory whose type nobody has said.
     pub fn allocate_bytes(&mut self, name: &str, bytes: usize) -> u64 {
-        let (number, shape) = (usize::MAX, vec![bytes]);
-        let buffer = Some(BufferInfo { number, element: Type::U8, shape, is_input: false });
+        let buffer = Some(BufferInfo::untyped(bytes));
         let region = Region { buffer, ..Region::poisoned(name, Memory::Global, bytes) };
         address::of_region(self.global.add_unwritten(region))
+    }
+
+    /// The same for a [mirror](Self::mirror), which takes room only where it is used.
+    pub fn allocate_mirror(&mut self, name: &str, bytes: usize, source: Source) -> u64 {
+        let region = Region {
+            source: Some(source),
+            ..Region::holding(name, Memory::Global, vec![0; bytes])
+        };
+        address::of_region(
+            self.global.regions.add(Region { buffer: Some(BufferInfo::untyped(bytes)), ..region }),
+        )
+    }
+
+    /// Makes a buffer or a variable stand for memory that lies elsewhere. Each launch fetches the
+    /// pages that it touches, and only what its footprints name may be read afterwards.
+    pub fn mirror(&mut self, address: u64, source: Source) {
+        if let Ok((index, 0)) = self.find(address, 0) {
+            self.global.regions[index].source = Some(source);
+        }
     }
 
     /// Lets kernels reach a buffer or a variable at an address of the host's too, until it is freed.
@@ -101,34 +119,48 @@ impl Simulator {
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        let (index, offset) = self.find(address, bytes.len())?;
-        let (region, shadow) = self.global.get(index);
-        region.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
-        shadow.unset.clear_range(offset..offset + bytes.len());
+        self.overwrite(address, bytes.len()).map(|room| room.copy_from_slice(bytes))
+    }
+
+    /// Also moves which of the bytes have never been written. The two places may overlap.
+    pub fn copy(&mut self, from: u64, to: u64, length: usize) -> Result<()> {
+        /// Keeps the copy in between small.
+        const PIECE: usize = 1 << 20;
+        self.find(from, length).and(self.find(to, length))?;
+        let gaps = self.gaps(from, length);
+        let mut starts: Vec<_> = (0..length).step_by(PIECE).collect();
+        starts.sort_by_key(|&start| if to > from { !start } else { start });
+        for start in starts {
+            let piece = self.read(from + start as u64, PIECE.min(length - start))?.to_vec();
+            self.write(to + start as u64, &piece)?;
+        }
+        gaps.into_iter().for_each(|gap| self.mark_unwritten(to + gap.start as u64, gap.len()));
         Ok(())
+    }
+
+    pub fn fill(&mut self, address: u64, length: usize, value: u8) -> Result<()> {
+        self.overwrite(address, length).map(|bytes| bytes.fill(value))
+    }
+
+    /// The caller has to write all of these bytes.
+    fn overwrite(&mut self, address: u64, length: usize) -> Result<&mut [u8]> {
+        let (index, offset) = self.find(address, length)?;
+        let (region, shadow) = self.global.get(index);
+        shadow.unset.remove_long(offset..offset + length);
+        Ok(&mut region.bytes_mut()[offset..][..length])
     }
 
     /// The parts of these bytes that have never been written, counted from `address`.
     pub fn gaps(&mut self, address: u64, length: usize) -> Vec<Range<usize>> {
         let Ok((index, offset)) = self.find(address, length) else { return Vec::new() };
-        let (unset, mut gaps) = (&self.global.get(index).1.unset, Vec::<Range<usize>>::new());
-        if unset.any_in_range(offset..offset + length) {
-            for byte in (0..length).filter(|byte| unset.any_of(offset + byte, 1)) {
-                match gaps.last_mut() {
-                    Some(gap) if gap.end == byte => gap.end += 1,
-                    _ => gaps.push(byte..byte + 1),
-                }
-            }
-        }
-        gaps
+        let gaps = self.global.unset(index).runs_in(offset..offset + length);
+        gaps.into_iter().map(|gap| gap.start - offset..gap.end - offset).collect()
     }
 
     /// Makes such a gap.
     pub fn mark_unwritten(&mut self, address: u64, length: usize) {
         let Ok((index, offset)) = self.find(address, length) else { return };
-        let (region, shadow) = self.global.get(index);
-        shadow.unset.make_room(region.bytes.len());
-        shadow.unset.set_range(offset..offset + length);
+        self.global.get(index).1.unset.insert(offset..offset + length);
     }
 
     /// From now on, each launch leaves its footprints to be taken.
@@ -164,9 +196,16 @@ impl Simulator {
         for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
             global.regions[index].bytes = bytes.clone().into();
         }
-        let is_sampled = settings.sample.is_some();
-        let grid = Grid { is_sampled, ..Grid::new(kernel, launch, arguments)? };
+        let grid = Grid::new(kernel, launch, arguments, settings.sample.is_some())?;
         viewers.each(|viewer| viewer.preparing(&grid, launch));
+        if viewers.are_rough() && !kernel.uses_heap && !grid.is_sampled {
+            machine::sample_first(
+                &Grid::new(kernel, launch, arguments, true)?,
+                global,
+                viewers,
+                settings,
+            )?;
+        }
         let mut findings = machine::run(&grid, global, viewers, settings)?;
         findings.warnings.extend(resources::aliased_arrays(&grid));
         if settings.is_thorough {

@@ -18,7 +18,7 @@ pub fn run(valid: &ValidTask, settings: &Settings) -> Result<Outcome> {
     let mut settings = settings.clone();
     settings.is_thorough |= valid.task.is_foreign;
     if valid.task.is_counted {
-        settings.watch.profiler = Some(warplab_estimate::profiler(true));
+        settings.watch.profiler = Some(warplab_estimate::counter());
     }
     run_alone(valid, settings, false)
 }

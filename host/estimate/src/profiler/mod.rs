@@ -4,10 +4,10 @@ mod memory;
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::syntax::Space;
-use warplab_ptx::{Location, Type, ValidLaunch};
+use warplab_ptx::{Location, ValidLaunch};
 use warplab_sim::profiling::Profiler as _;
-use warplab_sim::profiling::instruction::{AsyncOp, Collective, Engine, Op, Pc, Strength};
-use warplab_sim::profiling::{Access, Event, Grid, RegionId, Request, Viewer, WarpIds};
+use warplab_sim::profiling::instruction::{AsyncOp, Collective, Engine, Op, Pc, Program, Strength};
+use warplab_sim::profiling::{Access, Event, Grid, Meter, RegionId, Request, Viewer, WarpIds};
 use warplab_sim::{Action, Memory};
 
 use crate::atomics::HotSpots;
@@ -26,6 +26,7 @@ use crate::units::Unit;
 pub struct Profiler {
     effort: u64,
     counting: Option<Counting>,
+    is_rough: bool,
     prices: Vec<Price>,
     launch: Launched,
     seen: Seen,
@@ -106,8 +107,8 @@ struct Warp {
 }
 
 impl Profiler {
-    pub fn counting() -> Self {
-        Self { counting: Some(Counting::default()), ..Self::default() }
+    pub fn counting(is_rough: bool) -> Self {
+        Self { counting: Some(Counting::default()), is_rough, ..Self::default() }
     }
 
     pub fn total(self) -> (Estimate, Option<Counters>) {
@@ -118,6 +119,18 @@ impl Profiler {
 }
 
 impl warplab_sim::profiling::Profiler for Profiler {
+    fn wants_counts(&self) -> bool {
+        self.counting.is_some()
+    }
+
+    fn counted(&mut self, program: &Program, meter: Meter) {
+        self.counting.get_or_insert_default().add(program, meter);
+    }
+
+    fn is_rough(&self) -> bool {
+        self.is_rough
+    }
+
     fn effort(&self) -> u64 {
         self.effort
     }
@@ -246,14 +259,11 @@ impl Viewer for Profiler {
     }
 
     fn instruction(&mut self, event: &Event) {
-        self.counting.iter_mut().for_each(|counting| counting.instruction(event));
         let (seen, ids, it) = (&mut self.seen, event.at.ids, event.instruction);
         let (mut price, base) =
             (self.prices[event.at.path.pc as usize], event.at.path.frame.registers);
         let number = seen.tally_of(event, &price);
-        // The simulator works these out a lane at a time.
-        let is_slow = matches!(it.op, Op::Compute(operation, whole) if whole.is_none() || operation.ty == Type::F64);
-        self.effort += if is_slow { 6 } else { 1 };
+        self.effort += 1;
         let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
         let (block, warp, tally) =
             (&mut blocks[ids.rank], &mut warps[ids.warp], &mut seen.tallies[number as usize]);
@@ -333,14 +343,12 @@ impl Viewer for Profiler {
     }
 
     fn reached_stack(&mut self, event: &Event, request: &Request) {
-        self.counting.iter_mut().for_each(|counting| counting.reached_stack(event, request));
-        if event.is_to_variables() {
+        if event.instruction.is_to_variables() {
             self.in_local(event, request);
         }
     }
 
     fn accessed(&mut self, event: &Event, access: &Access) {
-        self.counting.iter_mut().for_each(|counting| counting.accessed(event, access));
         let is_free = self.prices[event.at.path.pc as usize].slots == 0.0;
         self.effort += 4;
         match (access.region.memory, access.id) {

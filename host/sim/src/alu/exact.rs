@@ -28,6 +28,7 @@ pub struct Exact {
 }
 
 /// The bits of a float's fraction, and the exponent of its smallest normal number.
+#[inline(always)]
 pub const fn format(ty: Type) -> (i32, i32) {
     match ty {
         Type::F16 => (10, -14),

@@ -7,11 +7,11 @@
 use warplab_ptx::Type;
 
 use super::exact::{Rounding, format};
-use super::float;
+use super::formats::{encode, nan, power_of_two};
 use super::fp8::Fp8;
 
 /// The exponent of zero, too low to be the largest in any sum.
-const NO_EXPONENT: i16 = -1000;
+pub const NO_EXPONENT: i16 = -1000;
 
 /// The type of A or of B.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,23 +69,17 @@ impl Factor {
     pub fn bytes(self) -> usize {
         self.stored_as().bytes()
     }
+
+    /// The exponent of its smallest normal number.
+    pub(super) fn least_exponent(self) -> i32 {
+        if let Self::Fp8(ty) = self { ty.format().1 } else { format(self.stored_as()).1 }
+    }
 }
 
 /// `least` is that of the type's smallest normal number, which its subnormals share.
 fn exponent(value: f64, least: i32) -> i16 {
     let unbiased = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
     if value == 0.0 { NO_EXPONENT } else { unbiased.max(least) as i16 }
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// `f64::trunc` for small values, in operations that every x86-64 has and can do two at a time.
-#[inline(always)]
-fn truncate(value: f64) -> f64 {
-    let nearest = value.abs() + power_of_two(52) - power_of_two(52);
-    (nearest - if nearest > value.abs() { 1.0 } else { 0.0 }).copysign(value)
 }
 
 impl<const N: usize> Factors<N> {
@@ -101,8 +95,7 @@ impl<const N: usize> Factors<N> {
             _ => 0.0,
         };
         let values: [f64; N] = std::array::from_fn(|n| if negate { -value(n) } else { value(n) });
-        let (_, least) =
-            if let Factor::Fp8(ty) = factor { ty.format() } else { format(factor.stored_as()) };
+        let least = factor.least_exponent();
         let (finite, zero) = (values.iter().all(|value| value.is_finite()), values == [0.0; N]);
         Self { values, exponents: values.map(|value| exponent(value, least)), finite, zero }
     }
@@ -115,17 +108,17 @@ impl<const N: usize> Factors<N> {
             let total = exactly();
             return if product.saturates { total as i32 as u64 } else { total as i64 as u64 };
         }
-        let kept_bits = if N == 32 { 13 } else { 25 };
+        let kept_bits = kept_bits(N);
         let total = match self.finite && other.finite && sum.is_finite() {
             false => exactly(),
             true if (self.zero || other.zero) && N == 16 => sum,
             true => self.lined_up(other, (sum, exponent(sum, format(ty).1)), kept_bits),
         };
         if total.is_nan() {
-            return float::nan(ty);
+            return nan(ty);
         }
         if ty == Type::F16 {
-            return float::encode(total + 0.0, ty, Rounding::Nearest);
+            return encode(total + 0.0, ty, Rounding::Nearest);
         }
         let nearest = total as f32;
         let went_up = f64::from(nearest).abs() > total.abs() && total.abs() < power_of_two(128);
@@ -133,16 +126,16 @@ impl<const N: usize> Factors<N> {
         (f32::from_bits(cut) + 0.0).to_bits().into()
     }
 
-    #[inline(always)]
     fn lined_up(&self, other: &Self, (sum, sum_exponent): (f64, i16), kept_bits: i32) -> f64 {
         let exponents = self.exponents.iter().zip(&other.exponents).map(|(a, b)| a + b);
         let largest = i32::from(exponents.fold(sum_exponent, i16::max).max(-133));
-        let scale = power_of_two(kept_bits - largest);
-        // Whole numbers this small add up exactly in any order, so two sums can run side by side.
-        let mut totals = [truncate(sum * scale), 0.0];
-        for (a, b) in self.values.as_chunks::<2>().0.iter().zip(other.values.as_chunks::<2>().0) {
-            totals = [0, 1].map(|side| totals[side] + truncate(a[side] * b[side] * scale));
-        }
-        (totals[0] + totals[1]) * power_of_two(largest - kept_bits)
+        let cut = |term: f64| (term * power_of_two(kept_bits - largest)) as i64;
+        let products = self.values.iter().zip(&other.values).map(|(a, b)| cut(a * b));
+        (cut(sum) + products.sum::<i64>()) as f64 * power_of_two(largest - kept_bits)
     }
+}
+
+/// How many bits below the largest exponent count, in a sum of this many products.
+pub const fn kept_bits(products: usize) -> i32 {
+    if products == 32 { 13 } else { 25 }
 }

@@ -40,22 +40,42 @@ impl Steps {
         self.0[..after].last().map_or(0, |step| step.1)
     }
 
+    /// The agents around one that have its time, and that time.
+    pub fn run_of(&self, agent: u32) -> Option<(Range<u32>, Time)> {
+        let after = self.0.partition_point(|step| step.0 <= agent);
+        let (&(start, time), &(end, _)) = (self.0[..after].last()?, self.0.get(after)?);
+        Some((start..end, time))
+    }
+
+    /// Whether all these agents have at least this time.
+    pub fn covers(&self, mut agents: Range<u32>, time: Time) -> bool {
+        while !agents.is_empty() {
+            let Some((run, _)) = self.run_of(agents.start).filter(|run| run.1 >= time) else {
+                return false;
+            };
+            agents.start = run.end;
+        }
+        true
+    }
+
     /// Takes the later time for each agent.
     pub fn join(&mut self, other: &Self) {
         if other.0.is_empty() || self == other {
             return;
         }
-        let own = std::mem::replace(&mut self.0, Vec::with_capacity(other.0.len() + 2));
-        let mut sides = [(&own[..], 0), (&other.0[..], 0)];
-        while let Some(agent) = sides.iter().filter_map(|(rest, _)| Some(rest.first()?.0)).min() {
-            for side in &mut sides {
-                if let [(start, time), rest @ ..] = side.0
-                    && *start == agent
-                {
-                    *side = (rest, *time);
-                }
+        let room = Vec::with_capacity(self.0.len() + other.0.len());
+        let own = std::mem::replace(&mut self.0, room);
+        let (mut ours, mut theirs, mut times) = (&own[..], &other.0[..], [0; 2]);
+        while !(ours.is_empty() && theirs.is_empty()) {
+            let start = |steps: &[(u32, Time)]| steps.first().map_or(u32::MAX, |step| step.0);
+            let agent = start(ours).min(start(theirs));
+            if start(ours) == agent {
+                (times[0], ours) = (ours[0].1, &ours[1..]);
             }
-            self.push(agent, sides[0].1.max(sides[1].1));
+            if start(theirs) == agent {
+                (times[1], theirs) = (theirs[0].1, &theirs[1..]);
+            }
+            self.push(agent, times[0].max(times[1]));
         }
     }
 }

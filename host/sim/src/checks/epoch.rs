@@ -59,6 +59,7 @@ impl EpochFormat {
         one ^ other < self.agent_unit()
     }
 
+    #[inline(always)]
     pub fn pack(self, Epoch { cluster, agent, time, site }: Epoch) -> u64 {
         let who = cluster << self.agent_bits | u64::from(agent);
         who << self.agent_shift | time.min(self.latest_time()) << self.time_shift | u64::from(site)
@@ -75,15 +76,31 @@ impl EpochFormat {
         }
     }
 
-    /// A test for whether a word is of one of `agents` from `first`'s on, and no later than it.
-    /// It needs no unpacking, which matters because it runs for every lane of every access.
+    /// The accesses of `agents` from `first`'s on, that are no later than it.
     #[inline(always)]
-    pub fn covering(self, first: Epoch, agents: u32) -> impl Fn(u64) -> bool + use<> {
+    pub fn covering(self, first: Epoch, agents: u32) -> Cover {
         // With the greatest site, comparing all the bits below "who" compares just the times.
         let first = self.pack(Epoch { site: (1 << self.time_shift) - 1, ..first });
         let when = self.agent_unit() - 1;
-        let (lowest, span) = (first & !when, u64::from(agents - 1) << self.agent_shift | when);
+        let span = u64::from(agents - 1) << self.agent_shift | when;
+        Cover { lowest: first & !when, span, when, latest: first & when }
+    }
+}
+
+/// A set of epochs that is tested with no unpacking, which matters for every lane of every access.
+#[derive(Clone, Copy)]
+pub struct Cover {
+    lowest: u64,
+    span: u64,
+    when: u64,
+    latest: u64,
+}
+
+impl Cover {
+    #[inline(always)]
+    pub fn has(self, word: u64) -> bool {
         // A word below the lowest wraps round to a huge one, so one comparison tests both ends.
-        move |word| (word.wrapping_sub(lowest) <= span) & (word & when <= first & when)
+        (word.wrapping_sub(self.lowest) <= self.span)
+            & ((word & self.when) as i64 <= self.latest as i64)
     }
 }

@@ -43,7 +43,7 @@ impl InFlight {
             let product = (*self.registers.get(operands.base + register as usize)?)?;
             (product.1 > self.done).then_some(product)
         });
-        let is_move = matches!(instruction.op, Op::Compute(it, _) if it.function == Function::Move);
+        let is_move = matches!(instruction.op, Op::Compute(it) if it.function == Function::Move);
         if let Some((site, _)) = pending.filter(|_| !is_move && lanes.any()) {
             report(reporter, site, lanes);
         }

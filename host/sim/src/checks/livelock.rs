@@ -108,7 +108,8 @@ impl Observer {
             let mut hasher = FxHasher::default();
             lanes.hash(&mut hasher);
             for &slot in &instruction.inputs {
-                lanes.iter().for_each(|lane| hasher.write_u64(operands.read(slot)[lane]));
+                let row = operands.read(slot);
+                lanes.iter().for_each(|lane| hasher.write_u64(row[lane]));
             }
             warp.traces.entry(path.lanes).or_default().push((path.pc, hasher.finish()));
         }
@@ -201,7 +202,7 @@ impl Observer {
                 let (Instruction { op, inputs, outputs, .. }, routine) =
                     (&program.code[pc as usize], self.code[&pc].routine);
                 let is_timed = match op {
-                    Op::Compute(..) => {
+                    Op::Compute(_) => {
                         inputs.iter().any(|&slot| registers.contains(&(routine, slot)))
                     }
                     _ => matches!(op, Op::Special(Special::Clock)),
@@ -239,7 +240,7 @@ impl Observer {
         });
         let (.., outermost) = back_edges.min()?;
         let does_work = self.code.keys().any(|pc| match code(*pc).op {
-            Op::Compute(..) => !slice.contains(pc),
+            Op::Compute(_) => !slice.contains(pc),
             Op::Memory(op) => op.action != Action::Read,
             _ => false,
         });
@@ -284,10 +285,10 @@ fn reach(operands: &Operands, lane: usize) -> Option<(u64, u64)> {
         // A call copies these from one frame to another, so all count as one place.
         Op::Memory(op) if op.space == Space::Parameter => Some((local, local)),
         Op::Memory(op) => {
-            let first = op.addressing()(operands.input(0)[lane]);
+            let first = op.addressing()(operands.lane(0, lane));
             Some((first, first.saturating_add((op.count * op.ty.bytes()) as u64 - 1)))
         }
-        Op::Mbarrier(_) => Some((operands.input(0)[lane], operands.input(0)[lane])),
+        Op::Mbarrier(_) => Some((operands.lane(0, lane), operands.lane(0, lane))),
         Op::Async(_) | Op::Collective(Collective::Matrices { .. } | Collective::Wgmma(_)) => {
             Some((0, u64::MAX))
         }

@@ -1,14 +1,20 @@
 //! The lanes of a warp's instruction have to agree on who takes part in it.
 
 use super::reporter::Reporter;
-use crate::alu::Row;
 use crate::error::Step;
 use crate::lanes::Lanes;
 use crate::report::FaultKind::WarpMask;
+use crate::rows::Words;
+
+/// Whether the lanes that have come to it together name just each other, as they mostly do.
+#[inline(always)]
+pub fn name_each_other(masks: &Words, lanes: Lanes, alive: Lanes) -> bool {
+    !lanes.matching(|lane| Lanes(masks[lane]) & alive != lanes).any()
+}
 
 /// For the lanes that have come to it together. Nobody waits for those that are not `alive`.
-pub fn check(reporter: &mut Reporter, masks: &Row, lanes: Lanes, alive: Lanes) -> Step {
-    let mask = |lane: usize| Lanes(masks[lane] as u32);
+pub fn check(reporter: &mut Reporter, masks: &Words, lanes: Lanes, alive: Lanes) -> Step {
+    let mask = |lane: usize| Lanes(masks[lane]);
     let outsiders = lanes.matching(|lane| !mask(lane).has(lane));
     if outsiders.any() {
         let lane = outsiders.first();

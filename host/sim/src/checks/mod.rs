@@ -43,10 +43,13 @@
 //! other thread's accesses, and [`ordering`] moves clocks along the steps above. [`races`] then asks
 //! of each conflicting epoch in the history: does this thread's clock cover it?
 //!
+//! Most accesses are spared that: in shared memory by a [`backlog`], in global memory by a [`ledger`].
+//!
 //! The other checks are [`bounds`], [`spaces`], [`neighbours`], [`uninitialised`], [`taint`],
 //! [`in_flight`], [`masks`], [`hangs`] with [`livelock`], [`types`] and [`resources`]. [`inputs`] and [`numerics`] give
 //! warnings.
 
+mod backlog;
 pub mod bounds;
 mod byte_set;
 mod clock;
@@ -56,6 +59,7 @@ pub mod hangs;
 mod history;
 mod in_flight;
 pub mod inputs;
+pub mod ledger;
 pub mod livelock;
 mod log;
 pub mod masks;
@@ -67,7 +71,6 @@ mod reporter;
 pub mod resources;
 mod shadow;
 pub mod spaces;
-pub mod speculation;
 pub mod taint;
 pub mod types;
 pub mod undefined;
@@ -78,12 +81,11 @@ mod witnesses;
 pub use byte_set::ByteSet;
 pub use clock::{Clock, Steps};
 pub use epoch::EpochFormat;
-pub use history::Stretch;
 pub use in_flight::InFlight;
 pub use log::FaultLog;
 pub use neighbours::Neighbours;
 pub use ordering::{Knowledge, Order, Timeline};
 pub use reporter::{Reporter, Wording};
-pub use shadow::{Original, Shadow, Storage};
+pub use shadow::{Plan, Shadow, Storage};
 pub use taint::Taint;
 pub use watchdog::Watchdog;

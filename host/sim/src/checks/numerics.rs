@@ -5,18 +5,15 @@ use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
 
 use super::reporter::{Reporter, Wording, fault};
-use crate::alu::{Function, Operation, Row};
+use crate::alu::{Function, Operation, is_nan};
 use crate::kernel::instruction::{Collective, MemoryOp, Op, Pc, Slot};
 use crate::lanes::Lanes;
 use crate::memory::{Place, RegionId, Regions};
 use crate::report::{Action, Fault, FaultKind, Party, Target, Thread};
+use crate::rows::Row;
 use crate::threads::{At, Operands};
 
-pub fn is_integer_division(operation: Operation) -> bool {
-    matches!(operation.function, Function::Divide | Function::Remainder) && !operation.ty.is_float()
-}
-
-/// For an [integer division](is_integer_division).
+/// For an integer division.
 pub fn check_divisors(reporter: &mut Reporter, ty: Type, divisors: &Row, lanes: Lanes) {
     let by_zero = lanes.matching(|lane| ty.extend(divisors[lane]) == 0);
     if by_zero.any() {
@@ -36,7 +33,7 @@ struct Maker {
     operands: [u64; 4],
 }
 
-/// Follows one cluster's made NaNs. Most runs make none, and pay only for looking at each result.
+/// Follows one cluster's made NaNs. Most runs make none, and pay nothing.
 #[derive(Default)]
 pub struct Nans {
     /// By warp and register, the lanes that may hold one. Their values say whether they do.
@@ -52,19 +49,9 @@ impl Nans {
         self.is_active
     }
 
-    /// Whether `computed` has to hear of this result.
-    #[inline(always)]
-    pub fn are_concerned(&self, operation: Operation, result: &Row) -> bool {
-        self.is_active
-            || match operation.ty {
-                Type::F32 => result.iter().fold(false, |any, &it| any | is_nan(Type::F32, it)),
-                ty => ty.is_float() && result.iter().any(|&it| is_nan(ty, it)),
-            }
-    }
-
     /// Before the result is written.
     pub fn computed(&mut self, at: At, operands: &Operands, result: &Row, lanes: Lanes) {
-        let Op::Compute(operation @ Operation { function, ty, .. }, _) = at.instruction.op else {
+        let Op::Compute(operation @ Operation { function, ty, .. }) = at.instruction.op else {
             return;
         };
         let read_as = if let Function::Convert { from, .. } = function { from } else { ty };
@@ -80,13 +67,13 @@ impl Nans {
             let Some((marked, its_maker)) = self.of_input(at, operands, input) else { continue };
             let passed = (marked & may_be_nan).filter(|lane| {
                 let is_dropped =
-                    function == Function::Select && input == operands.input(2)[lane] as usize & 1;
-                !is_dropped && (!read_as.is_float() || is_nan(read_as, operands.input(input)[lane]))
+                    function == Function::Select && input == operands.lane(2, lane) as usize & 1;
+                !is_dropped && (!read_as.is_float() || is_nan(read_as, operands.lane(input, lane)))
             });
             heirs |= passed;
             maker = maker.or(passed.any().then_some(its_maker));
         }
-        let operands_of = |lane: usize| [0, 1, 2, 3].map(|input| operands.input(input)[lane]);
+        let operands_of = |lane: usize| [0, 1, 2, 3].map(|input| operands.lane(input, lane));
         let made = may_be_nan.filter(|lane| {
             ty.is_float()
                 && can_make(function)
@@ -114,7 +101,7 @@ impl Nans {
     ) {
         let at = reporter.at;
         let arriving = match &at.instruction.op {
-            Op::Compute(..) => return,
+            Op::Compute(_) => return,
             Op::Memory(op) => self.access(reporter, operands, lanes, op, global),
             Op::Collective(Collective::Shuffle(_)) => self.of_input(at, operands, 1).map(|it| it.1),
             _ => None,
@@ -135,7 +122,7 @@ impl Nans {
     ) -> Option<Maker> {
         let at = reporter.at;
         let place_of = |lane: usize| {
-            let address = op.addressing()(operands.input(0)[lane]);
+            let address = op.addressing()(operands.lane(0, lane));
             let Place::Region(RegionId::Global(index), start) = at.resolve(address, global).0
             else {
                 return None;
@@ -150,7 +137,7 @@ impl Nans {
             let Some((marked, maker)) = self.of_input(at, operands, input) else { continue };
             let ty = array.and_then(|array| array.declared).filter(|&ty| ty != Type::U8);
             let storing =
-                (marked & lanes).filter(|it| holds_nan(op.ty, ty, operands.input(input)[it]));
+                (marked & lanes).filter(|it| holds_nan(op.ty, ty, operands.lane(input, it)));
             match place_of(storing.first()) {
                 _ if !storing.any() => {}
                 Some((array, offset)) => {
@@ -183,15 +170,6 @@ fn can_make(function: Function) -> bool {
     use Function::*;
     matches!(function, Add | Subtract | Multiply | MultiplyAdd | Divide | DivideRoughly)
         || matches!(function, SquareRoot | ReciprocalRoot | Sine | Cosine | Log2)
-}
-
-#[inline(always)]
-fn is_nan(ty: Type, bits: u64) -> bool {
-    match ty {
-        Type::F32 => f32::from_bits(bits as u32).is_nan(),
-        Type::F16x2 | Type::Bf16x2 => ty.value(bits).is_nan() || ty.value(bits >> 16).is_nan(),
-        _ => ty.value(bits).is_nan(),
-    }
 }
 
 /// For a value that is stored as `stored`, in an array of `element`s if that is known.

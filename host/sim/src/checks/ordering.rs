@@ -3,15 +3,19 @@
 //! A release adds what a thread has done and knows to a barrier or a [flag](super::flags). An
 //! acquire adds what that holds to what the thread knows.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use warplab_ptx::launch::MAX_CLUSTER_BLOCKS;
+
 use super::clock::{Clock, Steps, Time, Tree};
-use super::epoch::{Epoch, EpochFormat};
-use crate::alu::Row;
+use super::epoch::{Cover, Epoch, EpochFormat};
 use crate::kernel::instruction::{Engine, MbarrierOp, Op, Ordering, Pc, Restriction, Scope};
 use crate::lanes::Lanes;
+use crate::memory::Mover;
 use crate::report::Memory;
+use crate::rows::Row;
 use crate::threads::At;
 
 /// Those that work for a single thread. A `wgmma` is known through its warpgroup's barrier.
@@ -21,6 +25,9 @@ const OWN_ENGINES: [Engine; 3] = [Engine::Copy, Engine::Store, Engine::Delivery]
 pub struct Timeline {
     pub now: Time,
     pub epochs: EpochFormat,
+    /// For each block, the time up to which all its threads know of each other: that of the last
+    /// barrier at which all waited.
+    pub settled: [Time; MAX_CLUSTER_BLOCKS],
     /// When each thread last ran `fence.proxy.async`, for shared and for global memory. Empty until
     /// one does.
     proxy_fences: Vec<[Time; 2]>,
@@ -28,7 +35,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(epochs: EpochFormat) -> Self {
-        Self { now: 1, epochs, proxy_fences: Vec::new() }
+        Self { now: 1, epochs, settled: [0; _], proxy_fences: Vec::new() }
     }
 
     /// Returns the time of the accesses so far, and gives those that follow a later one.
@@ -48,7 +55,9 @@ impl Timeline {
 pub struct Knowledge {
     /// What happens before each thread's next access, besides its own accesses. Lanes that know
     /// the same share one clock, so the work is done once for each group of them.
-    clocks: [Rc<Clock>; 32],
+    clocks: Vec<(Lanes, Rc<Clock>)>,
+    /// The lanes that have acquired anything since their block's last settling barrier.
+    know_more: Lanes,
     /// Most kernels need none of this, so it is made on first use.
     dealings: Option<Box<[Dealings; 32]>>,
     /// For each atomic load, the address that each lane last gave it.
@@ -77,10 +86,31 @@ struct Groups {
 }
 
 impl Knowledge {
-    pub fn forget(&mut self) {
-        self.clocks.fill(Rc::default());
-        (self.dealings, self.tensor_ready) = (None, false);
+    /// `nothing` is an empty clock.
+    pub fn forget(&mut self, nothing: &Rc<Clock>) {
+        self.clocks.clear();
+        self.clocks.push((Lanes::ALL, nothing.clone()));
+        (self.dealings, self.tensor_ready, self.know_more) = (None, false, Lanes::NONE);
         self.loaded.clear();
+    }
+
+    /// Whether these lanes' clock is the one that their block's last settling barrier gave all.
+    #[inline(always)]
+    pub fn is_only_of_barriers(&self, lanes: Lanes) -> bool {
+        !(self.know_more & lanes).any()
+    }
+
+    #[inline]
+    pub fn clock(&self, lane: usize) -> &Rc<Clock> {
+        &self.clocks.iter().find(|(lanes, _)| lanes.has(lane)).expect("each lane has one").1
+    }
+
+    /// Of these lanes, each group that has one clock.
+    fn groups_of(&self, lanes: Lanes) -> impl Iterator<Item = (Lanes, &Rc<Clock>)> {
+        self.clocks
+            .iter()
+            .map(move |(group, clock)| (*group & lanes, clock))
+            .filter(|it| it.0.any())
     }
 
     pub fn note_load(&mut self, site: Pc, lanes: Lanes, addresses: &Row) {
@@ -131,10 +161,15 @@ impl Order<'_> {
         Epoch { cluster: self.at.ids.cluster, agent, time: self.timeline.now, site: self.at.site() }
     }
 
+    #[inline(always)]
+    pub fn packed_epoch(&self, agent: u32) -> u64 {
+        self.timeline.epochs.pack(self.epoch(agent))
+    }
+
     /// Whether an earlier access happens before what a lane does now.
     #[inline]
     pub fn knows(&self, lane: usize, earlier: Epoch) -> bool {
-        let (known, thread) = (&self.knowledge.clocks[lane], self.at.ids.agent(lane));
+        let (known, thread) = (self.knowledge.clock(lane), self.at.ids.agent(lane));
         if earlier.cluster != self.at.ids.cluster {
             return earlier.time <= known.far.time_of(earlier.cluster, earlier.agent);
         }
@@ -149,7 +184,7 @@ impl Order<'_> {
 
     /// Whether it does so through a restricted fence, given that it was to shared memory.
     pub fn knows_in_shared(&self, lane: usize, earlier: Epoch) -> bool {
-        let far = &self.knowledge.clocks[lane].far;
+        let far = &self.knowledge.clock(lane).far;
         let covers = |part| earlier.time <= far.time_of(self.key_of(part), earlier.agent);
         let op = &self.at.grid.program.code[earlier.site as usize].op;
         covers(Restriction::Shared)
@@ -163,7 +198,7 @@ impl Order<'_> {
     }
 
     pub fn would_know_with_wider_fences(&self, lane: usize, earlier: Epoch) -> bool {
-        earlier.time <= self.knowledge.clocks[lane].meant.time_of(earlier.cluster, earlier.agent)
+        earlier.time <= self.knowledge.clock(lane).meant.time_of(earlier.cluster, earlier.agent)
     }
 
     /// Whether a lane's latest fence had a narrower scope than this.
@@ -175,27 +210,68 @@ impl Order<'_> {
 
     /// Whether an earlier access would be known, had the reader of a flag run a fence.
     pub fn presumes(&self, lane: usize, earlier: Epoch) -> bool {
-        earlier.time <= self.knowledge.clocks[lane].presumed.time_of(earlier.cluster, earlier.agent)
+        earlier.time <= self.knowledge.clock(lane).presumed.time_of(earlier.cluster, earlier.agent)
     }
 
-    /// While only whole blocks synchronise, this test of a packed epoch is all that a lane knows:
-    /// what its block did before the last barrier.
+    /// What the block did before its last barrier. While only whole blocks synchronise, that is all
+    /// that a lane knows.
     #[inline(always)]
-    pub fn before_barrier(&self, lane: usize) -> impl Fn(u64) -> bool + use<> {
-        let lanes = 32 * self.at.grid.shape.warps_per_block as u32;
-        let agent = self.at.ids.rank as u32 * lanes;
-        let time = self.knowledge.clocks[lane].near.time_of(agent);
-        self.timeline
-            .epochs
-            .covering(Epoch { cluster: self.at.ids.cluster, agent, time, site: 0 }, lanes)
+    pub fn settled(&self) -> Cover {
+        let (ids, lanes) = (self.at.ids, 32 * self.at.grid.shape.warps_per_block as u32);
+        let (agent, time) = (ids.rank as u32 * lanes, self.timeline.settled[ids.rank]);
+        self.timeline.epochs.covering(Epoch { cluster: ids.cluster, agent, time, site: 0 }, lanes)
+    }
+
+    /// Tells whether an access to this memory, by its packed epoch, happens before a lane's part of
+    /// one. The cells of a warp's access mostly have a few neighbours' epochs, so it remembers the
+    /// last run of agents that all these lanes know of.
+    pub fn knowing(
+        &self,
+        lanes: Lanes,
+        mover: Mover,
+        memory: Memory,
+    ) -> impl Fn(usize, u64) -> bool {
+        let (format, known) = (self.timeline.epochs, Cell::new(self.settled()));
+        let issuer = if let Mover::Engine { issuer, .. } = mover { Some(issuer) } else { None };
+        let mut groups = self.knowledge.groups_of(issuer.map_or(lanes, Lanes::only));
+        let common = groups.next().filter(|_| groups.next().is_none());
+        move |lane, word| {
+            if known.get().has(word) {
+                return true;
+            }
+            let (lane, earlier) = (issuer.unwrap_or(lane), format.unpack(word));
+            let run = common.and_then(|(_, clock)| clock.near.run_of(earlier.agent));
+            if let Some((agents, time)) = run.filter(|it| earlier.time <= it.1)
+                && earlier.cluster == self.at.ids.cluster
+            {
+                known.set(
+                    format.covering(
+                        Epoch { agent: agents.start, time, ..earlier },
+                        agents.len() as u32,
+                    ),
+                );
+                return true;
+            }
+            self.knows(lane, earlier)
+                || memory == Memory::Shared && self.knows_in_shared(lane, earlier)
+        }
+    }
+
+    /// If these lanes have nothing to release but their own accesses and their clock, that clock.
+    pub fn plain_clock(&self, lanes: Lanes) -> Option<&Rc<Clock>> {
+        let is_plain =
+            self.knowledge.is_only_of_barriers(lanes) && self.knowledge.dealings.is_none();
+        is_plain.then(|| self.knowledge.clock(lanes.first()))
     }
 
     /// All that these lanes have done and know.
     pub fn release(&mut self, lanes: Lanes) -> Clock {
         let (now, first) = (self.timeline.tick(), self.at.ids.agent(0));
-        let mut clock = Clock::default();
+        let mut clock = Clock::of(match lanes.are_neighbours() {
+            true => Steps::over(first + lanes.first() as u32..first + lanes.last() as u32 + 1, now),
+            false => Steps::of_lanes(first, |lane| if lanes.has(lane) { now } else { 0 }),
+        });
         self.clocks_of(lanes).for_each(|known| clock.join(known));
-        clock.near.join(&Steps::of_lanes(first, |lane| if lanes.has(lane) { now } else { 0 }));
         if self.knowledge.dealings.is_some() {
             clock.near.join(&self.waited_for_by(lanes));
             if self.at.grid.kernel.has_flags {
@@ -239,8 +315,7 @@ impl Order<'_> {
     }
 
     fn clocks_of(&self, lanes: Lanes) -> impl Iterator<Item = &Clock> {
-        let clocks = &self.knowledge.clocks;
-        lanes.grouped_by(|lane| Rc::as_ptr(&clocks[lane])).map(|group| &*clocks[group.first()])
+        self.knowledge.groups_of(lanes).map(|(_, clock)| &**clock)
     }
 
     /// The work of their engines that these lanes have waited for.
@@ -255,26 +330,41 @@ impl Order<'_> {
         all
     }
 
-    pub fn acquire(&mut self, lanes: Lanes, clock: &Clock) {
-        let before: [_; 32] = std::array::from_fn(|lane| Rc::as_ptr(&self.knowledge.clocks[lane]));
-        for group in lanes.grouped_by(|lane| before[lane]) {
+    pub fn acquire(&mut self, mut lanes: Lanes, clock: &Clock) {
+        while lanes.any() {
+            let Some((group, known)) = self.knowledge.groups_of(lanes).next() else { break };
             let mut joined = clock.clone();
-            joined.join(&self.knowledge.clocks[group.first()]);
+            joined.join(known);
             self.adopt(group, &Rc::new(joined));
+            lanes -= group;
         }
     }
 
     /// Acquires a clock that already holds all that these lanes know, so there is nothing to join.
     pub fn adopt(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
-        lanes.iter().for_each(|lane| self.knowledge.clocks[lane] = clock.clone());
+        let Knowledge { clocks, know_more, .. } = &mut *self.knowledge;
+        *know_more |= lanes;
+        let mut all = lanes;
+        clocks.retain_mut(|(group, known)| {
+            all |= if Rc::ptr_eq(known, clock) { *group } else { Lanes::NONE };
+            *group -= all;
+            group.any()
+        });
+        clocks.push((all, clock.clone()));
+    }
+
+    /// The same for the clock of a barrier at which the whole block has waited.
+    pub fn adopt_settled(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
+        self.adopt(lanes, clock);
+        self.knowledge.know_more -= lanes;
     }
 
     pub fn fence(&mut self, lanes: Lanes, Ordering { scope, acquire, release, .. }: Ordering) {
         let (now, scopes) = (self.timeline.tick(), ..=scope as usize);
-        let before: [_; 32] = std::array::from_fn(|lane| Rc::as_ptr(&self.knowledge.clocks[lane]));
-        for group in lanes.grouped_by(|lane| before[lane]).filter(|_| acquire) {
+        let groups: Vec<_> = self.knowledge.groups_of(lanes).map(|it| it.0).collect();
+        for group in groups.into_iter().filter(|_| acquire) {
             let mut seen = Tree::default();
-            self.knowledge.clocks[group.first()].seen[scopes].iter().for_each(|it| seen.join(it));
+            self.knowledge.clock(group.first()).seen[scopes].iter().for_each(|it| seen.join(it));
             if !seen.is_empty() {
                 self.acquire(group, &Clock::imported(&seen, self.at.ids.cluster));
             }
@@ -284,7 +374,7 @@ impl Order<'_> {
                 let lane = Lanes::only(lane);
                 self.acquire(lane, &Clock::of(self.waited_for_by(lane)));
             }
-            let fenced = Some((self.knowledge.clocks[lane].clone(), now));
+            let fenced = Some((self.knowledge.clock(lane).clone(), now));
             self.knowledge.dealings(lane).fenced[scopes].fill(fenced);
         }
     }
@@ -294,7 +384,7 @@ impl Order<'_> {
         let (now, key, scopes) =
             (self.timeline.tick(), self.key_of(part), ..=ordering.scope as usize);
         for lane in lanes.iter() {
-            let (known, thread) = (&self.knowledge.clocks[lane], self.at.ids.agent(lane));
+            let (known, thread) = (self.knowledge.clock(lane), self.at.ids.agent(lane));
             let mut learnt = Clock::default();
             for seen in known.seen[scopes].iter().filter(|_| ordering.acquire) {
                 for steps in [self.at.ids.cluster, key].into_iter().filter_map(|it| seen.get(it)) {

@@ -3,14 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use super::byte_set::ByteSet;
 use super::flags::Flags;
 use super::history::History;
-use super::speculation::{self, Finished, SpeculativeCopy};
+use super::ledger::{self, Backing, Detail, Finished, Ledger, Setback};
 use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
 use crate::memory::{Class, Region, Regions, address};
 use crate::report::{Action, Footprint, Memory, Party};
+use crate::threads::At;
 
 #[derive(Default)]
 pub struct Shadow {
@@ -23,9 +25,11 @@ pub struct Shadow {
     pub history: History,
     pub witnesses: Witnesses,
     pub flags: Flags,
-    /// Only in a worker's global memory.
-    pub copy: Option<Box<SpeculativeCopy>>,
+    /// Shared memory has the one, and global memory the other.
+    pub backlog: Backlog,
+    pub ledger: Option<Box<Ledger>>,
     is_touched: bool,
+    was_written: bool,
 }
 
 impl Shadow {
@@ -33,22 +37,35 @@ impl Shadow {
     #[inline(always)]
     pub fn reach(
         &mut self,
+        at: At,
         region: &mut Region,
         class: Class,
-        ranges: impl Iterator<Item = Range<usize>>,
+        runs: impl Iterator<Item = Range<usize>>,
     ) -> bool {
-        let Self { copy, unset, .. } = self;
-        copy.as_mut().is_none_or(|copy| copy.reach((region, unset), class, ranges))
+        let Self { ledger, unset, .. } = self;
+        ledger.as_mut().is_none_or(|ledger| ledger.reach(at, (region, unset), class, runs))
     }
 }
 
-/// Global memory as a launch found it, for workers to make copies of.
-pub struct Original {
-    regions: Regions,
-    unset: Vec<Arc<ByteSet>>,
-    /// The regions that the kernel is known to write after reading them.
-    in_place: Vec<usize>,
-    pub bytes: usize,
+const MOST_SETBACKS: usize = 8;
+
+/// How the attempt in hand treats global memory.
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// What it keeps of each region, but for those that are known to need more.
+    pub detail: Detail,
+    pub needs: Vec<(usize, Detail)>,
+    pub may_be_undone: bool,
+}
+
+impl Plan {
+    /// After many setbacks all regions get more, since each costs an attempt.
+    pub fn raise(&mut self, region: usize, detail: Detail) {
+        self.needs.push((region, detail));
+        if self.needs.len() > MOST_SETBACKS {
+            self.detail = self.detail.max(detail);
+        }
+    }
 }
 
 /// Some regions, and the shadow of each.
@@ -56,12 +73,15 @@ pub struct Original {
 pub struct Storage {
     pub regions: Regions,
     /// Made on demand. A new shadow says that all of its region has been written.
-    shadows: Vec<Shadow>,
+    shadows: Vec<Option<Box<Shadow>>>,
     /// Those that have been handed out since `forget_accesses`, so that it need not visit the rest.
     touched: Vec<usize>,
     /// What is left of the accesses that have been forgotten, if anyone wants it.
     pub footprints: Option<Vec<Footprint>>,
-    original: Option<Arc<Original>>,
+    /// None for shared memory, and between launches.
+    plan: Option<Plan>,
+    /// Of a worker's storage: global memory as the launch found it.
+    original: Option<Arc<Storage>>,
 }
 
 impl Storage {
@@ -83,92 +103,170 @@ impl Storage {
 
     #[inline(always)]
     pub fn get(&mut self, index: usize) -> (&mut Region, &mut Shadow) {
-        if !self.shadows.get(index).is_some_and(|shadow| shadow.is_touched) {
+        if !matches!(self.shadows.get(index), Some(Some(shadow)) if shadow.is_touched) {
             self.touch(index);
         }
-        (&mut self.regions[index], &mut self.shadows[index])
+        let shadow = self.shadows[index].as_deref_mut().expect("it has been touched");
+        (&mut self.regions[index], shadow)
     }
 
     /// The bytes of a region that have never been written.
     pub fn unset(&self, index: usize) -> &ByteSet {
-        self.shadows.get(index).map_or(ByteSet::EMPTY, |shadow| &shadow.unset)
+        self.shadows.get(index).and_then(Option::as_ref).map_or(ByteSet::EMPTY, |it| &it.unset)
     }
 
     #[cold]
     fn touch(&mut self, index: usize) {
-        self.shadows.resize_with(self.regions.len(), Shadow::default);
-        self.shadows[index].is_touched = true;
+        self.shadows.resize_with(self.regions.len(), Option::default);
         self.touched.push(index);
-        self.shadows[index].copy = self.original.as_ref().map(|original| {
-            let unset = original.unset.get(index).cloned().unwrap_or_default();
-            let is_in_place = original.in_place.contains(&index);
-            Box::new(SpeculativeCopy::new(index, &self.regions[index], unset, is_in_place))
-        });
+        let shadow = self.shadows[index].get_or_insert_default();
+        (shadow.is_touched, shadow.was_written) = (true, shadow.first_write.is_some());
+        let Some(plan) = &self.plan else { return };
+        let backing = match &self.original {
+            Some(original) => {
+                shadow.unset = original.unset(index).clone();
+                self.regions.take_copy(index);
+                Backing::copy_of(&self.regions[index])
+            }
+            None if plan.may_be_undone => Backing::in_place(),
+            None => Backing::Final,
+        };
+        let detail = plan
+            .needs
+            .iter()
+            .rfind(|it| it.0 == index)
+            .map_or(plan.detail, |it| plan.detail.max(it.1));
+        let is_mirror = self.regions[index].source.is_some();
+        if is_mirror {
+            shadow.unset = ByteSet::default();
+        }
+        let marks_reads = self.footprints.is_some() || is_mirror;
+        shadow.ledger = Some(Box::new(Ledger::new(index, detail, backing, marks_reads)));
+    }
+
+    fn touched(&self) -> impl Iterator<Item = &Shadow> {
+        self.touched.iter().filter_map(|&index| self.shadows[index].as_deref())
+    }
+
+    /// Starts an attempt at a launch.
+    pub fn begin(&mut self, plan: &Plan) {
+        self.forget_accesses();
+        self.plan = Some(plan.clone());
+    }
+
+    pub fn setback(&self) -> Option<Setback> {
+        self.touched().find_map(|shadow| shadow.ledger.as_ref()?.setback)
+    }
+
+    /// What the attempt takes of the host's memory, roughly, and the size of the regions that it writes.
+    pub fn bytes(&self) -> [usize; 2] {
+        self.touched().fold([0; 2], |[own, written], shadow| {
+            let Some(ledger) = &shadow.ledger else { return [own, written] };
+            let size = if ledger.bytes() > 0 { self.regions[ledger.index].bytes.len() } else { 0 };
+            [own + ledger.bytes() + shadow.history.bytes(), written + size]
+        })
+    }
+
+    /// When no cluster is running.
+    pub fn retire_clusters(&mut self) {
+        for &index in &self.touched {
+            if let Some(Shadow { ledger: Some(ledger), history, witnesses, .. }) =
+                self.shadows[index].as_deref_mut()
+                && ledger.retire(history)
+            {
+                *witnesses = Witnesses::default();
+            }
+        }
+    }
+
+    /// Ends an attempt, and leaves no trace of it.
+    pub fn undo(&mut self) {
+        for &index in &self.touched {
+            let Some(shadow) = &mut self.shadows[index] else { continue };
+            let Some(ledger) = shadow.ledger.take() else { continue };
+            ledger.backing.undo(&mut self.regions[index], &mut shadow.unset);
+            shadow.first_write.take_if(|_| !shadow.was_written);
+        }
+        self.forget_accesses();
     }
 
     /// Lends itself out for as long as `work` takes, which must keep nothing of the loan.
-    pub fn lend<T>(&mut self, in_place: &[usize], work: impl FnOnce(Arc<Original>) -> T) -> T {
-        let take = |shadow: &mut Shadow| Arc::new(std::mem::take(&mut shadow.unset));
-        let unset: Vec<_> = self.shadows.iter_mut().map(take).collect();
-        let result = work(Arc::new(Original {
-            regions: self.regions.clone(),
-            unset: unset.clone(),
-            in_place: in_place.to_vec(),
-            bytes: (0..self.regions.len()).map(|index| self.regions[index].bytes.len()).sum(),
-        }));
-        for (shadow, unset) in self.shadows.iter_mut().zip(unset) {
-            shadow.unset = Arc::unwrap_or_clone(unset);
-        }
+    pub fn lend<T>(&mut self, work: impl FnOnce(&Arc<Self>) -> T) -> T {
+        let mut lent = std::mem::take(self);
+        lent.regions = Regions::over(Arc::new(lent.regions));
+        let lent = Arc::new(lent);
+        let result = work(&lent);
+        *self = Arc::into_inner(lent).expect("the workers have ended");
+        self.regions.take_back();
         result
     }
 
-    pub fn copied_from(original: Arc<Original>) -> Self {
-        Self { regions: original.regions.clone(), original: Some(original), ..Self::default() }
+    /// For a worker.
+    pub fn over(original: &Arc<Self>, plan: &Plan) -> Self {
+        let (regions, footprints) =
+            (original.regions.clone(), original.footprints.as_ref().map(|_| Vec::new()));
+        Self {
+            regions,
+            footprints,
+            plan: Some(plan.clone()),
+            original: Some(original.clone()),
+            ..Self::default()
+        }
     }
 
-    pub fn copies(&self) -> impl Iterator<Item = &SpeculativeCopy> {
-        self.touched.iter().filter_map(|&index| self.shadows[index].copy.as_deref())
+    pub fn into_copies(mut self) -> Vec<Finished> {
+        let finish = |&index: &usize| {
+            let shadow = self.shadows[index].take()?;
+            Some(shadow.ledger?.finish(&self.regions[index], shadow.first_write))
+        };
+        self.touched.iter().filter_map(finish).collect()
     }
 
     /// Takes in all the copies of one region.
     pub fn merge(&mut self, all: &[Finished]) {
-        let (region, shadow) = self.get(all[0].copy.index);
+        let (region, shadow) = self.get(all[0].ledger.index);
         let first_write = all.iter().filter_map(|it| it.first_write.as_ref()).min_by_key(|it| it.0);
         shadow.first_write = shadow.first_write.take().or(first_write.cloned());
-        speculation::merge(all, region, &mut shadow.unset);
-        self.leave_footprints(all[0].copy.index, |class| speculation::touched(all, class));
-    }
-
-    pub fn into_copies(self) -> Vec<Finished> {
-        let finish = |(index, shadow): (usize, Shadow)| {
-            Some(shadow.copy?.finish(&self.regions[index], shadow.first_write))
-        };
-        self.shadows.into_iter().enumerate().filter_map(finish).collect()
-    }
-
-    pub fn forget_accesses(&mut self) {
-        while let Some(index) = self.touched.pop() {
-            let Shadow { stored, history, witnesses, flags, is_touched, .. } =
-                &mut self.shadows[index];
-            let history = std::mem::take(history);
-            (*stored, *witnesses, *flags, *is_touched) = Default::default();
-            self.leave_footprints(index, |class| history.touched(class));
+        ledger::merge(all, region, &mut shadow.unset);
+        if self.footprints.is_some() {
+            let mut marks = <[ByteSet; 4]>::default();
+            for Finished { ledger, .. } in all {
+                marks.iter_mut().zip(&ledger.marks).for_each(|(all, own)| all.put_all(own, true));
+            }
+            self.leave_footprints(all[0].ledger.index, marks);
         }
     }
 
-    fn leave_footprints(&mut self, index: usize, ranges_of: impl Fn(Class) -> Vec<Range<usize>>) {
+    /// Ends an attempt, and keeps what it did.
+    pub fn forget_accesses(&mut self) {
+        self.plan = None;
+        while let Some(index) = self.touched.pop() {
+            let Some(shadow) = self.shadows[index].as_deref_mut() else { continue };
+            let Shadow { unset, first_write, ledger, mut history, .. } = std::mem::take(shadow);
+            (shadow.unset, shadow.first_write) = (unset, first_write);
+            if let Some(mut ledger) = ledger.filter(|_| self.footprints.is_some()) {
+                history.retire(&mut ledger.marks);
+                self.leave_footprints(index, ledger.marks);
+            }
+        }
+    }
+
+    fn leave_footprints(
+        &mut self,
+        index: usize,
+        [mut reads, _, mut updates, writes]: [ByteSet; 4],
+    ) {
         let region = &self.regions[index];
         let is_wanted = !region.is_allocation && region.memory == Memory::Global;
         let Some(footprints) = self.footprints.as_mut().filter(|_| is_wanted) else { return };
-        for (action, class) in [
-            (Action::Read, Class::Read),
-            (Action::Write, Class::Write),
-            (Action::Atomic, Class::AtomicWrite),
-        ] {
-            let (address, name, ranges) =
-                (address::of_region(index), &region.name, ranges_of(class));
-            if !ranges.is_empty() {
-                footprints.push(Footprint { address, name: name.clone(), action, ranges });
+        reads.put_all(&writes, false);
+        updates.put_all(&writes, false);
+        for (action, bytes) in
+            [(Action::Read, reads), (Action::Write, writes), (Action::Atomic, updates)]
+        {
+            if !bytes.is_empty() {
+                let (address, name) = (address::of_region(index), region.name.clone());
+                footprints.push(Footprint { address, name, action, ranges: bytes.runs() });
             }
         }
         // Which region was touched first depends on the number of cores.

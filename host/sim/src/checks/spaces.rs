@@ -9,6 +9,7 @@ use crate::memory::{Request, address};
 use crate::report::{Action, FaultKind};
 
 /// Reports the lanes whose addresses are elsewhere, and returns the others.
+#[inline(always)]
 pub fn admit(reporter: &mut Reporter, op: &MemoryOp, request: &Request) -> Lanes {
     let own_rank = reporter.at.ids.rank;
     let is_in = |window| move |address: u64| address >> address::WINDOW_BITS == window;

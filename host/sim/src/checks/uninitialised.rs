@@ -39,7 +39,7 @@ pub fn note_write(
 
 /// A fault if a buffer has gaps among these bytes.
 pub fn unwritten(region: &Region, shadow: &Shadow, bytes: Range<usize>) -> Option<Fault> {
-    let buffer = region.buffer.as_ref().filter(|_| shadow.unset.any_in_range(bytes.clone()))?;
+    let buffer = region.buffer.as_ref().filter(|_| shadow.unset.any_in(bytes.clone()))?;
     let size = buffer.element.bytes();
     let total = bytes.len() / size;
     let elements = bytes.start / size..bytes.end / size;

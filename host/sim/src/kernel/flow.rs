@@ -48,7 +48,7 @@ pub fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
 
 /// Whether some lanes may be held up at it while others go on to the next instruction.
 fn may_pause(instruction: &Instruction) -> bool {
-    !matches!(instruction.op, Op::Compute(..) | Op::Memory(_))
+    !matches!(instruction.op, Op::Compute(_) | Op::Memory(_))
 }
 
 /// Numbers the nodes in reverse of the order in which a depth-first search leaves them.
@@ -122,7 +122,7 @@ impl Nest {
 fn mark_multiply_adds(code: &mut [Instruction]) {
     let function = |instruction: &Instruction| {
         let operation = match instruction.op {
-            Op::Compute(operation, _) => Some(operation),
+            Op::Compute(operation) => Some(operation),
             Op::Memory(memory) => memory.update,
             _ => None,
         };

@@ -5,9 +5,10 @@ use std::ops::Range;
 use warplab_ptx::syntax::Space;
 use warplab_ptx::{Location, Type};
 
-use crate::alu::{Function, Operation, Product, Row, WarpFunction};
+use crate::alu::{Function, Operation, Product};
 use crate::memory::address;
 use crate::report::Action;
+use crate::rows::Row;
 
 /// A kernel and the functions that it can reach.
 #[derive(Default)]
@@ -40,12 +41,14 @@ pub struct Routine {
     /// Its first instruction. Functions that the driver provides have none.
     pub start: Option<Pc>,
     pub registers: usize,
-    /// Those of them that some path reads before anything has written them.
-    pub undefined: Vec<u32>,
+    /// Those of them that some path reads before anything has written them, if that is known.
+    pub undefined: Option<Vec<u32>>,
     /// How many of the hardware's registers it needs at the least. See `pressure`.
     pub pressure: u32,
     /// Each register's width, in 32 bits.
     pub words: Vec<u32>,
+    /// Whether each takes a wide row. That counts the decoder's own too, which have no words.
+    pub is_wide: Vec<bool>,
     /// The sizes of its two areas of local memory: variables, and parameters.
     pub areas: [usize; 2],
     /// What it takes of the stack on a GPU. See `stack`.
@@ -92,6 +95,33 @@ pub struct Instruction {
     pub caller: u32,
 }
 
+impl Instruction {
+    /// The one that its cost goes to.
+    pub fn line(&self) -> u32 {
+        if self.caller == 0 { self.location.line } else { self.caller }
+    }
+
+    /// For each thread: floating-point, and those of the tensor cores.
+    pub fn multiply_adds(&self) -> u64 {
+        (match self.op {
+            Op::Compute(operation) if self.multiply_add => {
+                1 << u32::from(matches!(operation.ty, Type::F16x2 | Type::Bf16x2))
+            }
+            Op::Collective(Collective::Mma { rows, inner, .. }) => rows / 4 * inner,
+            Op::Collective(Collective::Wgmma(Wgmma { product, .. })) => {
+                let sums = 4 * self.outputs.len() / product.sum.bytes();
+                sums * 32 / product.factors[0].bytes()
+            }
+            _ => 0,
+        }) as u64
+    }
+
+    /// Whether an access to a thread's stack is one on a GPU too, which passes arguments in registers.
+    pub fn is_to_variables(&self) -> bool {
+        !matches!(self.op, Op::Memory(op) if op.space == Space::Parameter)
+    }
+}
+
 /// What the opcode says that changes an instruction's cost, and not its result here.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Spelling {
@@ -118,7 +148,7 @@ impl Spelling {
 }
 
 pub enum Op {
-    Compute(Operation, Option<WarpFunction>),
+    Compute(Operation),
     Special(Special),
     /// The address of something in the running call's local memory.
     LocalAddress {
@@ -156,6 +186,13 @@ pub enum Op {
     Nothing,
     /// An error, but only if a thread comes to it.
     Unsupported(crate::error::Error),
+}
+
+impl Op {
+    #[inline(always)]
+    pub fn as_memory(&self) -> Option<&MemoryOp> {
+        if let Self::Memory(op) = self { Some(op) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

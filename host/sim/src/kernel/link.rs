@@ -1,7 +1,7 @@
 //! Gives a kernel's variables and parameters their addresses, and decodes it against them.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::syntax::{Initial, Space, Variable};
@@ -9,6 +9,7 @@ use warplab_ptx::{Entry, Location, Module, Symbol, names};
 
 use super::decode::{Placement, decode};
 use super::instruction::{Collective, MemoryOp, Op, Program, Scope, Special, Strength};
+use super::layout::Layout;
 use super::{stack, usage};
 use crate::alu::Function;
 use crate::error::{Error, Result};
@@ -24,6 +25,8 @@ pub type ReadSource = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 /// All that stays the same from one launch of a kernel to the next.
 pub struct Kernel {
     pub program: Program,
+    /// For whole runs, and for samples.
+    layouts: [OnceLock<Layout>; 2],
     pub shared: Vec<SharedLayout>,
     /// The first two names that the one dynamic array goes by, each with where it is first used.
     pub dynamic_arrays: Vec<(String, Location)>,
@@ -39,6 +42,7 @@ pub struct Kernel {
     pub has_flags: bool,
     /// Whether any strong access is only a volatile store, or has a scope of less than the device.
     pub has_weak_atomics: bool,
+    pub has_volatile_stores: bool,
     /// Whether it has both an atomic load and an atomic store that ignores what was there.
     pub has_overwrites: bool,
     /// Whether any fence has a scope of less than the device.
@@ -49,8 +53,15 @@ pub struct Kernel {
     pub has_recursion: bool,
     /// Whether its atomics can give other results in another order, apart from rounding.
     pub may_depend_on_order: bool,
-    /// Whether it can tell which clusters ran before, other than through memory.
+    /// Whether it reads the clock, and so can tell which clusters ran before.
     pub needs_order: bool,
+    pub uses_heap: bool,
+}
+
+impl Kernel {
+    pub fn layout(&self, is_sampled: bool) -> &Layout {
+        self.layouts[usize::from(is_sampled)].get_or_init(|| Layout::new(&self.program, is_sampled))
+    }
 }
 
 /// One of the arrays that each block gets a copy of.
@@ -150,6 +161,7 @@ impl LoadedModule {
         };
         let workspace = Region::holding("the grid's barrier", Memory::Global, vec![0; 8]);
         Ok(Kernel {
+            layouts: Default::default(),
             shared,
             dynamic_arrays: dynamic_arrays(&module, &entry.name, &reachable),
             parameters,
@@ -161,6 +173,9 @@ impl LoadedModule {
             has_weak_atomics: has_access(&|op| {
                 op.ordering.scope != Scope::Device
                     || (op.action, op.strength) == (Action::Write, Strength::Volatile)
+            }),
+            has_volatile_stores: has_access(&|op| {
+                (op.action, op.strength) == (Action::Write, Strength::Volatile)
             }),
             has_overwrites: has_access(&|op| op.usage.only_reads)
                 && has_access(&|op| op.overwrites() && op.usage.is_blind),
@@ -175,8 +190,8 @@ impl LoadedModule {
                 .has(|op| matches!(op, Op::ProxyFence { global: true, .. })),
             may_depend_on_order: may_depend_on_order(&program),
             has_recursion: stack::has_recursion(&program),
-            needs_order: program.has(|op| matches!(op, Op::Special(Special::Clock)))
-                || program.routines.iter().any(|routine| routine.name == "malloc"),
+            needs_order: program.has(|op| matches!(op, Op::Special(Special::Clock))),
+            uses_heap: program.routines.iter().any(|it| matches!(&*it.name, "malloc" | "free")),
             program,
         })
     }

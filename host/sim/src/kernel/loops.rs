@@ -66,7 +66,7 @@ impl Loop {
             }
         }
         let test = |it: &&Instruction| match (&it.op, &it.inputs[..]) {
-            (Op::Compute(operation, _), &[a, b])
+            (Op::Compute(operation), &[a, b])
                 if matches!(operation.function, Function::Compare(_))
                     && !erratic.contains(&Slot::Register(it.outputs[0])) =>
             {
@@ -90,7 +90,7 @@ impl Loop {
 /// What wraps round, such as a remainder, looks even for a while and then is not.
 fn keeps_steps_even(op: &Op) -> bool {
     use Function::*;
-    let Op::Compute(operation, _) = op else {
+    let Op::Compute(operation) = op else {
         return matches!(op, Op::Special(_) | Op::LocalAddress { .. });
     };
     match operation.function {

@@ -3,6 +3,7 @@
 mod decode;
 mod flow;
 pub mod instruction;
+pub mod layout;
 mod link;
 pub mod loops;
 pub mod pressure;

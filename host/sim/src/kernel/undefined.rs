@@ -12,10 +12,10 @@ use super::instruction::{Instruction, Op, Pc, Slot};
 const MOST_WORK: usize = 1 << 30;
 
 /// `code` is one function, which starts at `start` in the program. Marks its instructions too.
-pub fn find(code: &mut [Instruction], start: Pc, registers: usize) -> Vec<u32> {
+pub fn find(code: &mut [Instruction], start: Pc, registers: usize) -> Option<Vec<u32>> {
     let branches = (0..code.len()).map(|at| flow::successors(code, at, start).len().max(1) - 1);
     if branches.sum::<usize>().saturating_mul(registers) > MOST_WORK {
-        return Vec::new();
+        return None;
     }
     let mut order: Vec<usize> = (0..code.len()).filter(|&at| code[at].rank != 0).collect();
     order.sort_by_key(|&at| code[at].rank);
@@ -51,12 +51,12 @@ pub fn find(code: &mut [Instruction], start: Pc, registers: usize) -> Vec<u32> {
     if !undefined.is_empty() {
         mark_all_that_may_meet(code, may_be_undefined);
     }
-    undefined
+    Some(undefined)
 }
 
 fn mark_all_that_may_meet(code: &mut [Instruction], mut may_be_undefined: Vec<bool>) {
     let mut made_from = vec![Vec::new(); may_be_undefined.len()];
-    for it in code.iter().filter(|it| matches!(it.op, Op::Compute(..) | Op::Collective(_))) {
+    for it in code.iter().filter(|it| matches!(it.op, Op::Compute(_) | Op::Collective(_))) {
         read_by(it).for_each(|register| made_from[register].extend(&it.outputs));
     }
     let mut pending: Vec<usize> =

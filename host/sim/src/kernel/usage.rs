@@ -71,10 +71,10 @@ fn is_a_guess(code: &[Instruction], readers: &Readers, load: Pc) -> bool {
             let Instruction { op: used, inputs, .. } = &code[reader as usize];
             match used {
                 // For a part of a word, only the rest of it is guessed.
-                Op::Compute(
-                    Operation { function: Function::Move | Function::And | Function::Or, .. },
-                    _,
-                ) => copies.push(reader),
+                Op::Compute(Operation {
+                    function: Function::Move | Function::And | Function::Or,
+                    ..
+                }) => copies.push(reader),
                 Op::Memory(MemoryOp { update: Some(update), .. })
                     if update.function == Function::CompareAndSwap
                         && inputs[1] == Slot::Register(value) =>
@@ -99,7 +99,7 @@ fn selector(
         return None;
     };
     let &[select] = readers.all(pc, loaded) else { return None };
-    let Instruction { op: Op::Compute(operation, _), inputs, .. } = &code[select as usize] else {
+    let Instruction { op: Op::Compute(operation), inputs, .. } = &code[select as usize] else {
         return None;
     };
     let (Function::Select, &[a, b, predicate @ Slot::Register(register)]) =
@@ -127,7 +127,7 @@ fn draws_a_ticket(code: &[Instruction], readers: &Readers, atomic: Pc) -> bool {
             for &reader in readers.all(pc, register).iter().take(LOOK_AHEAD) {
                 let Instruction { op, inputs, .. } = &code[reader as usize];
                 match op {
-                    Op::Compute(operation, _) => match operation.function {
+                    Op::Compute(operation) => match operation.function {
                         Function::Compare(Relation(outcomes)) => {
                             let sides = outcomes & (Relation::LESS | Relation::GREATER);
                             if sides.count_ones() != 1 {
@@ -183,14 +183,14 @@ fn spins(code: &[Instruction], read: Pc) -> bool {
         let instruction @ Instruction { op, inputs, outputs, guard, .. } = &code[at];
         match op {
             Op::Memory(_) if has_chosen && place(instruction) == place(first) => return true,
-            Op::Compute(..) if inputs.iter().any(|input| derived.contains(input)) => {
+            Op::Compute(_) if inputs.iter().any(|input| derived.contains(input)) => {
                 derived.extend(outputs.iter().map(|&to| Slot::Register(to)))
             }
             Op::Branch(_) if guard.is_some_and(|(on, _)| derived.contains(&on)) => {
                 has_chosen = true
             }
             Op::Branch(_) if guard.is_none() => {}
-            Op::Compute(..) | Op::Nothing | Op::Fence(..) => {}
+            Op::Compute(_) | Op::Nothing | Op::Fence(..) => {}
             _ => continue,
         }
         for onward in flow::successors(code, at, 0).into_iter().map(|to| (to, has_chosen)) {
@@ -219,7 +219,7 @@ fn writes_back(program: &Program, readers: &Readers, store: Pc) -> bool {
                     Op::Memory(op) if op.strength.is_strong() && only_reads(program, writer) => {
                         return true;
                     }
-                    Op::Compute(..) => users.push((pc, 0)),
+                    Op::Compute(_) => users.push((pc, 0)),
                     _ => {}
                 }
             }
@@ -254,8 +254,7 @@ fn is_rounded_down(program: &Program, readers: &Readers, user: Pc, address: Slot
         let Some(&(part, is_negated)) = parts.get(next) else { break };
         let Slot::Register(register) = part else { continue };
         let &[writer] = readers.writers(user, register) else { continue };
-        let Instruction { op: Op::Compute(operation, _), inputs, .. } =
-            &program.code[writer as usize]
+        let Instruction { op: Op::Compute(operation), inputs, .. } = &program.code[writer as usize]
         else {
             continue;
         };

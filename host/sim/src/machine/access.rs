@@ -1,16 +1,14 @@
 //! `ld`, `st`, `atom` and `red`: from a warp's registers to its [`Port`], and back.
 
-use std::hash::BuildHasher;
-
 use super::port::{Port, pick};
 use super::subword;
-use crate::alu::Row;
 use crate::checks::spaces;
 use crate::checks::taint::Marks;
 use crate::kernel::instruction::{MemoryOp, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Place, Request, address};
 use crate::report::Action;
+use crate::rows::{self, Row, vectorised};
 use crate::threads::{Operands, ZEROS};
 
 /// What the scheduler should know of an atomic or volatile access.
@@ -25,13 +23,12 @@ impl Port<'_> {
     pub fn access(&mut self, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> Option<News> {
         // An atomic has twice the rows: its operands, and then what it finds or compares with.
         match op.count * if op.update.is_some() { 2 } else { 1 } {
-            1 => self.access_with(operands, lanes, op, &mut [ZEROS; 1]),
-            2 => self.access_with(operands, lanes, op, &mut [ZEROS; 2]),
-            4 => self.access_with(operands, lanes, op, &mut [ZEROS; 4]),
-            _ => self.access_with(operands, lanes, op, &mut [ZEROS; 8]),
+            count @ ..=2 => access_with(self, operands, lanes, op, &mut [ZEROS; 2][..count]),
+            count => access_with(self, operands, lanes, op, &mut [ZEROS; 8][..count]),
         }
     }
 
+    #[inline(always)]
     fn access_with(
         &mut self,
         operands: &mut Operands,
@@ -39,9 +36,10 @@ impl Port<'_> {
         op: &MemoryOp,
         rows: &mut [Row],
     ) -> Option<News> {
-        let addresses = operands.input(0).map(op.addressing());
+        let (bases, addressing) = (operands.input(0), op.addressing());
+        let addresses = rows::of(|lane| addressing(bases[lane]));
         for (row, &slot) in rows.iter_mut().zip(&operands.instruction.inputs[1..]) {
-            *row = *operands.read(slot);
+            *row = operands.read(slot);
         }
         let class = match (op.action, op.strength) {
             (Action::Read, Strength::Poll | Strength::Atomic) => Class::AtomicRead,
@@ -50,9 +48,7 @@ impl Port<'_> {
             _ => Class::AtomicWrite,
         };
         let plain = Request::plain(op.action, &addresses, lanes, op.ty, op.count);
-        let users = op.usage.only_if.map_or(Lanes::ALL, |(predicate, wanted)| {
-            lanes.matching(|lane| (operands.read(predicate)[lane] & 1 != 0) == wanted)
-        });
+        let users = users(operands, op);
         let admitted = spaces::admit(&mut self.reporter, op, &plain);
         let request = Request { class, update: op.update, users, ..plain.of(admitted) };
         let mut marks = Marks::default();
@@ -92,10 +88,9 @@ impl Port<'_> {
                 );
             }
         }
-        let hash = |hash, lane: usize| {
-            rustc_hash::FxBuildHasher.hash_one((hash, lane, addresses[lane], found[0][lane]))
-        };
-        let seen = (!operands.outputs().is_empty()).then(|| lanes.iter().fold(0, hash));
+        let hash = |lane: usize| mix(mix(addresses[lane], lane as u64), found[0][lane]);
+        let seen = (!operands.outputs().is_empty())
+            .then(|| lanes.iter().map(hash).fold(0, u64::wrapping_add));
         let is_new = |lane: usize| op.ty.extend(rows[0][lane]) != found[0][lane];
         Some(News {
             changed_memory: seen.is_none() || op.update.is_some() && lanes.iter().any(is_new),
@@ -104,4 +99,24 @@ impl Port<'_> {
                 >= address::FIRST_REGION_WINDOW,
         })
     }
+}
+
+vectorised! {
+    fn access_with(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &MemoryOp, rows: &mut [Row]) -> Option<News> {
+        port.access_with(operands, lanes, op, rows)
+    }
+}
+
+/// A step of a hash.
+#[inline(always)]
+fn mix(hash: u64, value: u64) -> u64 {
+    let product = u128::from(hash ^ value.rotate_left(48)) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// The lanes that will use what they load.
+#[inline(always)]
+pub fn users(operands: &Operands, op: &MemoryOp) -> Lanes {
+    let Some((predicate, wanted)) = op.usage.only_if else { return Lanes::ALL };
+    operands.rows.lanes_where(operands.home(predicate), wanted)
 }

@@ -25,10 +25,16 @@ struct Barrier {
     warps: Option<usize>,
     first: Option<Arrival>,
     gathered: Clock,
+    /// Whether that has the clock of those who know only what barriers have told them.
+    has_plain_clock: bool,
+    /// Whether any thread has come and not waited.
+    is_passed_by: bool,
     /// How many came with a true predicate, and how many came.
     votes: [usize; 2],
     /// What it gave those who waited, the last time that it completed.
     outcome: (Rc<Clock>, [usize; 2]),
+    /// Whether that was all of the block.
+    has_settled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -40,10 +46,12 @@ struct Arrival {
 }
 
 impl Barrier {
-    fn arrive(&mut self, warp: usize, lanes: Lanes, clock: &Clock) {
-        self.arrived.resize(self.arrived.len().max(warp + 1), Lanes::NONE);
+    fn arrive(&mut self, warp: usize, lanes: Lanes, clock: Option<&Clock>) {
+        while self.arrived.len() <= warp {
+            self.arrived.push(Lanes::NONE);
+        }
         self.arrived[warp] |= lanes;
-        self.gathered.join(clock);
+        clock.inspect(|clock| self.gathered.join(clock));
     }
 
     fn arrived_of(&self, warp: usize) -> Lanes {
@@ -51,6 +59,7 @@ impl Barrier {
     }
 
     /// As on a GPU, it counts whole warps, and does not wait for threads that have exited.
+    #[inline(always)]
     fn is_due(&self, alive: &[Lanes]) -> bool {
         let is_here = |warp: &usize| !(alive[*warp] - self.arrived_of(*warp)).any();
         match self.warps {
@@ -67,7 +76,7 @@ impl Barrier {
         self.outcome =
             (Rc::new(std::mem::take(&mut self.gathered)), std::mem::take(&mut self.votes));
         self.arrived.clear();
-        self.first = None;
+        (self.first, self.has_plain_clock, self.is_passed_by) = Default::default();
         self.generation += 1;
     }
 }
@@ -76,7 +85,7 @@ impl Barrier {
 #[derive(Default)]
 pub struct Barriers {
     /// By rank and number. Each is made when it is first used.
-    of_blocks: Vec<Vec<Barrier>>,
+    of_blocks: [Vec<Barrier>; MAX_CLUSTER_BLOCKS],
     of_cluster: Barrier,
     /// For each rank, its first thread to exit, and the choice that led that thread there.
     first_exits: [Option<(Thread, Pc)>; MAX_CLUSTER_BLOCKS],
@@ -92,10 +101,12 @@ impl Barriers {
         self.of_cluster.generation
     }
 
+    #[inline(always)]
     fn numbered(&mut self, rank: usize, number: usize) -> &mut Barrier {
-        self.of_blocks.resize_with(self.of_blocks.len().max(rank + 1), Vec::new);
         let barriers = &mut self.of_blocks[rank];
-        barriers.resize_with(barriers.len().max(number + 1), Barrier::default);
+        if number >= barriers.len() {
+            barriers.resize_with(number + 1, Barrier::default);
+        }
         &mut barriers[number]
     }
 }
@@ -115,16 +126,16 @@ impl Meeting<'_> {
     /// Returns what to wait for, if anything.
     pub fn arrive(&mut self, lanes: Lanes, op: BarrierOp) -> Step<Option<Wait>> {
         let (at, lane) = (self.order.at, lanes.first());
-        let [number, threads] =
-            [0, 1].map(|index| self.operands.input(index)[lane] as u32 as usize);
+        let number = self.operands.lane(0, lane) as u32 as usize;
+        let threads = if op.counted { self.operands.lane(1, lane) as u32 as usize } else { 0 };
         if number >= NAMED_BARRIERS || op.counted && (threads == 0 || !threads.is_multiple_of(32)) {
             let what = "named a barrier past 15, or a count that is not a number of whole warps";
             return Err(self.reporter.trap(lane, what));
         }
         let warps = Some(threads / 32)
             .filter(|&warps| op.counted && warps != at.grid.shape.warps_per_block);
-        let predicates = self.operands.input(2);
-        let ayes = op.vote.map_or(0, |_| lanes.matching(|lane| predicates[lane] & 1 != 0).len());
+        let ayes =
+            op.vote.map_or(0, |_| lanes.filter(|lane| self.operands.lane(2, lane) & 1 != 0).len());
 
         let barrier = self.barriers.numbered(at.ids.rank, number);
         barrier.votes = [barrier.votes[0] + ayes, barrier.votes[1] + lanes.len()];
@@ -160,8 +171,21 @@ impl Meeting<'_> {
                 self.reporter.log,
             ));
         }
-        let clock = self.order.release(lanes);
-        let wait = self.arrive_at(number, warps, lanes, &clock);
+        barrier.is_passed_by |= !op.waits;
+        let wait = match self.order.plain_clock(lanes).filter(|_| !first.counted) {
+            // When it completes, one step will stand for all that the block has done.
+            Some(clock) => {
+                if !std::mem::replace(&mut barrier.has_plain_clock, true) {
+                    barrier.gathered.join(clock);
+                }
+                self.order.timeline.tick();
+                self.arrive_at(number, warps, lanes, None)
+            }
+            None => {
+                let clock = self.order.release(lanes);
+                self.arrive_at(number, warps, lanes, Some(&clock))
+            }
+        };
         Ok(op.waits.then_some(wait))
     }
 
@@ -171,7 +195,7 @@ impl Meeting<'_> {
         let agent = at.grid.shape.engine_of(at.ids.agent(0), Engine::Tensor);
         let done = self.order.knowledge.waited_for(lanes.first(), Engine::Tensor);
         let clock = Clock::of(Steps::over(agent..agent + 32, done));
-        self.arrive_at(NAMED_BARRIERS + at.ids.warp_in_block / 4, Some(4), lanes, &clock)
+        self.arrive_at(NAMED_BARRIERS + at.ids.warp_in_block / 4, Some(4), lanes, Some(&clock))
     }
 
     fn arrive_at(
@@ -179,7 +203,7 @@ impl Meeting<'_> {
         number: usize,
         warps: Option<usize>,
         lanes: Lanes,
-        clock: &Clock,
+        clock: Option<&Clock>,
     ) -> Wait {
         let ids = self.order.at.ids;
         let barrier = self.barriers.numbered(ids.rank, number);
@@ -208,9 +232,16 @@ impl Meeting<'_> {
     fn review(&mut self) {
         let at = self.order.at;
         let (rank, threads) = (at.ids.rank, 32 * at.grid.shape.warps_per_block as u32);
-        let of_block = self.barriers.of_blocks.get_mut(rank).into_iter().flatten();
-        for barrier in of_block.filter(|barrier| barrier.is_due(self.alive.in_block(rank))) {
+        for barrier in &mut self.barriers.of_blocks[rank] {
+            if !barrier.is_due(self.alive.in_block(rank)) {
+                continue;
+            }
             let now = self.order.timeline.tick();
+            barrier.has_settled =
+                barrier.first.is_some_and(|it| !it.op.counted) && !barrier.is_passed_by;
+            if barrier.has_settled {
+                self.order.timeline.settled[rank] = now;
+            }
             if let Some(first) = barrier.first {
                 if !first.op.counted {
                     if let Some(exit) = self.barriers.first_exits[rank] {
@@ -233,23 +264,27 @@ impl Meeting<'_> {
     /// Gives the path what the barrier that it was waiting at has gathered.
     pub fn leave(&mut self, number: usize) {
         let (at, lanes) = (self.order.at, self.order.at.path.lanes);
-        let (ref clock, [ayes, voters]) = self.barriers.of_blocks[at.ids.rank][number].outcome;
+        let Barrier { outcome: (ref clock, [ayes, voters]), has_settled, .. } =
+            self.barriers.of_blocks[at.ids.rank][number];
         let Op::Barrier(op) = at.instruction.op else { return self.order.acquire(lanes, clock) };
-        self.order.adopt(lanes, clock);
+        match has_settled {
+            true => self.order.adopt_settled(lanes, clock),
+            false => self.order.adopt(lanes, clock),
+        }
         let result = match op.vote {
             None => return,
             Some(Vote::Count) => ayes,
             Some(Vote::All) => (ayes == voters).into(),
             Some(_) => (ayes > 0).into(),
         };
-        self.operands.write(0, lanes, &[result as u64; 32]);
+        self.operands.write_words(0, lanes, &[result as u32; 32]);
     }
 
     pub fn arrive_in_cluster(&mut self, lanes: Lanes, relaxed: bool) {
         let scope = self.order.scopes(Scope::Cluster).last().unwrap_or(Scope::Block);
         let clock = self.order.arrival(lanes, scope, relaxed);
         self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
-        self.barriers.of_cluster.arrive(self.order.at.ids.warp, lanes, &clock);
+        self.barriers.of_cluster.arrive(self.order.at.ids.warp, lanes, Some(&clock));
         self.review();
     }
 

@@ -12,7 +12,6 @@ use crate::memory::{Place, Region, address, little_endian};
 use crate::report::Memory;
 use crate::threads::Byte;
 
-/// What CUDA gives `malloc` unless told otherwise.
 /// Printing past this is dropped, as it is when a GPU's buffer fills.
 pub const MAX_PRINTED_BYTES: usize = 64 << 20;
 
@@ -53,11 +52,9 @@ pub fn call(port: &mut Port, name: &str, call: &Call, lane: usize) -> Step<Strin
         }
     };
     if let Some(place) = call.results.first() {
-        let bytes = port.stacks.bytes(lane, base + place.start..base + place.end);
-        bytes
-            .iter_mut()
-            .zip(u64::to_le_bytes(result))
-            .for_each(|(byte, value)| *byte = Byte { value, is_defined: true });
+        for (byte, value) in place.clone().zip(u64::to_le_bytes(result)) {
+            port.stacks.poke(lane, base + byte, Byte { value, is_defined: true });
+        }
     }
     Ok(printed)
 }

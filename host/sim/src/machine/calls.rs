@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use crate::alu::Row;
 use crate::checks::Taint;
 use crate::kernel::MAX_LOCAL_BYTES;
 use crate::kernel::instruction::{Call, Op, Pc};
 use crate::memory::address;
-use crate::threads::{At, Frame, Grid, Path, Stacks, WarpIds};
+use crate::threads::{At, Frame, Grid, Path, Registers, Stacks, WarpIds};
 use crate::views::Viewers;
 
 pub fn stack_is_full(path: &Path) -> bool {
@@ -20,7 +19,7 @@ pub struct Caller<'a> {
     pub grid: &'a Grid<'a>,
     pub ids: &'a WarpIds,
     pub path: &'a mut Path,
-    pub registers: &'a mut Vec<Row>,
+    pub registers: &'a mut Registers,
     pub stacks: &'a mut Stacks,
     pub taint: &'a mut Taint,
     pub viewers: &'a mut Viewers,
@@ -33,16 +32,16 @@ impl Caller<'_> {
         let frame = Frame {
             routine: index,
             registers: caller.registers + program.routines[caller.routine].registers,
+            rows: caller.rows + self.grid.layout.frames[caller.routine].size,
             locals: caller.area(program, true).end,
             call: self.path.pc,
             site: program.code[site as usize].location.file.is_some().then_some(site),
             stack_bytes: caller.stack_bytes + routine.frame_bytes,
             is_indirect: caller.is_indirect || is_indirect,
         };
-        self.registers
-            .resize(self.registers.len().max(frame.registers + routine.registers), [0; 32]);
+        self.registers.enter(self.grid.layout, self.ids.warp, &frame, self.path.lanes);
         self.stacks.forget_from(self.path.lanes, frame.locals);
-        self.path.lanes.iter().for_each(|lane| self.taint.stacks[lane].forget_from(frame.locals));
+        self.taint.stacks_of(self.path.lanes).for_each(|stack| stack.forget_from(frame.locals));
         self.taint.enter(routine, frame.registers, self.path.lanes);
         self.pass((&caller, &call.arguments), (&frame, &routine.parameters));
         self.path.callers.push(caller);
@@ -65,12 +64,10 @@ impl Caller<'_> {
         for (from, to) in from.1.iter().zip(to.1) {
             let (length, from, to) =
                 (from.len().min(to.len()), bases[0] + from.start, bases[1] + to.start);
-            for lane in at.path.lanes.iter() {
-                self.stacks
-                    .bytes(lane, 0..from.max(to) + length)
-                    .copy_within(from..from + length, to);
-                self.taint.stacks[lane].copy_within(from..from + length, to);
-            }
+            self.stacks.copy(at.path.lanes, from, to, length);
+            self.taint
+                .stacks_of(at.path.lanes)
+                .for_each(|it| it.copy_within(from..from + length, to));
             self.viewers.tell(at, at.path.lanes, |viewer, event| {
                 viewer.passed(event, from..from + length, to)
             });

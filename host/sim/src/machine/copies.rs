@@ -7,7 +7,7 @@ use warplab_ptx::Type;
 
 use super::mbarrier::Mbarriers;
 use super::port::{self, Port};
-use crate::alu::{Function, Operation, Row};
+use crate::alu::{Function, Operation};
 use crate::checks::taint::Marks;
 use crate::checks::{Clock, Steps, bounds};
 use crate::error::{Step, Stop};
@@ -17,31 +17,31 @@ use crate::lanes::Lanes;
 use crate::memory::tensor_map::{Piece, TensorMap, swizzle};
 use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
+use crate::rows::{self, Words};
 use crate::threads::{Operands, ZEROS};
 
 pub fn copy(port: &mut Port, operands: &Operands, lanes: Lanes, bytes: usize) {
-    let [to, from, limits] = [0, 1, 2].map(|index| operands.input(index));
-    let mut rows = [ZEROS; 4];
+    let (to, from) = (&operands.input(0), &operands.input(1));
     let read = Request::plain(Action::Read, from, lanes, Type::B32, bytes / 4).by(Mover::Copies);
-    let mut marks = load_up_to(port, &read, &limits.map(|limit| (limit as u32).into()), &mut rows);
+    let (words, mut marks) = load_up_to(port, &read, &operands.words(2));
     let write = Request::plain(Action::Write, to, lanes, Type::B32, bytes / 4).by(Mover::Copies);
-    port.transfer(&write, &mut rows, &mut marks);
+    port.store_words(&write, &words, &mut marks);
 }
 
 /// Loads only each lane's first `limits` bytes of a request for 32-bit words.
-fn load_up_to(port: &mut Port, request: &Request, limits: &Row, rows: &mut [Row; 4]) -> Marks {
-    let (size, mut marks) = (request.bytes() as u64, Marks::default());
+fn load_up_to(port: &mut Port, request: &Request, limits: &Words) -> ([Words; 4], Marks) {
+    let size = request.bytes() as u32;
+    let short = request.lanes.matching(|lane| limits[lane] < size);
     // A misaligned piece is moved whole, which has it reported.
-    let whole = request.lanes.matching(|lane| {
-        limits[lane] >= size || limits[lane] > 0 && !request.addresses[lane].is_multiple_of(size)
-    });
-    port.transfer(&request.of(whole), rows, &mut marks);
-    let partial = (request.lanes - whole).matching(|lane| limits[lane] > 0);
+    let short = short
+        .filter(|lane| limits[lane] == 0 || request.addresses[lane].is_multiple_of(size.into()));
+    let (mut rows, mut marks) = port.load_words(&request.of(request.lanes - short));
+    let partial = short.filter(|lane| limits[lane] > 0);
     let unit = partial.iter().fold(4, |all, lane| all | limits[lane]).trailing_zeros();
     let ty = [Type::B8, Type::B16, Type::B32][unit as usize];
     for offset in (0..if partial.any() { size } else { 0 }).step_by(ty.bytes()) {
         let (word, shift) = (&mut rows[offset as usize / 4], 8 * (offset % 4));
-        let addresses = request.addresses.map(|address| address.wrapping_add(offset));
+        let addresses = request.addresses.map(|address| address.wrapping_add(offset.into()));
         let lanes = partial.matching(|lane| offset < limits[lane]);
         let (mut piece, mut of_piece) = ([ZEROS], Marks::default());
         port.transfer(
@@ -49,13 +49,13 @@ fn load_up_to(port: &mut Port, request: &Request, limits: &Row, rows: &mut [Row;
             &mut piece,
             &mut of_piece,
         );
-        lanes.iter().for_each(|lane| word[lane] |= ty.extend(piece[0][lane]) << shift);
+        lanes.iter().for_each(|lane| word[lane] |= (ty.extend(piece[0][lane]) as u32) << shift);
         if let Some(source) = of_piece[0].source() {
             let mark = &mut marks[offset as usize / 4];
             lanes.iter().for_each(|lane| mark.add(lane, of_piece[0].bits(lane) << shift, source));
         }
     }
-    marks
+    (rows, marks)
 }
 
 pub fn bulk_load(
@@ -66,7 +66,7 @@ pub fn bulk_load(
     tile: bool,
     multicast: bool,
 ) -> Step {
-    let [shared, mbarrier, ranks] = [0, 1, 2].map(|index| operands.input(index)[lane]);
+    let [shared, mbarrier, ranks] = [0, 1, 2].map(|index| operands.lane(index, lane));
     // A multicast lands at the same offsets in each block that its mask names.
     let targets = match multicast {
         true => Lanes(ranks as u32 & 0xff)
@@ -95,7 +95,7 @@ pub fn bulk_load(
 pub fn bulk_store(port: &mut Port, operands: &Operands, lane: usize, tile: bool) -> Step {
     let at = port.order.at;
     let agent = at.grid.shape.engine_of(at.ids.agent(lane), Engine::Store);
-    let shared = operands.input(0)[lane];
+    let shared = operands.lane(0, lane);
     move_bulk(port, operands, Mover::Engine { agent, issuer: lane }, tile, shared, Action::Read)?;
     port.order.begin_store(lane);
     Ok(())
@@ -113,9 +113,9 @@ fn move_bulk(
     let addresses = [shared; 32];
     let start = Request::plain(in_shared, &addresses, Lanes::only(0), Type::B32, 4).by(mover);
     let issuer = start.issuer(0);
-    let global = operands.input(3)[issuer];
+    let global = operands.lane(3, issuer);
     if !tile {
-        let bytes = u64::from(operands.input(4)[issuer] as u32);
+        let bytes = u64::from(operands.lane(4, issuer) as u32);
         if !bytes.is_multiple_of(16) || bytes > h100::MAX_SHARED_BYTES.into() {
             return Err(port.reporter.trap(issuer, "asked for a bulk copy that is no multiple of 16 bytes, or larger than shared memory"));
         }
@@ -133,7 +133,7 @@ fn move_bulk(
             .trap(issuer, "gave TMA an address that holds no valid tensor map"));
     };
     let coordinates = 4..operands.instruction.inputs.len();
-    let corner: Vec<_> = coordinates.map(|n| i64::from(operands.input(n)[issuer] as i32)).collect();
+    let corner: Vec<_> = coordinates.map(|n| i64::from(operands.lane(n, issuer) as i32)).collect();
     let flaw = match 16 * map.pieces() {
         _ if corner.len() != map.dimensions.len() => "has another rank than its tensor map",
         _ if corner[0] * map.element_bytes() as i64 % 16 != 0 => {
@@ -171,37 +171,39 @@ fn move_pieces(
         let pieces: [_; 32] = std::array::from_fn(|lane| piece(first + lane as u64));
         let near = pieces.each_ref().map(|it| swizzle(start.wrapping_add(it.offset), width));
         let far = pieces.each_ref().map(|it| it.address);
-        let (limits, lanes) =
-            (pieces.map(|it| it.available), Lanes::below((count - first) as usize));
+        let (limits, lanes) = (
+            rows::of(|lane| pieces[lane].available.min(16) as u32),
+            Lanes::below((count - first) as usize),
+        );
         let near = Request { addresses: &near, lanes, ..*in_shared };
         let far = |action| Request::plain(action, &far, lanes, near.ty, near.count).by(near.mover);
-        let mut rows = [ZEROS; 4];
         if near.action == Action::Write {
-            let mut marks = load_up_to(port, &far(Action::Read), &limits, &mut rows);
+            let (mut rows, mut marks) = load_up_to(port, &far(Action::Read), &limits);
             map.inspect(|map| convert_loaded(map, &limits, &mut rows));
-            port.transfer(&near, &mut rows, &mut marks);
+            port.store_words(&near, &rows, &mut marks);
         } else {
             // What lies outside the array is not stored, except the rest of a piece that starts in it.
             let lanes = lanes.matching(|lane| limits[lane] > 0);
-            let mut marks = Marks::default();
-            port.transfer(&near.of(lanes), &mut rows, &mut marks);
+            let (rows, mut marks) = port.load_words(&near.of(lanes));
             let (at, issuer) = (port.order.at, near.issuer(0));
             let agent = at.grid.shape.engine_of(at.ids.agent(issuer), Engine::Delivery);
-            port.transfer(
+            port.store_words(
                 &far(Action::Write).of(lanes).by(Mover::Engine { agent, issuer }),
-                &mut rows,
+                &rows,
                 &mut marks,
             );
         }
     }
 }
 
-fn convert_loaded(map: &TensorMap, limits: &Row, rows: &mut [Row; 4]) {
+fn convert_loaded(map: &TensorMap, limits: &Words, rows: &mut [Words; 4]) {
     /// Repeated, it is a NaN of every type.
-    const NAN: u64 = 0x7ff7;
+    const NAN: u32 = 0x7ff7;
     if map.is_tf32() {
         let round = Operation::new(Function::Tf32, Type::F32);
-        rows.as_flattened_mut().iter_mut().for_each(|word| *word = round.apply([*word, 0, 0, 0]));
+        rows.as_flattened_mut()
+            .iter_mut()
+            .for_each(|word| *word = round.apply([(*word).into(), 0, 0, 0]) as u32);
     }
     for lane in (0..32).filter(|_| map.fills_with_nan) {
         for half in limits[lane] as usize / 2..8 {

@@ -6,18 +6,19 @@ use super::collective::{self, Exchange};
 use super::mbarrier::{self, Mbarriers, Phase};
 use super::port::Port;
 use super::state::{Cluster, Common, Warp};
-use super::{builtins, copies, fast_path, tensor_cores};
-use crate::alu::{Operation, Row, WarpFunction};
-use crate::checks::{Order, Reporter, masks, numerics, resources};
+use super::{builtins, compute, copies, plain_access, tensor_cores};
+use crate::checks::{Order, Reporter, masks, resources};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{
     AsyncOp, Call, Collective, Engine, Instruction, MbarrierOp, MemoryOp, Op, Pc, Slot, Special,
 };
+use crate::kernel::layout::Placed;
 use crate::lanes::Lanes;
 use crate::memory::address;
 use crate::report::Action;
+use crate::rows::vectorised;
 use crate::scheduler::Scheduler;
-use crate::threads::{At, Grid, Operands, Wait, ZEROS};
+use crate::threads::{At, Grid, Operands, Rows, Wait};
 
 /// A warp during its turn.
 pub struct Core<'r, 'a> {
@@ -36,53 +37,104 @@ pub enum Next {
     Reconsider,
 }
 
+vectorised! {
+    pub fn execute(core: &mut Core, instruction: &Instruction, placed: &Placed) -> Step<Next> {
+        core.execute(instruction, placed)
+    }
+}
+
 impl Core<'_, '_> {
-    #[inline]
-    pub fn execute(&mut self, instruction: &Instruction) -> Step<Next> {
-        let mut lanes = self.warp.paths.running.lanes;
-        if let Some((slot, wanted)) = instruction.guard {
-            let operands = self.operands(instruction);
-            let predicate = operands.read(slot);
-            lanes = lanes.matching(|lane| (predicate[lane] & 1 != 0) == wanted);
-        }
-        if instruction.may_be_undefined || self.is_followed() {
-            self.announce(instruction, lanes);
-        }
-        if instruction.guard.is_some() && matches!(instruction.op, Op::Branch(_)) {
-            self.warp.paths.running.last_choice = self.warp.paths.running.pc;
-        }
-        if !lanes.any() {
-            return Ok(Next::Following);
-        }
+    #[inline(always)]
+    fn execute(&mut self, instruction: &Instruction, placed: &Placed) -> Step<Next> {
+        let (lanes, is_heard_of) =
+            (self.lanes_of(placed), instruction.may_be_undefined || self.is_followed());
+        self.count(1, lanes);
+        let is_tainted = is_heard_of && self.announce(instruction, lanes);
         match &instruction.op {
-            Op::Compute(operation, whole_warp) => {
-                self.compute(instruction, lanes, *operation, *whole_warp)
+            Op::Branch(target) => return Ok(self.branch(instruction, lanes, *target)),
+            _ if !lanes.any() => {}
+            Op::Compute(operation) => {
+                compute::compute(self, instruction, placed, lanes, *operation)
             }
-            Op::Memory(op) => return Ok(self.memory(instruction, lanes, op)),
-            Op::Branch(target) => {
-                self.warp.paths.keep_only(lanes);
-                return Ok(Next::Jump(*target));
+            Op::Memory(op) => {
+                let is_plain = is_heard_of && !is_tainted && !op.strength.is_strong();
+                if !is_plain || !plain_access::try_access(self, instruction, placed, lanes) {
+                    return Ok(self.memory(instruction, lanes, op));
+                }
+            }
+            Op::Special(special) if *special != Special::Clock => {
+                let values = self.at().special(*special, lanes);
+                self.operands(instruction).write_words(0, lanes, &values);
+            }
+            Op::LocalAddress { parameters, offset } => {
+                let area =
+                    address::of_local_area(self.warp.paths.running.callers.len(), *parameters);
+                let mut operands = self.operands(instruction);
+                operands.rows.write(
+                    operands.home_of_output(0),
+                    lanes,
+                    &[area.wrapping_add(*offset); 32],
+                );
+            }
+            Op::Barrier(op) => {
+                let wait = self.meeting(instruction).arrive(lanes, *op)?;
+                return Ok(self.wait(lanes, wait));
+            }
+            Op::Collective(collective) => {
+                let (alive, masks) = (
+                    self.cluster.alive.warps[self.warp.ids.warp],
+                    self.operands(instruction).words(0),
+                );
+                let wait = self.collective(
+                    instruction,
+                    lanes,
+                    *collective,
+                    masks::name_each_other(&masks, lanes, alive),
+                )?;
+                return Ok(self.wait(lanes, wait));
             }
             _ => return self.execute_rarer(instruction, lanes),
         }
         Ok(Next::Following)
     }
 
-    /// Apart from `execute`, so that the loop around that stays small.
+    /// Tells the meter that the path runs so many instructions from where it is.
+    #[inline(always)]
+    pub fn count(&mut self, instructions: u32, lanes: Lanes) {
+        if let Some(meter) = &mut self.common.viewers.meter {
+            meter.ran(&self.warp.paths.running, instructions, lanes);
+        }
+    }
+
+    /// Those of the path for which an instruction's guard is true.
+    #[inline(always)]
+    pub fn lanes_of(&mut self, placed: &Placed) -> Lanes {
+        let lanes = self.warp.paths.running.lanes;
+        let Some((predicate, wanted)) = placed.guard else { return lanes };
+        lanes & self.rows().lanes_where(predicate, wanted)
+    }
+
+    #[inline(always)]
+    pub fn branch(&mut self, instruction: &Instruction, lanes: Lanes, target: Pc) -> Next {
+        let paths = &mut self.warp.paths;
+        if instruction.guard.is_some() {
+            paths.running.last_choice = paths.running.pc;
+        }
+        if !lanes.any() {
+            return Next::Following;
+        }
+        paths.keep_only(lanes);
+        Next::Jump(target)
+    }
+
+    /// Apart from `execute`, so that that stays small.
     #[inline(never)]
     fn execute_rarer(&mut self, instruction: &Instruction, lanes: Lanes) -> Step<Next> {
         let mut wait = None;
         match &instruction.op {
-            Op::Special(special) => {
-                let clock =
-                    if *special == Special::Clock { self.common.watchdog.read_clock() } else { 0 };
-                let values = self.at().special(*special, lanes, clock);
-                self.operands(instruction).write(0, lanes, &values);
-            }
-            Op::LocalAddress { parameters, offset } => {
-                let area =
-                    address::of_local_area(self.warp.paths.running.callers.len(), *parameters);
-                self.operands(instruction).write(0, lanes, &[area.wrapping_add(*offset); 32]);
+            Op::Special(_) => {
+                let clock = self.common.watchdog.read_clock();
+                self.operands(instruction).write(0, lanes, &[clock; 32]);
             }
             Op::Switch(targets) => {
                 let target = targets.get(self.keep_first_group(instruction, lanes) as u32 as usize);
@@ -97,7 +149,6 @@ impl Core<'_, '_> {
             }
             Op::Return | Op::Exit => return Ok(self.exit(instruction, lanes)),
             Op::Trap => return Err(self.trap(lanes, "panicked or trapped")),
-            Op::Barrier(op) => wait = self.meeting(instruction).arrive(lanes, *op)?,
             Op::ClusterArrive { relaxed } => {
                 self.meeting(instruction).arrive_in_cluster(lanes, *relaxed)
             }
@@ -112,9 +163,6 @@ impl Core<'_, '_> {
             Op::ProxyFence { shared, global } => {
                 self.order().proxy_fence(lanes, [*shared, *global])
             }
-            Op::Collective(collective) => {
-                wait = self.collective(instruction, lanes, *collective)?
-            }
             Op::Mbarrier(op) => {
                 let (mut port, mut operands, mbarriers) = self.port(instruction);
                 match mbarrier::operate(&mut port, mbarriers, &mut operands, lanes, *op)? {
@@ -127,17 +175,22 @@ impl Core<'_, '_> {
             }
             Op::Async(op) => wait = self.asynchronous(instruction, lanes, *op)?,
             Op::Unsupported(error) => return Err(Stop::Error(error.clone())),
-            Op::Nothing | Op::Compute(..) | Op::Memory(_) | Op::Branch(_) => {}
+            _ => {}
         }
-        let Some(wait) = wait else { return Ok(Next::Following) };
+        Ok(self.wait(lanes, wait))
+    }
+
+    #[inline(always)]
+    fn wait(&mut self, lanes: Lanes, wait: Option<Wait>) -> Next {
+        let Some(wait) = wait else { return Next::Following };
         self.warp.paths.keep_only(lanes);
         self.warp.paths.running.wait = wait;
-        Ok(Next::Reconsider)
+        Next::Reconsider
     }
 
     /// Whether anything has to hear of every instruction.
     #[inline(always)]
-    fn is_followed(&self) -> bool {
+    pub fn is_followed(&self) -> bool {
         self.warp.taint.is_spreading()
             | self.warp.in_flight.any()
             | self.cluster.nans.any()
@@ -145,23 +198,20 @@ impl Core<'_, '_> {
             | self.common.viewers.any()
     }
 
-    /// Before an instruction runs.
+    /// Before an instruction runs. Says whether it names a register with undefined bits.
     #[inline(never)]
-    fn announce(&mut self, instruction: &Instruction, lanes: Lanes) {
-        if let Some(skipper) = &mut self.common.skipper {
-            let Warp { ids, paths, registers, .. } = &mut *self.warp;
-            let (base, constants) = (paths.running.frame.registers, &self.grid.constants[..]);
-            let mut operands = Operands { instruction, registers, base, constants };
-            let at = At::new(self.grid, ids, &paths.running);
-            skipper.consider(at, &mut operands, self.common.viewers.profiler());
-        }
-        let Warp { ids, paths, registers, taint, in_flight, .. } = &mut *self.warp;
-        let Common { global, viewers, log, watchdog, .. } = &mut *self.common;
+    fn announce(&mut self, instruction: &Instruction, lanes: Lanes) -> bool {
+        let Warp { ids, paths, taint, in_flight, .. } = &mut *self.warp;
+        let Common { global, viewers, log, watchdog, skipper, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
-        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let (operands, reporter) =
-            (&Operands { instruction, registers, base, constants }, &mut Reporter { at, log });
-        if instruction.may_be_undefined || taint.is_spreading() {
+            (&mut self.cluster.registers.operands(at), &mut Reporter { at, log });
+        if let Some(skipper) = skipper {
+            skipper.consider(at, operands, viewers.profiler());
+        }
+        let is_tainted = (instruction.may_be_undefined || taint.is_spreading())
+            && taint.meets(operands.base, instruction);
+        if is_tainted {
             taint.screen(reporter, operands, lanes);
         }
         if let Some(observer) = watchdog.observer() {
@@ -177,63 +227,10 @@ impl Core<'_, '_> {
             viewer.found(reporter.log.len());
             viewer.instruction(event)
         });
-    }
-
-    #[inline]
-    fn compute(
-        &mut self,
-        instruction: &Instruction,
-        lanes: Lanes,
-        operation: Operation,
-        whole_warp: Option<WarpFunction>,
-    ) {
-        let is_watched = self.common.viewers.any();
-        let operands = self.operands(instruction);
-        let inputs = [operands.input(0), operands.input(1), operands.input(2), operands.input(3)];
-        let mut result = ZEROS;
-        match whole_warp {
-            Some(function) if lanes.0 != 1 => function(inputs, &mut result),
-            _ => lanes
-                .iter()
-                .for_each(|lane| result[lane] = operation.apply(inputs.map(|row| row[lane]))),
-        }
-        if is_watched {
-            let inputs = inputs.map(|row| *row);
-            let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
-            (self.common.viewers).tell(at, lanes, |viewer, event| {
-                viewer.computed(event, operation, &inputs, &result)
-            });
-        }
-        if numerics::is_integer_division(operation)
-            || self.common.is_thorough && self.cluster.nans.are_concerned(operation, &result)
-        {
-            self.check_numerics(instruction, lanes, operation, &result);
-        }
-        self.operands(instruction).write(0, lanes, &result);
+        is_tainted
     }
 
     #[inline(never)]
-    fn check_numerics(
-        &mut self,
-        instruction: &Instruction,
-        lanes: Lanes,
-        operation: Operation,
-        result: &Row,
-    ) {
-        let Warp { ids, paths, registers, taint, .. } = &mut *self.warp;
-        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
-        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
-        let operands = Operands { instruction, registers, base, constants };
-        if numerics::is_integer_division(operation) {
-            let defined = lanes - taint.of_input(&operands, 1).lanes();
-            let reporter = &mut Reporter { at, log: &mut self.common.log };
-            numerics::check_divisors(reporter, operation.ty, operands.input(1), defined);
-        }
-        if self.cluster.nans.are_concerned(operation, result) {
-            self.cluster.nans.computed(at, &operands, result, lanes);
-        }
-    }
-
     fn memory(&mut self, instruction: &Instruction, mut lanes: Lanes, op: &MemoryOp) -> Next {
         // An observer has to see each thread run undisturbed.
         if op.strength.is_strong() && !self.common.watchdog.is_observing() {
@@ -249,9 +246,6 @@ impl Core<'_, '_> {
             self.common.results.count_store(self.warp.paths.running.pc, lanes);
         }
         let (mut port, mut operands, _) = self.port(instruction);
-        if !op.strength.is_strong() && fast_path::try_access(&mut port, &mut operands, lanes, op) {
-            return Next::Following;
-        }
         let Some(news) = port.access(&mut operands, lanes, op) else { return Next::Following };
         self.common.activity.signalled |= news.changed_memory;
         news.seen.map_or(Next::Following, |seen| self.poll(seen, news.is_global))
@@ -315,24 +309,34 @@ impl Core<'_, '_> {
         Next::Reconsider
     }
 
+    /// `are_all_here` says that the lanes name only each other.
+    #[inline(never)]
     fn collective(
         &mut self,
         instruction: &Instruction,
         lanes: Lanes,
         collective: Collective,
+        are_all_here: bool,
     ) -> Step<Option<Wait>> {
         self.common.watchdog.note_collective();
-        let (program, alive) = (self.grid.program, self.cluster.alive.warps[self.warp.ids.warp]);
-        let (mut port, operands, _) = self.port(instruction);
-        masks::check(&mut port.reporter, operands.input(0), lanes, alive)?;
-        let Warp { paths, registers, .. } = &mut *self.warp;
-        let (base, constants) = (paths.running.frame.registers, &self.grid.constants[..]);
-        let operands = Operands { instruction, registers, base, constants };
-        let Some(members) =
-            collective::gather(program, paths, &operands, [lanes, alive], collective)
-        else {
-            return Ok(Some(Wait::Lanes));
-        };
+        let mut others = Vec::new();
+        if !are_all_here {
+            let (program, alive) =
+                (self.grid.program, self.cluster.alive.warps[self.warp.ids.warp]);
+            let (mut port, operands, _) = self.port(instruction);
+            masks::check(&mut port.reporter, &operands.words(0), lanes, alive)?;
+            let Warp { ids, paths, .. } = &mut *self.warp;
+            let operands = &mut self.cluster.registers.operands_in(
+                self.grid.layout,
+                ids.warp,
+                &paths.running.frame,
+                instruction,
+            );
+            match collective::gather(program, paths, operands, [lanes, alive], collective) {
+                Some(members) => others = members,
+                None => return Ok(Some(Wait::Lanes)),
+            }
+        }
         let (mut port, mut operands, _) = self.port(instruction);
         if collective.needs_whole_warp() {
             masks::check_whole_warp(&mut port.reporter, lanes)?;
@@ -355,7 +359,12 @@ impl Core<'_, '_> {
             }
             _ => {
                 let Port { order, taint, viewers, .. } = port;
-                Exchange { operands, order, taint, viewers }.run(&members, collective);
+                collective::exchange(
+                    &mut Exchange { operands, order, taint, viewers },
+                    lanes,
+                    &others,
+                    collective,
+                );
             }
         }
         Ok(None)
@@ -396,6 +405,7 @@ impl Core<'_, '_> {
         self.warp.paths.running.pc += 1;
     }
 
+    #[inline(always)]
     pub fn check_budget(&mut self, target: Pc) -> Step {
         let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
         self.common.watchdog.check(Reporter { at, log: &mut self.common.log }, target)
@@ -406,21 +416,41 @@ impl Core<'_, '_> {
         Reporter { at, log: &mut self.common.log }.trap(lanes.first(), what)
     }
 
+    /// Keeps the lanes whose first input is the same as the first lane's, and returns it.
     fn keep_first_group(&mut self, instruction: &Instruction, lanes: Lanes) -> u64 {
-        let values = *self.operands(instruction).input(0);
-        self.warp.paths.keep_first_group(lanes, &values)
+        let operands = self.operands(instruction);
+        let value = operands.lane(0, lanes.first());
+        let group = match instruction.inputs[0] {
+            Slot::Constant(_) if matches!(instruction.op, Op::Call(_)) => lanes,
+            _ => lanes.filter(|lane| operands.lane(0, lane) == value),
+        };
+        self.warp.paths.keep_group(lanes, group);
+        value
     }
 
     // What each part is handed.
 
+    #[inline(always)]
+    pub(super) fn rows(&mut self) -> Rows<'_> {
+        let frame =
+            self.cluster.registers.start_of(self.warp.ids.warp, &self.warp.paths.running.frame);
+        Rows { file: self.cluster.registers.file(), frame }
+    }
+
+    #[inline(always)]
     fn at(&self) -> At<'_> {
         At::new(self.grid, &self.warp.ids, &self.warp.paths.running)
     }
 
     #[inline(always)]
     fn operands<'s>(&'s mut self, instruction: &'s Instruction) -> Operands<'s> {
-        let (registers, base) = (&mut self.warp.registers, self.warp.paths.running.frame.registers);
-        Operands { instruction, registers, base, constants: &self.grid.constants }
+        let Warp { ids, paths, .. } = &*self.warp;
+        self.cluster.registers.operands(At {
+            grid: self.grid,
+            ids,
+            path: &paths.running,
+            instruction,
+        })
     }
 
     fn order(&mut self) -> Order<'_> {
@@ -429,16 +459,16 @@ impl Core<'_, '_> {
     }
 
     #[inline(always)]
-    fn port<'s>(
+    pub(super) fn port<'s>(
         &'s mut self,
         instruction: &'s Instruction,
     ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
-        let Warp { ids, paths, registers, stacks, taint, knowledge, .. } = &mut *self.warp;
-        let Cluster { shared, alive, timeline, mbarriers, neighbours, .. } = &mut *self.cluster;
+        let Warp { ids, paths, stacks, taint, knowledge, .. } = &mut *self.warp;
+        let Cluster { shared, registers, alive, timeline, mbarriers, neighbours, .. } =
+            &mut *self.cluster;
         let Common { global, viewers, log, routes, results, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
-        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
         let port = Port {
             reporter,
             order,
@@ -452,22 +482,23 @@ impl Core<'_, '_> {
             results,
             routes,
         };
-        (port, Operands { instruction, registers, base, constants }, mbarriers)
+        (port, registers.operands(at), mbarriers)
     }
 
+    #[inline(always)]
     fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
-        let Warp { ids, paths, registers, knowledge, .. } = &mut *self.warp;
-        let Cluster { alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
+        let Warp { ids, paths, knowledge, .. } = &mut *self.warp;
+        let Cluster { registers, alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
         let Common { viewers, log, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
-        let (base, constants) = (at.path.frame.registers, &self.grid.constants[..]);
-        let operands = Operands { instruction, registers, base, constants };
+        let operands = registers.operands(at);
         Meeting { reporter, order, viewers, operands, barriers, alive, neighbours }
     }
 
     fn caller(&mut self) -> Caller<'_> {
-        let Warp { ids, paths, registers, stacks, taint, .. } = &mut *self.warp;
+        let (Warp { ids, paths, stacks, taint, .. }, registers) =
+            (&mut *self.warp, &mut self.cluster.registers);
         let (grid, path, viewers) = (self.grid, &mut paths.running, &mut *self.common.viewers);
         Caller { grid, ids, path, registers, stacks, taint, viewers }
     }

@@ -1,106 +1,186 @@
-//! The fast path, for the commonest accesses: neighbouring lanes on neighbouring words, or all
-//! on one. Such an access is one range of bytes, so it is checked and moved as one.
+//! The fast path, for an access whose lanes all stay within one array and read nothing undefined.
+//! It is checked and moved as a whole, in vectors.
 //!
-//! The fast path finds no faults. At the least doubt it changes nothing and leaves the access to
-//! [`Port::transfer`], which is also the only way that the views and the check of types
-//! hear of one.
+//! The fast path finds no faults. At the least doubt it leaves the access to [`Port::transfer`],
+//! which is also the only way that the views and the check of types hear of one.
 
+use warplab_ptx::RESERVED_SHARED;
 use warplab_ptx::syntax::Space;
 
 use super::port::{self, Port};
-use crate::checks::Stretch;
-use crate::kernel::instruction::{MemoryOp, Strength};
-use crate::lanes::Lanes;
-use crate::memory::{Class, Place, address, little_endian};
+use crate::checks::{Shadow, races};
+use crate::memory::{
+    Addresses, Class, Mover, Pattern, Place, Region, RegionId, Request, Spread, address, moving,
+};
 use crate::report::{Action, Memory};
-use crate::threads::Operands;
+use crate::rows::{self, Row, Words, vectorised};
+use crate::threads::At;
 
-const WORD: usize = 4;
+/// An array that an instruction may use on the fast path.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub id: RegionId,
+    /// The generic address of its first byte.
+    pub start: u64,
+    /// Zero for none.
+    pub length: u32,
+    /// The offsets with which accesses are aligned: they share their low bits with this one.
+    pub aligned: u32,
+}
 
-/// For a plain load or store. Says whether it made the access.
-#[inline(always)]
-pub fn try_access(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> bool {
-    let (first, count, is_read) = (lanes.first(), lanes.len(), op.action == Action::Read);
-    let are_neighbours = (lanes.0 >> first).trailing_ones() as usize == count;
-    if !(are_neighbours && op.ty.bytes() == WORD && op.count == 1 && op.usage.takes_all())
-        || op.is_stored_once
-        || port.order.at.grid.kernel.fine_ordering
-        || port.viewers.any()
-        || port.taint.of_input(operands, 1).lanes().any()
-    {
-        return false;
+impl Target {
+    pub const NONE: Self = Self { id: RegionId::Global(0), start: 0, length: 0, aligned: 0 };
+
+    /// The offset of an address, if that is inside and aligned for this size.
+    #[inline(always)]
+    pub fn offset(&self, address: u64, size: u32) -> Option<u32> {
+        let offset = address.wrapping_sub(self.start);
+        (offset < self.length.into() && (offset as u32 ^ self.aligned) & (size - 1) == 0)
+            .then_some(offset as u32)
     }
-    let (bases, address_of) = (&operands.input(0)[first..first + count], op.addressing());
-    let address = address_of(bases[0]);
-    let is_shared_by_all = is_read && address_of(bases[count - 1]) == address;
-    let step = if is_shared_by_all { 0 } else { WORD as u64 };
-    let steps = bases.iter().zip(&bases[1..]).map(|(this, next)| next.wrapping_sub(*this));
-    // A bit that no address keeps may differ.
-    let odd = steps.fold(0, |odd, each| odd | (each ^ step));
-    if address_of(bases[0] ^ odd) != address {
-        return false;
-    }
-    let Place::Region(id, start) = port.resolve(address) else { return false };
+}
 
-    let (region, shadow) = port::pick(port.global, port.shared, id);
-    let offset = address.wrapping_sub(start) as usize;
-    let bytes = offset..offset.saturating_add(if is_shared_by_all { WORD } else { count * WORD });
-    let is_ordinary = match region.memory {
-        Memory::Shared => {
-            address::rank_in(address).is_none()
-                && matches!(op.space, Space::Shared | Space::Generic)
+impl Port<'_> {
+    /// The array that an address leads to, if the running instruction may use it with no more ado.
+    pub fn aim(&mut self, address: u64, action: Action, size: usize) -> Option<Target> {
+        let at = self.order.at;
+        let Place::Region(id, start) = self.resolve(address) else { return None };
+        let (region, shadow) = port::pick(self.global, self.shared, id);
+        let is_ordinary = match region.memory {
+            Memory::Shared => {
+                let op = at.instruction.op.as_memory();
+                let is_open =
+                    |rank| rank == at.ids.rank || op.is_none() && self.alive.any_in_block(rank);
+                op.is_none_or(|op| matches!(op.space, Space::Shared | Space::Generic))
+                    && address::rank_in(address).is_none_or(is_open)
+                    && region.name != RESERVED_SHARED
+            }
+            Memory::Constant => action == Action::Read,
+            _ => action == Action::Read || region.buffer.is_none() || shadow.first_write.is_some(),
+        };
+        let is_heard_of = self.viewers.any() || self.routes.may_learn(at, id, region, action, size);
+        let (length, aligned) =
+            (u32::try_from(region.bytes.len()).unwrap_or(u32::MAX), region.start.wrapping_neg());
+        (is_ordinary && !is_heard_of).then_some(Target { id, start, length, aligned })
+    }
+
+    /// Makes the rest of the checks. If they pass, only the bytes are left to move. `uses_all` says
+    /// that nothing is loaded only to be thrown away.
+    #[inline(always)]
+    pub fn clear(
+        &mut self,
+        id: RegionId,
+        spread: &Spread,
+        (class, mover): (Class, Mover),
+        uses_all: bool,
+    ) -> bool {
+        let (at, (region, shadow)) = (self.order.at, port::pick(self.global, self.shared, id));
+        let meets_unset = meets_unset(shadow, spread);
+        let overwrites = class == Class::Write
+            || at.instruction.op.as_memory().is_some_and(|op| op.action == Action::Write);
+        if meets_unset && !overwrites {
+            return false;
+        } else if class == Class::Read && is_free_to_read(region, shadow, spread) {
+            return true;
+        } else if !uses_all
+            || class == Class::Write && spread.pattern == Pattern::Same && spread.lanes.len() > 1
+        {
+            return false;
         }
-        _ if op.strength == Strength::Noncoherent && shadow.history.has_writes() => false,
-        _ => region.buffer.is_some() && (is_read || shadow.first_write.is_some()),
-    };
-    let (order, format) = (&port.order, port.order.timeline.epochs);
-    let stretch = Stretch {
-        bytes: bytes.clone(),
-        size: WORD,
-        lanes: count,
-        class: if is_read { Class::Read } else { Class::Write },
-        epoch: format.pack(order.epoch(order.at.ids.agent(first))),
-        format,
-    };
-    let is_sound = is_ordinary
-        && address.is_multiple_of(WORD as u64)
-        && bytes.end <= region.bytes.len()
-        && (is_read || !shadow.witnesses.any())
-        && !port.routes.is_new(order.at, id, op.action);
-    if !is_sound {
-        return false;
+        if (shadow.ledger.is_none() || reach(at, region, shadow, class, spread))
+            && (needs_full_check(at, region, class)
+                || !races::try_check(&self.order, region, shadow, spread, class, mover))
+        {
+            return false;
+        }
+        if meets_unset {
+            for run in spread.runs() {
+                shadow.unset.remove(run);
+            }
+        }
+        true
     }
-    let may_race = shadow.reach(region, stretch.class, std::iter::once(bytes.clone()));
-    if is_read && shadow.unset.any_in_range(bytes.clone())
-        || may_race && !shadow.history.try_visit(&stretch, order.before_barrier(first))
-    {
-        return false;
+}
+
+#[inline(always)]
+pub fn meets_unset(shadow: &Shadow, spread: &Spread) -> bool {
+    shadow.unset.may_have_any(spread.hull()) && meets_unset_closely(shadow, spread)
+}
+
+/// Whether nothing has to hear of a plain read.
+#[inline(always)]
+pub fn is_free_to_read(region: &Region, shadow: &Shadow, spread: &Spread) -> bool {
+    shadow.ledger.as_ref().is_some_and(|it| it.has_seen(Class::Read, spread.hull()))
+        || region.memory == Memory::Constant
+}
+
+/// Whether there are further rules to hold it to, should it be in the history.
+#[inline(always)]
+fn needs_full_check(at: At, region: &Region, class: Class) -> bool {
+    let (Some(op), kernel) = (at.instruction.op.as_memory(), at.grid.kernel) else { return false };
+    let has_weak = || {
+        if races::has_backlog(at.grid, region) {
+            kernel.has_volatile_stores
+        } else {
+            kernel.has_weak_atomics
+        }
+    };
+    op.is_stored_once
+        || class.is_atomic() && (has_weak() || kernel.has_overwrites || kernel.has_narrow_fences)
+}
+
+vectorised! {
+    fn meets_unset_closely(shadow: &Shadow, spread: &Spread) -> bool {
+        match spread.pattern {
+            Pattern::Scattered => shadow.unset.any_at(spread.scattered, spread.size as usize, spread.hull()),
+            _ => shadow.unset.any_in(spread.hull()),
+        }
     }
 
-    if !is_read {
-        shadow.unset.clear_range(bytes.clone());
-        let words = region.bytes_mut()[bytes].as_chunks_mut::<WORD>().0;
-        let values = &operands.input(1)[first..first + count];
-        words
-            .iter_mut()
-            .zip(values)
-            .for_each(|(word, &value)| *word = (value as u32).to_le_bytes());
-        return true;
+    fn reach(at: At, region: &mut Region, shadow: &mut Shadow, class: Class, spread: &Spread) -> bool {
+        let is_old_news = shadow.ledger.as_ref().is_some_and(|it| class == Class::AtomicWrite && it.has_seen(class, spread.hull()));
+        shadow.reach(at, region, class, spread.runs().take_while(|_| !is_old_news))
     }
-    let words = region.bytes[bytes].as_chunks::<WORD>().0;
-    let values = &mut operands.registers[operands.output(0)][first..first + count];
-    if is_shared_by_all {
-        values.fill(op.ty.extend(little_endian(&words[0])));
-    } else if op.ty.is_signed() {
-        values
-            .iter_mut()
-            .zip(words)
-            .for_each(|(value, word)| *value = i32::from_le_bytes(*word) as u64);
-    } else {
-        values
-            .iter_mut()
-            .zip(words)
-            .for_each(|(value, word)| *value = u32::from_le_bytes(*word).into());
+
+    fn admit<'r>(port: &mut Port, request: &Request, uses_all: bool, room: &'r mut Option<Words>) -> Option<(RegionId, Spread<'r>)> {
+        let Request { addresses, lanes, action, class, mover, .. } = *request;
+        let (first, size) = (addresses[lanes.first()], request.bytes() as u32);
+        let target = port.aim(first, action, size as usize).filter(|_| lanes.any())?;
+        let spread = Spread::new(Addresses::Wide(addresses), lanes, [target.offset(first, size)?, size], target.length as usize, room)?;
+        port.clear(target.id, &spread, (class, mover), uses_all).then_some(())?;
+        if let Some(meter) = &mut port.viewers.meter {
+            let memory = port::pick(port.global, port.shared, target.id).0.memory;
+            meter.spread(port.order.at, memory, action, &spread, matches!(mover, Mover::Engine { .. }));
+        }
+        Some((target.id, spread))
     }
+}
+
+/// For a request of 32-bit words. Idle lanes get anything.
+pub fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
+    let mut room = None;
+    let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
+    moving::load(&spread, &port::pick(port.global, port.shared, id).0.bytes, words);
+    true
+}
+
+pub fn try_store(port: &mut Port, request: &Request, words: &[Words; 4]) -> bool {
+    let mut room = None;
+    let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
+    moving::store(&spread, port::pick(port.global, port.shared, id).0.bytes_mut(), words);
+    true
+}
+
+/// For any other request, with the rows of [`Port::transfer`].
+pub fn try_transfer(port: &mut Port, request: &Request, rows: &mut [Row]) -> bool {
+    let (at, mut room) = (port.order.at, None);
+    let unread = at.instruction.op.as_memory().map_or(0, |op| op.usage.unread);
+    let uses_all =
+        !(request.lanes - request.users).any() && (unread == 0 || request.action != Action::Read);
+    let Some((id, spread)) = admit(port, request, uses_all, &mut room) else { return false };
+    let ((region, shadow), offsets) = (port::pick(port.global, port.shared, id), spread.offsets());
+    let offsets = rows::of(|lane| offsets[lane].into());
+    shadow.ledger.iter_mut().for_each(|ledger| ledger.defer(at, &offsets, request, rows));
+    port::move_bytes(region, &offsets, request, rows);
     true
 }

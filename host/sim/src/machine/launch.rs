@@ -2,8 +2,9 @@
 
 use super::state::{Common, ResidentCluster};
 use super::{sampling, turn, workers};
+use crate::checks::ledger::{Detail, Setback};
 use crate::checks::livelock::Cause;
-use crate::checks::{EpochFormat, Storage, hangs, types};
+use crate::checks::{EpochFormat, Plan, Storage, hangs, types};
 use crate::error::{Error, Result, Step, Stop};
 use crate::report::Findings;
 use crate::scheduler::Scheduler;
@@ -15,6 +16,10 @@ use crate::views::Viewers;
 /// are started up to this many warps.
 const MOST_WARPS_FOR_A_RACE: usize = 64;
 
+/// A rough profiler sees this share of a launch's code for all its warps, within these bounds.
+const ROUGH_SHARE: u64 = 64;
+const ROUGH_EFFORT: [u64; 2] = [150_000, 2_000_000];
+
 pub fn run(
     grid: &Grid,
     global: &mut Storage,
@@ -23,10 +28,28 @@ pub fn run(
 ) -> Result<Findings> {
     let epochs = EpochFormat::new(grid)?;
     viewers.each(|viewer| viewer.launching(grid, global));
+    // What a view has seen and what the heap has done cannot be undone.
+    let may_be_undone = !viewers.any() && !grid.kernel.uses_heap;
+    let detail = if may_be_undone { Detail::Marks } else { Detail::Launch };
+    let mut plan = Plan { detail, needs: Vec::new(), may_be_undone };
+    if viewers.want_values() {
+        global.regions.fetch_mirrors();
+    }
+    viewers.reset_meter(grid.program);
     let mut common = Common::new(grid, global, viewers, settings);
-    let (ending, cores) = match workers::try_run(grid, &mut common, epochs, settings) {
+    let (ending, cores) = match workers::try_run(grid, &mut common, epochs, settings, &mut plan) {
         Some(workers) => (Ok(()), workers),
-        None => (on_one_core(grid, &mut common, epochs, settings), 1),
+        None => loop {
+            common.global.begin(&plan);
+            let ending = on_one_core(grid, &mut common, epochs, settings);
+            let Some(Setback::Needs(region, detail)) = common.global.setback() else {
+                break (ending, 1);
+            };
+            global.undo();
+            plan.raise(region, detail);
+            viewers.reset_meter(grid.program);
+            common = Common::new(grid, global, viewers, settings);
+        },
     };
 
     // Faults that have been found are worth more than the news that the run was too long.
@@ -44,6 +67,7 @@ pub fn run(
     faults.extend(mistyped);
     warnings.extend(common.log.conclude(true).0);
     common.viewers.each(|viewer| viewer.launched(grid, &reports));
+    common.viewers.end_launch(grid.program);
     let has_finished = ending.is_ok();
     match ending {
         Err(Stop::Error(error)) => Err(error),
@@ -57,6 +81,32 @@ pub fn run(
             cores,
         }),
     }
+}
+
+/// Shows a rough profiler a sample of a launch, and leaves memory as it was.
+pub fn sample_first(
+    grid: &Grid,
+    global: &mut Storage,
+    viewers: &mut Viewers,
+    settings: &Settings,
+) -> Result<()> {
+    let (epochs, shape) = (EpochFormat::new(grid)?, &grid.shape);
+    let straight_through =
+        shape.blocks().saturating_mul((shape.warps_per_block * grid.program.code.len()) as u64);
+    let effort = (straight_through / ROUGH_SHARE).clamp(ROUGH_EFFORT[0], ROUGH_EFFORT[1]);
+    let settings = Settings {
+        sample: Some(effort),
+        is_thorough: false,
+        show_progress: None,
+        ..settings.clone()
+    };
+    global.begin(&Plan { detail: Detail::Launch, needs: Vec::new(), may_be_undone: true });
+    // Whatever stops it is for the launch itself to find.
+    _ = on_one_core(grid, &mut Common::new(grid, global, viewers, &settings), epochs, &settings);
+    global.undo();
+    viewers.each(|viewer| viewer.launched(grid, &[]));
+    viewers.rest();
+    Ok(())
 }
 
 fn on_one_core(grid: &Grid, common: &mut Common, epochs: EpochFormat, settings: &Settings) -> Step {
@@ -86,6 +136,12 @@ fn on_one_core(grid: &Grid, common: &mut Common, epochs: EpochFormat, settings: 
         round(grid, common, &mut running, &mut scheduler)
             .inspect_err(|_| tell_where_threads_are(grid, common.viewers, &running))?;
         spare.extend(running.extract_if(.., |resident| resident.is_empty()));
+        if common.global.setback().is_some() {
+            return Ok(());
+        } else if running.is_empty() {
+            common.global.retire_clusters();
+        }
+        common.check_room(settings)?;
         if running.is_empty() && settings.sample.is_some_and(|it| common.watchdog.executed > it) {
             return Ok(());
         }

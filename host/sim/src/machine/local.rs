@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::alu::Row;
 use crate::checks::taint::{self, Mark, Marks, Origin};
 use crate::checks::{Reporter, Taint, bounds};
 use crate::lanes::Lanes;
 use crate::memory::Request;
 use crate::report::Action;
+use crate::rows::Row;
 use crate::threads::{Byte, Stacks};
 use crate::views::Viewers;
 
@@ -23,6 +23,7 @@ impl Local<'_> {
     pub fn transfer(&mut self, request: &Request, rows: &mut [Row], marks: &mut Marks) {
         let (at, &Request { ty, count, action, .. }) = (self.reporter.at, request);
         self.viewers.tell(at, request.lanes, |viewer, event| viewer.reached_stack(event, request));
+        self.viewers.meter.iter_mut().for_each(|meter| meter.reached_stack(at.path));
         for lane in request.lanes.iter() {
             let Some((area, offset)) =
                 at.path.locate_local(at.grid.program, request.addresses[lane])
@@ -38,12 +39,12 @@ impl Local<'_> {
                 self.viewers.tell(at, Lanes::only(lane), |viewer, event| {
                     viewer.local(event, action, element, first)
                 });
-                let bytes = self.stacks.bytes(lane, place.clone());
+                let bytes = || place.clone().map(|byte| self.stacks.peek(lane, byte));
                 let old =
-                    ty.extend(bytes.iter().rev().fold(0, |all, it| all << 8 | u64::from(it.value)));
+                    ty.extend(bytes().rev().fold(0, |all, it| all << 8 | u64::from(it.value)));
                 if action == Action::Read {
                     rows[element][lane] = old;
-                    if !bytes.iter().all(|byte| byte.is_defined) {
+                    if !bytes().all(|byte| byte.is_defined) {
                         let loaded = self.undefined_bits(lane, area.start, place);
                         loaded
                             .source()
@@ -56,11 +57,17 @@ impl Local<'_> {
                     let other = std::mem::replace(&mut rows[count + element][lane], old);
                     new = update.apply([old, new, other, 0]);
                 }
-                for (byte, value) in bytes.iter_mut().zip(new.to_le_bytes()) {
-                    *byte = Byte { value, is_defined: true };
+                let undefined = mark.bits(lane).to_le_bytes();
+                for (n, value) in new.to_le_bytes().into_iter().enumerate().take(ty.bytes()) {
+                    self.stacks.poke(
+                        lane,
+                        first + n,
+                        Byte { value, is_defined: undefined[n] == 0 },
+                    );
                 }
-                let mark_unset = |offset: usize| bytes[offset - first].is_defined = false;
-                self.taint.stacks[lane].store(place, (mark, lane), mark_unset);
+                if mark.lanes().any() {
+                    self.taint.stack(lane).store(place, (mark, lane), |_| {});
+                }
             }
         }
     }
@@ -72,7 +79,7 @@ impl Local<'_> {
         let (index, is_unset) =
             ((bytes.start - start) / bytes.len(), |it| !self.stacks.peek(lane, it).is_defined);
         let add = |bits, source| mark.add(lane, bits, source);
-        if self.taint.stacks[lane].load((start, bytes), is_unset, origin, add) {
+        if self.taint.stack(lane).load((start, bytes), is_unset, origin, add) {
             taint::memory::note_unwritten_local(&mut self.reporter, lane, index);
         }
         mark

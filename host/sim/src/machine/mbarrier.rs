@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
 
 use super::port::Port;
-use crate::alu::Row;
 use crate::checks::{Clock, Steps};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{Engine, MbarrierOp, Scope};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Place, RegionId, Request, address};
 use crate::report::{Action, FaultKind};
+use crate::rows::Row;
 use crate::threads::{Operands, ZEROS};
 
 /// The most arrivals that a phase can count.
@@ -86,7 +86,7 @@ pub fn operate(
             MbarrierOp::Arrive { drop, relaxed } => {
                 let scope = if is_remote { Scope::Cluster } else { Scope::Block };
                 let (clock, arrivals) =
-                    (port.order.arrival(group, scope, relaxed), total(first, group));
+                    (port.order.arrival(group, scope, relaxed), total(&first, group));
                 let bytes = group.iter().map(|lane| i64::from(second[lane] as i32)).sum();
                 mbarriers.check_arrivals(port, key, group, arrivals)?;
                 mbarriers.all.entry(key).or_default().expected -= if drop { arrivals } else { 0 };

@@ -1,20 +1,22 @@
 //! Executes instructions.
 //!
 //! `launch` starts clusters in order, `workers` side by side, or `sampling` only some. `turn` picks
-//! a warp and one of its paths, and `execute` runs one instruction for it. Only those five see the
-//! whole state. Every other file is one part of the machine, and is handed just what it may touch.
+//! a warp and one of its paths, and `execute` runs one instruction for it, with `compute` and
+//! `plain_access` for the commonest. Only those see the whole state. Every other file is one part of the machine, and is handed just what it may touch.
 
 mod access;
 mod barrier;
 mod builtins;
 mod calls;
 mod collective;
+mod compute;
 mod copies;
 mod execute;
 mod fast_path;
 mod launch;
 mod local;
 mod mbarrier;
+mod plain_access;
 mod port;
 mod printf;
 mod sampling;
@@ -25,4 +27,4 @@ mod tensor_cores;
 mod turn;
 mod workers;
 
-pub use launch::run;
+pub use launch::{run, sample_first};

@@ -1,9 +1,12 @@
 //! A warp's way to memory: from addresses to arrays, through the checks, to the bytes.
 
-use warplab_ptx::RESERVED_SHARED;
+use std::ops::Range;
 
+use warplab_ptx::{RESERVED_SHARED, Type};
+
+use super::fast_path;
 use super::local::Local;
-use crate::alu::{Function, Row};
+use crate::alu::{Function, Operation};
 use crate::checks::taint::results::Results;
 use crate::checks::taint::{self, Marks, Source};
 use crate::checks::types::Routes;
@@ -15,7 +18,9 @@ use crate::memory::{
     Class, Mover, Offsets, Place, Region, RegionId, Request, address, little_endian,
 };
 use crate::report::{Action, Memory};
-use crate::threads::{Alive, Stacks};
+use crate::rows::{self, Row, Words};
+use crate::threads::{Alive, At, Stacks, ZEROS};
+use crate::views::traffic::Accessed;
 use crate::views::{Access, Viewers};
 
 pub struct Port<'a> {
@@ -33,7 +38,7 @@ pub struct Port<'a> {
 }
 
 impl Port<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, address: u64) -> Place {
         self.order.at.resolve(address, &self.global.regions).0
     }
@@ -49,8 +54,29 @@ impl Port<'_> {
         let (region, shadow) = pick(self.global, self.shared, id);
         let offset = address.wrapping_sub(start) as usize;
         let bytes = offset..offset + region.bytes.len().checked_sub(offset)?.min(length);
-        shadow.reach(region, Class::AtomicRead, std::iter::once(bytes.clone()));
+        shadow.reach(self.order.at, region, Class::AtomicRead, std::iter::once(bytes.clone()));
         Some(&region.bytes[bytes])
+    }
+
+    /// Loads up to four 32-bit words for each lane, and gives the others zeros.
+    pub fn load_words(&mut self, request: &Request) -> ([Words; 4], Marks) {
+        let (mut words, mut marks) = ([[0; 32]; 4], Marks::default());
+        if fast_path::try_load(self, request, &mut words) {
+            words
+                .iter_mut()
+                .filter(|_| request.lanes != Lanes::ALL)
+                .for_each(|it| rows::blend(it, &[0; 32], Lanes::ALL - request.lanes));
+            return (words, marks);
+        }
+        let mut rows = [ZEROS; 4];
+        self.transfer(request, &mut rows, &mut marks);
+        (rows.map(|row| rows::of(|lane| row[lane] as u32)), marks)
+    }
+
+    pub fn store_words(&mut self, request: &Request, words: &[Words; 4], marks: &mut Marks) {
+        if Source::worst(&*marks).is_some() || !fast_path::try_store(self, request, words) {
+            self.transfer(request, &mut words.map(|row| rows::of(|lane| row[lane].into())), marks);
+        }
     }
 
     /// Moves a row for each element to or from memory, and returns the lanes for which it could.
@@ -58,6 +84,20 @@ impl Port<'_> {
     /// An atomic leaves its new values in the first half of `rows`, and the old in the second.
     /// `marks` go with the rows: a load adds to them, and a store takes them along.
     pub fn transfer(&mut self, request: &Request, rows: &mut [Row], marks: &mut Marks) -> Lanes {
+        // Any other has tried the fast path already.
+        let is_strong = self
+            .order
+            .at
+            .instruction
+            .op
+            .as_memory()
+            .map_or(request.class.is_atomic(), |op| op.strength.is_strong());
+        if is_strong
+            && Source::worst(&*marks).is_none()
+            && fast_path::try_transfer(self, request, rows)
+        {
+            return request.lanes;
+        }
         let addresses = request.addresses;
         let (mut remaining, mut done) = (request.lanes, Lanes::NONE);
         while remaining.any() {
@@ -103,10 +143,8 @@ impl Port<'_> {
 
         let mut unset = Lanes::NONE;
         let bytes_of = |lane: usize| offsets[lane] as usize..offsets[lane] as usize + size;
-        let may_race = shadow.reach(region, request.class, admitted.lanes.iter().map(bytes_of));
-        if let Some(copy) = &mut shadow.copy {
-            copy.defer(at, offsets, admitted, rows);
-        }
+        let may_race = shadow.reach(at, region, request.class, used_bytes(at, offsets, admitted));
+        shadow.ledger.iter_mut().for_each(|ledger| ledger.defer(at, offsets, admitted, rows));
         if region.memory != Memory::Constant
             && region.name != RESERVED_SHARED
             && !at.grid.is_sampled
@@ -123,10 +161,9 @@ impl Port<'_> {
             {
                 self.neighbours.visit(reporter, &self.order, (owner, region), offsets, admitted);
             }
-            if request.action != Action::Write && shadow.unset.has_room() {
-                unset = admitted
-                    .lanes
-                    .matching(|lane| shadow.unset.any_of(offsets[lane] as usize, size));
+            if request.action != Action::Write && !shadow.unset.is_empty() {
+                unset =
+                    admitted.lanes.filter(|lane| shadow.unset.any_of(offsets[lane] as usize, size));
             }
             // Any other atomic computes with what it finds.
             let only_loads = request.action == Action::Read
@@ -138,12 +175,7 @@ impl Port<'_> {
             }
         }
 
-        match request.ty.bytes() {
-            1 => move_bytes::<1>(region, offsets, admitted, rows),
-            2 => move_bytes::<2>(region, offsets, admitted, rows),
-            4 => move_bytes::<4>(region, offsets, admitted, rows),
-            _ => move_bytes::<8>(region, offsets, admitted, rows),
-        }
+        move_bytes(region, offsets, admitted, rows);
         if request.action != Action::Read {
             // With no first write noted, an input never takes the fast path, so each is counted.
             if !region.buffer.as_ref().is_some_and(|buffer| buffer.is_input) {
@@ -151,12 +183,7 @@ impl Port<'_> {
             } else if admitted.lanes.any() {
                 inputs::report_write(reporter, region, offsets, admitted);
             }
-            if shadow.unset.has_room() {
-                admitted
-                    .lanes
-                    .iter()
-                    .for_each(|lane| shadow.unset.clear(offsets[lane] as usize, size));
-            }
+            admitted.lanes.iter().for_each(|lane| shadow.unset.remove(bytes_of(lane)));
         }
         if request.action == Action::Write && Source::worst(&*marks).is_some() {
             match id {
@@ -165,6 +192,15 @@ impl Port<'_> {
                 }
                 _ => taint::memory::store(shadow, offsets, admitted, marks),
             }
+        }
+        let is_engines = matches!(request.mover, Mover::Engine { .. });
+        if let Some(meter) = self.viewers.meter.as_mut().filter(|_| !is_engines) {
+            let (memory, action, lanes) = (region.memory, request.action, admitted.lanes);
+            meter.accessed(
+                at,
+                &Accessed { memory, action, lanes, offsets, size },
+                request.lanes - lanes,
+            );
         }
         if self.viewers.any() {
             let access = Access {
@@ -178,7 +214,7 @@ impl Port<'_> {
                 refused: request.lanes - admitted.lanes,
                 unset,
                 unset_bytes: &shadow.unset,
-                issuer: matches!(request.mover, Mover::Engine { .. }).then(|| request.issuer(0)),
+                issuer: is_engines.then(|| request.issuer(0)),
                 findings: &reporter.log.lanes_since(findings_before),
             };
             self.viewers.tell(at, request.lanes, |viewer, event| viewer.accessed(event, &access));
@@ -199,11 +235,50 @@ pub fn pick<'a>(
     }
 }
 
-fn move_bytes<const SIZE: usize>(
+/// Without what is loaded only to be thrown away.
+fn used_bytes(at: At, offsets: &Offsets, request: &Request) -> impl Iterator<Item = Range<usize>> {
+    let op = at.instruction.op.as_memory().filter(|op| op.action == Action::Read);
+    let unread = op.map_or(0, |op| op.usage.unread);
+    let (parts, size) =
+        if unread == 0 { (1, request.bytes()) } else { (request.count, request.ty.bytes()) };
+    (request.lanes & request.users).iter().flat_map(move |lane| {
+        let starts = (0..parts)
+            .filter(move |part| unread >> part & 1 == 0)
+            .map(move |part| offsets[lane] as usize + part * size);
+        starts.map(move |start| start..start + size)
+    })
+}
+
+pub fn move_bytes(region: &mut Region, offsets: &Offsets, request: &Request, rows: &mut [Row]) {
+    const ADD_F32: Operation = Operation::new(Function::Add, Type::F32);
+    let any = |operands| request.update.map_or(0, |update| update.apply(operands));
+    // The commonest atomics get loops of their own.
+    let add = |operands| Operation::new(Function::Add, Type::U64).apply_inline(operands);
+    match (request.ty.bytes(), request.update) {
+        (4, Some(Operation { function: Function::Add, ty: Type::F32, flush, .. })) => {
+            move_elements::<4>(region, offsets, request, rows, |it| {
+                Operation { flush, ..ADD_F32 }.apply_inline(it)
+            })
+        }
+        (4, Some(Operation { function: Function::Add, ty: Type::U32 | Type::S32, .. })) => {
+            move_elements::<4>(region, offsets, request, rows, add)
+        }
+        (8, Some(Operation { function: Function::Add, ty: Type::U64, .. })) => {
+            move_elements::<8>(region, offsets, request, rows, add)
+        }
+        (1, _) => move_elements::<1>(region, offsets, request, rows, any),
+        (2, _) => move_elements::<2>(region, offsets, request, rows, any),
+        (4, _) => move_elements::<4>(region, offsets, request, rows, any),
+        _ => move_elements::<8>(region, offsets, request, rows, any),
+    }
+}
+
+fn move_elements<const SIZE: usize>(
     region: &mut Region,
     offsets: &Offsets,
     request: &Request,
     rows: &mut [Row],
+    update: impl Fn([u64; 4]) -> u64,
 ) {
     let Request { lanes, ty, count, .. } = *request;
     for element in 0..count {
@@ -212,13 +287,16 @@ fn move_bytes<const SIZE: usize>(
         let store = |bytes: &mut [u8], lane, value: u64| {
             bytes[at(lane)..][..SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE])
         };
-        if let Some(update) = request.update {
+        if request.update.is_some() {
             let bytes = region.bytes_mut();
             for lane in lanes.iter() {
                 let old = load(bytes, lane);
-                let new = update.apply([old, rows[element][lane], rows[count + element][lane], 0]);
+                let new = update([old, rows[element][lane], rows[count + element][lane], 0]);
                 store(bytes, lane, new);
-                (rows[element][lane], rows[count + element][lane]) = (new, ty.extend(old));
+                (rows[element][lane], rows[count + element][lane]) = (new, old);
+            }
+            if ty.is_signed() {
+                rows[count + element] = rows::of(|lane| ty.extend(rows[count + element][lane]));
             }
         } else if request.action == Action::Write {
             let (row, bytes) = (&rows[element], region.bytes_mut());

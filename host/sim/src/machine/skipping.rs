@@ -12,10 +12,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::alu::Row;
 use crate::kernel::instruction::{Pc, Program, Slot};
 use crate::kernel::loops::{self, Loop};
 use crate::lanes::Lanes;
+use crate::rows::Row;
 use crate::threads::{At, Operands};
 use crate::views::Profiler;
 
@@ -90,7 +90,7 @@ impl Skipper {
         if visit.second_half.is_some() || phase + 3 < self.patience {
             return;
         }
-        let counters = visit.shape.counters.iter().map(|&it| *operands.read(Slot::Register(it)));
+        let counters = visit.shape.counters.iter().map(|&it| operands.read(Slot::Register(it)));
         visit.seen.push((lanes, counters.collect()));
         if phase + 1 < self.patience {
             return;
@@ -126,7 +126,10 @@ impl Visit {
         let steady = |(n, &register): (usize, &u32)| {
             let step: Row =
                 std::array::from_fn(|lane| third[n][lane].wrapping_sub(second[n][lane]));
-            let repeats = |lane: usize| second[n][lane].wrapping_sub(first[n][lane]) == step[lane];
+            // A counter of 32 bits may have wrapped round.
+            let repeats = |lane: usize| {
+                second[n][lane].wrapping_sub(first[n][lane]) as u32 == step[lane] as u32
+            };
             lanes.iter().all(repeats).then_some((register, step))
         };
         self.shape.counters.iter().enumerate().filter_map(steady).collect()
@@ -151,7 +154,12 @@ fn passes_left(shape: &Loop, steps: &Jump, operands: &Operands, lanes: Lanes) ->
 
 fn make(jump: &Jump, operands: &mut Operands, lanes: Lanes) {
     for (register, distance) in jump {
-        let row = &mut operands.registers[operands.base + *register as usize];
-        lanes.iter().for_each(|lane| row[lane] = row[lane].wrapping_add(distance[lane]));
+        let home = operands.home(Slot::Register(*register));
+        let row = operands.rows.row(home);
+        operands.rows.write(
+            home,
+            lanes,
+            &std::array::from_fn(|lane| row[lane].wrapping_add(distance[lane])),
+        );
     }
 }

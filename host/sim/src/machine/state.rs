@@ -1,25 +1,30 @@
 //! All that changes during a launch, by who owns it: the launch, a cluster or a warp.
 
+use std::rc::Rc;
+
 use super::barrier::Barriers;
+use super::fast_path::Target;
 use super::mbarrier::Mbarriers;
 use super::skipping::Skipper;
-use crate::alu::Row;
 use crate::checks::numerics::Nans;
 use crate::checks::taint::results::Results;
 use crate::checks::types::Routes;
 use crate::checks::{
     EpochFormat, FaultLog, InFlight, Knowledge, Neighbours, Storage, Taint, Timeline, Watchdog,
 };
+use crate::error::{Error, Step, Stop};
 use crate::lanes::Lanes;
 use crate::memory::Region;
 use crate::report::Memory;
 use crate::scheduler::Activity;
 use crate::settings::{Settings, ShowProgress};
-use crate::threads::{Alive, Grid, Paths, Stacks, WarpIds};
+use crate::threads::{Alive, Grid, Paths, Registers, Stacks, WarpIds};
 use crate::views::Viewers;
 
 /// Warp instructions between two calls of [`ShowProgress`].
 const PROGRESS_INTERVAL: u64 = 1 << 18;
+
+const FIRST_ROOM: usize = 16 << 20;
 
 /// What all of a launch's clusters share, or all of a worker's.
 pub struct Common<'a> {
@@ -28,6 +33,8 @@ pub struct Common<'a> {
     pub log: FaultLog,
     pub routes: Routes,
     pub results: Results,
+    /// For each plain access, the array that it used last.
+    pub targets: Vec<Target>,
     pub is_thorough: bool,
     pub printed: String,
     pub watchdog: Watchdog,
@@ -37,6 +44,8 @@ pub struct Common<'a> {
     pub skipper: Option<Skipper>,
     /// With the count of instructions when it was last called.
     progress: Option<(ShowProgress, u64)>,
+    /// How much of the host's memory the checks may take before it is asked for more.
+    room: usize,
 }
 
 impl<'a> Common<'a> {
@@ -61,6 +70,7 @@ impl<'a> Common<'a> {
             log,
             routes,
             results,
+            targets: vec![Target::NONE; grid.program.code.len()],
             is_thorough,
             printed,
             watchdog,
@@ -68,6 +78,7 @@ impl<'a> Common<'a> {
             is_fair,
             skipper,
             progress,
+            room: FIRST_ROOM,
         }
     }
 
@@ -76,6 +87,20 @@ impl<'a> Common<'a> {
         self.skipper.iter_mut().for_each(|skipper| skipper.start(ids.resident));
         self.viewers.each(|viewer| viewer.starting(grid, ids.cluster, self.global));
         self.viewers.each(|viewer| viewer.entering(grid, ids));
+    }
+
+    /// Between rounds. Tables grow by doubling, so it asks for as much again as they take.
+    pub fn check_room(&mut self, settings: &Settings) -> Step {
+        let [taken, _] = self.global.bytes();
+        if let Some(check) = settings.check_memory.filter(|_| taken > self.room) {
+            check(taken).map_err(|why| {
+                Stop::Error(Error::OutOfMemory(format!(
+                    "the checks of this launch do not fit: {why}"
+                )))
+            })?;
+            self.room = taken + taken / 4;
+        }
+        Ok(())
     }
 
     pub fn show_progress(&mut self, grid: &Grid, finished_blocks: u64) {
@@ -91,6 +116,7 @@ impl<'a> Common<'a> {
 /// What a cluster's warps share.
 pub struct Cluster {
     pub shared: Storage,
+    pub registers: Registers,
     pub alive: Alive,
     pub timeline: Timeline,
     pub barriers: Barriers,
@@ -110,7 +136,6 @@ impl Cluster {
 pub struct Warp {
     pub ids: WarpIds,
     pub paths: Paths,
-    pub registers: Vec<Row>,
     pub stacks: Stacks,
     pub taint: Taint,
     pub in_flight: InFlight,
@@ -140,14 +165,15 @@ impl ResidentCluster {
                     warp_in_block,
                     ..WarpIds::default()
                 };
-                let registers = vec![[0; 32]; grid.program.routines[grid.program.entry].registers];
-                warps.push(Warp { ids, registers, ..Warp::default() });
+                warps.push(Warp { ids, ..Warp::default() });
             }
         }
         let alive = Alive { warps: vec![Lanes::NONE; warps.len()], warps_per_block };
         let (timeline, (barriers, mbarriers, neighbours, nans)) =
             (Timeline::new(epochs), Default::default());
-        let cluster = Cluster { shared, alive, timeline, barriers, mbarriers, neighbours, nans };
+        let registers = Registers::new(grid, warps.len());
+        let cluster =
+            Cluster { shared, registers, alive, timeline, barriers, mbarriers, neighbours, nans };
         Self { cluster, warps }
     }
 
@@ -158,19 +184,23 @@ impl ResidentCluster {
         cluster.timeline = Timeline::new(cluster.timeline.epochs);
         (cluster.barriers, cluster.mbarriers, cluster.neighbours, cluster.nans) =
             Default::default();
+        let (nothing, mut block) = (Rc::default(), None);
         for warp in &mut self.warps {
-            (warp.ids.cluster, warp.ids.block) =
-                (number, grid.shape.block_at(number, warp.ids.rank));
+            let rank = warp.ids.rank;
+            block = block.filter(|&(of, _)| of == rank);
+            warp.ids.block =
+                block.get_or_insert_with(|| (rank, grid.shape.block_at(number, rank))).1;
+            warp.ids.cluster = number;
             let lanes = Lanes::below(grid.shape.threads_per_block - 32 * warp.ids.warp_in_block);
             cluster.alive.warps[warp.ids.warp] = lanes;
             warp.paths.start(lanes, grid.program);
             warp.stacks.forget_from(Lanes::ALL, 0);
             // An undefined register may be copied about, so it must not tell which cluster ran before.
-            warp.registers.fill([0; 32]);
+            cluster.registers.enter(grid.layout, warp.ids.warp, &warp.paths.parked[0].frame, lanes);
             warp.in_flight = InFlight::default();
             warp.taint.forget();
             warp.taint.enter(&grid.program.routines[grid.program.entry], 0, lanes);
-            warp.knowledge.forget();
+            warp.knowledge.forget(&nothing);
         }
     }
 

@@ -7,11 +7,12 @@
 use warplab_ptx::Type;
 
 use super::port::{self, Port};
-use crate::alu::{Function, Operation, Row};
+use crate::alu::{Function, Operation};
 use crate::checks::taint::Marks;
 use crate::kernel::instruction::{MemoryOp, Width};
 use crate::lanes::Lanes;
 use crate::memory::{Place, Request};
+use crate::rows::Row;
 
 const WORD: usize = 4;
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use warplab_ptx::Type;
 
 use super::port::Port;
-use crate::alu::{Factors, Function, Line, Operation, Product, Row};
+use crate::alu::{self, Function, Line, Operation, Product};
 use crate::checks::Wording;
 use crate::checks::taint::{Mark, Marks, Source};
 use crate::error::{Step, Stop};
@@ -17,19 +17,27 @@ use crate::lanes::Lanes;
 use crate::memory::tensor_map::swizzle;
 use crate::memory::{Mover, Request, address};
 use crate::report::{Action, FaultKind};
-use crate::threads::{Operands, ZEROS};
+use crate::rows::{self, Row, Words};
+use crate::threads::Operands;
 
 /// The row and column of one of a lane's two elements.
 fn place(lane: usize, half: usize) -> (usize, usize) {
     (lane / 4, lane % 4 * 2 + half)
 }
 
-fn half_of(register: u64, half: usize) -> u16 {
+fn half_of(register: u32, half: usize) -> u16 {
     (register >> (16 * half)) as u16
 }
 
-fn lane_halves() -> impl Iterator<Item = (usize, usize)> {
-    (0..64).map(|element| (element / 2, element % 2))
+/// A register's block, turned over.
+fn transposed(register: &Words) -> Words {
+    rows::of(|lane| {
+        let element = |half| {
+            let (column, row) = place(lane, half);
+            u32::from(half_of(register[4 * row + column / 2], column % 2))
+        };
+        element(0) | element(1) << 16
+    })
 }
 
 /// Each of the first lanes gives the address of one row, and there are 8 rows to a matrix.
@@ -41,45 +49,41 @@ pub fn matrices(
     count: usize,
     transpose: bool,
 ) {
-    let addresses = *operands.input(1);
+    let addresses = operands.input(1);
     let request = Request::plain(action, &addresses, lanes & Lanes::below(8 * count), Type::B32, 4);
-    let in_memory = |lane, half| {
-        let (row, column) = place(lane, half);
-        if transpose { (column, row) } else { (row, column) }
-    };
-    let to_rows = |registers: &[Row]| {
-        let mut rows = [ZEROS; 4];
-        for (matrix, register) in registers.iter().enumerate() {
-            for (lane, half) in lane_halves() {
-                let (row, column) = in_memory(lane, half);
-                rows[column / 2][8 * matrix + row] |=
-                    u64::from(half_of(register[lane], half)) << (column % 2 * 16);
+    let turned = |register: Words| if transpose { transposed(&register) } else { register };
+    let to_rows = |register: &dyn Fn(usize) -> Words| {
+        let mut rows = [[0; 32]; 4];
+        for matrix in 0..count {
+            for (lane, word) in turned(register(matrix)).into_iter().enumerate() {
+                rows[lane % 4][8 * matrix + lane / 4] = word;
             }
         }
         rows
     };
-    let to_register = |rows: &[Row; 4], matrix: usize| {
-        let mut register = ZEROS;
-        for (lane, half) in lane_halves() {
-            let (row, column) = in_memory(lane, half);
-            register[lane] |=
-                u64::from(half_of(rows[column / 2][8 * matrix + row], column % 2)) << (16 * half);
-        }
-        register
+    let to_register = |rows: &[Words; 4], matrix: usize| {
+        turned(rows::of(|lane| rows[lane % 4][8 * (matrix % 4) + lane / 4]))
     };
 
     // The undefined bits go the same ways as the values.
-    let stored = 2..operands.instruction.inputs.len();
-    let mut rows = to_rows(&stored.clone().map(|it| *operands.input(it)).collect::<Vec<_>>());
-    let stored: Vec<_> = stored.map(|it| port.taint.read(port.order.at, operands, it)).collect();
-    let mut marks = Source::worst(&stored).map_or_else(Marks::default, |source| {
-        to_rows(&stored.iter().map(Mark::row).collect::<Vec<_>>()).map(|it| Mark::of(&it, source))
-    });
-    port.transfer(&request, &mut rows, &mut marks);
+    if action == Action::Write {
+        let stored: Vec<_> =
+            (2..2 + count).map(|it| port.taint.read(port.order.at, operands, it)).collect();
+        let mut marks = Source::worst(&stored).map_or_else(Marks::default, |source| {
+            to_rows(&|matrix| stored[matrix].words()).map(|it| Mark::of(&it, source))
+        });
+        return port.store_words(
+            &request,
+            &to_rows(&|matrix| operands.words(2 + matrix)),
+            &mut marks,
+        );
+    }
+    let (rows, marks) = port.load_words(&request);
     for matrix in operands.outputs() {
-        operands.write(matrix, lanes, &to_register(&rows, matrix));
-        let mark = Source::worst(&marks)
-            .map(|source| Mark::of(&to_register(&marks.each_ref().map(Mark::row), matrix), source));
+        operands.write_words(matrix, lanes, &to_register(&rows, matrix));
+        let mark = Source::worst(&marks).map(|source| {
+            Mark::of(&to_register(&marks.each_ref().map(Mark::words), matrix), source)
+        });
         port.taint.write(operands, matrix, lanes, &mark.unwrap_or_default());
     }
 }
@@ -94,6 +98,9 @@ impl Spoilt {
     fn in_registers(port: &Port, operands: &Operands, inputs: Range<usize>, count: usize) -> Self {
         let mut spoilt = Self::default();
         for (block, input) in inputs.enumerate() {
+            if !port.taint.of_input(operands, input).lanes().any() {
+                continue;
+            }
             let mark = port.taint.read(port.order.at, operands, input);
             mark.lanes().iter().for_each(|lane| spoilt.add(8 * block % count + lane / 4, &mark));
         }
@@ -131,53 +138,114 @@ pub fn mma(port: &mut Port, operands: &mut Operands, product: Product, shape: [u
     let (rows, inner, outputs) = (shape[0], shape[1], operands.outputs());
     let first_c = operands.instruction.inputs.len() - outputs.len();
     let first_b = 1 + (first_c - 1) * rows / (rows + 8);
-    let before = |output| operands.input(first_c + output);
-    let sums: Vec<Row> = if product.sum == Type::F64 {
-        // Here a block is 8 × 4, with one value for each lane.
-        let factor = |first: usize, lines: usize, line: usize, k: usize| {
-            operands.input(first + k / 4 * (lines / 8) + line / 8)[line % 8 * 4 + k % 4]
-        };
-        let fma = Operation {
-            rounding: product.rounding,
-            ..Operation::new(Function::MultiplyAdd, Type::F64)
-        };
-        let sum = |output, lane| {
+    let spoilt = [(1..first_b, rows), (first_b..first_c, 8)]
+        .map(|(inputs, count)| Spoilt::in_registers(port, operands, inputs, count));
+    // An output may be another place's C, so none is written until all have been read.
+    let mark = |output| {
+        mark_of_sums(
+            &spoilt,
+            product,
+            output,
+            port.taint.read(port.order.at, operands, first_c + output),
+        )
+    };
+    let marks: Marks =
+        std::array::from_fn(|it| if it < outputs.len() { mark(it) } else { Mark::default() });
+    outputs
+        .clone()
+        .for_each(|output| port.taint.write(operands, output, Lanes::ALL, &marks[output]));
+    if product.sum != Type::F64 {
+        let a = lines_in_registers(operands, 1..first_b, rows);
+        let b = lines_in_registers(operands, first_b..first_c, 8);
+        let before = |operands: &Operands, output| operands.words(first_c + output);
+        return multiply_add(
+            operands,
+            product,
+            [&a[..rows], &b[..8]],
+            false,
+            &mut [[0; 8]; 16][..rows],
+            before,
+        );
+    }
+
+    // Here a block is 8 × 4, with one value for each lane.
+    let inputs: Vec<Row> =
+        (0..first_c + outputs.len()).map(|input| operands.input(input)).collect();
+    let factor = |first: usize, lines: usize, line: usize, k: usize| {
+        inputs[first + k / 4 * (lines / 8) + line / 8][line % 8 * 4 + k % 4]
+    };
+    let fma = Operation {
+        rounding: product.rounding,
+        ..Operation::new(Function::MultiplyAdd, Type::F64)
+    };
+    for output in outputs {
+        let sum = |lane| {
             let (row, column) = place_of_sum(lane, output);
             let step = |sum, k| {
                 fma.apply([factor(1, rows, row, k), factor(first_b, 8, column, k), sum, 0])
             };
-            (0..inner).fold(before(output)[lane], step)
+            (0..inner).fold(inputs[first_c + output][lane], step)
         };
-        outputs.map(|output| std::array::from_fn(|lane| sum(output, lane))).collect()
-    } else {
-        let a = lines_in_registers(operands, 1..first_b, rows);
-        let b = lines_in_registers(operands, first_b..first_c, 8);
-        let multiply_add = multiplier(product, &a, &b, false);
-        outputs.map(|output| multiply_add(output, before(output))).collect()
-    };
-    let spoilt = [(1..first_b, rows), (first_b..first_c, 8)]
-        .map(|(inputs, count)| Spoilt::in_registers(port, operands, inputs, count));
-    let held = |output| port.taint.read(port.order.at, operands, first_c + output);
-    let marks: Vec<_> =
-        (0..sums.len()).map(|it| mark_of_sums(&spoilt, product, it, held(it))).collect();
-    for (output, (sum, mark)) in sums.iter().zip(&marks).enumerate() {
-        operands.write(output, Lanes::ALL, sum);
-        port.taint.write(operands, output, Lanes::ALL, mark);
+        operands.write(output, Lanes::ALL, &rows::of(sum));
     }
 }
 
 /// Each register is a block. They go down the lines first, then along them.
-fn lines_in_registers(operands: &Operands, inputs: Range<usize>, count: usize) -> Vec<Line> {
-    let mut lines = vec![[0; 16]; count];
+fn lines_in_registers(operands: &Operands, inputs: Range<usize>, count: usize) -> [Line; 16] {
+    let mut lines = [[0; 16]; 16];
     for (block, input) in inputs.enumerate() {
-        let register = operands.input(input);
-        for (lane, half) in lane_halves() {
-            let (row, column) = place(lane, half);
-            lines[8 * block % count + row][8 * block / count * 8 + column] =
-                half_of(register[lane], half);
+        let register = operands.words(input);
+        for (line, words) in lines[8 * block % count..].iter_mut().zip(register.as_chunks::<4>().0)
+        {
+            let halves: [u16; 8] = std::array::from_fn(|n| half_of(words[n / 2], n % 2));
+            line[8 * block / count * 8..][..8].copy_from_slice(&halves);
         }
     }
     lines
+}
+
+/// Adds A × B to what `before` gives for each output. `sums` has room for each 8 columns of each row.
+fn multiply_add(
+    operands: &mut Operands,
+    product: Product,
+    factors: [&[Line]; 2],
+    negate: bool,
+    sums: &mut [[u32; 8]],
+    before: impl Fn(&Operands, usize) -> Words,
+) {
+    // A lane has two neighbours in each block: in two registers, or in the halves of one.
+    let is_paired = product.sum == Type::F16;
+    for (block, sums) in
+        sums.as_flattened_mut().as_chunks_mut::<2>().0.as_chunks_mut().0.iter_mut().enumerate()
+    {
+        let first = before(operands, if is_paired { block } else { 2 * block });
+        let second = if is_paired {
+            rows::of(|lane| first[lane] >> 16)
+        } else {
+            before(operands, 2 * block + 1)
+        };
+        *sums = rows::of(|lane| [first[lane], second[lane]]);
+    }
+    alu::multiply_add(product, factors, negate, sums);
+    for (block, sums) in
+        sums.as_flattened().as_chunks::<2>().0.as_chunks::<32>().0.iter().enumerate()
+    {
+        if is_paired {
+            operands.write_words(
+                block,
+                Lanes::ALL,
+                &rows::of(|lane| sums[lane][0] | sums[lane][1] << 16),
+            );
+        } else {
+            (0..2).for_each(|half| {
+                operands.write_words(
+                    2 * block + half,
+                    Lanes::ALL,
+                    &rows::of(|lane| sums[lane][half]),
+                )
+            });
+        }
+    }
 }
 
 /// This warp's 16 rows of its warpgroup's 64.
@@ -189,23 +257,25 @@ pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) 
         );
         port.reporter.report(FaultKind::Race, lanes, || Wording::plain(what, cure));
     }
-    let [adds, b, a] = [1, 2, 3].map(|index| operands.input(index)[lanes.first()]);
+    let [adds, b, a] = [1, 2, 3].map(|index| operands.lane(index, lanes.first()));
     let top = 16 * (port.order.at.ids.warp_in_block % 4);
     let (a, of_a) = match operands.instruction.inputs.len() {
         4 => lines_in_shared(port, a, op.transpose_a, top..top + 16)?,
-        _ => {
-            (lines_in_registers(operands, 3..7, 16), Spoilt::in_registers(port, operands, 3..7, 16))
-        }
+        _ => (
+            lines_in_registers(operands, 3..7, 16).into(),
+            Spoilt::in_registers(port, operands, 3..7, 16),
+        ),
     };
     let columns = 8 * operands.outputs().len() / op.product.sum.bytes();
     let (b, of_b) = lines_in_shared(port, b, op.transpose_b, 0..columns)?;
-    let multiply_add = multiplier(op.product, &a, &b, op.negate);
+    let before = |operands: &Operands, output| match adds & 1 {
+        0 => [0; 32],
+        _ => operands.rows.words(operands.home_of_output(output)),
+    };
+    multiply_add(operands, op.product, [&a, &b], op.negate, &mut vec![[0; 8]; 2 * columns], before);
 
     let spoilt = [of_a, of_b];
     for output in operands.outputs() {
-        let register = operands.output(output);
-        let before = if adds & 1 != 0 { &operands.registers[register] } else { &ZEROS };
-        operands.write(output, lanes, &multiply_add(output, before));
         let held =
             port.taint.of_slot(operands.base, Slot::Register(operands.instruction.outputs[output]));
         let held = if adds & 1 != 0 { held.clone() } else { Mark::default() };
@@ -222,7 +292,7 @@ fn lines_in_shared(
     wanted: Range<usize>,
 ) -> Step<(Vec<Line>, Spoilt)> {
     let [start, leading, stride] = [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) << 4);
-    let width = [16, 128, 64, 32][descriptor as usize >> 62];
+    let width = [16u64, 128, 64, 32][descriptor as usize >> 62];
     // A descriptor has no room for the bits that name the array, so find it by position.
     let at = port.order.at;
     let arrays = &at.grid.kernel.shared;
@@ -245,7 +315,12 @@ fn lines_in_shared(
         (false, 16) => line / 8 * stride + line % 8 * 16 + k / 8 * leading,
         (false, _) => line / 8 * stride + line % 8 * width + k * 2,
         (true, 16) => line / 8 * stride + k / 8 * leading + k % 8 * 16,
-        (true, _) => line * 2 / width * leading + line * 2 % width + k / 8 * stride + k % 8 * width,
+        (true, _) => {
+            ((line * 2) >> width.ilog2()) * leading
+                + ((line * 2) & (width - 1))
+                + k / 8 * stride
+                + k % 8 * width
+        }
     };
     let mover = Mover::Engine {
         agent: at.grid.shape.engine_of(at.ids.agent(0), Engine::Tensor),
@@ -258,21 +333,23 @@ fn lines_in_shared(
             swizzle(origin + offset_of((wanted.start + line) as u64, k as u64), width)
         });
         let lanes = Lanes::below(2 * wanted.len() - first);
-        let (mut rows, mut marks) = ([ZEROS; 4], Marks::default());
-        port.transfer(
-            &Request::plain(Action::Read, &addresses, lanes, Type::B32, 4).by(mover),
-            &mut rows,
-            &mut marks,
-        );
+        let (rows, marks) = port
+            .load_words(&Request::plain(Action::Read, &addresses, lanes, Type::B32, 4).by(mover));
         for lane in lanes.iter() {
             let (line, k) = first_of(first + lane);
-            for n in 0..8 {
-                let value =
-                    if transposed { &mut lines[line + n][k] } else { &mut lines[line][k + n] };
-                *value = half_of(rows[n / 2][lane], n % 2);
-                if half_of(marks[n / 2].bits(lane), n % 2) != 0 {
-                    spoilt.add(if transposed { line + n } else { line }, &marks[n / 2]);
+            let halves: [u16; 8] = std::array::from_fn(|n| half_of(rows[n / 2][lane], n % 2));
+            match transposed {
+                true => {
+                    lines[line..][..8].iter_mut().zip(halves).for_each(|(line, it)| line[k] = it)
                 }
+                false => lines[line][k..][..8].copy_from_slice(&halves),
+            }
+        }
+        let marked = marks.iter().fold(Lanes::NONE, |all, mark| all | mark.lanes());
+        for (lane, n) in (marked & lanes).iter().flat_map(|lane| (0..8).map(move |n| (lane, n))) {
+            if half_of(marks[n / 2].bits(lane) as u32, n % 2) != 0 {
+                let (line, _) = first_of(first + lane);
+                spoilt.add(if transposed { line + n } else { line }, &marks[n / 2]);
             }
         }
     }
@@ -283,30 +360,4 @@ fn lines_in_shared(
 fn place_of_sum(lane: usize, n: usize) -> (usize, usize) {
     let (row, column) = place(lane, n % 2);
     (row + n / 2 % 2 * 8, column + n / 4 * 8)
-}
-
-/// Gives one register of the result, from its number and from what it held.
-type Multiplier = Box<dyn Fn(usize, &Row) -> Row>;
-
-fn multiplier(product: Product, a: &[Line], b: &[Line], negate: bool) -> Multiplier {
-    fn of<const N: usize>(product: Product, a: &[Line], b: &[Line], negate: bool) -> Multiplier {
-        let a: Vec<_> =
-            a.iter().map(|it| Factors::<N>::new(it, product.factors[0], negate)).collect();
-        let b: Vec<_> =
-            b.iter().map(|it| Factors::<N>::new(it, product.factors[1], false)).collect();
-        Box::new(move |register, sums| {
-            let sum = |lane, n, before| {
-                let (row, column) = place_of_sum(lane, n);
-                a[row].dot(&b[column], before, product)
-            };
-            std::array::from_fn(|lane| match product.sum {
-                Type::F16 => {
-                    sum(lane, 2 * register, sums[lane])
-                        | sum(lane, 2 * register + 1, sums[lane] >> 16) << 16
-                }
-                _ => sum(lane, register, sums[lane]),
-            })
-        })
-    }
-    (if product.factors[0].bytes() == 1 { of::<32> } else { of::<16> })(product, a, b, negate)
 }

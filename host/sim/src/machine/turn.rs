@@ -1,10 +1,14 @@
 //! The warps' turns: which of a warp's paths runs, and for how long.
 
-use super::execute::{Core, Next};
+use super::execute::{self, Core, Next};
+use super::plain_access;
 use super::state::{Common, ResidentCluster};
 use crate::checks::hangs;
 use crate::checks::livelock::{Stuck, Verdict};
 use crate::error::{Error, Step, Stop};
+use crate::kernel::instruction::Op;
+use crate::kernel::layout::Shortcut;
+use crate::rows::vectorised;
 use crate::scheduler::Scheduler;
 use crate::threads::{At, Grid, Path, Wait};
 
@@ -72,22 +76,25 @@ fn take(core: &mut Core) -> Step {
 fn take_next_path(core: &mut Core) -> bool {
     while let Some(index) = core.warp.paths.parked.iter().position(|path| can_wake(core, path)) {
         let paths = &mut core.warp.paths;
-        paths.running = paths.parked.remove(index);
+        paths.resume(index);
         if let Wait::Barrier { number, .. } = std::mem::take(&mut paths.running.wait) {
             core.leave_barrier(number);
+        }
+        if core.warp.paths.parked.is_empty() {
+            return true;
         }
         core.warp.paths.park_running();
     }
     let (program, paths) = (core.grid.program, &mut core.warp.paths);
     let ready = paths.parked.iter().enumerate().filter(|(_, path)| path.wait == Wait::Ready);
-    let Some((index, _)) = ready.min_by(|(_, a), (_, b)| a.ranks(program).cmp(b.ranks(program)))
-    else {
+    let Some((index, _)) = ready.min_by(|(_, a), (_, b)| a.cmp_ranks(b, program)) else {
         return false;
     };
-    paths.running = paths.parked.remove(index);
+    paths.resume(index);
     true
 }
 
+#[inline(always)]
 fn can_wake(core: &Core, path: &Path) -> bool {
     match path.wait {
         Wait::Barrier { number, generation } => {
@@ -98,30 +105,73 @@ fn can_wake(core: &Core, path: &Path) -> bool {
     }
 }
 
-/// Runs the path until another may be further behind. Returns whether the turn's time is up.
-fn run_path(core: &mut Core, ends_at: u64) -> Step<bool> {
-    let code = &core.grid.program.code;
-    loop {
-        let instruction = &code[core.warp.paths.running.pc as usize];
-        core.common.watchdog.executed += 1;
-        match core.execute(instruction)? {
-            Next::Following => core.warp.paths.running.pc += 1,
-            Next::Jump(target) => {
-                let goes_round = code[target as usize].rank <= instruction.rank;
-                if goes_round {
-                    core.check_budget(target)?;
+/// Whether [`take_next_path`] would only take the running path again.
+#[inline(always)]
+fn stays_first(core: &Core) -> bool {
+    let (program, paths) = (core.grid.program, &core.warp.paths);
+    paths.parked.iter().all(|other| match other.wait {
+        Wait::Ready => paths.running.cmp_ranks(other, program).is_lt(),
+        _ => other.pc != paths.running.pc && !can_wake(core, other),
+    })
+}
+
+vectorised! {
+    /// Runs the path until another may be further behind. Returns whether the turn's time is up.
+    fn run_path(core: &mut Core, ends_at: u64) -> Step<bool> {
+        let (code, placed) = (&core.grid.program.code[..], &core.grid.layout.code[..]);
+        let mut is_followed = core.is_followed();
+        loop {
+            let pc = core.warp.paths.running.pc as usize;
+            let (instruction, own) = (&code[pc], &placed[pc]);
+            core.common.watchdog.executed += 1;
+            let next = match (own.shortcut, &instruction.op) {
+                _ if is_followed => None,
+                (Shortcut::Straight(count), _) => {
+                    is_followed = !core.compute_straight(&placed[pc..pc + usize::from(count)]);
+                    Some(Next::Following)
                 }
-                core.warp.paths.running.pc = target;
-                let out_of_time = goes_round && core.common.watchdog.executed > ends_at;
-                if out_of_time || !core.warp.paths.parked.is_empty() {
-                    return Ok(out_of_time);
+                (Shortcut::Access, _) => {
+                    let lanes = core.lanes_of(own);
+                    let is_made = !lanes.any() || plain_access::try_access(core, instruction, own, lanes);
+                    is_made.then(|| core.count(1, lanes)).map(|()| Next::Following)
                 }
+                (Shortcut::Branch, &Op::Branch(target)) => {
+                    let lanes = core.lanes_of(own);
+                    core.count(1, lanes);
+                    Some(core.branch(instruction, lanes, target))
+                }
+                _ => None,
+            };
+            let next = match next {
+                Some(next) => next,
+                None => {
+                    let next = execute::execute(core, instruction, own)?;
+                    is_followed = core.is_followed();
+                    next
+                }
+            };
+            let has_jumped = match next {
+                Next::Following => {
+                    core.warp.paths.running.pc += 1;
+                    false
+                }
+                Next::Jump(target) => {
+                    let goes_round = code[target as usize].rank <= instruction.rank;
+                    if goes_round {
+                        core.check_budget(target)?;
+                    }
+                    core.warp.paths.running.pc = target;
+                    if goes_round && core.common.watchdog.executed > ends_at {
+                        return Ok(true);
+                    }
+                    true
+                }
+                Next::Reconsider => return Ok(false),
+            };
+            let paths = &core.warp.paths;
+            if !paths.parked.is_empty() && (has_jumped || code[paths.running.pc as usize].joins) && !stays_first(core) {
+                return Ok(false);
             }
-            Next::Reconsider => return Ok(false),
-        }
-        let paths = &core.warp.paths;
-        if !paths.parked.is_empty() && code[paths.running.pc as usize].joins {
-            return Ok(false);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs a launch on several cores, where that is sure to give what running it in order gives.
 //!
 //! Most kernels' blocks have nothing to do with each other. So each worker takes batches of
-//! clusters and runs them on [speculative copies](speculation) of global memory, which are merged at the end. If a
+//! clusters and runs them on speculative copies of global memory, which are merged at the end. If a
 //! worker finds anything to report, or touches a byte that another changed, the copies are thrown
 //! away and the launch runs in order. Every report therefore comes from a run in order.
 
@@ -14,46 +14,64 @@ use std::thread;
 use super::builtins::MAX_PRINTED_BYTES;
 use super::state::{Common, ResidentCluster};
 use super::turn;
-use crate::checks::speculation::{self, Finished, Setback};
+use crate::checks::ledger::{self, Detail, Finished, Setback};
 use crate::checks::types::Routes;
-use crate::checks::{EpochFormat, Original, Storage};
+use crate::checks::{EpochFormat, Plan, Storage};
+use crate::kernel::instruction::Op;
 use crate::scheduler::Scheduler;
 use crate::settings::Settings;
 use crate::threads::Grid;
-use crate::views::{Viewers, Watch};
+use crate::views::{Meter, Viewers, Watch};
 
 /// A thread is worth starting for about this many warp instructions.
-const LEAST_WORK: u64 = 2048;
+const LEAST_WORK: u64 = 4096;
+/// How often code that has a loop is taken to run.
+const PASSES: u64 = 4;
 /// Enough for the workers to finish at about the same time.
 const BATCHES_EACH: u64 = 32;
-/// The copies may take this many times the size of global memory, and some bytes more.
-const ALLOWANCE: (usize, usize) = (8, 40 << 20);
+/// The copies may take one and a half times the regions that are written, and this many bytes more.
+const ALLOWANCE: usize = 40 << 20;
 
-/// Returns how many workers ran the launch. If none did, nothing has changed.
+/// Returns how many workers ran the launch. If none did, only the plan may have changed.
 pub fn try_run(
     grid: &Grid,
     common: &mut Common,
     epochs: EpochFormat,
     settings: &Settings,
+    plan: &mut Plan,
 ) -> Option<usize> {
-    let shape = &grid.shape;
-    let warps = shape.blocks().saturating_mul(shape.warps_per_block as u64);
-    let worthwhile = warps.saturating_mul(grid.program.code.len() as u64) / LEAST_WORK;
-    let mut workers = (settings.cores as u64).min(shape.clusters).min(worthwhile);
-    let uses_heap = common.global.regions.heap_bytes() > 0;
+    let (shape, code) = (&grid.shape, &grid.program.code);
     let is_directed = settings.seed.is_some() || settings.only_blocks.is_some();
-    if grid.kernel.needs_order || uses_heap || common.viewers.any() || is_directed {
+    if grid.kernel.needs_order || !plan.may_be_undone || is_directed || shape.clusters == 1 {
         return None;
     }
-    let mut in_place = Vec::new();
-    while workers > 1 {
-        let attempt = common.global.lend(&in_place, |original| {
+    let has_loop =
+        code.iter().any(|it| matches!(it.op, Op::Branch(to) if code[to as usize].rank <= it.rank));
+    let warps = shape.blocks().saturating_mul(shape.warps_per_block as u64);
+    let work = warps.saturating_mul(code.len() as u64 * if has_loop { PASSES } else { 1 });
+    let mut workers = (settings.cores as u64).min(shape.clusters).min(work / LEAST_WORK);
+    let is_metered = common.viewers.meter.is_some();
+    common.global.forget_accesses();
+    while workers > 1 && plan.detail != Detail::Launch {
+        let attempt = common.global.lend(|original| {
             let (next, size, setback) = Default::default();
-            Team { grid, settings, epochs, workers, original, next, size, setback }.run()
+            Team {
+                grid,
+                settings,
+                epochs,
+                workers,
+                original,
+                plan,
+                is_metered,
+                next,
+                size,
+                setback,
+            }
+            .run()
         });
-        match attempt {
-            Ok(shares) => return merge(shares, common).then_some(workers as usize),
-            Err(Setback::InPlace(region)) => in_place.push(region),
+        match attempt.and_then(|shares| merge(shares, common)) {
+            Ok(()) => return Some(workers as usize),
+            Err(Setback::Needs(region, detail)) => plan.raise(region, detail),
             Err(Setback::Memory) => workers /= 2,
             Err(Setback::NeedsOrder) => break,
         }
@@ -67,7 +85,9 @@ struct Team<'a> {
     settings: &'a Settings,
     epochs: EpochFormat,
     workers: u64,
-    original: Arc<Original>,
+    original: &'a Arc<Storage>,
+    plan: &'a Plan,
+    is_metered: bool,
     /// The first cluster that nobody has taken.
     next: AtomicU64,
     /// Of all the copies, in bytes.
@@ -80,6 +100,7 @@ struct Team<'a> {
 struct Share {
     copies: Vec<Finished>,
     routes: Routes,
+    meter: Option<Box<Meter>>,
     /// By each batch's first cluster.
     printed: Vec<(u64, String)>,
 }
@@ -98,8 +119,10 @@ impl Team<'_> {
 
     fn work(&self) -> Result<Share, Setback> {
         let (grid, clusters) = (self.grid, self.grid.shape.clusters);
-        let mut global = Storage::copied_from(self.original.clone());
+        let mut global = Storage::over(self.original, self.plan);
         let mut viewers = Viewers::new(Watch::default());
+        viewers.meter =
+            self.is_metered.then(|| Meter::for_instructions(grid.program.code.len()).into());
         // An endless loop will use up the budget again in order, so it gets only part of it here.
         let settings = Settings {
             budget: self.settings.budget.map(|budget| budget / 8),
@@ -117,32 +140,35 @@ impl Team<'_> {
                 while !resident.is_empty() {
                     let stuck = turn::round(grid, &mut common, &mut resident, &mut scheduler)
                         .and_then(|()| turn::find_stuck(grid, &mut common, from_ref(&resident)));
-                    if !matches!(stuck, Ok(None)) || common.is_fair {
+                    self.review(&common, &mut size, printed_bytes)?;
+                    if !matches!(stuck, Ok(None))
+                        || common.is_fair
+                        || common.check_room(&settings).is_err()
+                    {
                         return Err(Setback::NeedsOrder);
                     }
-                    self.review(&common, &mut size, printed_bytes)?;
                     common.show_progress(grid, first * grid.shape.blocks_per_cluster as u64);
                 }
+                common.global.retire_clusters();
             }
             printed_bytes += common.printed.len();
             printed.push((first, std::mem::take(&mut common.printed)));
         }
         let routes = common.routes;
-        Ok(Share { copies: global.into_copies(), routes, printed })
+        Ok(Share { copies: global.into_copies(), routes, meter: viewers.meter, printed })
     }
 
     /// Whether a worker may go on. `counted` is the size that it has added to the team's so far.
     fn review(&self, common: &Common, counted: &mut usize, printed: usize) -> Result<(), Setback> {
-        let own = common.global.copies().find_map(|copy| copy.setback);
-        own.or(self.setback.get().copied()).map_or(Ok(()), Err)?;
+        common.global.setback().or(self.setback.get().copied()).map_or(Ok(()), Err)?;
         let prints_much =
             printed + common.printed.len() > MAX_PRINTED_BYTES / self.workers as usize;
         if common.log.has_any() || common.activity.spun || prints_much {
             return Err(Setback::NeedsOrder);
         }
-        let growth = common.global.copies().map(|copy| copy.size()).sum::<usize>() - *counted;
+        let [taken, written] = common.global.bytes();
+        let (growth, allowed) = (taken.saturating_sub(*counted), written + written / 2 + ALLOWANCE);
         *counted += growth;
-        let allowed = ALLOWANCE.0 * self.original.bytes + ALLOWANCE.1;
         if growth > 0 && self.size.fetch_add(growth, Relaxed) + growth > allowed {
             return Err(Setback::Memory);
         }
@@ -150,20 +176,21 @@ impl Team<'_> {
     }
 }
 
-fn merge(mut shares: Vec<Share>, common: &mut Common) -> bool {
+fn merge(mut shares: Vec<Share>, common: &mut Common) -> Result<(), Setback> {
     let mut copies: Vec<_> = shares.iter_mut().flat_map(|share| share.copies.drain(..)).collect();
-    copies.sort_by_key(|finished| finished.copy.index);
-    let by_region = || copies.chunk_by(|a, b| a.copy.index == b.copy.index);
-    if !by_region().all(speculation::are_apart) {
-        return false;
-    }
+    copies.sort_by_key(|finished| finished.ledger.index);
+    let by_region = || copies.chunk_by(|a, b| a.ledger.index == b.ledger.index);
+    by_region().try_for_each(ledger::are_apart)?;
     by_region().for_each(|copies| common.global.merge(copies));
     let mut printed = Vec::new();
     for share in shares {
         common.routes.merge(share.routes);
         printed.extend(share.printed);
+        if let Some((all, own)) = common.viewers.meter.as_mut().zip(share.meter) {
+            all.merge(*own);
+        }
     }
     printed.sort_by_key(|&(first, _)| first);
     common.printed = printed.into_iter().map(|(_, text)| text).collect();
-    true
+    Ok(())
 }

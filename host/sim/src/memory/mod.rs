@@ -1,9 +1,12 @@
 //! Addresses, the bytes that they lead to, and what a warp asks of them. Nothing here checks.
 
 pub mod address;
+pub mod moving;
 mod region;
 mod request;
+mod spread;
 pub mod tensor_map;
 
-pub use region::{BufferInfo, Region, Regions, little_endian};
+pub use region::{BufferInfo, Region, Regions, Source, little_endian};
 pub use request::{Class, Mover, Offsets, Place, RegionId, Request};
+pub use spread::{Addresses, Pattern, Spread};

@@ -1,7 +1,7 @@
 //! Every array that is not private to a thread.
 
 use std::collections::VecDeque;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +12,9 @@ use crate::report::{FREED, Memory, Target};
 
 /// A freed address rests until this many more have been freed, so that a late use of it is caught.
 const RESTING: usize = 1024;
+
+/// Reads the memory that a mirror stands for, from an offset.
+pub type Source = Arc<dyn Fn(usize, &mut [u8]) + Send + Sync>;
 
 /// A buffer, a variable, an allocation, or one block's copy of a shared array.
 #[derive(Clone)]
@@ -27,6 +30,8 @@ pub struct Region {
     pub declared: Option<Type>,
     /// Whether a kernel's `malloc` made it.
     pub is_allocation: bool,
+    /// Where its bytes really lie, if it is a mirror.
+    pub source: Option<Source>,
 }
 
 /// What only the host can tell about a region.
@@ -39,10 +44,17 @@ pub struct BufferInfo {
     pub is_input: bool,
 }
 
+impl BufferInfo {
+    pub fn untyped(bytes: usize) -> Self {
+        Self { number: usize::MAX, element: Type::U8, shape: vec![bytes], is_input: false }
+    }
+}
+
 impl Region {
     pub fn holding(name: &str, memory: Memory, bytes: Vec<u8>) -> Self {
-        let (name, buffer, declared) = (name.to_owned(), None, None);
-        Self { name, memory, bytes: bytes.into(), start: 0, buffer, declared, is_allocation: false }
+        let (name, bytes, (buffer, declared, source)) =
+            (name.to_owned(), bytes.into(), Default::default());
+        Self { name, memory, bytes, start: 0, buffer, declared, is_allocation: false, source }
     }
 
     /// All bits set is NaN, so what was never written looks it.
@@ -53,6 +65,13 @@ impl Region {
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         Arc::make_mut(&mut self.bytes).as_mut_slice()
+    }
+
+    /// Brings these bytes of a mirror up to date, and says whether it is one.
+    pub fn fetch(&mut self, bytes: Range<usize>) -> bool {
+        let Some(source) = self.source.clone() else { return false };
+        source(bytes.start, &mut self.bytes_mut()[bytes]);
+        true
     }
 
     /// The size of its elements. PTX does not say, so failing the host's word it is the access's.
@@ -70,7 +89,10 @@ impl Region {
 /// The device's global memory, or one cluster's shared memory.
 #[derive(Clone, Default)]
 pub struct Regions {
-    regions: Vec<Region>,
+    /// None where that of `beneath` stands.
+    regions: Vec<Option<Box<Region>>>,
+    /// While workers run, the regions that they share.
+    beneath: Option<Arc<Regions>>,
     freed: VecDeque<usize>,
     heap_bytes: usize,
     /// For each slot of a host's addresses that leads to a region, that region and its start there.
@@ -78,22 +100,38 @@ pub struct Regions {
 }
 
 impl Regions {
+    /// The same regions, at no cost for those that are not used.
+    pub fn over(beneath: Arc<Self>) -> Self {
+        let (regions, aliases) = (vec![None; beneath.len()], beneath.aliases.clone());
+        Self { regions, aliases, beneath: Some(beneath), ..Self::default() }
+    }
+
+    /// Makes one of those its own. The two share their bytes.
+    pub fn take_copy(&mut self, index: usize) {
+        self.regions[index] = Some(Box::new(self[index].clone()));
+    }
+
+    /// Undoes `over`, once no other is.
+    pub fn take_back(&mut self) {
+        *self = self.beneath.take().and_then(Arc::into_inner).expect("the workers have ended");
+    }
+
     /// Returns its index, which also names its window of addresses.
     pub fn add(&mut self, region: Region) -> usize {
         self.heap_bytes += if region.is_allocation { region.bytes.len() } else { 0 };
         if self.freed.len() > RESTING
             && let Some(index) = self.freed.pop_front()
         {
-            self.regions[index] = region;
+            self[index] = region;
             return index;
         }
-        self.regions.push(region);
+        self.regions.push(Some(Box::new(region)));
         self.regions.len() - 1
     }
 
     pub fn remove(&mut self, index: usize) {
         let empty = Region::holding(FREED, Memory::Global, Vec::new());
-        let region = std::mem::replace(&mut self.regions[index], empty);
+        let region = std::mem::replace(&mut self[index], empty);
         self.heap_bytes -= if region.is_allocation { region.bytes.len() } else { 0 };
         self.freed.push_back(index);
         self.aliases.retain(|_, (aliased, _)| *aliased != index);
@@ -103,6 +141,13 @@ impl Regions {
         let end = start + self[index].bytes.len() as u64;
         let slots = start / address::ALIAS_SLOT..=end / address::ALIAS_SLOT;
         self.aliases.extend(slots.map(|slot| (slot, (index, start))));
+    }
+
+    pub fn fetch_mirrors(&mut self) {
+        self.regions
+            .iter_mut()
+            .flatten()
+            .for_each(|region| _ = region.fetch(0..region.bytes.len()));
     }
 
     /// Counts the freed ones too.
@@ -132,13 +177,15 @@ impl Index<usize> for Regions {
     type Output = Region;
 
     fn index(&self, index: usize) -> &Region {
-        &self.regions[index]
+        let beneath = || &self.beneath.as_ref().expect("a region is here or there")[index];
+        self.regions[index].as_deref().unwrap_or_else(beneath)
     }
 }
 
 impl IndexMut<usize> for Regions {
+    #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut Region {
-        &mut self.regions[index]
+        self.regions[index].as_deref_mut().expect("a worker takes a copy first")
     }
 }
 

@@ -2,9 +2,10 @@
 
 use warplab_ptx::Type;
 
-use crate::alu::{Operation, Row};
+use crate::alu::Operation;
 use crate::lanes::Lanes;
 use crate::report::Action;
+use crate::rows::Row;
 
 /// Whose access it is.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +25,32 @@ pub enum Class {
     AtomicRead,
     AtomicWrite,
     Write,
+}
+
+impl Class {
+    /// Those that conflict with it.
+    #[inline(always)]
+    pub fn rivals(self) -> &'static [Self] {
+        match self {
+            Self::Read => &[Self::Write, Self::AtomicWrite],
+            Self::AtomicRead => &[Self::Write],
+            Self::AtomicWrite => &[Self::Write, Self::Read],
+            Self::Write => &[Self::Write, Self::Read, Self::AtomicRead, Self::AtomicWrite],
+        }
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::AtomicWrite)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::AtomicRead | Self::AtomicWrite)
+    }
+
+    /// For a set of classes.
+    pub fn bit(self) -> u8 {
+        1 << self as u8
+    }
 }
 
 /// A warp's worth of accesses, of `count` elements for each lane.

@@ -10,6 +10,7 @@ use crate::kernel::instruction::{Instruction, Pc, Special};
 use crate::lanes::Lanes;
 use crate::memory::{Place, RegionId, Regions, address};
 use crate::report::{Party, Thread};
+use crate::rows::Words;
 
 /// A warp's place in the launch.
 #[derive(Clone, Copy, Default)]
@@ -116,13 +117,14 @@ impl<'a> At<'a> {
         }
     }
 
-    /// The value of a special register, for these lanes. `clock` is the launch's.
-    pub fn special(&self, special: Special, lanes: Lanes, clock: u64) -> [u64; 32] {
+    /// The value of a special register, for these lanes. The launch keeps the clock.
+    #[inline(always)]
+    pub fn special(&self, special: Special, lanes: Lanes) -> Words {
         let (shape, &WarpIds { cluster, block, rank, warp_in_block, .. }) =
             (&self.grid.shape, self.ids);
         let value = match special {
             Special::Thread(axis) => return self.grid.thread_positions[warp_in_block][axis],
-            Special::Clock => return [clock; 32],
+            Special::Clock => 0,
             Special::Workspace(shift) => (self.grid.workspace >> shift) as u32,
             Special::BlockSize(axis) => shape.block[axis],
             Special::Block(axis) => block[axis],
@@ -140,6 +142,6 @@ impl<'a> At<'a> {
             Special::DynamicSharedBytes => self.grid.dynamic_shared_bytes,
             Special::ActiveMask => lanes.0,
         };
-        [value.into(); 32]
+        [value; 32]
     }
 }

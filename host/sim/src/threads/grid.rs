@@ -2,17 +2,19 @@
 
 use warplab_ptx::ValidLaunch;
 
-use super::shape::{Shape, position};
-use crate::alu::Row;
+use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::h100;
 use crate::kernel::Kernel;
 use crate::kernel::instruction::Program;
+use crate::kernel::layout::Layout;
 use crate::memory::{address, little_endian};
+use crate::rows::{Row, Words};
 
 pub struct Grid<'a> {
     pub kernel: &'a Kernel,
     pub program: &'a Program,
+    pub layout: &'a Layout,
     pub shape: Shape,
     pub dynamic_shared_bytes: u32,
     /// What a block occupies. The dynamic bytes count once, however many arrays name them, even none.
@@ -25,32 +27,40 @@ pub struct Grid<'a> {
     /// The program's, with this launch's arguments among them.
     pub constants: Vec<Row>,
     /// x, y and z of the threads of each of a block's warps.
-    pub thread_positions: Vec<[Row; 3]>,
+    pub thread_positions: Vec<[Words; 3]>,
     /// Whether the run is only for the estimate, so that neither races nor products matter.
     pub is_sampled: bool,
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(kernel: &'a Kernel, launch: &ValidLaunch, arguments: &[Vec<u8>]) -> Result<Self> {
+    pub fn new(
+        kernel: &'a Kernel,
+        launch: &ValidLaunch,
+        arguments: &[Vec<u8>],
+        is_sampled: bool,
+    ) -> Result<Self> {
         let (program, shape) = (&kernel.program, Shape::new(launch, kernel.has_engines));
         let mut constants = program.constants.clone();
         for load in &program.argument_loads {
             let bytes = &arguments[load.parameter][load.offset..][..load.ty.bytes()];
             constants[load.constant] = [load.ty.extend(little_endian(bytes)); 32];
         }
-        let along = |warp: usize, axis: usize| {
-            std::array::from_fn(|lane| {
-                position((32 * warp + lane) as u64, shape.block)[axis].into()
-            })
-        };
-        let warps = 0..shape.warps_per_block;
-        let thread_positions = warps.map(|warp| [0, 1, 2].map(|axis| along(warp, axis))).collect();
+        let (mut thread_positions, mut next) = (vec![[[0; 32]; 3]; shape.warps_per_block], [0; 3]);
+        for thread in 0..32 * shape.warps_per_block {
+            (0..3).for_each(|axis| thread_positions[thread / 32][axis][thread % 32] = next[axis]);
+            next = match next {
+                [x, y, z] if x + 1 < shape.block[0] => [x + 1, y, z],
+                [_, y, z] if y + 1 < shape.block[1] => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
         let dynamic_shared_bytes = launch.configuration().dynamic_shared_bytes;
         let workspace = kernel.workspace.filter(|_| launch.is_cooperative);
         let workspace = workspace.map_or(0, address::of_region);
         let grid = Self {
             kernel,
             program,
+            layout: kernel.layout(is_sampled),
             shape,
             dynamic_shared_bytes,
             all_shared_bytes: launch.entry().static_shared_bytes as usize
@@ -60,7 +70,7 @@ impl<'a> Grid<'a> {
             workspace,
             constants,
             thread_positions,
-            is_sampled: false,
+            is_sampled,
         };
         if grid.resident_clusters() == 0 {
             return Err(Error::Invalid("a block of this kernel does not fit on an H100".into()));

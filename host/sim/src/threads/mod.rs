@@ -3,11 +3,13 @@
 mod at;
 mod grid;
 mod path;
-mod private;
+mod registers;
 mod shape;
+mod stacks;
 
 pub use at::{Alive, At, WarpIds};
 pub use grid::Grid;
 pub use path::{Frame, Path, Paths, Wait, park};
-pub use private::{Byte, Operands, Stacks, ZEROS};
+pub use registers::{Operands, Registers, Rows, ZEROS};
 pub use shape::{Agent, Shape};
+pub use stacks::{Byte, Stacks};

@@ -1,5 +1,6 @@
 //! The paths along which a warp's lanes are running, and how they part and meet.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::kernel::instruction::{Pc, Program};
@@ -22,8 +23,9 @@ pub struct Path {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Frame {
     pub routine: usize,
-    /// Where its registers and its local memory start.
+    /// The number of its first register, and where their rows and its local memory start.
     pub registers: usize,
+    pub rows: usize,
     pub locals: usize,
     /// The instruction that called it.
     pub call: Pc,
@@ -57,11 +59,20 @@ impl Path {
             && free(self)
             && free(other)
             && self.frame == other.frame
-            && self.callers == other.callers
+            && self.callers.iter().eq(&other.callers)
     }
 
-    /// The ranks of the calls that led here, and then its own. The lowest runs first.
-    pub fn ranks<'a>(&'a self, program: &'a Program) -> impl Iterator<Item = u32> + 'a {
+    /// The lesser runs first.
+    #[inline(always)]
+    pub fn cmp_ranks(&self, other: &Self, program: &Program) -> Ordering {
+        match self.callers.is_empty() && other.callers.is_empty() {
+            true => program.code[self.pc as usize].rank.cmp(&program.code[other.pc as usize].rank),
+            false => self.ranks(program).cmp(other.ranks(program)),
+        }
+    }
+
+    /// Those of the calls that led here, and then its own.
+    fn ranks<'a>(&'a self, program: &'a Program) -> impl Iterator<Item = u32> + 'a {
         let calls = self.callers.iter().chain([&self.frame]).skip(1).map(|frame| frame.call);
         calls.chain([self.pc]).map(|pc| program.code[pc as usize].rank)
     }
@@ -82,10 +93,12 @@ impl Path {
     }
 
     /// The area of the stack that a local address was made from, and the offset in it.
+    #[inline(always)]
     pub fn locate_local(&self, program: &Program, address: u64) -> Option<(Range<usize>, i64)> {
         let area = (address as u32 >> address::LOCAL_AREA_BITS) as usize;
         let (depth, parameters) = (area / 2, area % 2 == 1);
-        let frame = self.callers.iter().chain([&self.frame]).nth(depth)?;
+        let frame =
+            if depth == self.callers.len() { &self.frame } else { self.callers.get(depth)? };
         let offset = address.wrapping_sub(address::of_local_area(depth, parameters)) as i64;
         Some((frame.area(program, parameters), offset))
     }
@@ -120,17 +133,17 @@ impl Paths {
     }
 
     /// Sends all but these lanes on to the next instruction, as a path of their own.
+    #[inline(always)]
     pub fn keep_only(&mut self, lanes: Lanes) {
-        self.leave_others_at(self.running.pc + 1, lanes);
+        if lanes != self.running.lanes {
+            self.leave_others_at(self.running.pc + 1, lanes);
+        }
     }
 
-    /// Keeps those of `lanes` whose value is the same as the first one's, and returns it. The rest
-    /// of them try the instruction again later.
-    pub fn keep_first_group(&mut self, lanes: Lanes, values: &[u64; 32]) -> u64 {
+    /// Keeps one group of `lanes`. The rest of them try the instruction again later.
+    pub fn keep_group(&mut self, lanes: Lanes, group: Lanes) {
         self.keep_only(lanes);
-        let value = values[lanes.first()];
-        self.leave_others_at(self.running.pc, lanes.matching(|lane| values[lane] == value));
-        value
+        self.leave_others_at(self.running.pc, group);
     }
 
     fn leave_others_at(&mut self, pc: Pc, kept: Lanes) {
@@ -149,8 +162,16 @@ impl Paths {
         }
     }
 
+    #[inline(always)]
     pub fn park_running(&mut self) {
         park(&mut self.parked, std::mem::take(&mut self.running));
+    }
+
+    /// Makes one of those that are parked the running one.
+    #[inline(always)]
+    pub fn resume(&mut self, index: usize) {
+        let is_last = index + 1 == self.parked.len();
+        self.running = self.parked.pop_if(|_| is_last).unwrap_or_else(|| self.parked.remove(index));
     }
 
     /// Notes what the running load saw, and says whether it saw the same the last time.
@@ -172,6 +193,7 @@ impl Paths {
 }
 
 /// Puts a path with the others, as part of one that it meets if there is any.
+#[inline(always)]
 pub fn park(parked: &mut Vec<Path>, path: Path) {
     match parked.iter_mut().find(|other| other.meets(&path)) {
         Some(other) => (other.lanes, other.wait) = (other.lanes | path.lanes, Wait::Ready),

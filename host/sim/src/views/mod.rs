@@ -1,14 +1,17 @@
 //! What watches a run without changing it. With no view attached, the cost is one untaken branch
 //! for each instruction of a warp.
 
+mod meter;
 mod recording;
 mod trace;
 pub mod traffic;
 mod viewer;
 
+pub use meter::{Meter, Reading};
 pub use viewer::{Access, Event, Profiler, Viewer, Views};
 
 use crate::checks::Storage;
+use crate::kernel::instruction::Program;
 use crate::lanes::Lanes;
 use crate::threads::At;
 
@@ -29,6 +32,10 @@ pub struct Watch {
 pub struct Viewers {
     profiler: Option<Box<dyn Profiler>>,
     others: Vec<Box<dyn Viewer>>,
+    /// For the attempt in hand, if the profiler wants counts.
+    pub meter: Option<Box<Meter>>,
+    /// A rough profiler, once it has had its sample of the running launch.
+    resting: Option<Box<dyn Profiler>>,
 }
 
 impl Viewers {
@@ -40,7 +47,7 @@ impl Viewers {
         if let Some(touches) = watch.record {
             others.push(Box::new(recording::Recorder::new(touches, watch.only_block)));
         }
-        Self { profiler: watch.profiler.map(|make| make()), others }
+        Self { profiler: watch.profiler.map(|make| make()), others, meter: None, resting: None }
     }
 
     #[inline(always)]
@@ -48,8 +55,38 @@ impl Viewers {
         self.profiler.is_some() || !self.others.is_empty()
     }
 
+    /// Whether any wants the operands and the result of arithmetic.
+    #[inline(always)]
+    pub fn want_values(&self) -> bool {
+        !self.others.is_empty()
+    }
+
     pub fn profiler(&mut self) -> &mut dyn Profiler {
         self.profiler.as_deref_mut().expect("a sampled run has a profiler")
+    }
+
+    /// Whether all that watches would be content with a sample.
+    pub fn are_rough(&self) -> bool {
+        self.others.is_empty() && self.profiler.as_ref().is_some_and(|it| it.is_rough())
+    }
+
+    /// Leaves the profiler out of the rest of the launch.
+    pub fn rest(&mut self) {
+        self.resting = self.profiler.take();
+    }
+
+    /// Before each attempt at a launch.
+    pub fn reset_meter(&mut self, program: &Program) {
+        let is_wanted = self.profiler.iter().chain(&self.resting).any(|it| it.wants_counts());
+        self.meter = is_wanted.then(|| Meter::for_instructions(program.code.len()).into());
+    }
+
+    /// After the last.
+    pub fn end_launch(&mut self, program: &Program) {
+        self.profiler = self.profiler.take().or(self.resting.take());
+        if let Some(meter) = self.meter.take() {
+            self.profiler().counted(program, *meter);
+        }
     }
 
     pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Viewer)) {

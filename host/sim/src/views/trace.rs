@@ -5,11 +5,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::viewer::{Access, Event, Viewer, Views};
-use crate::alu::{Function, Operation, Row};
+use crate::alu::{Function, Operation};
 use crate::checks::Storage;
 use crate::kernel::instruction::{AsyncOp, Collective, Op, Slot};
 use crate::memory::{Region, RegionId, little_endian};
 use crate::report::{Action, ElementValue, Memory, MultiplyAdd, Store, Trace};
+use crate::rows::Row;
 use crate::threads::{Grid, WarpIds};
 
 /// Where a value came from. One made of constants and indices alone has no sources.
@@ -197,7 +198,7 @@ impl Viewer for Tracing {
 
     fn instruction(&mut self, event: &Event) {
         let origin = match event.instruction.op {
-            Op::Compute(..) | Op::Memory(_) | Op::Collective(Collective::Shuffle(_)) => return,
+            Op::Compute(_) | Op::Memory(_) | Op::Collective(Collective::Shuffle(_)) => return,
             // Tensor cores and reductions mix many values.
             Op::Collective(_) => Origin { more: true, ..Origin::default() },
             _ => Origin::default(),

@@ -1,10 +1,11 @@
 //! What a warp's access costs the memory system.
 
 use super::viewer::{Access, Event};
-use crate::kernel::instruction::{AsyncOp, Op};
-use crate::lanes::Lanes;
+use crate::kernel::instruction::{AsyncOp, Instruction, Op};
+use crate::lanes::{Lanes, up_to};
 use crate::memory::Offsets;
 use crate::report::{Action, Memory};
+use crate::rows::{self, Words, vectorised};
 
 const SECTOR_BYTES: i64 = 32;
 const BANKS: i64 = 32;
@@ -18,17 +19,39 @@ pub struct Cost {
     pub conflicts: Lanes,
 }
 
+/// A warp's access to one array, by its threads or their copies.
+pub struct Accessed<'a> {
+    pub memory: Memory,
+    pub action: Action,
+    pub lanes: Lanes,
+    pub offsets: &'a Offsets,
+    pub size: usize,
+}
+
 /// None for atomics, TMA, the tensor cores and mbarriers, which go other ways.
-pub fn cost(event: &Event, access: &Access) -> Option<Cost> {
-    let is_mbarrier =
-        matches!(event.instruction.op, Op::Mbarrier(_) | Op::Async(AsyncOp::BulkLoad { .. }));
-    if access.action == Action::Atomic || access.issuer.is_some() || is_mbarrier {
+pub fn cost(event: &Event, access @ &Access { action, offsets, .. }: &Access) -> Option<Cost> {
+    let (memory, lanes, size) =
+        (access.region.memory, event.lanes - access.refused, access.bytes());
+    access
+        .issuer
+        .is_none()
+        .then(|| cost_of(event.instruction, &Accessed { memory, action, lanes, offsets, size }))?
+}
+
+pub(super) fn is_whole_copy(instruction: &Instruction, size: usize) -> bool {
+    matches!(instruction.op, Op::Async(AsyncOp::Copy { bytes }) if size == bytes)
+}
+
+pub(super) fn cost_of(instruction: &Instruction, access: &Accessed) -> Option<Cost> {
+    let Accessed { memory, action, mut lanes, offsets, size } = *access;
+    if action == Action::Atomic
+        || matches!(instruction.op, Op::Mbarrier(_) | Op::Async(AsyncOp::BulkLoad { .. }))
+    {
         return None;
     }
-    let (mut lanes, offsets, size) = (event.lanes - access.refused, access.offsets, access.bytes());
     // A copy that reads only part of its bytes is simulated piece by piece, but a GPU fetches the
     // sector once, and for the lane below too.
-    if let Op::Async(AsyncOp::Copy { bytes }) = event.instruction.op
+    if let Op::Async(AsyncOp::Copy { bytes }) = instruction.op
         && size < bytes
     {
         let sector = |lane: usize| offsets[lane] / SECTOR_BYTES;
@@ -36,13 +59,13 @@ pub fn cost(event: &Event, access: &Access) -> Option<Cost> {
             offsets[lane] % bytes as i64 == 0 && (lane == 0 || sector(lane - 1) != sector(lane))
         });
     }
-    if access.region.memory != Memory::Shared {
+    if memory != Memory::Shared {
         let sectors = distinct(lanes, |lane| offsets[lane] / SECTOR_BYTES).len();
         let bytes = distinct(lanes, |lane| offsets[lane]).len() * size;
         let fewest = bytes.div_ceil(SECTOR_BYTES as usize) as u32;
         return Some(Cost { paid: sectors as u32, fewest, conflicts: Lanes::NONE });
     }
-    let is_load = access.action == Action::Read && matches!(event.instruction.op, Op::Memory(_));
+    let is_load = action == Action::Read && matches!(instruction.op, Op::Memory(_));
     Some(wavefronts(lanes, offsets, size, is_load))
 }
 
@@ -75,17 +98,27 @@ pub fn wavefronts(lanes: Lanes, offsets: &Offsets, size: usize, is_load: bool) -
     cost
 }
 
-/// The first lane to have each value.
+/// The first lane to have each value, by its lower 32 bits.
+#[inline(always)]
 pub fn distinct(lanes: Lanes, value: impl Fn(usize) -> i64) -> Lanes {
-    let (mut seen, mut firsts, mut greatest) = ([0; 32], Lanes::NONE, i64::MIN);
-    let mut count = 0;
-    for (lane, value) in lanes.iter().map(|lane| (lane, value(lane))) {
+    firsts(lanes, &rows::of(|lane| value(lane) as u32))
+}
+
+vectorised! {
+    fn firsts(lanes: Lanes, values: &Words) -> Lanes {
         // Most accesses rise from lane to lane, and need no search.
-        if value > greatest || value < greatest && !seen[..count].contains(&value) {
-            (seen[count], greatest) = (value, greatest.max(value));
-            count += 1;
-            firsts |= Lanes::only(lane);
+        let mut before = [0; 32];
+        before[1..].copy_from_slice(&values[..31]);
+        let later = lanes - Lanes::only(lanes.first());
+        if lanes.are_neighbours() && !later.matching(|lane| values[lane] < before[lane]).any() {
+            return lanes - later.matching(|lane| values[lane] == before[lane]);
         }
+        let mut alike = [0; 32];
+        for other in lanes.iter() {
+            for lane in up_to::<32>() {
+                alike[lane] |= u32::from(values[lane] == values[other]).wrapping_neg() & 1 << other;
+            }
+        }
+        lanes.matching(|lane| alike[lane] & Lanes::below(lane).0 == 0)
     }
-    firsts
 }

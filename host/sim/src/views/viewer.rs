@@ -3,15 +3,16 @@
 use std::any::Any;
 use std::ops::Range;
 
-use warplab_ptx::syntax::Space;
 use warplab_ptx::{Location, Type, ValidLaunch};
 
-use crate::alu::{Operation, Row};
+use super::Meter;
+use crate::alu::Operation;
 use crate::checks::{ByteSet, Storage};
-use crate::kernel::instruction::{Collective, Instruction, Op, Wgmma};
+use crate::kernel::instruction::{Instruction, Op, Program};
 use crate::lanes::Lanes;
 use crate::memory::{Offsets, Region, RegionId, Request};
 use crate::report::{Action, Recording, Trace};
+use crate::rows::Row;
 use crate::threads::{At, Grid, WarpIds};
 
 /// Some lanes of a warp at an instruction.
@@ -26,8 +27,7 @@ pub struct Event<'a> {
 impl Event<'_> {
     /// The line that its cost goes to.
     pub fn line(&self) -> u32 {
-        let site = &self.at.grid.program.code[self.at.site() as usize];
-        if site.caller == 0 { site.location.line } else { site.caller }
+        self.at.grid.program.code[self.at.site() as usize].line()
     }
 
     /// Lanes that do not take a branch are still at work in it.
@@ -37,23 +37,7 @@ impl Event<'_> {
 
     /// Floating-point, for each thread, and those of the tensor cores.
     pub fn multiply_adds(&self) -> u64 {
-        let each = match self.instruction.op {
-            Op::Compute(operation, _) if self.instruction.multiply_add => {
-                1 << u32::from(matches!(operation.ty, Type::F16x2 | Type::Bf16x2))
-            }
-            Op::Collective(Collective::Mma { rows, inner, .. }) => rows / 4 * inner,
-            Op::Collective(Collective::Wgmma(Wgmma { product, .. })) => {
-                let sums = 4 * self.instruction.outputs.len() / product.sum.bytes();
-                sums * 32 / product.factors[0].bytes()
-            }
-            _ => 0,
-        };
-        (each * self.lanes.len()) as u64
-    }
-
-    /// Whether an access to a thread's stack is one on a GPU too, which passes arguments in registers.
-    pub fn is_to_variables(&self) -> bool {
-        !matches!(self.instruction.op, Op::Memory(op) if op.space == Space::Parameter)
+        self.instruction.multiply_adds() * self.lanes.len() as u64
     }
 }
 
@@ -116,6 +100,11 @@ pub trait Viewer: Any + Send {
 
 /// A viewer that can tell the cost of a whole launch from a sample of it.
 pub trait Profiler: Viewer {
+    /// Whether it wants the exact counts of each launch.
+    fn wants_counts(&self) -> bool;
+    fn counted(&mut self, program: &Program, meter: Meter);
+    /// Whether a small sample of each launch will do for it, so that the launch itself can run at full speed.
+    fn is_rough(&self) -> bool;
     /// How much work the simulator has done, in warp instructions or the like.
     fn effort(&self) -> u64;
     /// Forgets what it has seen of the running launch.

@@ -136,8 +136,10 @@ impl Session {
             budget: args.budget,
             is_thorough: args.deny_warnings,
             watch: Watch {
-                profiler: (views.counters || page.is_some())
-                    .then(|| warplab_estimate::profiler(views.counters)),
+                profiler: match page {
+                    Some(_) => Some(warplab_estimate::profiler(views.counters)),
+                    None => views.counters.then(warplab_estimate::counter),
+                },
                 trace: views.trace.then_some(trace_rows),
                 record: page.is_some().then_some(page::ROOM),
                 only_block: views.only_block,

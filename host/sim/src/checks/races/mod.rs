@@ -1,21 +1,23 @@
 //! The race check: holds an access against its cells' history.
 
+mod quick;
 mod strong;
 mod wording;
 
+pub use quick::{has_backlog, try_check};
 use wording::{Gap, report};
 
 use super::epoch::Epoch;
-use super::history::{Conflict, History, Visit};
+use super::history::{Conflict, History, Visit, Visitors};
 use super::ordering::Order;
 use super::reporter::{Reporter, Wording};
 use super::shadow::Shadow;
 use super::witnesses::Kind;
-use crate::alu::Row;
-use crate::kernel::instruction::{Engine, MemoryOp, Op, Scope, Strength};
+use crate::kernel::instruction::{Engine, MemoryOp, Scope, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Mover, Offsets, Region, Request, little_endian};
 use crate::report::{Action, FaultKind, Memory};
+use crate::rows::Row;
 
 /// A warp's access to one array, before any byte has moved.
 #[derive(Clone, Copy)]
@@ -56,36 +58,46 @@ pub fn check_exit(reporter: &mut Reporter, order: &Order, lanes: Lanes) {
     }
 }
 
+#[inline(always)]
+fn visitors(order: &Order, region: &Region, class: Class, mover: Mover) -> Visitors {
+    let (grid, format, thread) = (order.at.grid, order.timeline.epochs, order.at.ids.agent(0));
+    let (agent, step) = match mover {
+        Mover::Threads => (thread, format.agent_unit()),
+        Mover::Copies => (grid.shape.engine_of(thread, Engine::Copy), format.agent_unit()),
+        Mover::Engine { agent, .. } => (agent, 0),
+    };
+    let room = match region.memory {
+        _ if !grid.kernel.fine_ordering => 0,
+        Memory::Shared => 1 << 20,
+        _ => (1 << 16) + region.bytes.len() / 16,
+    };
+    let (epoch, by_threads) = (order.packed_epoch(agent), mover == Mover::Threads);
+    Visitors { class, epoch, step, format, by_threads, room }
+}
+
 impl Access<'_> {
     fn check(self, reporter: &mut Reporter, shadow: &mut Shadow) {
-        let Shadow { history, flags, .. } = shadow;
+        let Shadow { history, flags, backlog, .. } = shadow;
         let Self { order, region, offsets, request, .. } = self;
-        let (kernel, format) = (order.at.grid.kernel, order.timeline.epochs);
-        let visit = Visit {
-            offsets,
-            lanes: request.lanes,
-            size: request.bytes(),
-            region_bytes: region.bytes.len(),
-            class: request.class,
-            epoch: format.pack(self.epoch(0)),
-            step: u64::from(self.epoch(1).agent - self.epoch(0).agent) * format.agent_unit(),
-            format,
-            by_threads: request.mover == Mover::Threads,
-            room: match region.memory {
-                _ if !kernel.fine_ordering => 0,
-                Memory::Shared => 1 << 20,
-                _ => (1 << 16) + region.bytes.len() / 16,
-            },
-        };
+        let (by, format) =
+            (visitors(order, region, request.class, request.mover), order.timeline.epochs);
+        let visit = Visit { by, region, offsets, lanes: request.lanes, size: request.bytes() };
+        let settled = order.settled();
+        if has_backlog(order.at.grid, region) {
+            backlog.settle(order.timeline.settled[0]);
+            backlog.record(history, order, region, &by);
+            backlog.note(&by, None);
+        }
         if self.op().is_some_and(|op| op.is_stored_once) {
-            let any_earlier = history.visit(&Visit { by_threads: false, ..visit }, |_, _| false);
+            let by = Visitors { by_threads: false, ..by };
+            let any_earlier = history.visit(&Visit { by, ..visit }, &|_, _| false);
             return any_earlier.iter().for_each(|it| report(reporter, self, it, Gap::Scatter));
         }
-        let conflicts = if kernel.fine_ordering {
-            history.visit(&visit, |lane, word| self.knows(lane, format.unpack(word)))
-        } else {
-            let before_barrier = order.before_barrier(request.lanes.first());
-            history.visit(&visit, |_, word| before_barrier(word))
+        let conflicts = match order.at.grid.kernel.fine_ordering {
+            true => {
+                history.visit(&visit, &order.knowing(request.lanes, request.mover, region.memory))
+            }
+            false => history.visit(&visit, &|_, word| settled.has(word)),
         };
         if let Some(repeated) = shadow.witnesses.get(Kind::Repeated)
             && matches!(request.class, Class::Write | Class::AtomicWrite)
@@ -171,17 +183,12 @@ impl Access<'_> {
     }
 
     fn op(&self) -> Option<&MemoryOp> {
-        if let Op::Memory(op) = &self.order.at.instruction.op { Some(op) } else { None }
+        self.order.at.instruction.op.as_memory()
     }
 
-    #[inline]
     fn epoch(&self, lane: usize) -> Epoch {
-        let (shape, thread) = (&self.order.at.grid.shape, self.order.at.ids.agent(lane));
-        self.order.epoch(match self.request.mover {
-            Mover::Threads => thread,
-            Mover::Copies => shape.engine_of(thread, Engine::Copy),
-            Mover::Engine { agent, .. } => agent,
-        })
+        let by = visitors(self.order, self.region, self.request.class, self.request.mover);
+        by.format.unpack(by.epoch + by.step * lane as u64)
     }
 
     /// The narrowest scope that holds both this warp and the thread of an earlier access.

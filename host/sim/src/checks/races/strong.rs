@@ -140,7 +140,7 @@ impl Access<'_> {
 
     fn keep(&self, history: &mut History, visit: &Visit) {
         let format = self.order.timeline.epochs;
-        history.visit(visit, |lane, word| self.knows(lane, format.unpack(word)));
+        history.visit(visit, &|lane, word| self.knows(lane, format.unpack(word)));
     }
 
     /// Two atomics are atomic to each other only if each has the other's thread in its scope.

@@ -17,7 +17,7 @@ pub fn propagate(
     let mut result = Mark::default();
     let marked = inputs.iter().fold(Lanes::NONE, |all, mark| all | mark.lanes());
     for lane in (marked & lanes).iter() {
-        let values = [0, 1, 2, 3].map(|input| operands.input(input)[lane]);
+        let values = [0, 1, 2, 3].map(|input| operands.lane(input, lane));
         let undefined = [0, 1, 2, 3].map(|it| inputs[it].bits(lane) & read_bits(operation, it));
         // A selection owes nothing to the side that it drops.
         let dropped = (operation.function == Function::Select).then_some(values[2] as usize & 1);
@@ -40,16 +40,10 @@ pub fn low_bits(count: u32) -> u64 {
 }
 
 /// The bits of an operand that the operation looks at.
-fn read_bits(Operation { function, ty, .. }: Operation, input: usize) -> u64 {
-    use Function::*;
-    low_bits(match (function, input) {
-        (Move, _) | (Select, 0 | 1) => 64,
-        (Select | Carry, 2) => 1,
-        (Convert { from, .. }, _) => from.bits(),
-        (FromFp8(_), _) => 8,
-        (MultiplyWide, 2) => 2 * ty.bits(),
-        (ShiftLeft | ShiftRight | ExtractBits, 1..) | (InsertBits, 2..) | (Logic3, 3) => 32,
-        _ => ty.bits(),
+fn read_bits(operation: Operation, input: usize) -> u64 {
+    low_bits(match (operation.function, input) {
+        (Function::Move, _) | (Function::Select, 0 | 1) => 64,
+        _ => operation.input_bits(input),
     })
 }
 

@@ -63,7 +63,7 @@ pub fn store(shadow: &mut Shadow, offsets: &Offsets, request: &Request, marks: &
     for (element, mark) in marks.iter().enumerate() {
         for lane in (mark.lanes() & request.lanes).iter() {
             let first = offsets[lane] as usize + element * width;
-            stored.store(first..first + width, (mark, lane), |offset| unset.set(offset, 1));
+            stored.store(first..first + width, (mark, lane), |at| _ = unset.insert(at..at + 1));
         }
     }
 }

@@ -27,8 +27,8 @@ use crate::threads::{At, Operands};
 pub struct Taint {
     /// Empty until a register has a mark.
     registers: Vec<Mark>,
-    /// For each lane, those on its stack.
-    pub stacks: [Stored; 32],
+    /// For each lane, those on its stack. Empty until there are any.
+    stacks: Vec<Stored>,
     /// Whether any instruction may meet a mark. Until then only those can that are known to.
     is_spreading: bool,
 }
@@ -36,7 +36,7 @@ pub struct Taint {
 impl Taint {
     pub fn forget(&mut self) {
         self.registers.clear();
-        self.stacks.iter_mut().for_each(|stack| stack.forget_from(0));
+        self.stacks.clear();
         self.is_spreading = false;
     }
 
@@ -45,7 +45,7 @@ impl Taint {
         self.registers.iter_mut().skip(base).for_each(|mark| mark.clear(lanes));
         // A compiler stands for padding with a register that it never writes.
         let source = Source { origin: Origin::Register { site: None }, grade: Grade::Padding };
-        for &register in &routine.undefined {
+        for &register in routine.undefined.iter().flatten() {
             let mark = self.at(base + register as usize);
             lanes.iter().for_each(|lane| mark.add(lane, u64::MAX, source));
         }
@@ -54,6 +54,25 @@ impl Taint {
     #[inline(always)]
     pub fn is_spreading(&self) -> bool {
         self.is_spreading
+    }
+
+    pub fn stack(&mut self, lane: usize) -> &mut Stored {
+        self.stacks.resize_with(32, Stored::default);
+        &mut self.stacks[lane]
+    }
+
+    /// Those of these lanes that may have marks.
+    pub fn stacks_of(&mut self, lanes: Lanes) -> impl Iterator<Item = &mut Stored> {
+        self.stacks.iter_mut().enumerate().filter(move |it| lanes.has(it.0)).map(|it| it.1)
+    }
+
+    /// Whether an instruction names any register that has a mark.
+    #[inline]
+    pub fn meets(&self, base: usize, instruction: &Instruction) -> bool {
+        let is_marked = |slot: Slot| self.of_slot(base, slot).lanes().any();
+        instruction.inputs.iter().any(|&slot| is_marked(slot))
+            || instruction.outputs.iter().any(|&output| is_marked(Slot::Register(output)))
+            || instruction.guard.is_some_and(|(slot, _)| is_marked(slot))
     }
 
     fn at(&mut self, register: usize) -> &mut Mark {
@@ -102,7 +121,7 @@ impl Taint {
         let (at, instruction) = (reporter.at, operands.instruction);
         let guard = instruction.guard.map_or(Mark::NONE, |(it, _)| self.of_slot(operands.base, it));
         let undecided = guard.lanes_within(1) & at.path.lanes;
-        if let Op::Compute(operation, _) = instruction.op {
+        if let Op::Compute(operation) = instruction.op {
             let inputs = [0, 1, 2, 3].map(|input| self.of_input(operands, input));
             let mut result = arithmetic::propagate(operation, operands, inputs, lanes);
             if let Some(source) = guard.source() {

@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use super::{describe, key_of, report_use};
 use crate::checks::epoch::EpochFormat;
+use crate::checks::ledger::Detail;
 use crate::checks::log::{FaultLog, Key};
 use crate::checks::reporter::Reporter;
 use crate::checks::shadow::{Shadow, Storage};
-use crate::checks::speculation::Setback;
 use crate::checks::undefined::mark::{Grade, Mark, Marks};
 use crate::checks::undefined::stored::field_before;
 use crate::kernel::instruction::Pc;
@@ -58,10 +58,8 @@ impl Results {
         request: &Request,
         marks: &Marks,
     ) {
-        if let Some(copy) = &mut shadow.copy {
-            copy.setback = Some(Setback::NeedsOrder);
-            return;
-        }
+        // Padding is known by who wrote the bytes before it.
+        shadow.ledger.iter_mut().for_each(|ledger| ledger.demand(Detail::Launch));
         let (at, width) = (reporter.at, request.ty.bytes());
         for (element, mark) in marks.iter().enumerate() {
             let lanes = mark.lanes_within(super::arithmetic::low_bits(request.ty.bits()));
@@ -78,8 +76,7 @@ impl Results {
                 let key = key_of(at, source.origin);
                 let fault =
                     || describe(at, reporter.log, source.origin, request.issuer(lane), STORES);
-                shadow.unset.make_room(region.bytes.len());
-                shadow.unset.set(offset, 1);
+                shadow.unset.insert(offset..offset + 1);
                 if source.grade == Grade::Padding {
                     let doubt = self.padding.entry((index, at.path.pc, position));
                     let new = || Doubt { bytes: Vec::new(), key, fault: fault() };
@@ -128,7 +125,9 @@ impl Results {
             }
         }
         for (index, bytes) in padding {
-            bytes.into_iter().for_each(|offset| global.get(index).1.unset.clear(offset, 1));
+            bytes
+                .into_iter()
+                .for_each(|offset| global.get(index).1.unset.remove(offset..offset + 1));
         }
         let latent = |(index, Doubt { bytes, fault, .. }): (usize, Doubt<Range<usize>>)| Latent {
             buffer: address::of_region(index),

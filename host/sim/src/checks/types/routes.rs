@@ -37,12 +37,22 @@ pub struct Routes {
     /// For each instruction, the array that it last read and the one that it last wrote, once there
     /// is nothing more to learn about them. Empty while the check is off.
     settled: Vec<[Option<RegionId>; 2]>,
+    /// The same once there is nothing to learn from accesses to whole elements.
+    started: Vec<[Option<RegionId>; 2]>,
+    /// For each instruction, whether it has touched local memory.
+    has_local: Vec<bool>,
     pub all: BTreeMap<(Holder, Pc), Route>,
 }
 
 impl Routes {
     pub fn for_instructions(count: usize) -> Self {
-        Self { settled: vec![[None; 2]; count], all: BTreeMap::new() }
+        let none = vec![[None; 2]; count];
+        Self {
+            settled: none.clone(),
+            started: none,
+            has_local: vec![false; count],
+            all: BTreeMap::new(),
+        }
     }
 
     /// Whether `note` may have something to learn from this access.
@@ -50,6 +60,21 @@ impl Routes {
     pub fn is_new(&self, at: At, id: RegionId, action: Action) -> bool {
         let settled = self.settled.get(at.path.pc as usize);
         settled.is_some_and(|settled| settled[usize::from(action == Action::Read)] != Some(id))
+    }
+
+    /// The same for an aligned access of this size.
+    #[inline(always)]
+    pub fn may_learn(
+        &self,
+        at: At,
+        id: RegionId,
+        region: &Region,
+        action: Action,
+        size: usize,
+    ) -> bool {
+        self.is_new(at, id, action)
+            && (self.started[at.path.pc as usize][usize::from(action == Action::Read)] != Some(id)
+                || size < region.declared.map_or(1, Type::bytes))
     }
 
     #[cold]
@@ -65,16 +90,26 @@ impl Routes {
             *(if is_inside { &mut route.inside } else { &mut route.at_start }) = true;
         }
         // The pieces of a copy differ in size, so no one of them speaks for the rest.
+        let has_start = route.at_start;
         if request.bytes() >= element && request.mover == Mover::Threads
             || route.at_start && route.inside
         {
             self.settled[at.path.pc as usize][usize::from(request.action == Action::Read)] =
                 Some(id);
+        } else if has_start {
+            self.started[at.path.pc as usize][usize::from(request.action == Action::Read)] =
+                Some(id);
         }
     }
 
+    #[inline(always)]
+    pub fn is_new_to_local(&self, at: At) -> bool {
+        self.has_local.get(at.path.pc as usize) == Some(&false)
+    }
+
     pub fn note_local(&mut self, at: At, request: &Request) {
-        if !self.settled.is_empty() {
+        if self.is_new_to_local(at) {
+            self.has_local[at.path.pc as usize] = true;
             self.route(at, Holder::Local, request);
         }
     }

@@ -128,7 +128,7 @@ impl<'a> Values<'a> {
 
     fn step(&self, instruction: &Instruction, input: usize) -> Step {
         match instruction.op {
-            Op::Compute(operation, _) => self.arithmetic(operation, &instruction.inputs, input),
+            Op::Compute(operation) => self.arithmetic(operation, &instruction.inputs, input),
             Op::Memory(_) | Op::Switch(_) if input == 0 => Step::Uses(Use::Integer(4)),
             Op::Memory(op) => match op.update {
                 Some(Operation { function: Function::Add, ty, .. }) => Step::Uses(Use::of_type(ty)),
@@ -199,7 +199,7 @@ impl<'a> Values<'a> {
             }
             for &writer in self.readers.writers(pc, register) {
                 let Instruction { op, inputs, .. } = &self.program.code[writer as usize];
-                let Op::Compute(Operation { function, ty, .. }, _) = *op else { continue };
+                let Op::Compute(Operation { function, ty, .. }) = *op else { continue };
                 match (function, Use::of_type(ty)) {
                     (Function::Select, _) => pending.extend(&inputs[..2]),
                     // A bf16 in the upper half alone is an f32.

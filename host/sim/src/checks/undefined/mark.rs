@@ -1,8 +1,8 @@
 //! Which bits of a register are undefined in each lane, and where they came from.
 
-use crate::alu::Row;
 use crate::kernel::instruction::Pc;
 use crate::lanes::Lanes;
+use crate::rows::{self, Row, Words};
 
 #[derive(Clone, Copy)]
 pub enum Origin {
@@ -58,9 +58,9 @@ struct Undefined {
 impl Mark {
     pub const NONE: &Self = &Self(None);
 
-    pub fn of(bits: &Row, source: Source) -> Self {
+    pub fn of(bits: &Words, source: Source) -> Self {
         let mut mark = Self::default();
-        (0..32).for_each(|lane| mark.add(lane, bits[lane], source));
+        (0..32).for_each(|lane| mark.add(lane, bits[lane].into(), source));
         mark
     }
 
@@ -79,8 +79,8 @@ impl Mark {
         self.0.as_ref().map_or(0, |it| it.bits[lane])
     }
 
-    pub fn row(&self) -> Row {
-        self.0.as_ref().map_or([0; 32], |it| it.bits)
+    pub fn words(&self) -> Words {
+        rows::of(|lane| self.bits(lane) as u32)
     }
 
     #[inline]

@@ -75,7 +75,8 @@ impl Decoder<'_> {
             (MultiplyAdd | MultiplyHigh, &[a, b, c]) => (self.derive(function, ty, &[a, b]), c),
             _ => return m.unsupported(),
         };
-        let (flag, first) = (self.scopes.hidden("carry", 0), u64::from(function == Subtract));
+        let (flag, first) =
+            (self.scopes.hidden("carry", 0, false), u64::from(function == Subtract));
         let carry = if carry_in { Slot::Register(flag) } else { self.constant(first) };
         let partial = self.derive(Add, ty, &[a, b]);
         let result = self.derive(Add, ty, &[partial, carry]);

@@ -198,7 +198,7 @@ impl Decoder<'_> {
             let offsets = self.constant_row(std::array::from_fn(|lane| 4 * lane as u64));
             let [to, from] =
                 [to, from].map(|it| self.derive(Function::Add, Type::U64, &[it, offsets]));
-            let word = self.temporary();
+            let word = self.temporary(false);
             self.emit_for_whole_warp(Collective::Sync, &[], Vec::new());
             self.emit(access(Action::Read, Type::B32), &[word], &[from]);
             self.emit(access(Action::Write, Type::B32), &[], &[to, Slot::Register(word)]);

@@ -74,7 +74,7 @@ impl Decoder<'_> {
                 Slot::Register(output) if packed == 1 => access(self, index, &[output], &[]),
                 Slot::Register(output) => {
                     let load = |(_, element)| {
-                        let loaded = self.temporary();
+                        let loaded = self.temporary(false);
                         access(self, element, &[loaded], &[]);
                         Slot::Register(loaded)
                     };
@@ -125,7 +125,7 @@ impl Decoder<'_> {
                 (&a[..factors.registers()], b, c.to_vec(), inner);
             // With tf32, ptxas makes two steps of it, and the sum is cut after each.
             if factors.ty == Type::F32 {
-                let half_way: Vec<u32> = d.iter().map(|_| self.temporary()).collect();
+                let half_way: Vec<u32> = d.iter().map(|_| self.temporary(true)).collect();
                 let inputs = [&a[..2], &b[..1], &c].concat();
                 self.emit_for_whole_warp(
                     Collective::Mma { product, rows: side, inner: 4 },

@@ -23,8 +23,8 @@ use scope::{Binding, Scopes};
 
 use super::instruction::{Instruction, Op, Pc, Program, Routine, Slot, Spelling};
 use super::{flow, pressure, stack, undefined};
-use crate::alu::Row;
 use crate::error::{Error, Result};
+use crate::rows::Row;
 use warplab_ptx::syntax::{Function, Operand, Space, Statement, Variable, Written};
 use warplab_ptx::{Module, Symbol};
 
@@ -162,6 +162,7 @@ impl<'a> Decoder<'a> {
                 is_entry,
             ),
             words: self.scopes.words,
+            is_wide: self.scopes.is_wide,
             ..self.routine
         })
     }

@@ -2,11 +2,12 @@
 
 use super::Decoder;
 use super::scope::Binding;
-use crate::alu::{Function, Operation, Row};
+use crate::alu::{Function, Operation};
 use crate::error::{Error, Result};
 use crate::h100::SM_COUNT;
 use crate::kernel::instruction::{Op, Slot, Special};
 use crate::memory::address;
+use crate::rows::Row;
 use warplab_ptx::syntax::{Literal, Operand, Space};
 use warplab_ptx::{Symbol, Type};
 
@@ -32,7 +33,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn register(&mut self, name: &str) -> Result<u32> {
         match self.find(name) {
             Some(Binding::Register(register, _)) => Ok(register),
-            None if name == "_" => Ok(self.temporary()),
+            None if name == "_" => Ok(self.temporary(false)),
             _ => self.unknown(name, "a declared register"),
         }
     }
@@ -184,13 +185,17 @@ impl<'a> Decoder<'a> {
     }
 
     /// A register that lives until the end of this PTX instruction.
-    pub(super) fn temporary(&mut self) -> u32 {
+    pub(super) fn temporary(&mut self, is_wide: bool) -> u32 {
         self.temporaries += 1;
-        self.scopes.hidden("temporary", self.temporaries)
+        self.scopes.hidden("temporary", self.temporaries, is_wide)
     }
 
     fn produce(&mut self, op: Op, inputs: &[Slot]) -> Slot {
-        let output = self.temporary();
+        let output = self.temporary(match op {
+            Op::Compute(operation) => operation.has_wide_result(inputs.len()),
+            Op::Special(special) => special == Special::Clock,
+            _ => true,
+        });
         self.emit(op, &[output], inputs);
         Slot::Register(output)
     }
@@ -201,11 +206,11 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn derive_with(&mut self, operation: Operation, inputs: &[Slot]) -> Slot {
-        self.produce(Op::Compute(operation, operation.whole_warp()), inputs)
+        self.produce(Op::Compute(operation), inputs)
     }
 
     pub(super) fn compute(&mut self, operation: Operation, output: u32, inputs: &[Slot]) {
-        self.emit(Op::Compute(operation, operation.whole_warp()), &[output], inputs);
+        self.emit(Op::Compute(operation), &[output], inputs);
     }
 
     pub(super) fn copy_to(&mut self, output: u32, input: Slot) {

@@ -64,7 +64,7 @@ impl Decoder<'_> {
                 self.derive(Function::Pack, Type::B16, &halves)
             };
             let inputs = factors.iter().enumerate().map(&mut widen).chain(sums).collect();
-            let results: Vec<u32> = outputs.iter().map(|_| self.temporary()).collect();
+            let results: Vec<u32> = outputs.iter().map(|_| self.temporary(false)).collect();
             self.emit_for_whole_warp(
                 Collective::Mma { product, rows: 16, inner: 16 },
                 &results,

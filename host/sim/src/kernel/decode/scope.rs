@@ -41,13 +41,15 @@ pub struct Scopes<'a> {
     rows: FxHashMap<(usize, &'a str, u32), u32>,
     /// For each row, how many of the hardware's 32-bit registers its value takes.
     pub words: Vec<u32>,
+    pub is_wide: Vec<bool>,
 }
 
 impl<'a> Scopes<'a> {
     /// Binds the labels at once, because a branch may come before its label.
     pub fn new(body: &'a [Statement]) -> Self {
-        let (bindings, declared, rows, words) = Default::default();
-        let mut scopes = Self { open: vec![0], opened: 0, bindings, declared, rows, words };
+        let (bindings, declared, rows, words, is_wide) = Default::default();
+        let mut scopes =
+            Self { open: vec![0], opened: 0, bindings, declared, rows, words, is_wide };
         let mut labels = 0;
         for statement in body {
             match statement {
@@ -99,7 +101,7 @@ impl<'a> Scopes<'a> {
                 .filter(|r| number.is_some() && number < r.numbered);
             if let Some(registers) = single.or(family) {
                 let key = (scope, &*registers.name, number.unwrap_or(u32::MAX));
-                let row = self.row(key, registers.ty.bits() / 32);
+                let row = self.row(key, registers.ty.bits() / 32, registers.ty.bits() > 32);
                 return Some(Binding::Register(row, registers.ty));
             }
         }
@@ -107,13 +109,14 @@ impl<'a> Scopes<'a> {
     }
 
     /// A register of the decoder's own.
-    pub fn hidden(&mut self, purpose: &'static str, number: u32) -> u32 {
-        self.row((HIDDEN, purpose, number), 0)
+    pub fn hidden(&mut self, purpose: &'static str, number: u32, is_wide: bool) -> u32 {
+        self.row((HIDDEN, purpose, 2 * number + u32::from(is_wide)), 0, is_wide)
     }
 
-    fn row(&mut self, key: (usize, &'a str, u32), words: u32) -> u32 {
+    fn row(&mut self, key: (usize, &'a str, u32), words: u32, is_wide: bool) -> u32 {
         *self.rows.entry(key).or_insert_with(|| {
             self.words.push(words);
+            self.is_wide.push(is_wide);
             self.words.len() as u32 - 1
         })
     }

@@ -1,0 +1,135 @@
+//! Where an attempt's writes to a region go, so that they can be undone. Both ways cost only the
+//! pages that are touched.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::checks::byte_set::ByteSet;
+use crate::memory::Region;
+
+const PAGE: usize = 4096;
+
+pub enum Backing {
+    /// Into the region, for good.
+    Final,
+    /// Into the region, with a copy of what each page held.
+    InPlace { has_page: Pages, saved: Vec<Saved>, saved_bytes: usize },
+    /// Into a worker's own bytes. It shares the original for as long as it only reads.
+    Copy { original: Arc<Vec<u8>>, has_page: Pages },
+}
+
+#[derive(Default)]
+pub struct Pages {
+    bits: Vec<u64>,
+    count: usize,
+}
+
+pub struct Saved {
+    bytes: Range<usize>,
+    /// Just one value if all were the same, as in a new buffer.
+    values: Vec<u8>,
+    unset: Vec<Range<usize>>,
+}
+
+impl Pages {
+    /// Fetches those of a mirror's that have these bytes, once.
+    pub fn fetch(&mut self, region: &mut Region, bytes: Range<usize>) {
+        for page in (bytes.start / PAGE..bytes.end.div_ceil(PAGE)).filter(|&it| self.insert(it)) {
+            region.fetch(page * PAGE..region.bytes.len().min((page + 1) * PAGE));
+        }
+    }
+
+    /// Says whether it is new.
+    #[inline(always)]
+    fn insert(&mut self, page: usize) -> bool {
+        if self.bits.get(page / 64).is_some_and(|bits| bits >> (page % 64) & 1 != 0) {
+            return false;
+        }
+        self.bits.resize(self.bits.len().max(page / 64 + 1), 0);
+        self.bits[page / 64] |= 1 << (page % 64);
+        self.count += 1;
+        true
+    }
+}
+
+impl Backing {
+    pub fn in_place() -> Self {
+        Self::InPlace { has_page: Pages::default(), saved: Vec::new(), saved_bytes: 0 }
+    }
+
+    pub fn copy_of(region: &Region) -> Self {
+        Self::Copy { original: region.bytes.clone(), has_page: Pages::default() }
+    }
+
+    /// Before an access. `needs_bytes` says whether anything will look at what is there.
+    #[inline(always)]
+    pub fn prepare(
+        &mut self,
+        (region, unset): (&mut Region, &ByteSet),
+        bytes: Range<usize>,
+        writes: bool,
+        needs_bytes: bool,
+    ) {
+        for page in bytes.start / PAGE..bytes.end.div_ceil(PAGE) {
+            let is_new = match self {
+                Self::InPlace { has_page, .. } if writes => has_page.insert(page),
+                Self::Copy { has_page, .. }
+                    if writes || has_page.count > 0 || region.source.is_some() =>
+                {
+                    has_page.insert(page)
+                }
+                _ => false,
+            };
+            if is_new {
+                self.take_page(region, unset, page * PAGE, needs_bytes);
+            }
+        }
+    }
+
+    #[cold]
+    fn take_page(&mut self, region: &mut Region, unset: &ByteSet, start: usize, needs_bytes: bool) {
+        let bytes = start..region.bytes.len().min(start + PAGE);
+        match self {
+            Self::Final => {}
+            Self::InPlace { saved, saved_bytes, .. } => {
+                let held = &region.bytes[bytes.clone()];
+                let values = if held[1..] == held[..held.len() - 1] { &held[..1] } else { held };
+                *saved_bytes += values.len();
+                saved.push(Saved {
+                    values: values.to_vec(),
+                    unset: unset.runs_in(bytes.clone()),
+                    bytes,
+                });
+            }
+            Self::Copy { original, .. } => {
+                if Arc::ptr_eq(&region.bytes, original) {
+                    // The system finds room for zeros only when they are touched.
+                    region.bytes = Arc::new(vec![0; original.len()]);
+                }
+                if needs_bytes && !region.fetch(bytes.clone()) {
+                    region.bytes_mut()[bytes.clone()].copy_from_slice(&original[bytes]);
+                }
+            }
+        }
+    }
+
+    pub fn undo(self, region: &mut Region, unset: &mut ByteSet) {
+        let Self::InPlace { saved, .. } = self else { return };
+        for Saved { bytes, values, unset: gaps } in saved {
+            match values[..] {
+                [value] => region.bytes_mut()[bytes.clone()].fill(value),
+                _ => region.bytes_mut()[bytes.clone()].copy_from_slice(&values),
+            }
+            unset.remove(bytes);
+            gaps.into_iter().for_each(|gap| _ = unset.insert(gap));
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Final => 0,
+            Self::InPlace { saved_bytes, .. } => *saved_bytes,
+            Self::Copy { has_page, .. } => has_page.count * PAGE,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! A row holds one value for each of a warp's 32 lanes, so a CPU's vector unit can work on all.
+
+use std::ops::{BitAnd, BitOrAssign, BitXor, Not};
+
+use crate::lanes::{Lanes, up_to};
+
+/// A row of 64-bit values. Any row can be read as one.
+pub type Row = [u64; 32];
+/// A row of values of up to 32 bits, which takes half the time.
+pub type Words = [u32; 32];
+
+/// What each takes of a file of registers, which is counted in `u64`.
+pub const WIDE: usize = 32;
+pub const NARROW: usize = 16;
+
+/// Compiles a function a second time, with all that is inlined in it, for CPUs that have AVX2.
+macro_rules! vectorised {
+    ($($function:item)+) => {$(
+        #[multiversion::multiversion(targets("x86_64+avx+avx2+bmi1+bmi2+fma+lzcnt+popcnt"))]
+        $function
+    )+};
+}
+pub(crate) use vectorised;
+
+/// In a [`vectorised`] function: whether this is the copy for an x86 that lacks AVX2.
+macro_rules! is_old_cpu {
+    () => {
+        multiversion::target::target_cfg_f!(all(
+            target_arch = "x86_64",
+            not(target_feature = "avx2")
+        ))
+    };
+}
+pub(crate) use is_old_cpu;
+
+#[inline(always)]
+pub fn wide(file: &[u64], at: usize) -> &Row {
+    file[at..at + WIDE].as_array().expect("it has that length")
+}
+
+#[inline(always)]
+pub fn wide_mut(file: &mut [u64], at: usize) -> &mut Row {
+    file[at..at + WIDE].as_mut_array().expect("it has that length")
+}
+
+#[inline(always)]
+pub fn narrow(file: &[u64], at: usize) -> &Words {
+    bytemuck::cast_slice(&file[at..at + NARROW]).as_array().expect("it has that length")
+}
+
+#[inline(always)]
+pub fn narrow_mut(file: &mut [u64], at: usize) -> &mut Words {
+    bytemuck::cast_slice_mut(&mut file[at..at + NARROW]).as_mut_array().expect("it has that length")
+}
+
+/// As `std::array::from_fn`, but sure to be inlined, and so to be [`vectorised`] with its caller.
+#[inline(always)]
+pub fn of<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> [T; 32] {
+    let mut row = [T::default(); 32];
+    for (lane, own) in row.iter_mut().enumerate() {
+        *own = value(lane);
+    }
+    row
+}
+
+/// Whether a value is zero in all these lanes.
+#[inline(always)]
+pub fn are_zero<T: Default + PartialEq + BitOrAssign>(
+    lanes: Lanes,
+    value: impl Fn(usize) -> T,
+) -> bool {
+    if lanes != Lanes::ALL {
+        return !lanes.matching(|lane| value(lane) != T::default()).any();
+    }
+    let mut all = T::default();
+    for lane in up_to::<32>() {
+        all |= value(lane);
+    }
+    all == T::default()
+}
+
+/// Writes only these lanes.
+#[inline(always)]
+pub fn blend<T>(row: &mut [T; 32], values: &[T; 32], lanes: Lanes)
+where
+    T: Copy + Default + Not<Output = T> + BitAnd<Output = T> + BitXor<Output = T>,
+{
+    if lanes == Lanes::ALL {
+        *row = *values;
+    } else {
+        // If the compiler saw a selection it would make a masked store, which is slow on AMD.
+        let (none, all) = (T::default(), std::hint::black_box(!T::default()));
+        *row = of(|lane| {
+            row[lane] ^ (row[lane] ^ values[lane]) & if lanes.has(lane) { all } else { none }
+        });
+    }
+}

@@ -1,0 +1,187 @@
+//! Exact counts for each instruction. It is no viewer: it keeps up with the fast path, and each
+//! worker has one of its own.
+
+use rustc_hash::FxHashMap;
+
+use super::traffic::{self, Accessed, Cost};
+use crate::kernel::instruction::{Op, Pc};
+use crate::lanes::Lanes;
+use crate::memory::{Pattern, Spread};
+use crate::report::{Action, Memory};
+use crate::rows::{self, Words, vectorised};
+use crate::threads::{At, Path};
+
+/// What one instruction has done, over all its runs.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub runs: u64,
+    /// The lanes of the path, and those of them for which the guard was true.
+    pub path_lanes: u64,
+    pub lanes: u64,
+    /// The runs in which it was for none.
+    pub idle_runs: u64,
+    pub stack_accesses: u64,
+    /// For each thread, in global memory and then in shared.
+    pub atomics: [u64; 2],
+    pub atomic_conflicts: u64,
+    /// What it has [paid](Cost), and the fewest that could do. By memory, and for loads and then stores.
+    pub traffic: [[[u64; 2]; 2]; 2],
+}
+
+pub struct Meter {
+    readings: Vec<Reading>,
+    /// Within a call that has a source line: by the instruction and that call.
+    called: FxHashMap<(Pc, Pc), Reading>,
+    /// For each instruction's reads and its writes.
+    shapes: Vec<[Option<Box<Shape>>; 2]>,
+}
+
+/// How an instruction's lanes lay last time. Most keep to one shape, and only move it about.
+struct Shape {
+    kind: (Lanes, Pattern, u32, Memory),
+    offsets: Words,
+    /// By the lowest offset, within a sector.
+    costs: [Option<Cost>; 32],
+}
+
+impl std::ops::AddAssign for Reading {
+    fn add_assign(&mut self, other: Self) {
+        let counts = |it: &Self| {
+            [it.runs, it.path_lanes, it.lanes, it.idle_runs, it.stack_accesses, it.atomic_conflicts]
+        };
+        let Self {
+            runs,
+            path_lanes,
+            lanes,
+            idle_runs,
+            stack_accesses,
+            atomic_conflicts,
+            atomics,
+            traffic,
+        } = self;
+        let own =
+            [runs, path_lanes, lanes, idle_runs, stack_accesses, atomic_conflicts].into_iter();
+        let own = own.chain(atomics).chain(traffic.as_flattened_mut().as_flattened_mut());
+        let theirs = counts(&other)
+            .into_iter()
+            .chain(other.atomics)
+            .chain(other.traffic.into_iter().flatten().flatten());
+        own.zip(theirs).for_each(|(own, theirs)| *own += theirs);
+    }
+}
+
+impl Meter {
+    pub fn for_instructions(count: usize) -> Self {
+        let shapes = std::iter::repeat_with(Default::default).take(count).collect();
+        Self { readings: vec![Reading::default(); count], called: Default::default(), shapes }
+    }
+
+    #[inline(always)]
+    fn at(&mut self, path: &Path, pc: Pc) -> &mut Reading {
+        match path.frame.site {
+            None => &mut self.readings[pc as usize],
+            Some(call) => self.called.entry((pc, call)).or_default(),
+        }
+    }
+
+    /// The path runs so many instructions from where it is, in these lanes.
+    #[inline(always)]
+    pub fn ran(&mut self, path: &Path, count: u32, lanes: Lanes) {
+        for pc in path.pc..path.pc + count {
+            let reading = self.at(path, pc);
+            reading.runs += 1;
+            reading.path_lanes += path.lanes.len() as u64;
+            reading.lanes += lanes.len() as u64;
+            reading.idle_runs += u64::from(!lanes.any());
+        }
+    }
+
+    pub fn reached_stack(&mut self, path: &Path) {
+        self.at(path, path.pc).stack_accesses += 1;
+    }
+
+    /// `refused` are the lanes that asked for it too, and were out of bounds.
+    pub fn accessed(&mut self, at: At, access: &Accessed, refused: Lanes) {
+        if access.action != Action::Atomic {
+            return self.pay(
+                at.path,
+                access.memory,
+                access.action,
+                traffic::cost_of(at.instruction, access),
+            );
+        }
+        let (reading, lanes) = (self.at(at.path, at.path.pc), access.lanes | refused);
+        reading.atomics[usize::from(access.memory == Memory::Shared)] += lanes.len() as u64;
+        let addresses = traffic::distinct(lanes, |lane| access.offsets[lane]);
+        reading.atomic_conflicts += (lanes - addresses).len() as u64;
+    }
+
+    /// The same for one on the fast path.
+    #[inline(always)]
+    pub fn spread(
+        &mut self,
+        at: At,
+        memory: Memory,
+        action: Action,
+        spread: &Spread,
+        is_engines: bool,
+    ) {
+        if !is_engines {
+            count_spread(self, at, memory, action, spread);
+        }
+    }
+
+    #[inline(always)]
+    fn pay(&mut self, path: &Path, memory: Memory, action: Action, cost: Option<Cost>) {
+        if let (Some(Cost { paid, fewest, .. }), Memory::Global | Memory::Shared) = (cost, memory) {
+            let of_memory =
+                &mut self.at(path, path.pc).traffic[usize::from(memory == Memory::Shared)];
+            let [all_paid, all_fewest] = &mut of_memory[usize::from(action == Action::Write)];
+            (*all_paid, *all_fewest) =
+                (*all_paid + u64::from(paid), *all_fewest + u64::from(fewest));
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.readings.iter_mut().zip(other.readings).for_each(|(own, theirs)| *own += theirs);
+        other
+            .called
+            .into_iter()
+            .for_each(|(key, theirs)| *self.called.entry(key).or_default() += theirs);
+    }
+
+    /// Each instruction that has run, with the innermost call on the way to it that has a source line.
+    pub fn into_readings(self) -> impl Iterator<Item = (Pc, Option<Pc>, Reading)> {
+        let own = (0..).zip(self.readings).map(|(pc, reading)| (pc, None, reading));
+        let called = self.called.into_iter().map(|((pc, call), reading)| (pc, Some(call), reading));
+        own.chain(called).filter(|(.., reading)| reading.runs > 0)
+    }
+}
+
+vectorised! {
+    fn count_spread(meter: &mut Meter, at: At, memory: Memory, action: Action, spread: &Spread) {
+        let (Spread { lanes, size, pattern, ends: [lowest, _], scattered }, path) = (*spread, at.path);
+        let in_full = |run: &mut dyn FnMut(&Accessed)| {
+            let offsets = spread.offsets();
+            run(&Accessed { memory, action, lanes, offsets: &rows::of(|lane| offsets[lane].into()), size: size as usize })
+        };
+        let is_copy_in_part = matches!(at.instruction.op, Op::Async(_)) && !traffic::is_whole_copy(at.instruction, size as usize);
+        if action == Action::Atomic || is_copy_in_part {
+            return in_full(&mut |access| meter.accessed(at, access, Lanes::NONE));
+        }
+        let kind = (lanes, pattern, size, memory);
+        let shape = meter.shapes[path.pc as usize][usize::from(action == Action::Write)]
+            .get_or_insert_with(|| Box::new(Shape { kind, offsets: [0; 32], costs: [None; 32] }));
+        let has_moved = || rows::are_zero(Lanes::ALL, |lane| (scattered[lane] - lowest) ^ shape.offsets[lane]);
+        if shape.kind != kind || pattern == Pattern::Scattered && !has_moved() {
+            (shape.kind, shape.costs) = (kind, [None; 32]);
+            shape.offsets = rows::of(|lane| scattered[lane].wrapping_sub(lowest));
+        }
+        let known = &mut shape.costs[lowest as usize % 32];
+        if known.is_none() {
+            in_full(&mut |access| *known = traffic::cost_of(at.instruction, access));
+        }
+        let cost = *known;
+        meter.pay(path, memory, action, cost);
+    }
+}
