@@ -34,6 +34,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `units` | the units, and how their loads combine into a time |
+//! | `maths` | which instructions belong to a function such as `exp` |
 //! | `prices` | what an instruction costs, where the code alone tells |
 //! | `caches` | how far an access to global or local memory has to go |
 //! | `atomics` | what atomics cost, and which address is the busiest |
@@ -55,6 +56,7 @@ mod clocks;
 mod counting;
 pub mod h100;
 mod launch;
+mod maths;
 mod prices;
 mod profiler;
 mod report;

@@ -10,6 +10,7 @@ use warplab_sim::profiling::instruction::{
 use warplab_sim::profiling::{Function, Operation, Product, Readers, Row};
 
 use crate::h100::{self, Cost, TensorCost};
+use crate::maths;
 use crate::units::Unit;
 
 /// ptxas turns a branch over this many instructions or fewer into predicates.
@@ -27,6 +28,8 @@ pub struct Price {
     /// Whether nothing can be moved up past it.
     pub is_fence: bool,
     pub is_division: bool,
+    /// Whether it is part of a function such as `exp`.
+    pub is_maths: bool,
     /// Whether it ends a pass of a loop, and is gone from most passes once that is unrolled.
     pub is_unrolled: bool,
     /// Whether the compiler can tell that all lanes have the same first operand.
@@ -59,7 +62,8 @@ pub fn of_each(program: &Program) -> Vec<Price> {
         constants: &program.constants,
         readers: Readers::new(program),
     };
-    (0..program.code.len() as Pc).map(|pc| pricer.price(pc)).collect()
+    let all = (0..).zip(maths::are_in_functions(program));
+    all.map(|(pc, is_maths)| Price { is_maths, ..pricer.price(pc) }).collect()
 }
 
 /// For a warp's part of an `mma`, or of a `wgmma`.

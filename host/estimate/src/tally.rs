@@ -29,10 +29,11 @@ pub struct Tally {
     pub shared: Option<Action>,
     pub is_local: bool,
     pub is_division: bool,
+    pub is_maths: bool,
 }
 
 impl Tally {
-    pub fn new(location: Location, is_division: bool) -> Self {
+    pub fn new(location: Location, &Price { is_division, is_maths, .. }: &Price) -> Self {
         let (load, operations, traffic, global, shared, is_local) = Default::default();
         let [runs, lanes, multiply_adds, paid, fewest] = [0.0; 5];
         Self {
@@ -49,6 +50,7 @@ impl Tally {
             shared,
             is_local,
             is_division,
+            is_maths,
         }
     }
 

@@ -18,6 +18,8 @@ use crate::units::{Load, Spread, Unit};
 pub const WORTH_TELLING: f64 = 0.2;
 /// A tile, in shared memory or in registers, is taken to cut the loads that it replaces to this.
 const WITH_TILE: f64 = 0.25;
+/// What the hardware's approximations leave of the cost of a library's functions.
+const WITH_QUICK_MATHS: f64 = 0.2;
 
 const ARITHMETIC: [Unit; 6] = [Issue, Fp32, Fp64, Integer, Multiplier, Special];
 const MEMORY: [Unit; 8] = [L1, Shared, SharedAtomics, Port, L2, Atomics, HotSpot, Latency];
@@ -156,6 +158,10 @@ pub fn find(launch: &Launched, tallies: &[Tally], load: Load) -> (f64, Vec<Waste
 
     let dividing = where_(|it| it.is_division, |it| it.load[Issue]) / load[Issue];
     consider(WasteKind::Division, &|it| it.is_division.then(|| it.load * 0.8), &|_| dividing);
+
+    let in_maths = where_(|it| it.is_maths, |it| it.load[Issue]) / load[Issue];
+    let maths = |it: &Tally| it.is_maths.then(|| it.load * (1.0 - WITH_QUICK_MATHS));
+    consider(WasteKind::SlowMaths, &maths, &|_| in_maths);
 
     let occupancy = launch.fit * launch.warps_per_block / MAX_RESIDENT_WARPS as f64;
     let waiting = |it: &Tally| {

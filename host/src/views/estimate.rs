@@ -197,6 +197,9 @@ pub fn advice(waste: Option<&Waste>, sources: &Sources) -> String {
         WasteKind::Division => format!(
             "exact division and roots take {part} of the issue slots, most of all at {place}. Multiply by a reciprocal, divide by a constant, or use the approximate functions."
         ),
+        WasteKind::SlowMaths => format!(
+            "functions such as `exp`, `ln` and `sin` take {part} of the issue slots, most of all at {place}. If about 20 bits will do, use the hardware's: `fast::exp` and its kin from `kit::math`, or `__expf` in CUDA C."
+        ),
         WasteKind::LowOccupancy => format!(
             "at an occupancy of {part}, too few warps have work while others wait, most of all for {place}. Fit more warps on an SM, or start several loads before using the first."
         ),

@@ -190,7 +190,7 @@ impl Seen {
         let (pc, site) = (event.at.path.pc, event.at.site());
         let new = || {
             let location = Location { line: event.line(), column: 0, ..event.location.clone() };
-            self.tallies.push(Tally::new(location, price.is_division));
+            self.tallies.push(Tally::new(location, price));
             self.tallies.len() as u32 - 1
         };
         match pc == site {

@@ -131,6 +131,8 @@ pub enum WasteKind {
     SharedReloads,
     /// The share of issue slots that go to exact division and roots.
     Division,
+    /// The same for a library's exponentials, logarithms and sines.
+    SlowMaths,
     /// The share of an SM's warps that it can hold.
     LowOccupancy,
     /// The warp instructions that a block runs in its life.

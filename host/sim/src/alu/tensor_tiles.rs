@@ -92,14 +92,21 @@ struct Columns<const N: usize> {
     exponents: [[i16; 8]; N],
 }
 
-vectorised! {
-    fn in_columns<const N: usize>(product: Product, a: &[Line], b: &[Line], negate: bool, sums: &mut [[u32; 8]]) {
+vectorised!(
+    fn in_columns<const N: usize>(
+        product: Product,
+        a: &[Line],
+        b: &[Line],
+        negate: bool,
+        sums: &mut [[u32; 8]],
+    ) {
         // `as` has to saturate, which an x86 does for one value at a time.
         let truncate = match_target! {
             "x86_64+avx2" => |row: [f32; 8]| bytemuck::cast(std::arch::x86_64::_mm256_cvttps_epi32(bytemuck::cast(row))),
             _ => |row: [f32; 8]| row.map(|value| value as i32),
         };
-        let [mut rows, mut lines] = [const { Decoded { values: [[0.0; N]; 16], exponents: [[0; N]; 16] } }; 2];
+        let [mut rows, mut lines] =
+            [const { Decoded { values: [[0.0; N]; 16], exponents: [[0; N]; 16] } }; 2];
         let mut columns = Columns { values: [[0.0; 8]; N], exponents: [[0; 8]; N] };
         rows.fill(a.as_flattened(), product.factors[0], negate);
         for (b, sums) in b.chunks(8).zip(sums.chunks_mut(a.len())) {
@@ -117,7 +124,7 @@ vectorised! {
             }
         }
     }
-}
+);
 
 #[inline(always)]
 fn add_integers<const N: usize>(
@@ -129,8 +136,8 @@ fn add_integers<const N: usize>(
     for (row, sums) in rows.values.iter().zip(sums) {
         for column in up_to::<8>() {
             let mut total = 0.0;
-            for k in 0..N {
-                total += row[k] * columns.values[k][column];
+            for (factor, values) in row.iter().zip(&columns.values) {
+                total += factor * values[column];
             }
             let (sum, total) = (sums[column] as i32, (f64::from(total) + ROUNDER).to_bits() as i32);
             sums[column] =
@@ -160,6 +167,10 @@ fn try_add_floats<const N: usize>(
     for (row, largest) in rows.exponents.iter().zip(&mut largest[..count]) {
         for column in up_to::<8>() {
             let mut own = largest[column];
+            #[expect(
+                clippy::needless_range_loop,
+                reason = "so it is the columns that are vectorised"
+            )]
             for k in 0..N {
                 own = own.max(row[k] + columns.exponents[k][column]);
             }

@@ -198,6 +198,7 @@ pub struct Places<I> {
 seq!(N in 0..256 {
     static ENTRIES: [Option<(Operation, usize)>; 256] = [#(entry(N),)*];
     type Compiled = fn(&mut [u64], u8, &[usize; 4], [usize; 2]) -> bool;
+    #[allow(clippy::if_same_then_else, reason = "they are the same only for the first")]
     static COMPILED: [Compiled; 256] = [#(if entry(N).is_some() { apart::<N> } else { apart::<0> },)*];
 });
 const _: () = assert!(entry(256).is_none(), "an entry's number is a byte");
@@ -296,18 +297,23 @@ fn plainest(
     Operation { function, ty, ..operation }
 }
 
-vectorised! {
+vectorised!(
     /// A second copy of the table would add much to the first build, so an old CPU goes without.
     fn has_table() -> bool {
         !is_old_cpu!()
     }
 
-    fn apart<const N: usize>(file: &mut [u64], relation: u8, inputs: &[usize; 4], outputs: [usize; 2]) -> bool {
+    fn apart<const N: usize>(
+        file: &mut [u64],
+        relation: u8,
+        inputs: &[usize; 4],
+        outputs: [usize; 2],
+    ) -> bool {
         let [output, aside] = outputs;
         let places = Places { input: |input: usize| inputs[input], output, aside };
         if const { is_old_cpu!() } { false } else { each_lane::<N>(file, relation, places) }
     }
-}
+);
 
 #[inline(always)]
 fn each_lane<const N: usize>(

@@ -249,7 +249,7 @@ mod tests {
         let (mut set, mut flags) = (ByteSet::default(), vec![true; length]);
         set.fill(length);
         for _ in 0..200 {
-            let (start, is_set) = (chance.usize(..length) >> chance.u32(..2) * 17, chance.bool());
+            let (start, is_set) = (chance.usize(..length) >> (chance.u32(..2) * 17), chance.bool());
             let bytes = start..length.min(start + 1 + (chance.usize(..length) >> chance.u32(..18)));
             let (mut other, had_any) = (ByteSet::default(), flags[bytes.clone()].contains(&true));
             assert!(!other.insert(bytes.clone()));

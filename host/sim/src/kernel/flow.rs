@@ -19,7 +19,7 @@ pub fn analyse(code: &mut [Instruction], start: Pc) {
     }
 
     for (at, sources) in previous.iter().enumerate() {
-        code[at].joins = sources.len() > 1 || at > 0 && may_pause(&code[at - 1]);
+        code[at].joins = sources.len() > 1 || at > 0 && may_pause(&code[at - 1].op);
     }
     // What the search visits first, it ranks last.
     let mut with_exits = loop_exits(&previous, &rank(&next));
@@ -47,8 +47,9 @@ pub fn successors(code: &[Instruction], at: usize, start: Pc) -> Vec<usize> {
 }
 
 /// Whether some lanes may be held up at it while others go on to the next instruction.
-fn may_pause(instruction: &Instruction) -> bool {
-    !matches!(instruction.op, Op::Compute(_) | Op::Memory(_))
+pub fn may_pause(op: &Op) -> bool {
+    use Op::*;
+    !matches!(op, Compute(_) | Memory(_) | Special(_) | LocalAddress { .. } | Nothing)
 }
 
 /// Numbers the nodes in reverse of the order in which a depth-first search leaves them.

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use warplab_ptx::syntax::Space;
 
+use super::flow;
 use super::instruction::{Collective, Instruction, Op, Program, Routine, Slot};
 use super::undefined::read_by;
 use crate::alu::whole_warp::Entry;
@@ -163,11 +164,7 @@ enum Life {
 
 /// Whether a path may stop at an instruction, or just after it, while others run.
 fn may_pause(op: &Op) -> bool {
-    match op {
-        Op::Memory(op) => op.strength.is_strong(),
-        Op::Compute(_) | Op::Special(_) | Op::LocalAddress { .. } | Op::Nothing => false,
-        _ => true,
-    }
+    flow::may_pause(op) || matches!(op, Op::Memory(op) if op.strength.is_strong())
 }
 
 /// `code` is one function, which starts at `start` in the program.

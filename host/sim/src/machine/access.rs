@@ -101,11 +101,17 @@ impl Port<'_> {
     }
 }
 
-vectorised! {
-    fn access_with(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: &MemoryOp, rows: &mut [Row]) -> Option<News> {
+vectorised!(
+    fn access_with(
+        port: &mut Port,
+        operands: &mut Operands,
+        lanes: Lanes,
+        op: &MemoryOp,
+        rows: &mut [Row],
+    ) -> Option<News> {
         port.access_with(operands, lanes, op, rows)
     }
-}
+);
 
 /// A step of a hash.
 #[inline(always)]

@@ -70,15 +70,20 @@ pub struct Exchange<'a> {
     pub viewers: &'a mut Viewers,
 }
 
-vectorised! {
+vectorised!(
     /// For the running `lanes`, and the members from other paths.
-    pub fn exchange(exchange: &mut Exchange, lanes: Lanes, others: &[Member], collective: Collective) {
+    pub fn exchange(
+        exchange: &mut Exchange,
+        lanes: Lanes,
+        others: &[Member],
+        collective: Collective,
+    ) {
         let at = exchange.order.at;
         let own = [Member { lanes, instruction: at.instruction, frame: at.path.frame }];
         let members = if others.is_empty() { &own[..] } else { &[&own, others].concat() };
         exchange.run(members, collective)
     }
-}
+);
 
 impl Exchange<'_> {
     #[inline(always)]

@@ -1,20 +1,23 @@
 //! The fast path, for an access whose lanes all stay within one array and read nothing undefined.
 //! It is checked and moved as a whole, in vectors.
 //!
-//! The fast path finds no faults. At the least doubt it leaves the access to [`Port::transfer`],
-//! which is also the only way that the views and the check of types hear of one.
+//! The fast path finds no faults. At the least doubt it leaves the access to
+//! [`Port::transfer_in_full`], which is also the only way that the views and the check of types hear
+//! of one.
 
 use warplab_ptx::RESERVED_SHARED;
 use warplab_ptx::syntax::Space;
 
 use super::port::{self, Port};
+use crate::checks::taint::{Marks, Source};
 use crate::checks::{Shadow, races};
+use crate::lanes::Lanes;
 use crate::memory::{
     Addresses, Class, Mover, Pattern, Place, Region, RegionId, Request, Spread, address, moving,
 };
 use crate::report::{Action, Memory};
 use crate::rows::{self, Row, Words, vectorised};
-use crate::threads::At;
+use crate::threads::{At, ZEROS};
 
 /// An array that an instruction may use on the fast path.
 #[derive(Clone, Copy)]
@@ -41,6 +44,46 @@ impl Target {
 }
 
 impl Port<'_> {
+    /// Loads up to four 32-bit words for each lane, and gives the others zeros.
+    pub fn load_words(&mut self, request: &Request) -> ([Words; 4], Marks) {
+        let (mut words, mut marks) = ([[0; 32]; 4], Marks::default());
+        if try_load(self, request, &mut words) {
+            words
+                .iter_mut()
+                .filter(|_| request.lanes != Lanes::ALL)
+                .for_each(|it| rows::blend(it, &[0; 32], Lanes::ALL - request.lanes));
+            return (words, marks);
+        }
+        let mut rows = [ZEROS; 4];
+        self.transfer(request, &mut rows, &mut marks);
+        (rows.map(|row| rows::of(|lane| row[lane] as u32)), marks)
+    }
+
+    pub fn store_words(&mut self, request: &Request, words: &[Words; 4], marks: &mut Marks) {
+        if Source::worst(&*marks).is_some() || !try_store(self, request, words) {
+            self.transfer(request, &mut words.map(|row| rows::of(|lane| row[lane].into())), marks);
+        }
+    }
+
+    /// Moves a row for each element to or from memory, and returns the lanes for which it could.
+    ///
+    /// An atomic leaves its new values in the first half of `rows`, and the old in the second.
+    /// `marks` go with the rows: a load adds to them, and a store takes them along.
+    pub fn transfer(&mut self, request: &Request, rows: &mut [Row], marks: &mut Marks) -> Lanes {
+        // Any other has tried the fast path already.
+        let is_strong = self
+            .order
+            .at
+            .instruction
+            .op
+            .as_memory()
+            .map_or(request.class.is_atomic(), |op| op.strength.is_strong());
+        if is_strong && Source::worst(&*marks).is_none() && try_transfer(self, request, rows) {
+            return request.lanes;
+        }
+        self.transfer_in_full(request, rows, marks)
+    }
+
     /// The array that an address leads to, if the running instruction may use it with no more ado.
     pub fn aim(&mut self, address: u64, action: Action, size: usize) -> Option<Target> {
         let at = self.order.at;
@@ -129,42 +172,70 @@ fn needs_full_check(at: At, region: &Region, class: Class) -> bool {
         || class.is_atomic() && (has_weak() || kernel.has_overwrites || kernel.has_narrow_fences)
 }
 
-vectorised! {
+vectorised!(
     fn meets_unset_closely(shadow: &Shadow, spread: &Spread) -> bool {
         match spread.pattern {
-            Pattern::Scattered => shadow.unset.any_at(spread.scattered, spread.size as usize, spread.hull()),
+            Pattern::Scattered => {
+                shadow.unset.any_at(spread.scattered, spread.size as usize, spread.hull())
+            }
             _ => shadow.unset.any_in(spread.hull()),
         }
     }
 
-    fn reach(at: At, region: &mut Region, shadow: &mut Shadow, class: Class, spread: &Spread) -> bool {
-        let is_old_news = shadow.ledger.as_ref().is_some_and(|it| class == Class::AtomicWrite && it.has_seen(class, spread.hull()));
+    fn reach(
+        at: At,
+        region: &mut Region,
+        shadow: &mut Shadow,
+        class: Class,
+        spread: &Spread,
+    ) -> bool {
+        let is_old_news = shadow
+            .ledger
+            .as_ref()
+            .is_some_and(|it| class == Class::AtomicWrite && it.has_seen(class, spread.hull()));
         shadow.reach(at, region, class, spread.runs().take_while(|_| !is_old_news))
     }
 
-    fn admit<'r>(port: &mut Port, request: &Request, uses_all: bool, room: &'r mut Option<Words>) -> Option<(RegionId, Spread<'r>)> {
+    fn admit<'r>(
+        port: &mut Port,
+        request: &Request,
+        uses_all: bool,
+        room: &'r mut Option<Words>,
+    ) -> Option<(RegionId, Spread<'r>)> {
         let Request { addresses, lanes, action, class, mover, .. } = *request;
         let (first, size) = (addresses[lanes.first()], request.bytes() as u32);
         let target = port.aim(first, action, size as usize).filter(|_| lanes.any())?;
-        let spread = Spread::new(Addresses::Wide(addresses), lanes, [target.offset(first, size)?, size], target.length as usize, room)?;
+        let spread = Spread::new(
+            Addresses::Wide(addresses),
+            lanes,
+            [target.offset(first, size)?, size],
+            target.length as usize,
+            room,
+        )?;
         port.clear(target.id, &spread, (class, mover), uses_all).then_some(())?;
         if let Some(meter) = &mut port.viewers.meter {
             let memory = port::pick(port.global, port.shared, target.id).0.memory;
-            meter.spread(port.order.at, memory, action, &spread, matches!(mover, Mover::Engine { .. }));
+            meter.spread(
+                port.order.at,
+                memory,
+                action,
+                &spread,
+                matches!(mover, Mover::Engine { .. }),
+            );
         }
         Some((target.id, spread))
     }
-}
+);
 
 /// For a request of 32-bit words. Idle lanes get anything.
-pub fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
+fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
     let mut room = None;
     let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
     moving::load(&spread, &port::pick(port.global, port.shared, id).0.bytes, words);
     true
 }
 
-pub fn try_store(port: &mut Port, request: &Request, words: &[Words; 4]) -> bool {
+fn try_store(port: &mut Port, request: &Request, words: &[Words; 4]) -> bool {
     let mut room = None;
     let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
     moving::store(&spread, port::pick(port.global, port.shared, id).0.bytes_mut(), words);
@@ -172,7 +243,7 @@ pub fn try_store(port: &mut Port, request: &Request, words: &[Words; 4]) -> bool
 }
 
 /// For any other request, with the rows of [`Port::transfer`].
-pub fn try_transfer(port: &mut Port, request: &Request, rows: &mut [Row]) -> bool {
+fn try_transfer(port: &mut Port, request: &Request, rows: &mut [Row]) -> bool {
     let (at, mut room) = (port.order.at, None);
     let unread = at.instruction.op.as_memory().map_or(0, |op| op.usage.unread);
     let uses_all =

@@ -2,7 +2,8 @@
 //!
 //! `launch` starts clusters in order, `workers` side by side, or `sampling` only some. `turn` picks
 //! a warp and one of its paths, and `execute` runs one instruction for it, with `compute` and
-//! `plain_access` for the commonest. Only those see the whole state. Every other file is one part of the machine, and is handed just what it may touch.
+//! `plain_access` for the commonest. Only those see the whole state. Every other file is one part of
+//! the machine, and `parts` hands it just what it may touch.
 
 mod access;
 mod barrier;
@@ -16,6 +17,7 @@ mod fast_path;
 mod launch;
 mod local;
 mod mbarrier;
+mod parts;
 mod plain_access;
 mod port;
 mod printf;

@@ -6,8 +6,8 @@
 use warplab_ptx::Type;
 use warplab_ptx::syntax::Space;
 
-use super::execute::Core;
 use super::fast_path::{self, Target};
+use super::parts::Core;
 use super::port::pick;
 use super::state::{Cluster, Common};
 use crate::checks::races;
@@ -39,21 +39,36 @@ pub fn try_access(
     is_made
 }
 
-vectorised! {
-    fn in_array<const READS: bool>(core: &mut Core, instruction: &Instruction, op: &MemoryOp, homes: &[Home; 5], lanes: Lanes) -> bool {
-        let (pc, size, mut room) = (core.warp.paths.running.pc, (op.count * op.ty.bytes()) as u32, None);
+vectorised!(
+    fn in_array<const READS: bool>(
+        core: &mut Core,
+        instruction: &Instruction,
+        op: &MemoryOp,
+        homes: &[Home; 5],
+        lanes: Lanes,
+    ) -> bool {
+        let (pc, size, mut room) =
+            (core.warp.paths.running.pc, (op.count * op.ty.bytes()) as u32, None);
         let first = op.addressing()(core.rows().lane(homes[0], lanes.first()));
         let mut target = core.common.targets[pc as usize];
         let offset = match target.offset(first, size) {
             Some(offset) => offset,
-            None if first >> address::WINDOW_BITS == address::LOCAL_WINDOW => return in_stack(core, instruction, op, homes, lanes),
+            None if first >> address::WINDOW_BITS == address::LOCAL_WINDOW => {
+                return in_stack(core, instruction, op, homes, lanes);
+            }
             None => {
                 target = aim(core, instruction, op, first);
                 let Some(offset) = target.offset(first, size) else { return false };
                 offset
             }
         };
-        let Some(spread) = Spread::new(core.rows().addresses(homes[0]), lanes, [offset, size], target.length as usize, &mut room) else {
+        let Some(spread) = Spread::new(
+            core.rows().addresses(homes[0]),
+            lanes,
+            [offset, size],
+            target.length as usize,
+            &mut room,
+        ) else {
             return false;
         };
         let is_cleared = READS && is_plain_read(core, op, target.id, &spread);
@@ -61,10 +76,19 @@ vectorised! {
             return false;
         }
 
-        let (Common { global, viewers, .. }, Cluster { shared, registers, .. }) = (&mut *core.common, &mut *core.cluster);
-        let (region, frame) = (pick(global, shared, target.id).0, registers.start_of(core.warp.ids.warp, &core.warp.paths.running.frame));
+        let (Common { global, viewers, .. }, Cluster { shared, registers, .. }) =
+            (&mut *core.common, &mut *core.cluster);
+        let (region, frame) = (
+            pick(global, shared, target.id).0,
+            registers.start_of(core.warp.ids.warp, &core.warp.paths.running.frame),
+        );
         if let Some(meter) = &mut viewers.meter {
-            let at = At { grid: core.grid, ids: &core.warp.ids, path: &core.warp.paths.running, instruction };
+            let at = At {
+                grid: core.grid,
+                ids: &core.warp.ids,
+                path: &core.warp.paths.running,
+                instruction,
+            };
             meter.spread(at, region.memory, op.action, &spread, false);
         }
         let (rows, home) = (&mut Rows { file: registers.file(), frame }, homes[1]);
@@ -75,20 +99,31 @@ vectorised! {
         } else if READS {
             load(&spread, &region.bytes, op.ty, rows, &homes[1..=op.count]);
         } else if is_one_word {
-            moving::store(&spread, region.bytes_mut(), std::slice::from_ref(rows::narrow(rows.file, home.at(frame))));
+            moving::store(
+                &spread,
+                region.bytes_mut(),
+                std::slice::from_ref(rows::narrow(rows.file, home.at(frame))),
+            );
         } else {
             moving::store(&spread, region.bytes_mut(), &pack(op.ty, rows, &homes[1..=op.count]));
         }
         true
     }
 
-    fn clear(core: &mut Core, instruction: &Instruction, op: &MemoryOp, id: RegionId, spread: &Spread) -> bool {
+    fn clear(
+        core: &mut Core,
+        instruction: &Instruction,
+        op: &MemoryOp,
+        id: RegionId,
+        spread: &Spread,
+    ) -> bool {
         let (mut port, operands, _) = core.port(instruction);
-        let uses_all = op.usage.unread == 0 && !(spread.lanes - super::access::users(&operands, op)).any();
+        let uses_all =
+            op.usage.unread == 0 && !(spread.lanes - super::access::users(&operands, op)).any();
         let class = if op.action == Action::Read { Class::Read } else { Class::Write };
         port.clear(id, spread, (class, Mover::Threads), uses_all)
     }
-}
+);
 
 #[cold]
 #[inline(never)]
@@ -132,23 +167,42 @@ fn is_plain_read(core: &mut Core, op: &MemoryOp, id: RegionId, spread: &Spread) 
     may_wait
 }
 
-vectorised! {
-    fn in_stack(core: &mut Core, instruction: &Instruction, op: &MemoryOp, homes: &[Home; 5], lanes: Lanes) -> bool {
+vectorised!(
+    fn in_stack(
+        core: &mut Core,
+        instruction: &Instruction,
+        op: &MemoryOp,
+        homes: &[Home; 5],
+        lanes: Lanes,
+    ) -> bool {
         let (port, operands, _) = core.port(instruction);
-        let (at, mut rows, size, mut room) = (port.order.at, operands.rows, op.count * op.ty.bytes(), None);
+        let (at, mut rows, size, mut room) =
+            (port.order.at, operands.rows, op.count * op.ty.bytes(), None);
         let first = op.addressing()(rows.lane(homes[0], lanes.first()));
-        let Some((area, offset @ 0..)) = at.path.locate_local(at.grid.program, first) else { return false };
+        let Some((area, offset @ 0..)) = at.path.locate_local(at.grid.program, first) else {
+            return false;
+        };
         let is_plain = !matches!(op.space, Space::Global | Space::Constant)
             && area.start.is_multiple_of(4)
             && offset as usize & (size - 1) == 0
             && !port.viewers.any()
             && !port.routes.is_new_to_local(at);
-        let spread = Spread::new(rows.addresses(homes[0]), lanes, [offset as u32, size as u32], area.len(), &mut room);
+        let spread = Spread::new(
+            rows.addresses(homes[0]),
+            lanes,
+            [offset as u32, size as u32],
+            area.len(),
+            &mut room,
+        );
         let Some(spread) = spread.filter(|_| is_plain) else { return false };
         let (elements, mut loaded) = (&homes[1..=op.count], [0; 32]);
         match (op.action, elements) {
-            (Action::Write, &[home]) if size <= 4 => port.stacks.store(area.start, &spread, &[rows.words(home)]),
-            (Action::Write, _) => port.stacks.store(area.start, &spread, &pack(op.ty, &rows, elements)),
+            (Action::Write, &[home]) if size <= 4 => {
+                port.stacks.store(area.start, &spread, &[rows.words(home)])
+            }
+            (Action::Write, _) => {
+                port.stacks.store(area.start, &spread, &pack(op.ty, &rows, elements))
+            }
             (_, &[home]) if size == 4 && !home.is_wide() => {
                 if !port.stacks.load(area.start, &spread, std::slice::from_mut(&mut loaded)) {
                     return false;
@@ -171,7 +225,11 @@ vectorised! {
         let mut words = [[0; 32]; 4];
         moving::load(spread, bytes, &mut words);
         match ty.bytes() == 4 && elements.iter().all(|home| !home.is_wide()) {
-            true => for (&home, words) in elements.iter().zip(&words) { rows.write_words(home, spread.lanes, words) },
+            true => {
+                for (&home, words) in elements.iter().zip(&words) {
+                    rows.write_words(home, spread.lanes, words)
+                }
+            }
             false => unpack(&words, ty, rows, elements, spread.lanes),
         }
     }
@@ -179,8 +237,10 @@ vectorised! {
     /// From the words of a lane's bytes to the registers of its elements.
     fn unpack(words: &[Words; 4], ty: Type, rows: &mut Rows, elements: &[Home], lanes: Lanes) {
         for (element, &home) in elements.iter().enumerate() {
-            let (word, spare) = (element * ty.bytes() / 4, 32u32.saturating_sub(8 * ty.bytes() as u32));
-            let on_top = |lane: usize| words[word][lane] << (spare - (element * ty.bytes() % 4 * 8) as u32);
+            let (word, spare) =
+                (element * ty.bytes() / 4, 32u32.saturating_sub(8 * ty.bytes() as u32));
+            let on_top =
+                |lane: usize| words[word][lane] << (spare - (element * ty.bytes() % 4 * 8) as u32);
             let values = match ty.is_signed() {
                 true => rows::of(|lane| (on_top(lane) as i32 >> spare) as u32),
                 false => rows::of(|lane| on_top(lane) >> spare),
@@ -215,4 +275,4 @@ vectorised! {
         }
         words
     }
-}
+);

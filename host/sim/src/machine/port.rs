@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use warplab_ptx::{RESERVED_SHARED, Type};
 
-use super::fast_path;
 use super::local::Local;
 use crate::alu::{Function, Operation};
 use crate::checks::taint::results::Results;
@@ -18,8 +17,8 @@ use crate::memory::{
     Class, Mover, Offsets, Place, Region, RegionId, Request, address, little_endian,
 };
 use crate::report::{Action, Memory};
-use crate::rows::{self, Row, Words};
-use crate::threads::{Alive, At, Stacks, ZEROS};
+use crate::rows::{self, Row};
+use crate::threads::{Alive, At, Stacks};
 use crate::views::traffic::Accessed;
 use crate::views::{Access, Viewers};
 
@@ -58,46 +57,13 @@ impl Port<'_> {
         Some(&region.bytes[bytes])
     }
 
-    /// Loads up to four 32-bit words for each lane, and gives the others zeros.
-    pub fn load_words(&mut self, request: &Request) -> ([Words; 4], Marks) {
-        let (mut words, mut marks) = ([[0; 32]; 4], Marks::default());
-        if fast_path::try_load(self, request, &mut words) {
-            words
-                .iter_mut()
-                .filter(|_| request.lanes != Lanes::ALL)
-                .for_each(|it| rows::blend(it, &[0; 32], Lanes::ALL - request.lanes));
-            return (words, marks);
-        }
-        let mut rows = [ZEROS; 4];
-        self.transfer(request, &mut rows, &mut marks);
-        (rows.map(|row| rows::of(|lane| row[lane] as u32)), marks)
-    }
-
-    pub fn store_words(&mut self, request: &Request, words: &[Words; 4], marks: &mut Marks) {
-        if Source::worst(&*marks).is_some() || !fast_path::try_store(self, request, words) {
-            self.transfer(request, &mut words.map(|row| rows::of(|lane| row[lane].into())), marks);
-        }
-    }
-
-    /// Moves a row for each element to or from memory, and returns the lanes for which it could.
-    ///
-    /// An atomic leaves its new values in the first half of `rows`, and the old in the second.
-    /// `marks` go with the rows: a load adds to them, and a store takes them along.
-    pub fn transfer(&mut self, request: &Request, rows: &mut [Row], marks: &mut Marks) -> Lanes {
-        // Any other has tried the fast path already.
-        let is_strong = self
-            .order
-            .at
-            .instruction
-            .op
-            .as_memory()
-            .map_or(request.class.is_atomic(), |op| op.strength.is_strong());
-        if is_strong
-            && Source::worst(&*marks).is_none()
-            && fast_path::try_transfer(self, request, rows)
-        {
-            return request.lanes;
-        }
+    /// The full path of [`transfer`](Self::transfer), which finds the faults and tells the views.
+    pub fn transfer_in_full(
+        &mut self,
+        request: &Request,
+        rows: &mut [Row],
+        marks: &mut Marks,
+    ) -> Lanes {
         let addresses = request.addresses;
         let (mut remaining, mut done) = (request.lanes, Lanes::NONE);
         while remaining.any() {

@@ -1,6 +1,7 @@
 //! The warps' turns: which of a warp's paths runs, and for how long.
 
-use super::execute::{self, Core, Next};
+use super::execute::{self, Next};
+use super::parts::Core;
 use super::plain_access;
 use super::state::{Common, ResidentCluster};
 use crate::checks::hangs;
@@ -115,7 +116,7 @@ fn stays_first(core: &Core) -> bool {
     })
 }
 
-vectorised! {
+vectorised!(
     /// Runs the path until another may be further behind. Returns whether the turn's time is up.
     fn run_path(core: &mut Core, ends_at: u64) -> Step<bool> {
         let (code, placed) = (&core.grid.program.code[..], &core.grid.layout.code[..]);
@@ -132,7 +133,8 @@ vectorised! {
                 }
                 (Shortcut::Access, _) => {
                     let lanes = core.lanes_of(own);
-                    let is_made = !lanes.any() || plain_access::try_access(core, instruction, own, lanes);
+                    let is_made =
+                        !lanes.any() || plain_access::try_access(core, instruction, own, lanes);
                     is_made.then(|| core.count(1, lanes)).map(|()| Next::Following)
                 }
                 (Shortcut::Branch, &Op::Branch(target)) => {
@@ -169,9 +171,12 @@ vectorised! {
                 Next::Reconsider => return Ok(false),
             };
             let paths = &core.warp.paths;
-            if !paths.parked.is_empty() && (has_jumped || code[paths.running.pc as usize].joins) && !stays_first(core) {
+            if !paths.parked.is_empty()
+                && (has_jumped || code[paths.running.pc as usize].joins)
+                && !stays_first(core)
+            {
                 return Ok(false);
             }
         }
     }
-}
+);

@@ -53,6 +53,10 @@ pub fn try_run(
     let is_metered = common.viewers.meter.is_some();
     common.global.forget_accesses();
     while workers > 1 && plan.detail != Detail::Launch {
+        if !has_addresses_for_copies(common.global, workers) {
+            workers /= 2;
+            continue;
+        }
         let attempt = common.global.lend(|original| {
             let (next, size, setback) = Default::default();
             Team {
@@ -77,6 +81,18 @@ pub fn try_run(
         }
     }
     None
+}
+
+/// A copy takes memory only where it is touched, but addresses for all of it, which may be limited.
+fn has_addresses_for_copies(global: &Storage, workers: u64) -> bool {
+    let sizes = (0..global.regions.len()).map(|index| global.regions[index].bytes.len());
+    let reserve = |size| {
+        let mut copy = Vec::<u8>::new();
+        copy.try_reserve_exact(size).map(|()| copy)
+    };
+    let large = sizes.filter(|&size| size >= ALLOWANCE);
+    let copies = large.flat_map(|size| (0..workers).map(move |_| reserve(size)));
+    std::hint::black_box(copies.collect::<Result<Vec<_>, _>>()).is_ok()
 }
 
 /// One attempt.

@@ -4,7 +4,7 @@ use super::{Pattern, Spread, little_endian};
 use crate::lanes::up_to;
 use crate::rows::{Words, vectorised};
 
-vectorised! {
+vectorised!(
     /// Idle lanes get anything.
     pub fn load(spread: &Spread, bytes: &[u8], words: &mut [Words; 4]) {
         match spread.size {
@@ -25,7 +25,7 @@ vectorised! {
             _ => store_as::<16>(spread, bytes, words),
         }
     }
-}
+);
 
 #[inline(always)]
 pub fn load_word(spread: &Spread, bytes: &[u8], words: &mut Words) {

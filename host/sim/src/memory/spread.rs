@@ -71,21 +71,31 @@ static RAMPS: [(Words, Row); 6] = {
     ramps
 };
 
-vectorised! {
+vectorised!(
     /// Fills in each lane's offset, given that of the first, and returns the lowest and the highest.
     /// None if one is not aligned like the first, or needs over 32 bits.
-    fn scatter(addresses: Addresses, lanes: Lanes, first: u32, size: u32, offsets: &mut Words) -> Option<[u32; 2]> {
+    fn scatter(
+        addresses: Addresses,
+        lanes: Lanes,
+        first: u32,
+        size: u32,
+        offsets: &mut Words,
+    ) -> Option<[u32; 2]> {
         let back = addresses.of(lanes.first()).wrapping_sub(first.into());
         match addresses {
             // One that wraps round is far out of bounds.
-            Addresses::Narrow(words) => *offsets = rows::of(|lane| words[lane].wrapping_sub(back as u32)),
+            Addresses::Narrow(words) => {
+                *offsets = rows::of(|lane| words[lane].wrapping_sub(back as u32))
+            }
             Addresses::Wide(row) => {
                 let mut all_bits = 0;
                 for lane in up_to::<32>() {
                     all_bits |= row[lane].wrapping_sub(back);
                     offsets[lane] = (row[lane] as u32).wrapping_sub(back as u32);
                 }
-                if all_bits >> 32 != 0 && lanes.matching(|lane| row[lane].wrapping_sub(back) >> 32 != 0).any() {
+                if all_bits >> 32 != 0
+                    && lanes.matching(|lane| row[lane].wrapping_sub(back) >> 32 != 0).any()
+                {
                     return None;
                 }
             }
@@ -95,11 +105,12 @@ vectorised! {
         }
         let (mut lowest, mut highest, mut odd_bits) = (u32::MAX, 0, 0);
         for offset in up_to::<32>().map(|lane| offsets[lane]) {
-            (lowest, highest, odd_bits) = (lowest.min(offset), highest.max(offset), odd_bits | (offset ^ first));
+            (lowest, highest, odd_bits) =
+                (lowest.min(offset), highest.max(offset), odd_bits | (offset ^ first));
         }
         (odd_bits & (size - 1) == 0).then_some([lowest, highest])
     }
-}
+);
 
 impl<'a> Spread<'a> {
     /// `first` is the offset of the first lane, which is aligned. None unless all the others are, and

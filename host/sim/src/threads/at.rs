@@ -75,8 +75,8 @@ impl<'a> At<'a> {
     }
 
     pub fn thread(&self, lane: usize) -> Thread {
-        let number = (32 * self.ids.warp_in_block + lane) as u64;
-        Thread { block: self.ids.block, thread: position(number, self.grid.shape.block) }
+        let [x, y, z] = &self.grid.thread_positions[self.ids.warp_in_block];
+        Thread { block: self.ids.block, thread: [x[lane], y[lane], z[lane]] }
     }
 
     /// A lane's part in a fault. `what` follows its name.

@@ -37,8 +37,8 @@ pub struct Shape {
 
 /// The position of the n-th item in a box, x fastest.
 pub fn position(n: u64, sides: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = sides.map(u64::from);
-    [n % x, n / x % y, n / x / y].map(|side| side as u32)
+    let (x, y) = (u64::from(sides[0]), u64::from(sides[1]));
+    [(n % x) as u32, (n / x % y) as u32, (n / x / y) as u32]
 }
 
 impl Shape {

@@ -158,21 +158,30 @@ impl Meter {
     }
 }
 
-vectorised! {
+vectorised!(
     fn count_spread(meter: &mut Meter, at: At, memory: Memory, action: Action, spread: &Spread) {
-        let (Spread { lanes, size, pattern, ends: [lowest, _], scattered }, path) = (*spread, at.path);
+        let (Spread { lanes, size, pattern, ends: [lowest, _], scattered }, path) =
+            (*spread, at.path);
         let in_full = |run: &mut dyn FnMut(&Accessed)| {
             let offsets = spread.offsets();
-            run(&Accessed { memory, action, lanes, offsets: &rows::of(|lane| offsets[lane].into()), size: size as usize })
+            run(&Accessed {
+                memory,
+                action,
+                lanes,
+                offsets: &rows::of(|lane| offsets[lane].into()),
+                size: size as usize,
+            })
         };
-        let is_copy_in_part = matches!(at.instruction.op, Op::Async(_)) && !traffic::is_whole_copy(at.instruction, size as usize);
+        let is_copy_in_part = matches!(at.instruction.op, Op::Async(_))
+            && !traffic::is_whole_copy(at.instruction, size as usize);
         if action == Action::Atomic || is_copy_in_part {
             return in_full(&mut |access| meter.accessed(at, access, Lanes::NONE));
         }
         let kind = (lanes, pattern, size, memory);
         let shape = meter.shapes[path.pc as usize][usize::from(action == Action::Write)]
             .get_or_insert_with(|| Box::new(Shape { kind, offsets: [0; 32], costs: [None; 32] }));
-        let has_moved = || rows::are_zero(Lanes::ALL, |lane| (scattered[lane] - lowest) ^ shape.offsets[lane]);
+        let has_moved =
+            || rows::are_zero(Lanes::ALL, |lane| (scattered[lane] - lowest) ^ shape.offsets[lane]);
         if shape.kind != kind || pattern == Pattern::Scattered && !has_moved() {
             (shape.kind, shape.costs) = (kind, [None; 32]);
             shape.offsets = rows::of(|lane| scattered[lane].wrapping_sub(lowest));
@@ -184,4 +193,4 @@ vectorised! {
         let cost = *known;
         meter.pay(path, memory, action, cost);
     }
-}
+);

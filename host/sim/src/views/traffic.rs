@@ -104,7 +104,7 @@ pub fn distinct(lanes: Lanes, value: impl Fn(usize) -> i64) -> Lanes {
     firsts(lanes, &rows::of(|lane| value(lane) as u32))
 }
 
-vectorised! {
+vectorised!(
     fn firsts(lanes: Lanes, values: &Words) -> Lanes {
         // Most accesses rise from lane to lane, and need no search.
         let mut before = [0; 32];
@@ -121,4 +121,4 @@ vectorised! {
         }
         lanes.matching(|lane| alike[lane] & Lanes::below(lane).0 == 0)
     }
-}
+);

@@ -2,6 +2,7 @@
 
 mod control;
 mod cores;
+mod fast_path;
 mod flags;
 mod hangs;
 mod lifetime;

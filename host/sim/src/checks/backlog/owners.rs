@@ -41,7 +41,7 @@ impl Owners {
     }
 }
 
-vectorised! {
+vectorised!(
     fn claim<const WRITES: bool>(owners: &mut Owners, spread: &Spread, agent: u32) -> bool {
         let Owners { ref mut cells, shift, generation } = *owners;
         let (first, parts, mut is_clear) = (generation + agent, spread.size.ilog2() - shift, true);
@@ -49,7 +49,13 @@ vectorised! {
             let held = if *cell < generation { own } else { *cell };
             let is_own = held & !IS_WRITTEN == own;
             is_clear &= is_own | (!WRITES & (held & IS_WRITTEN == 0));
-            *cell = if WRITES { own | IS_WRITTEN } else if is_own { held } else { generation | MANY };
+            *cell = if WRITES {
+                own | IS_WRITTEN
+            } else if is_own {
+                held
+            } else {
+                generation | MANY
+            };
         };
         let hull = &mut cells[spread.hull().start >> shift..spread.hull().end >> shift];
         match spread.pattern {
@@ -67,11 +73,14 @@ vectorised! {
             Pattern::Scattered => {
                 for part in 0..1 << parts {
                     for lane in spread.lanes.iter() {
-                        claim(&mut cells[(spread.scattered[lane] >> shift) as usize + part], first + lane as u32);
+                        claim(
+                            &mut cells[(spread.scattered[lane] >> shift) as usize + part],
+                            first + lane as u32,
+                        );
                     }
                 }
             }
         }
         is_clear
     }
-}
+);

@@ -156,7 +156,7 @@ impl<'a> Sweep<'a> {
     }
 }
 
-vectorised! {
+vectorised!(
     fn try_record(sweep: &Sweep, history: &mut History) -> bool {
         let Visitors { class, by_threads, .. } = sweep.by;
         history.make_room(class);
@@ -164,9 +164,18 @@ vectorised! {
         for group in rivals.filter(|group| !group.ends.is_empty()) {
             let mut all = true;
             if group.kept > 0 || !sweep.plainly_follows(&group.ends, by_threads) {
-                sweep.each(#[inline(always)] |cell, lane, own| {
-                    all &= group.find(cell, #[inline(always)] |it| !sweep.is_before(it, lane, own, by_threads)).is_none()
-                });
+                sweep.each(
+                    #[inline(always)]
+                    |cell, lane, own| {
+                        all &= group
+                            .find(
+                                cell,
+                                #[inline(always)]
+                                |it| !sweep.is_before(it, lane, own, by_threads),
+                            )
+                            .is_none()
+                    },
+                );
             }
             if !all {
                 return false;
@@ -180,7 +189,11 @@ vectorised! {
         true
     }
 
-    fn follows_writes(sweep: &Sweep, history: &mut History, accepts: Option<&dyn Fn(u64) -> bool>) -> bool {
+    fn follows_writes(
+        sweep: &Sweep,
+        history: &mut History,
+        accepts: Option<&dyn Fn(u64) -> bool>,
+    ) -> bool {
         history.make_room(Class::Write);
         let (writes, by_threads, mut all) = (&history.writes[..], sweep.by.by_threads, true);
         if accepts.is_none() && sweep.plainly_follows(writes.as_chunks::<1>().0, by_threads) {
@@ -188,13 +201,17 @@ vectorised! {
         }
         // What all the lanes know need not be asked about twice in a row.
         let (mut known, is_for_all) = (0, sweep.by.step == 0);
-        sweep.each(#[inline(always)] |cell, lane, own| {
-            let write = writes[cell];
-            if write != known {
-                all &= sweep.is_before(write, lane, own, by_threads) && accepts.is_none_or(|it| it(write));
-                known = if is_for_all { write } else { 0 };
-            }
-        });
+        sweep.each(
+            #[inline(always)]
+            |cell, lane, own| {
+                let write = writes[cell];
+                if write != known {
+                    all &= sweep.is_before(write, lane, own, by_threads)
+                        && accepts.is_none_or(|it| it(write));
+                    known = if is_for_all { write } else { 0 };
+                }
+            },
+        );
         all
     }
 
@@ -203,13 +220,18 @@ vectorised! {
         let History { writes, groups, .. } = history;
         let Some(group) = groups.get_mut(sweep.by.class as usize) else {
             match sweep.neighbours() {
-                Some(cells) => sweep.each_neighbour(writes[cells].iter_mut(), |write, own| *write = own),
+                Some(cells) => {
+                    sweep.each_neighbour(writes[cells].iter_mut(), |write, own| *write = own)
+                }
                 None => sweep.each(|cell, _, own| writes[cell] = own),
             }
             for group in groups.iter_mut().filter(|group| !group.ends.is_empty()) {
                 match sweep.neighbours() {
                     Some(cells) if group.kept == 0 => group.ends[cells].fill([0; 2]),
-                    _ => sweep.each(#[inline(always)] |cell, _, _| group.clear(cell)),
+                    _ => sweep.each(
+                        #[inline(always)]
+                        |cell, _, _| group.clear(cell),
+                    ),
                 }
             }
             return;
@@ -218,12 +240,21 @@ vectorised! {
             Some(cells) if sweep.plainly_follows(&group.ends, true) => {
                 sweep.each_neighbour(group.ends[cells].iter_mut(), |ends, own| *ends = [own, 0])
             }
-            _ => sweep.each(#[inline(always)] |cell, lane, own| {
-                group.add(cell, own, #[inline(always)] |it| !sweep.is_before(it, lane, own, true), sweep.by.room)
-            }),
+            _ => sweep.each(
+                #[inline(always)]
+                |cell, lane, own| {
+                    group.add(
+                        cell,
+                        own,
+                        #[inline(always)]
+                        |it| !sweep.is_before(it, lane, own, true),
+                        sweep.by.room,
+                    )
+                },
+            ),
         }
     }
-}
+);
 
 /// Unless they rise from lane to lane, each lane signs its cell, and looks whether that has lasted.
 #[inline(always)]

@@ -17,9 +17,16 @@ pub fn has_backlog(grid: &Grid, region: &Region) -> bool {
     region.memory == Memory::Shared && grid.shape.blocks_per_cluster == 1
 }
 
-vectorised! {
+vectorised!(
     /// Says whether the access races with nothing. If so, it will count against later ones.
-    pub fn try_check(order: &Order, region: &Region, shadow: &mut Shadow, spread: &Spread, class: Class, mover: Mover) -> bool {
+    pub fn try_check(
+        order: &Order,
+        region: &Region,
+        shadow: &mut Shadow,
+        spread: &Spread,
+        class: Class,
+        mover: Mover,
+    ) -> bool {
         if class != Class::Read && shadow.witnesses.any() {
             return false;
         } else if !has_backlog(order.at.grid, region) {
@@ -42,7 +49,7 @@ vectorised! {
         may_wait && backlog.try_push(order, region, spread, class, shift)
             || in_history(order, region, shadow, spread, (class, mover), may_wait)
     }
-}
+);
 
 #[inline(never)]
 fn in_history(

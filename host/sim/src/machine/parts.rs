@@ -1,0 +1,112 @@
+//! A warp during its turn, and what each part of the machine is lent of it.
+
+use super::barrier::Meeting;
+use super::calls::Caller;
+use super::mbarrier::Mbarriers;
+use super::port::Port;
+use super::state::{Cluster, Common, Warp};
+use crate::checks::{Order, Reporter};
+use crate::kernel::instruction::Instruction;
+use crate::kernel::layout::Placed;
+use crate::lanes::Lanes;
+use crate::scheduler::Scheduler;
+use crate::threads::{At, Grid, Operands, Rows};
+
+pub struct Core<'r, 'a> {
+    pub grid: &'r Grid<'r>,
+    pub common: &'r mut Common<'a>,
+    pub scheduler: &'r mut Scheduler,
+    pub cluster: &'r mut Cluster,
+    pub warp: &'r mut Warp,
+}
+
+impl Core<'_, '_> {
+    /// Tells the meter that the path runs so many instructions from where it is.
+    #[inline(always)]
+    pub fn count(&mut self, instructions: u32, lanes: Lanes) {
+        if let Some(meter) = &mut self.common.viewers.meter {
+            meter.ran(&self.warp.paths.running, instructions, lanes);
+        }
+    }
+
+    /// Those of the path for which an instruction's guard is true.
+    #[inline(always)]
+    pub fn lanes_of(&mut self, placed: &Placed) -> Lanes {
+        let lanes = self.warp.paths.running.lanes;
+        let Some((predicate, wanted)) = placed.guard else { return lanes };
+        lanes & self.rows().lanes_where(predicate, wanted)
+    }
+
+    #[inline(always)]
+    pub fn rows(&mut self) -> Rows<'_> {
+        let frame =
+            self.cluster.registers.start_of(self.warp.ids.warp, &self.warp.paths.running.frame);
+        Rows { file: self.cluster.registers.file(), frame }
+    }
+
+    #[inline(always)]
+    pub fn at(&self) -> At<'_> {
+        At::new(self.grid, &self.warp.ids, &self.warp.paths.running)
+    }
+
+    #[inline(always)]
+    pub fn operands<'s>(&'s mut self, instruction: &'s Instruction) -> Operands<'s> {
+        let Warp { ids, paths, .. } = &*self.warp;
+        self.cluster.registers.operands(At {
+            grid: self.grid,
+            ids,
+            path: &paths.running,
+            instruction,
+        })
+    }
+
+    pub fn order(&mut self) -> Order<'_> {
+        let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
+        Order { at, knowledge: &mut self.warp.knowledge, timeline: &mut self.cluster.timeline }
+    }
+
+    #[inline(always)]
+    pub fn port<'s>(
+        &'s mut self,
+        instruction: &'s Instruction,
+    ) -> (Port<'s>, Operands<'s>, &'s mut Mbarriers) {
+        let Warp { ids, paths, stacks, taint, knowledge, .. } = &mut *self.warp;
+        let Cluster { shared, registers, alive, timeline, mbarriers, neighbours, .. } =
+            &mut *self.cluster;
+        let Common { global, viewers, log, routes, results, .. } = &mut *self.common;
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
+        let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
+        let port = Port {
+            reporter,
+            order,
+            viewers,
+            global,
+            shared,
+            alive,
+            neighbours,
+            stacks,
+            taint,
+            results,
+            routes,
+        };
+        (port, registers.operands(at), mbarriers)
+    }
+
+    #[inline(always)]
+    pub fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
+        let Warp { ids, paths, knowledge, .. } = &mut *self.warp;
+        let Cluster { registers, alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
+        let Common { viewers, log, .. } = &mut *self.common;
+        let at = At { grid: self.grid, ids, path: &paths.running, instruction };
+        let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
+        let operands = registers.operands(at);
+        Meeting { reporter, order, viewers, operands, barriers, alive, neighbours }
+    }
+
+    pub fn caller(&mut self) -> Caller<'_> {
+        let (Warp { ids, paths, stacks, taint, .. }, registers) =
+            (&mut *self.warp, &mut self.cluster.registers);
+        let (grid, path, viewers) = (self.grid, &mut paths.running, &mut *self.common.viewers);
+        Caller { grid, ids, path, registers, stacks, taint, viewers }
+    }
+}
