@@ -4,6 +4,7 @@
 mod command;
 mod conformance;
 mod support;
+mod views;
 
 use std::path::PathBuf;
 
@@ -56,6 +57,22 @@ fn with_nvcc_work_is_held_to_what_cuda_promises() {
     let overrun = finding(&folder, "-- ./a.out elements-for-bytes");
     assert_eq!(overrun["calls"][1]["message"], "`values` is allocated here, with 64 bytes");
     assert_eq!(overrun["arguments"][0], "values");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn with_nvcc_kernels_get_what_a_driver_gives_them() {
+    let folder = with(&["kernels.cu"]);
+    builds(&folder, "nvcc -arch=sm_90a kernels.cu");
+    check_mistakes(&folder, "kernels.cu", "./a.out");
+}
+
+#[test]
+#[ignore = "needs nvcc, NVRTC and cuBLAS's headers"]
+fn with_nvcc_nvrtc_and_cublas_are_checked() {
+    let folder = with(&["libraries.cu"]);
+    builds(&folder, "nvcc libraries.cu -lcublas -lcuda -lnvrtc");
+    check_mistakes(&folder, "libraries.cu", "./a.out");
 }
 
 #[test]

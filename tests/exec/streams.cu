@@ -99,6 +99,17 @@ void host_memory() {
     if (!is("registered")) cudaStreamSynchronize(first);
     assert(results[0] == 0x01010101);  // registered: unsynchronised
     cudaHostUnregister(results.data());
+
+    int few[2] = {1, 2};
+    cudaHostRegister(few, sizeof few, 0);
+    cudaMemcpyAsync(cells, few, 4, cudaMemcpyHostToDevice, first);
+    few[is("few-registered") ? 0 : 1] = 3;
+    cudaHostUnregister(few);  // few-registered: unsynchronised
+
+    put<<<1, 1>>>(pinned + 3, 0);
+    int sum = 0;
+    for (int i = 0; i < (is("same-page") ? 4 : 3); i++) sum += pinned[i];  // same-page: unsynchronised
+    assert(sum == 10);
 }
 
 void files() {

@@ -11,7 +11,17 @@ use std::{env, fs};
 const SHIM: &[u8] = include_bytes!(concat!(std::env!("OUT_DIR"), "/libcuda.so.1"));
 const PYTHON: &[u8] = include_bytes!("sitecustomize.py");
 const NAME: &str = "libcuda.so.1";
-const OTHER_NAMES: [&str; 3] = ["libcuda.so", "libcudart.so.12", "libcudart.so.13"];
+const OTHER_NAMES: &[&str] = &[
+    "libcuda.so",
+    "libcudart.so.12",
+    "libcudart.so.13",
+    "libcublas.so",
+    "libcublas.so.12",
+    "libcublas.so.13",
+    "libcublasLt.so",
+    "libcublasLt.so.12",
+    "libcublasLt.so.13",
+];
 
 /// Returns a folder that looks enough like a CUDA toolkit. It is the same from run to run if it can
 /// be, because cargo builds cust afresh for each new one.

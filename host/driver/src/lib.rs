@@ -13,7 +13,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `status`, `report` | what the program is told, and what its author is told |
+//! | `status`, `profile`, `report` | what the program is told, and what its author is told |
 //! | `source` | reads the line that made a call, for a buffer's name or a launch's arguments |
 //! | `images` | finds the PTX in a fatbin or a cubin, and links several texts |
 //! | `program` | the other process and its memory |
@@ -29,6 +29,7 @@ mod api;
 mod environment;
 #[cfg(has_shim)]
 mod images;
+mod profile;
 #[cfg(has_shim)]
 mod program;
 mod report;
@@ -49,9 +50,18 @@ mod wire;
 #[cfg(has_shim)]
 mod work;
 
+pub use profile::Profile;
 pub use report::{Culprit, Finding, Launched, Launches, Listener, Mention, News, Report};
 #[cfg(has_shim)]
 pub use server::run;
+
+#[derive(Clone)]
+pub struct Options {
+    /// For each process's simulator.
+    pub settings: warplab_sim::Settings,
+    /// Each launch is tried under the seeds from 1 to this too.
+    pub schedules: u64,
+}
 
 /// Why the program did not run.
 #[derive(Debug)]
@@ -63,8 +73,8 @@ pub enum Error {
 
 #[cfg(not(has_shim))]
 pub fn run(
-    _: std::process::Command,
-    _: &warplab_sim::Settings,
+    _: &mut std::process::Command,
+    _: &Options,
     _: Listener,
 ) -> Result<(std::process::ExitStatus, Report), Error> {
     Err(Error::CannotServe("exec needs x86-64 Linux with glibc; on Windows, WSL will do".into()))

@@ -1,11 +1,12 @@
 //! What is found in a program, over all its processes and launches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use warplab_estimate::{Counters, Estimate, Views};
 use warplab_ptx::{Location, Module};
 use warplab_sim::{Entry, Fault, Recording};
+
+use crate::profile::Profile;
 
 /// One mistake, however often it was made. The details are those of the first time.
 #[derive(Clone)]
@@ -68,6 +69,8 @@ pub struct Launches {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub count: u64,
+    /// Of them all, if the settings ask for a profiler.
+    pub profile: Profile,
 }
 
 /// Something that has not been seen before.
@@ -87,11 +90,10 @@ pub struct Report {
     /// Programs that were started without the way to the simulator, and may not have needed it.
     pub unwatched: BTreeSet<String>,
     pub launches: Vec<Launches>,
+    /// Those under which some launch had another result than in order.
+    pub differing_seeds: BTreeSet<u64>,
     /// Whether any process called CUDA at all.
     pub was_called: bool,
-    pub counters: Option<Counters>,
-    /// Of the process that the recording is of.
-    pub estimate: Option<Estimate>,
     /// Of the first process that launched a kernel. Its faults are numbered without the warnings.
     pub recording: Option<(Recording, Vec<Launched>)>,
 }
@@ -113,9 +115,16 @@ pub struct Log {
     pub last_error: Option<Finding>,
     /// By itself, and with no error.
     pub has_program_ended: bool,
+    /// Of each kernel and shape, among the report's launches.
+    places: HashMap<(String, [u32; 3], [u32; 3]), usize>,
 }
 
 impl Log {
+    pub fn new(listener: Listener) -> Self {
+        let (report, last_error, has_program_ended, places) = Default::default();
+        Self { report, listener, last_error, has_program_ended, places }
+    }
+
     /// Returns how many faults were found before it.
     pub fn add(&mut self, finding: Finding) -> usize {
         let findings = &mut self.report.findings;
@@ -139,43 +148,27 @@ impl Log {
         }
     }
 
-    pub fn launched(&mut self, kernel: &str, grid: [u32; 3], block: [u32; 3]) {
-        // A loop goes round a few kernels, so only the latest are searched.
-        let mut latest = self.report.launches.iter_mut().rev().take(64);
-        match latest.find(|it| (&*it.kernel, it.grid, it.block) == (kernel, grid, block)) {
-            Some(known) => known.count += 1,
-            None => {
-                self.report.launches.push(Launches { kernel: kernel.into(), grid, block, count: 1 })
-            }
+    /// Returns its place among the report's launches.
+    pub fn launched(&mut self, kernel: &str, grid: [u32; 3], block: [u32; 3]) -> usize {
+        let launches = &mut self.report.launches;
+        let place = *self.places.entry((kernel.into(), grid, block)).or_insert(launches.len());
+        if place >= launches.len() {
+            let (kernel, profile) = (kernel.into(), Profile::default());
+            launches.push(Launches { kernel, grid, block, count: 0, profile });
         }
+        launches.get_mut(place).into_iter().for_each(|known| known.count += 1);
+        place
     }
 
-    /// Takes what the views saw of a process that has ended.
-    pub fn add_views(&mut self, views: Views, launches: Vec<Launched>) {
-        if let Some(more) = views.counters {
-            let counters = self.report.counters.get_or_insert_default();
-            // The advice is for the process that did the most.
-            if more.total.warp_instructions > counters.total.warp_instructions {
-                counters.waste = more.waste;
-            }
-            counters.total += more.total;
-            counters.kernels.retain(|known| !more.kernels.contains(known));
-            counters.kernels.extend(more.kernels);
-            for (line, counts) in more.lines {
-                match counters.lines.binary_search_by_key(&&line, |(line, _)| line) {
-                    Ok(known) => counters.lines[known].1 += counts,
-                    Err(place) => counters.lines.insert(place, (line, counts)),
-                }
-            }
-        }
-        if let Some(mut recording) = views.recording.filter(|it| !it.blocks.is_empty()) {
+    /// Takes the recording of a process that has ended.
+    pub fn add_recording(&mut self, recording: Option<Recording>, launches: Vec<Launched>) {
+        if let Some(mut recording) = recording.filter(|it| !it.blocks.is_empty()) {
             for entry in &mut recording.entries {
                 if let Entry::Fault { block, number, .. } = entry {
                     let findings = &launches[recording.blocks[*block].launch].findings;
                     *number = number.and_then(|fault| *findings.get(fault)?);
                 }
             }
-            self.report.estimate = self.report.estimate.take().or(views.estimate);
             self.report.recording.get_or_insert((recording, launches));
         }
     }

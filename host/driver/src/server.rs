@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use warplab_ptx::Location;
-use warplab_sim::{Action, Settings};
+use warplab_sim::Action;
 
 use crate::program::{Program, mentions};
 use crate::report::{Listener, Log, Report};
@@ -21,7 +21,7 @@ use crate::state::reporter::Site;
 use crate::state::{Call, Process};
 use crate::status::Status;
 use crate::work::{guards, lifetime, queue};
-use crate::{Error, api, environment, wire};
+use crate::{Error, Options, api, environment, wire};
 
 /// How long a launch may go on after its program has been killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -35,8 +35,8 @@ const LEFT_RUNNING: &str = "the program ended while a process that it had starte
 
 /// Runs a program with the simulator as its GPU, and returns how it ended and what was found.
 pub fn run(
-    mut command: Command,
-    settings: &Settings,
+    command: &mut Command,
+    options: &Options,
     listener: Listener,
 ) -> Result<(ExitStatus, Report), Error> {
     let cannot_serve = |error: io::Error| {
@@ -53,16 +53,11 @@ pub fn run(
         .map_err(cannot_serve)?;
     let path = folder.path().join("socket");
     let door = UnixListener::bind(&path).map_err(cannot_serve)?;
-    environment::prepare(&mut command, &environment::install(folder.path()).map_err(cannot_serve)?);
+    environment::prepare(command, &environment::install(folder.path()).map_err(cannot_serve)?);
     let signals = Signals::catch().map_err(cannot_serve)?;
     let mut child = command.env(wire::SOCKET, &path).spawn().map_err(Error::CannotStart)?;
 
-    let log = Arc::new(Mutex::new(Log {
-        report: Report::default(),
-        listener,
-        last_error: None,
-        has_program_ended: false,
-    }));
+    let log = Arc::new(Mutex::new(Log::new(listener)));
     let (has_ended, (working, all_done)) = (AtomicBool::new(false), mpsc::channel::<()>());
     let (status, connections) = thread::scope(|scope| {
         let (signals, has_ended, id) = (&signals, &has_ended, child.id());
@@ -82,7 +77,7 @@ pub fn run(
                 admit(
                     socket,
                     &folder.path().join(number.to_string()),
-                    settings,
+                    options,
                     &log,
                     working.clone(),
                 )
@@ -115,16 +110,16 @@ pub fn run(
 fn admit(
     socket: UnixStream,
     prefix: &Path,
-    settings: &Settings,
+    options: &Options,
     log: &Arc<Mutex<Log>>,
     working: mpsc::Sender<()>,
 ) -> io::Result<Weak<UnixStream>> {
     let handle = Arc::new(socket.try_clone()?);
-    let (weak, log, settings) = (Arc::downgrade(&handle), log.clone(), settings.clone());
+    let (weak, log, options) = (Arc::downgrade(&handle), log.clone(), options.clone());
     let program = Program::new(socket, prefix.to_owned());
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let serving =
-            std::panic::AssertUnwindSafe(|| serve(Process::new(program, settings, log.clone())));
+            std::panic::AssertUnwindSafe(|| serve(Process::new(program, options, log.clone())));
         if std::panic::catch_unwind(serving).is_err() {
             let mut log = log.lock().unwrap_or_else(PoisonError::into_inner);
             log.unsupported("the simulated GPU has failed, which is a bug in warplab".into());
@@ -157,7 +152,8 @@ fn serve(mut p: Process) {
                 p.backlog.calls += u32::from(!is_again && !p.backlog.held.is_empty());
                 p.backlog.note_call();
             }
-            (wire::TOUCHED, _) => value = guards::touched(&mut p, words).into(),
+            (wire::TOUCHED, _) => value = guards::touched(&mut p, words),
+            (wire::STEPPED, _) => guards::stepped(&mut p),
             (wire::TOUCHING, &[address, length, is_store]) => {
                 let action = if is_store != 0 { Action::Write } else { Action::Read };
                 guards::touching(&mut p, address, length, action);
@@ -209,7 +205,7 @@ fn read_name(symbol: &str) -> (&str, Call) {
     let revised =
         plain.rsplit_once("_v").and_then(|(name, number)| Some((name, number.parse().ok()?)));
     let (name, revision) = revised.unwrap_or((plain, 1));
-    let is_runtime = name.trim_start_matches('_').starts_with("cuda");
+    let is_runtime = name.trim_start_matches('_').starts_with("cuda") || name.starts_with("cublas");
     (name, Call { is_runtime, revision, has_thread_stream: plain != symbol, ..Call::default() })
 }
 

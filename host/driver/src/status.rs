@@ -19,7 +19,9 @@ impl Status {
     pub const INVALID_CONFIGURATION: Self = Self(9);
     pub const INVALID_PITCH: Self = Self(12);
     pub const INVALID_SYMBOL: Self = Self(13);
+    pub const INVALID_CHANNELS: Self = Self(20);
     pub const INVALID_DIRECTION: Self = Self(21);
+    pub const INVALID_FILTER: Self = Self(26);
     pub const DEVICE_UNAVAILABLE: Self = Self(46);
     pub const MISSING_CONFIGURATION: Self = Self(52);
     pub const INVALID_FUNCTION: Self = Self(98);
@@ -98,6 +100,9 @@ impl Status {
             }
             Self::INVALID_HANDLE => {
                 "check that each handle is alive and of the current context, and that timed events were recorded"
+            }
+            Self::INVALID_FILTER => {
+                "filter a texture of integers only with cudaReadModeNormalizedFloat"
             }
             Self::PEER_ACCESS_UNSUPPORTED => "there is one GPU, so leave out what needs a second",
             _ => "check the call's arguments against its documentation",

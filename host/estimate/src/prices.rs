@@ -96,7 +96,9 @@ impl Pricer<'_> {
             Op::Special(Special::Thread(_) | Special::Block(_)) => {
                 on(Unit::Issue, Cost { slots: 1.0, cycles: 0.0, latency: h100::SHARED_LATENCY })
             }
-            Op::Special(_) | Op::LocalAddress { .. } | Op::Nothing => Price::default(),
+            Op::Special(_) | Op::LocalAddress { .. } | Op::Nothing | Op::WaitForPriorGrid => {
+                Price::default()
+            }
             Op::Memory(op) if op.space == warplab_ptx::syntax::Space::Parameter => Price::default(),
             Op::Memory(_) if self.is_merged(pc) => Price::default(),
             Op::Memory(_) => Price { is_uniform: self.is_uniform(pc, it.inputs[0], 6), ..slot },

@@ -11,6 +11,8 @@ pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_BLOCK_THREADS: u128 = 1024;
 pub const MAX_CLUSTER_BLOCKS: usize = 8;
+/// For a kernel that opts out of running on every GPU.
+pub const MAX_LARGE_CLUSTER_BLOCKS: usize = 16;
 /// More has to be dynamic, unless the target is one such as `sm_90a`, for a single architecture.
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
 pub const DEFAULT_STACK_BYTES: usize = 1 << 10;
@@ -52,6 +54,10 @@ pub struct ValidLaunch {
     pub stack_bytes: usize,
     /// For all that kernels allocate and have not freed.
     pub heap_bytes: usize,
+    /// Whether its host can make texture and surface objects.
+    pub has_images: bool,
+    /// Whether the kernel before it never ends, so that it does only what it would before waiting for that.
+    pub is_prior_grid_running: bool,
 }
 
 impl ValidLaunch {
@@ -62,6 +68,16 @@ impl ValidLaunch {
         configuration: Configuration,
         max_shared_bytes: u32,
     ) -> Result<Self> {
+        Self::within(module, entry, configuration, (max_shared_bytes, MAX_CLUSTER_BLOCKS))
+    }
+
+    /// The same, with a limit for the blocks in a cluster too.
+    pub fn within(
+        module: &Arc<Module>,
+        entry: &str,
+        configuration: Configuration,
+        limits: (u32, usize),
+    ) -> Result<Self> {
         let position = module.position(entry)?;
         let is_cooperative = module.entries[position].syncs_grid;
         let launch = Self {
@@ -71,11 +87,13 @@ impl ValidLaunch {
             is_cooperative,
             stack_bytes: DEFAULT_STACK_BYTES,
             heap_bytes: DEFAULT_HEAP_BYTES,
+            has_images: false,
+            is_prior_grid_running: false,
         };
         check_declarations(module, launch.entry())?;
         check_block(configuration.block)?;
         check_grid(configuration.grid)?;
-        match objection(launch.entry(), configuration, max_shared_bytes) {
+        match objection(launch.entry(), configuration, limits) {
             Some(cause) => Err(Invalid(format!("`{entry}` {cause}"))),
             None => Ok(launch),
         }
@@ -136,7 +154,11 @@ fn refusal(module: &Module) -> Option<String> {
     }
 }
 
-fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32) -> Option<String> {
+fn objection(
+    entry: &Entry,
+    configuration: Configuration,
+    (max_shared_bytes, max_blocks): (u32, usize),
+) -> Option<String> {
     let Configuration { grid, cluster: asked, block, dynamic_shared_bytes } = configuration;
     let (threads, cluster) = (volume(block), entry.cluster.unwrap_or(asked));
     let shared = entry.static_shared_bytes + u64::from(dynamic_shared_bytes);
@@ -146,11 +168,8 @@ fn objection(entry: &Entry, configuration: Configuration, max_shared_bytes: u32)
         Some(format!("requires blocks of {}", text(required)))
     } else if asked != [1; 3] && asked != cluster {
         Some(format!("requires clusters of {}", text(cluster)))
-    } else if !(1..=MAX_CLUSTER_BLOCKS as u128).contains(&volume(cluster)) {
-        Some(format!(
-            "asks for clusters of {}; one has 1 to {MAX_CLUSTER_BLOCKS} blocks",
-            text(cluster)
-        ))
+    } else if !(1..=max_blocks as u128).contains(&volume(cluster)) {
+        Some(format!("asks for clusters of {}; one has 1 to {max_blocks} blocks", text(cluster)))
     } else if cluster != [1; 3] && !(0..3).all(|axis| grid[axis].is_multiple_of(cluster[axis])) {
         Some(format!("requires a grid of whole clusters of {}", text(cluster)))
     } else if shared > max_shared_bytes.into() {

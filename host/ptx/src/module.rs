@@ -84,7 +84,8 @@ impl Module {
             sm: parsed.sm,
             entries: Vec::new(),
             files: parsed.lines.files(),
-            address_bits: parsed.address_bits,
+            // Before PTX 2.3 could state it, it was the host's.
+            address_bits: if parsed.version < 23 { 64 } else { parsed.address_bits },
             mentions: parsed.functions.iter().map(|f| mentions(f, &symbols)).collect(),
             functions: parsed.functions,
             variables: parsed.variables,
@@ -94,6 +95,7 @@ impl Module {
             refusal: OnceLock::new(),
             register_counts: Mutex::default(),
         };
+        module.follow_pointers(&parsed.entries);
         let may_sync_grid = module.text.contains(GRID_WORKSPACE);
         for mut entry in parsed.entries {
             entry.syncs_grid =
@@ -195,6 +197,42 @@ impl Module {
             Symbol::Variable(index) => Some((index, &self.variables[index])),
             Symbol::Function(_) => None,
         })
+    }
+
+    /// A call through a pointer may reach any function whose address is taken, by whichever kernel.
+    fn follow_pointers(&mut self, entries: &[Entry]) {
+        let function = |name: &str| {
+            self.symbols.get(name).copied().filter(|it| matches!(it, Symbol::Function(_)))
+        };
+        let (mut taken, mut callers) = (BTreeSet::new(), Vec::new());
+        for (index, caller) in
+            self.functions.iter().enumerate().filter(|_| self.calls_through_pointers)
+        {
+            for statement in caller.body.iter().flatten() {
+                let Statement::Instruction(written) = statement else { continue };
+                let mut named = Vec::new();
+                written
+                    .operands
+                    .iter()
+                    .for_each(|it| it.names(&mut |name| named.extend(function(name))));
+                match written.opcode.starts_with("call") {
+                    true => callers.extend(named.is_empty().then_some(index)),
+                    false => taken.extend(named),
+                }
+            }
+        }
+        for value in self.variables.iter().flat_map(|variable| &variable.initial) {
+            if let Initial::Address { symbol, .. } = value {
+                taken.extend(function(symbol));
+            }
+        }
+        // A kernel's address is taken to launch it, and a function with no body cannot be meant.
+        let is_callable = |&index: &usize| {
+            self.functions[index].body.is_some()
+                && entries.iter().all(|it| it.name != self.functions[index].name)
+        };
+        taken.retain(|it| matches!(it, Symbol::Function(index) if is_callable(index)));
+        callers.into_iter().for_each(|caller| self.mentions[caller].extend(&taken));
     }
 
     fn find_undefined_function(&self) -> Option<String> {

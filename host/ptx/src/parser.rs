@@ -293,6 +293,10 @@ impl Parser<'_> {
             word.extend([".", modifier]);
             tokens.advance()?;
         }
+        // It could state no rounding until sm_20.
+        if word == "mad.f32" && (10..20).contains(&self.out.sm) {
+            word = "mad.rn.f32".to_owned();
+        }
         let operands = tokens.list(';', |tokens| operand(tokens, 0))?;
         self.out.lines.add_instruction(line);
         if let (true, [Operand::Name(label, _)]) = (word.starts_with("bra"), &operands[..]) {

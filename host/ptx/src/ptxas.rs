@@ -10,10 +10,28 @@ use crate::module::Module;
 pub fn registers(module: &Module, entry: &Entry) -> Option<u32> {
     let mut counts = module.register_counts.lock().ok()?;
     *counts.entry(entry.name.clone()).or_insert_with(|| {
-        let target = if module.target == "sm_90a" { "sm_90a" } else { "sm_90" };
-        let said = assemble(&module.text, &["-v", "-arch", target, "-e", &entry.name])?.ok()?;
+        let said =
+            assemble(&module.text, &["-v", "-arch", target(module), "-e", &entry.name])?.ok()?;
         said.split_once("Used ")?.1.split(' ').next()?.parse().ok()
     })
+}
+
+/// Keeps a count that it made when the program was built.
+pub fn note_registers(module: &Module, entry: String, count: u32) {
+    module
+        .register_counts
+        .lock()
+        .iter_mut()
+        .for_each(|counts| _ = counts.insert(entry.clone(), Some(count)));
+}
+
+/// Whether it takes a module that is known to have no other parts. None if it cannot be run.
+pub fn accepts(module: &Module) -> Option<bool> {
+    assemble(&module.text, &["-O0", "-arch", target(module)]).map(|said| said.is_ok())
+}
+
+fn target(module: &Module) -> &'static str {
+    if module.target == "sm_90a" { "sm_90a" } else { "sm_90" }
 }
 
 /// What it says as it accepts or refuses some PTX. None if it cannot be run.

@@ -57,10 +57,11 @@ mod threads;
 mod views;
 
 pub use error::Error;
-pub use kernel::ReadSource;
+pub use kernel::{ReadSource, inspect};
 pub use memory::Source;
 pub use memory::address::ALIAS_SLOT;
 pub use memory::tensor_map::{Dimension, TensorMap};
+pub use memory::texture;
 pub use report::*;
 pub use settings::{CheckMemory, Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};

@@ -75,6 +75,26 @@ impl Simulator {
         Ok(findings)
     }
 
+    /// Tries a launch under other settings, on a copy of memory and with nobody watching. `look`
+    /// is shown what it left, and then all is as it was.
+    pub fn rehearse<T>(
+        &mut self,
+        (launch, arguments): (&ValidLaunch, &[Vec<u8>]),
+        change: impl FnOnce(&mut Settings),
+        look: impl FnOnce(Findings, &mut Self) -> T,
+    ) -> Result<T> {
+        // Its variables are placed now, so that they last.
+        let (module, source) =
+            (load(&mut self.modules, launch.module()), &self.settings.read_source);
+        module.kernel(launch.entry(), &mut self.global.regions, source.as_ref())?;
+        let mut copy = Self::new(Settings { watch: Watch::default(), ..self.settings.clone() });
+        (copy.global, copy.modules) = (self.global.fork(), std::mem::take(&mut self.modules));
+        change(&mut copy.settings);
+        let seen = copy.launch(launch, arguments).map(|findings| look(findings, &mut copy));
+        self.modules = copy.modules;
+        seen
+    }
+
     /// Fills the start of one of a module's constant or global variables, by its position among them.
     /// `element` is the type of the values, if they are all of one.
     pub fn set_variable(
@@ -109,6 +129,11 @@ impl Simulator {
     /// Starts to watch afresh, and returns what was watched until now.
     pub fn watch(&mut self, watch: Watch) -> Views {
         std::mem::replace(&mut self.viewers, Viewers::new(watch)).finish(&self.global)
+    }
+
+    /// What the profiler has seen since this was last called. The other views go on.
+    pub fn take_profile(&mut self) -> Views {
+        Views { profiler: self.viewers.replace_profiler(self.settings.watch), ..Views::default() }
     }
 
     /// What [`Settings::watch`] asked for, over all the launches.

@@ -4,17 +4,18 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use warplab_sim::{Settings, Watch};
+use warplab_driver::{Finding, Listener, News, Options, Report};
+use warplab_sim::{FaultKind, Settings, Watch};
 
 use super::args::values;
 use crate::error::{Error, Result};
 use crate::files::Output;
 use crate::views::reply::{Reply, Status};
 use crate::views::sources::Sources;
-use crate::views::{page, program};
+use crate::views::{page, program, program_profile};
 
 pub const HELP: &str = "\
 Examples:
@@ -29,9 +30,12 @@ pub struct Args {
     /// Write what was found as JSON too
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Count instructions, memory traffic, bank conflicts and idle lanes, for each source line
+    /// Count instructions, memory traffic, bank conflicts and idle lanes, for each kernel and source line
     #[arg(long)]
     counters: bool,
+    /// Predict each kernel's time on an H100, and say what limits it
+    #[arg(long)]
+    estimate: bool,
     /// Write a page that steps through the first launches, barrier by barrier
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -44,6 +48,9 @@ pub struct Args {
     /// Fail once this many simulated warp instructions run with no block finishing [default: only in an endless loop]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     budget: Option<u64>,
+    /// Simulate each launch in N other orders of blocks, warps and lanes too. Another result is a warning, and the program is then run again to see if it minds
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    schedules: Option<u64>,
     /// Fail on a warning too, and if the program makes no CUDA call
     #[arg(long)]
     deny_warnings: bool,
@@ -78,8 +85,10 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         budget: args.budget,
         is_thorough: true,
         watch: Watch {
-            profiler: (args.counters || html.is_some())
-                .then(|| warplab_estimate::profiler(args.counters)),
+            profiler: match args.estimate || html.is_some() {
+                true => Some(warplab_estimate::profiler(args.counters)),
+                false => args.counters.then(warplab_estimate::counter),
+            },
             record: html.is_some().then_some(page::ROOM),
             only_block: args.only_block,
             ..Watch::default()
@@ -88,17 +97,22 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         ..Settings::default()
     };
 
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]);
-    let listener = Box::new(move |news: warplab_driver::News| program::tell(news, &for_news));
-    let (ending, report) =
-        warplab_driver::run(command, &settings, listener).map_err(|error| match error {
-            warplab_driver::Error::CannotStart(cause) => {
-                Error::Invalid(format!("cannot run {}: {cause}", args.command[0].display()))
-            }
-            warplab_driver::Error::CannotServe(cause) => Error::Unsupported(cause),
-        })?;
+    let options = Options { settings, schedules: args.schedules.unwrap_or(0) };
+    let listener = Box::new(move |news: News| program::tell(news, &for_news));
+    let (ending, mut report) = run_once(&mut command(args), &options, listener)?;
+    if ending.success()
+        && report.findings.iter().all(|it| it.is_warning)
+        && let Some(finding) = failure_in_other_orders(args, &report, &options.settings)?
+    {
+        program::tell(News::Found(&finding), &sources);
+        report.findings.push(finding);
+    }
 
+    reply.set(
+        "launches",
+        report.launches.iter().map(program_profile::launch_json).collect::<Vec<_>>(),
+    );
+    program_profile::print(&report.launches, args.estimate, &sources, reply);
     let verdict = program::summarise(&report, ending, args.deny_warnings, &sources, reply);
     if let Some(file) = html {
         let page =
@@ -120,6 +134,64 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
         }
         written => written,
     }
+}
+
+fn command(args: &Args) -> Command {
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    command
+}
+
+fn run_once(
+    command: &mut Command,
+    options: &Options,
+    listener: Listener,
+) -> Result<(ExitStatus, Report)> {
+    warplab_driver::run(command, options, listener).map_err(|error| match error {
+        warplab_driver::Error::CannotStart(cause) => {
+            Error::Invalid(format!("cannot run {}: {cause}", command.get_program().display()))
+        }
+        warplab_driver::Error::CannotServe(cause) => Error::Unsupported(cause),
+    })
+}
+
+/// Only the program can say whether another result is a wrong one. So it is run again in the orders
+/// that gave one, with no input and its output unseen.
+fn failure_in_other_orders(
+    args: &Args,
+    report: &Report,
+    settings: &Settings,
+) -> Result<Option<Finding>> {
+    const MOST_RUNS: usize = 4;
+    let succeeds = |seed| -> Result<bool> {
+        let settings = Settings { seed, watch: Watch::default(), ..settings.clone() };
+        let mut command = command(args);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let (ending, _) =
+            run_once(&mut command, &Options { settings, schedules: 0 }, Box::new(|_| {}))?;
+        Ok(ending.success())
+    };
+    let Some(warning) =
+        report.findings.iter().find(|it| it.fault.kind == FaultKind::OrderDependent)
+    else {
+        return Ok(None);
+    };
+    let mut failing = None;
+    for &seed in report.differing_seeds.iter().take(MOST_RUNS) {
+        if failing.is_none() && !succeeds(Some(seed))? {
+            failing = Some(seed);
+        }
+    }
+    // A last run in order leaves the program's files as the first did, and shows that only the
+    // order was to blame.
+    let is_order_to_blame = succeeds(None)?;
+    Ok(failing.filter(|_| is_order_to_blame).map(|seed| {
+        let mut finding = Finding { is_warning: false, times: 1, ..warning.clone() };
+        finding.fault.kind = FaultKind::WrongResult;
+        finding.fault.message = format!("the program succeeds in order, and fails under seed {seed}");
+        finding.fault.cure = Some("it is right only if the threads run in order of their numbers, which a GPU does not promise");
+        finding
+    }))
 }
 
 /// A report takes the place only of another, or of an empty file. Anything else may be a source,

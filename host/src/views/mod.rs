@@ -7,6 +7,7 @@ pub mod index;
 pub mod listing;
 pub mod page;
 pub mod program;
+pub mod program_profile;
 pub mod progress;
 pub mod ran;
 pub mod reply;

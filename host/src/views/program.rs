@@ -9,7 +9,7 @@ use warplab_runtime::report::{Level, Mark};
 use super::faults;
 use super::reply::{self, BAD, Reply, Status, count};
 use super::sources::Sources;
-use super::{counters, ran, table};
+use super::{ran, table};
 
 /// The program may never end, or end badly, so this does not wait for the summary.
 pub fn tell(news: News, sources: &Sources) {
@@ -70,9 +70,6 @@ pub fn summarise(
     for program in &report.unwatched {
         reply.note(format!("{program} was started without the variables that lead to the simulator, so any use that it made of CUDA is not checked"));
     }
-    if let Some(counters) = &report.counters {
-        counters::print(counters, sources, reply);
-    }
     print_launches(&report.launches, reply);
     for Finding { fault, times, kernel, .. } in report.findings.iter().filter(|it| it.times > 1) {
         let place = fault
@@ -131,8 +128,6 @@ fn exit_code(ending: ExitStatus) -> u8 {
 }
 
 fn print_launches(launches: &[Launches], reply: &mut Reply) {
-    let json = |it: &Launches| json!({"entry": it.kernel, "grid": it.grid, "block": it.block, "count": it.count});
-    reply.set("launches", launches.iter().map(json).collect::<Vec<_>>());
     let describe = |it: &Launches| {
         let times = if it.count > 1 { format!(", {} times", it.count) } else { String::new() };
         format!("{}: {}{times}", it.kernel, ran::describe_shape(it.grid, it.block))

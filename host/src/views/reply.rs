@@ -158,6 +158,10 @@ impl Reply {
         self.print(&styled)
     }
 
+    pub fn into_fields(self) -> Map<String, Value> {
+        self.fields
+    }
+
     /// The object, as one line. It takes the fields with it.
     pub fn json(&mut self) -> String {
         self.set("status", self.status);

@@ -131,7 +131,9 @@ impl Connection {
             return None;
         };
         HANDLERS.call_once(|| {
-            signals::install(|addresses| exchange(wire::TOUCHED, "the host", addresses) == Some(1));
+            signals::install(|kind, words| {
+                exchange(kind, "the host", words).unwrap_or(wire::CRASH)
+            });
             atexit(say_goodbye);
         });
         if self.is_initialised.load(SeqCst) {

@@ -1,12 +1,16 @@
 //! Tells the server when the program touches memory that is the GPU's, for now or for good.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::wire;
 
+const TRAP: c_int = 5;
 const SEGMENTATION_FAULT: c_int = 11;
+/// With this flag, the processor traps after each instruction.
+const SINGLE_STEP: u64 = 1 << 8;
 
 type Handler = extern "C" fn(c_int, &Cause, &Context);
 
@@ -35,6 +39,7 @@ struct Context {
     registers: [u64; 16],
     /// The address of the instruction that failed. The unwinder reads it behind the compiler's back.
     instruction: AtomicU64,
+    flags: AtomicU64,
 }
 
 unsafe extern "C" {
@@ -42,11 +47,16 @@ unsafe extern "C" {
     safe fn raise(signal: c_int) -> c_int;
 }
 
-/// Is told the addresses that may have been touched, and says whether the program may go on.
-type Report = fn(&[u64]) -> bool;
+/// Sends the server a message of some kind, and returns its answer.
+type Report = fn(u64, &[u64]) -> u64;
 
 static REPORT: OnceLock<Report> = OnceLock::new();
-static PREVIOUS: OnceLock<Action> = OnceLock::new();
+/// The program's own handlers, of a trap and of a segmentation fault.
+static PREVIOUS: [OnceLock<Action>; 2] = [const { OnceLock::new() }; 2];
+
+thread_local! {
+    static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The bounds of the pages that the server has ever closed, among those that it has mapped and
 /// among those that the program has registered.
@@ -66,14 +76,27 @@ pub fn may_be_closed(address: u64, length: u64) -> bool {
 }
 
 pub fn install(report: Report) {
-    const WITH_DETAILS: c_int = 4;
     let _ = REPORT.set(report);
-    let handler = handle as Handler as usize;
-    let (ours, mut previous) =
-        (Action { handler, flags: WITH_DETAILS, ..Action::default() }, Action::default());
-    // SAFETY: both actions are laid out as glibc's, and the handler takes what that flag gives it.
-    unsafe { sigaction(SEGMENTATION_FAULT, &ours, Some(&mut previous)) };
-    let _ = PREVIOUS.set(previous);
+    catch(SEGMENTATION_FAULT, handle);
+}
+
+fn catch(signal: c_int, handler: Handler) {
+    const WITH_DETAILS: c_int = 4;
+    PREVIOUS[usize::from(signal != TRAP)].get_or_init(|| {
+        let ours = Action { handler: handler as usize, flags: WITH_DETAILS, ..Action::default() };
+        let mut previous = Action::default();
+        // SAFETY: both actions are laid out as glibc's, and the handler takes what that flag gives it.
+        unsafe { sigaction(signal, &ours, Some(&mut previous)) };
+        previous
+    });
+}
+
+extern "C" fn finish_step(signal: c_int, cause: &Cause, context: &Context) {
+    if !IS_STEPPING.replace(false) {
+        return pass_on(signal, cause, context);
+    }
+    context.flags.fetch_and(!SINGLE_STEP, Ordering::SeqCst);
+    REPORT.get().inspect(|report| _ = report(wire::STEPPED, &[]));
 }
 
 /// It allocates and locks, which a handler may not do in general. But it does so only for the GPU's
@@ -90,13 +113,22 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
         let addresses = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
         // A backtrace takes each address for one just after a call, and looks a byte before it.
         context.instruction.fetch_add(1, Ordering::SeqCst);
-        let may_go_on = REPORT.get().is_some_and(|report| report(addresses));
+        let answer = REPORT.get().map_or(wire::CRASH, |report| report(wire::TOUCHED, addresses));
         context.instruction.fetch_sub(1, Ordering::SeqCst);
-        if may_go_on {
+        if answer == wire::STEP {
+            catch(TRAP, finish_step);
+            IS_STEPPING.set(true);
+            context.flags.fetch_or(SINGLE_STEP, Ordering::SeqCst);
+        }
+        if answer != wire::CRASH {
             return;
         }
     }
-    match PREVIOUS.get().map_or(0, |previous| previous.handler) {
+    pass_on(signal, cause, context);
+}
+
+fn pass_on(signal: c_int, cause: &Cause, context: &Context) {
+    match PREVIOUS[usize::from(signal != TRAP)].get().map_or(0, |previous| previous.handler) {
         0 | 1 => {
             // SAFETY: this puts the default action back.
             unsafe { sigaction(signal, &Action::default(), None) };

@@ -20,21 +20,27 @@ pub const DEVICE_ADDRESSES: Range<u64> = 1 << 47..1 << 60;
 // name, the caller's language, and then its frames as `file:line:column`.
 /// The other words are the arguments.
 pub const CALL: u64 = 0;
-/// A segmentation fault, on one of the other words. Returns whether to try the access again.
+/// A segmentation fault, on one of the other words. Returns one of the three below.
 pub const TOUCHED: u64 = 1;
-pub const EXITING: u64 = 2;
+pub const CRASH: u64 = 0;
+#[allow(dead_code, reason = "the shim need not tell it from the others")]
+pub const GO_ON: u64 = 1;
+/// Go on for one instruction, and then say `STEPPED`.
+pub const STEP: u64 = 2;
+pub const STEPPED: u64 = 2;
+pub const EXITING: u64 = 3;
 /// `[address, length, is_store]`, of memory that Linux is about to touch for the program.
-pub const TOUCHING: u64 = 3;
+pub const TOUCHING: u64 = 4;
 /// The last host function has returned. The word is how many threads are in a call. Returns the
 /// next function and its three arguments after the flags, if one is due.
-pub const NEXT_CALLBACK: u64 = 4;
+pub const NEXT_CALLBACK: u64 = 5;
 /// The process is the child of one that had initialised CUDA.
-pub const FORKED: u64 = 5;
+pub const FORKED: u64 = 6;
 /// The bytes name a program that is started without the way to the server.
-pub const LOST: u64 = 6;
+pub const LOST: u64 = 7;
 
 /// `[value, flags]`, with these flags.
-pub const RETURN: u64 = 7;
+pub const RETURN: u64 = 8;
 pub const CALL_AGAIN: u64 = 1;
 pub const IS_INITIALISED: u64 = 2;
 /// Start a thread that asks for `NEXT_CALLBACK`, until that is answered without `CALL_AGAIN`.
@@ -42,27 +48,27 @@ pub const START_CALLBACKS: u64 = 4;
 
 // Requests.
 /// `[address, length]`, answered with the bytes.
-pub const READ: u64 = 8;
+pub const READ: u64 = 9;
 /// Any number of `[address, length]`, and the bytes of all.
-pub const WRITE: u64 = 9;
+pub const WRITE: u64 = 10;
 /// Bytes to keep for good, answered with `[address]`.
-pub const KEEP: u64 = 10;
+pub const KEEP: u64 = 11;
 /// `[address, length]` and the path of a file to map there.
-pub const MAP: u64 = 11;
+pub const MAP: u64 = 12;
 /// `[address, length]`
-pub const UNMAP: u64 = 12;
+pub const UNMAP: u64 = 13;
 /// Any number of `[address, length, protection]`, as for `mprotect`.
-pub const PROTECT: u64 = 13;
+pub const PROTECT: u64 = 14;
 /// Bytes for the program's standard output.
-pub const PRINT: u64 = 14;
+pub const PRINT: u64 = 15;
 /// `[function, argument]`, answered with `[result]`.
-pub const EVALUATE: u64 = 15;
+pub const EVALUATE: u64 = 16;
 /// The name of an environment variable, answered with its value.
-pub const VARIABLE: u64 = 16;
+pub const VARIABLE: u64 = 17;
 
 // Answers.
-pub const DONE: u64 = 17;
-pub const FAILED: u64 = 18;
+pub const DONE: u64 = 18;
+pub const FAILED: u64 = 19;
 
 pub struct Message {
     pub kind: u64,

@@ -1,9 +1,11 @@
 //! Copies and memsets. Each `Async` function is its namesake with a stream after the other arguments.
 
+use warplab_sim::FaultKind;
+
 use super::modules::symbol;
-use super::{Table, check_device};
+use super::{Table, arrays, check_device};
 use crate::state::operations::Claim::{self, Device, Either, Host};
-use crate::state::operations::{Fill, Side, Task, Transfer};
+use crate::state::operations::{Extent, Fill, Side, Task, Transfer};
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status, require};
 use crate::work::copies::{check_copy, check_fill};
@@ -50,12 +52,13 @@ pub const FUNCTIONS: Table = &[
     ),
     ("cuMemcpy2D cuMemcpy2DUnaligned cuMemcpy2DAsync", |p, [description, stream, ..]| {
         let words: [u64; 16] = p.program.words(description)?;
+        let extent = [words[14], words[15], 1];
         let [from, to] = [0, 7].map(|at| {
             let [x, y, kind, host, device, array, pitch] =
                 std::array::from_fn(|field| words[at + field]);
-            typed(p, kind, [host, device, array], [pitch, 0], [x, y, 0])
+            typed(p, kind, [host, device, array], [pitch, 0], [x, y, 0], extent)
         });
-        copy(p, Transfer { to: to?, from: from?, extent: [words[14], words[15], 1] }, stream)
+        copy(p, Transfer { to: to?, from: from?, extent }, stream)
     }),
     (
         "cuMemcpy3D cuMemcpy3DAsync cudaMemcpy3D cudaMemcpy3DAsync",
@@ -63,6 +66,53 @@ pub const FUNCTIONS: Table = &[
             described(p, description).and_then(|transfer| copy(p, transfer, stream))
         },
     ),
+    (
+        "cudaMemcpy2DToArray cudaMemcpy2DToArrayAsync",
+        |p, [array, x, y, from, pitch, width, height, direction, stream, ..]| {
+            let (extent, from) =
+                ([width, height, 1], side(from, claims(direction)?[1], pitch, 0, [0; 3]));
+            in_array(p, array, [x, y, 0], extent)
+                .and_then(|to| copy(p, Transfer { to, from, extent }, stream))
+        },
+    ),
+    (
+        "cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync",
+        |p, [to, pitch, array, x, y, width, height, direction, stream, ..]| {
+            let (extent, to) =
+                ([width, height, 1], side(to, claims(direction)?[0], pitch, 0, [0; 3]));
+            in_array(p, array, [x, y, 0], extent)
+                .and_then(|from| copy(p, Transfer { to, from, extent }, stream))
+        },
+    ),
+    ("cudaMemcpy2DArrayToArray", |p, [to, to_x, to_y, from, x, y, width, height, ..]| {
+        let extent = [width, height, 1];
+        let (to, from) =
+            (in_array(p, to, [to_x, to_y, 0], extent)?, in_array(p, from, [x, y, 0], extent)?);
+        copy(p, Transfer { to, from, extent }, 0)
+    }),
+    // These run on from one row into the next.
+    (
+        "cudaMemcpyToArray cudaMemcpyToArrayAsync",
+        |p, [array, x, y, from, bytes, direction, stream, ..]| {
+            let to = in_array(p, array, [x, y, 0], [0; 3])?.address;
+            copy(p, flat([to, from], [Device, claims(direction)?[1]], bytes), stream)
+        },
+    ),
+    (
+        "cudaMemcpyFromArray cudaMemcpyFromArrayAsync",
+        |p, [to, array, x, y, bytes, direction, stream, ..]| {
+            let from = in_array(p, array, [x, y, 0], [0; 3])?.address;
+            copy(p, flat([to, from], [claims(direction)?[0], Device], bytes), stream)
+        },
+    ),
+    ("cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyDtoA", |p, [array, x, from, bytes, stream, ..]| {
+        let to = in_array(p, array, [x, 0, 0], [bytes, 1, 1])?.address;
+        copy(p, flat([to, from], [Device, Either], bytes), stream)
+    }),
+    ("cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyAtoD", |p, [to, array, x, bytes, stream, ..]| {
+        let from = in_array(p, array, [x, 0, 0], [bytes, 1, 1])?.address;
+        copy(p, flat([to, from], [Either, Device], bytes), stream)
+    }),
     (
         "cuMemsetD8 cuMemsetD8Async cudaMemset cudaMemsetAsync",
         |p, [to, value, count, stream, ..]| set(p, rows_of(1, [to, 0, value, count, 1]), stream),
@@ -128,20 +178,34 @@ pub fn side(base: u64, claim: Claim, pitch: u64, rows: u64, [x, y, z]: [u64; 3])
     Side { address: base.wrapping_add(offset), claim, pitch, rows }
 }
 
+/// A box within an array. Its x is in bytes.
+fn in_array(p: &mut Process, handle: u64, at: [u64; 3], extent: Extent) -> Result<Side> {
+    let shape @ [pitch, rows, _] = arrays::array(p, handle)?.shape();
+    if let Some(axis) = (0..3).find(|&axis| at[axis].saturating_add(extent[axis]) > shape[axis]) {
+        let (end, units) =
+            (at[axis].saturating_add(extent[axis]), ["bytes in a row", "rows", "slices"][axis]);
+        let deed = format!("needs an array of {end} {units}, and it has {}", shape[axis]);
+        let cure =
+            "check the extent: a 2D copy counts its width in bytes, and cudaMemcpy3D in texels";
+        let mistake = p.reporter.mistake(FaultKind::OutOfBounds, &deed, "", cure);
+        return Err(p.reporter.refuse(mistake, Status::INVALID_VALUE));
+    }
+    Ok(side(handle, Device, pitch, rows, at))
+}
+
 /// The side that a `CUmemorytype` picks.
 fn typed(
     p: &mut Process,
     kind: u64,
-    [host, device, _array]: [u64; 3],
+    [host, device, array]: [u64; 3],
     [pitch, rows]: [u64; 2],
     at: [u64; 3],
+    extent: Extent,
 ) -> Result<Side> {
     match kind as u32 {
         1 => Ok(side(host, Host, pitch, rows, at)),
         2 => Ok(side(device, Device, pitch, rows, at)),
-        3 => Err(p
-            .reporter
-            .unsupported("the program copies a CUDA array, which the simulated GPU lacks")),
+        3 => in_array(p, array, at, extent),
         4 => Ok(side(device, Either, pitch, rows, at)),
         _ => Err(Status::INVALID_VALUE),
     }
@@ -174,21 +238,30 @@ pub fn from_symbol(
 pub fn described(p: &mut Process, description: u64) -> Result<Transfer> {
     if !p.call.is_runtime {
         let words: [u64; 25] = p.program.words(description)?;
+        let extent = [words[22], words[23], words[24]];
         let [from, to] = [0, 11].map(|at| {
             let [x, y, z, _, kind, host, device, array, _, pitch, rows] =
                 std::array::from_fn(|field| words[at + field]);
-            typed(p, kind, [host, device, array], [pitch, rows], [x, y, z])
+            typed(p, kind, [host, device, array], [pitch, rows], [x, y, z], extent)
         });
-        return Ok(Transfer { to: to?, from: from?, extent: [words[22], words[23], words[24]] });
+        return Ok(Transfer { to: to?, from: from?, extent });
     }
     let words: [u64; 20] = p.program.words(description)?;
     let [to_claim, from_claim] = claims(words[19])?;
-    let [from, to] = [(0, from_claim), (8, to_claim)].map(|(at, claim)| {
-        let [_array, x, y, z, address, pitch, _, rows] =
-            std::array::from_fn(|field| words[at + field]);
-        side(address, claim, pitch, rows, [x, y, z])
-    });
-    Ok(Transfer { to, from, extent: [words[16], words[17], words[18]] })
+    // With an array on either side, the width is in its texels.
+    let array = [words[0], words[8]].into_iter().find(|&array| array != 0);
+    let unit = array.map_or(Ok(1), |it| arrays::array(p, it).map(|it| it.format.texel_bytes()))?;
+    let extent = [words[16].saturating_mul(unit), words[17], words[18]];
+    let [from, to] =
+        [(0, from_claim), (8, to_claim)].map(|(at, claim)| {
+            match std::array::from_fn(|field| words[at + field]) {
+                [0, x, y, z, address, pitch, _, rows] => {
+                    Ok(side(address, claim, pitch, rows, [x, y, z]))
+                }
+                [array, x, y, z, ..] => in_array(p, array, [x.saturating_mul(unit), y, z], extent),
+            }
+        });
+    Ok(Transfer { to: to?, from: from?, extent })
 }
 
 /// A memset of elements of this size.

@@ -140,8 +140,8 @@ pub const FUNCTIONS: Table = &[
     (
         "cuOccupancyMaxPotentialClusterSize cudaOccupancyMaxPotentialClusterSize",
         |p, [out, function, ..]| {
-            let is_allowed_more = attribute(p, function, LARGE_CLUSTERS_ATTRIBUTE)? != 0;
-            p.program.put_int(out, if is_allowed_more { 16 } else { 8 })
+            kernel(p, function)?;
+            p.program.put_int(out, launch::max_cluster_blocks(p, function) as u32)
         },
     ),
 ];

@@ -2,6 +2,9 @@
 
 /// A part of some functions' names, and what can be done without them.
 const ADVICE: &[(&str, &str)] = &[
+    ("cublas", "Of cuBLAS there are only gemm, its batched and Ex forms, and gemv"),
+    ("Mipmap", "Use a plain array for each level"),
+    ("Ref", "Use a texture or surface object"),
     (
         "Ipc",
         "Each process has a GPU of its own here: use threads, or pass the data through the host",

@@ -4,9 +4,11 @@
 //! `_v2` and `_ptsz` endings. Every argument arrives as 64 bits, and the upper half of an `int` is
 //! noise. A function that is in no table is not supported, and is reported.
 
+mod arrays;
 mod attributes;
 mod contexts;
 mod copies;
+mod cublas;
 mod devices;
 mod graphs;
 mod kernels;
@@ -17,6 +19,8 @@ mod modules;
 mod nodes;
 mod streams;
 mod tensor_maps;
+mod textures;
+mod virtual_memory;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -52,6 +56,12 @@ const TABLES: &[(Needs, Table)] = &[
     (Needs::Health, graphs::CAPTURE),
     (Needs::Health, graphs::BUILDING),
     (Needs::Health, graphs::LAUNCHING),
+    (Needs::Nothing, cublas::WORDS),
+    (Needs::Health, cublas::FUNCTIONS),
+    (Needs::Nothing, arrays::CHANNELS),
+    (Needs::Health, arrays::FUNCTIONS),
+    (Needs::Health, textures::FUNCTIONS),
+    (Needs::Health, virtual_memory::FUNCTIONS),
     (Needs::Health, tensor_maps::FUNCTIONS),
 ];
 
@@ -72,6 +82,7 @@ pub fn call(p: &mut Process, name: &str, arguments: Arguments) -> Option<u64> {
     match outcome {
         Err(Status::AGAIN) => return None,
         Ok(()) | Err(Status::NOT_READY) => {}
+        Err(status) if name.starts_with("cublas") => return Some(cublas::code(status).into()),
         Err(status) => {
             if p.call.is_runtime {
                 p.runtime_thread().last_error = Some(status);

@@ -39,3 +39,22 @@ pub fn ptx(cubin: &[u8]) -> Option<String> {
         _ => Some(link::join(&texts)),
     }
 }
+
+/// Each kernel's name, and the registers that each of its threads needs.
+pub fn registers(cubin: &[u8]) -> Option<Vec<(String, u32)>> {
+    const SIZED: u8 = 4;
+    const REGISTER_COUNT: u8 = 0x2f;
+    const SYMBOL_BYTES: usize = 24;
+    let sections = sections(cubin)?;
+    let section = |name: &str| sections.iter().find(|it| it.0 == name).map(|it| it.1);
+    let (mut facts, mut counts) = (section(".nv.info")?, Vec::new());
+    // Each fact has its form, its kind and 16 bits, which for one form are the size of what follows.
+    while let &[form, kind, ..] = facts {
+        if (form, kind) == (SIZED, REGISTER_COUNT) {
+            let name_at = field(section(".symtab")?, SYMBOL_BYTES * field(facts, 4, 4)?, 4)?;
+            counts.push((text(section(".strtab")?.get(name_at..)?), field(facts, 8, 4)? as u32));
+        }
+        facts = facts.get(4 + if form == SIZED { field(facts, 2, 2)? } else { 0 }..)?;
+    }
+    Some(counts)
+}

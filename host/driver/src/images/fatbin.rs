@@ -26,20 +26,33 @@ struct Entry<'a> {
     payload: &'a [u8],
 }
 
-/// The PTX of what an H100 would run: a cubin of its own if there is one, or else the newest PTX
-/// that suits it. Real PTX for a cubin's architecture is better than the cubin's copy.
-pub fn ptx(fatbin: &[u8]) -> Option<String> {
+fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
     let mut rest = fatbin.get(field(fatbin, 6, 2)?..size(fatbin)?)?;
-    let mut entries: Vec<Entry> = std::iter::from_fn(|| {
+    let entries = std::iter::from_fn(|| {
         let (header, after) =
             rest.split_at_checked(field(rest, 4, 4).filter(|&size| size >= 64)?)?;
         let payload;
         (payload, rest) = after.split_at_checked(field(header, 8, 8)?)?;
         Some(Entry { header, payload })
-    })
-    .collect();
+    });
+    Some(entries.collect())
+}
+
+/// The machine code that an H100 would run.
+fn native<'a>(entries: &'a [Entry<'a>]) -> Option<&'a Entry<'a>> {
     let is_native = |entry: &&Entry| !entry.is_ptx() && entry.architecture().0 == h100::SM as usize;
-    let native = entries.iter().filter(is_native).map(Entry::architecture).max();
+    entries.iter().filter(is_native).max_by_key(|entry| entry.architecture())
+}
+
+pub fn native_cubin(fatbin: &[u8]) -> Option<Vec<u8>> {
+    native(&entries(fatbin)?)?.unpacked()
+}
+
+/// The PTX of what an H100 would run: a cubin of its own if there is one, or else the newest PTX
+/// that suits it. Real PTX for a cubin's architecture is better than the cubin's copy.
+pub fn ptx(fatbin: &[u8]) -> Option<String> {
+    let mut entries = entries(fatbin)?;
+    let native = native(&entries).map(Entry::architecture);
     entries.sort_by_key(|entry| {
         let architecture = entry.architecture();
         let is_too_new = architecture.0 > h100::SM as usize;

@@ -26,6 +26,11 @@ pub fn ptx(image: &[u8]) -> Option<String> {
     }
 }
 
+/// Of each kernel that a fatbin has an H100's machine code for.
+pub fn registers(image: &[u8]) -> Option<Vec<(String, u32)>> {
+    image.starts_with(fatbin::MAGIC).then(|| cubin::registers(&fatbin::native_cubin(image)?))?
+}
+
 /// Up to the first NUL.
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()

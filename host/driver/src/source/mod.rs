@@ -74,7 +74,14 @@ impl Source {
 fn name_in(line: &str, turn: usize) -> Option<String> {
     let line = line.split("//").next()?;
     let is_part = |c: char| c.is_alphanumeric() || "_.->".contains(c);
-    let calls = ["cudaMalloc", "cudaHostAlloc", "cuMemAlloc", "cuMemHostAlloc"];
+    let calls = [
+        "cudaMalloc",
+        "cudaHostAlloc",
+        "cuMemAlloc",
+        "cuMemHostAlloc",
+        "cuArray",
+        "cuMemAddressReserve",
+    ];
     let starts = line.match_indices("cu").map(|(start, _)| &line[start..]);
     let found: Vec<_> =
         starts.filter(|rest| calls.iter().any(|call| rest.starts_with(call))).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warplab_sim::ALIAS_SLOT;
+use warplab_sim::{ALIAS_SLOT, Action};
 
 use super::Handle;
 use super::reporter::Site;
@@ -20,6 +20,10 @@ pub enum Kind {
     Pooled,
     /// The same by a node of a graph. It keeps its address from launch to launch.
     OfGraph,
+    /// A CUDA array, for textures and surfaces.
+    Array,
+    /// Addresses, which lead somewhere only where physical memory is mapped.
+    Reserved,
     /// A module's.
     Variable,
     Pinned,
@@ -55,8 +59,25 @@ pub struct Allocation {
     pub freed_by: Option<Arc<Site>>,
 }
 
+/// What `cuMemCreate` makes.
+pub struct Physical {
+    pub bytes: u64,
+    /// Once it has been unmapped: its contents, and the parts that nothing has written.
+    pub saved: Option<(Vec<u8>, Vec<Range<usize>>)>,
+}
+
+pub struct Mapping {
+    pub bytes: u64,
+    pub physical: Handle,
+    pub is_readable: bool,
+    pub is_writable: bool,
+}
+
 #[derive(Default)]
 pub struct Allocations {
+    pub physical: BTreeMap<Handle, Physical>,
+    /// By their addresses, which are reserved.
+    pub mappings: BTreeMap<u64, Mapping>,
     pub all: BTreeMap<u64, Allocation>,
     /// For host memory that kernels can reach, the address of the simulator's copy.
     pub mirrors: BTreeMap<u64, u64>,
@@ -78,6 +99,30 @@ impl Allocations {
 
     pub fn holding(&self, address: u64) -> Option<&Allocation> {
         self.near(address).filter(|it| it.freed_by.is_none() && address - it.start < it.bytes)
+    }
+
+    /// The first of these bytes of a reservation that no mapping lets the device use so.
+    pub fn first_forbidden(
+        &self,
+        start: u64,
+        ranges: &[Range<usize>],
+        action: Action,
+    ) -> Option<u64> {
+        self.all.get(&start).filter(|it| it.kind == Kind::Reserved)?;
+        ranges.iter().find_map(|range| {
+            let mut at = start + range.start as u64;
+            while at < start + range.end as u64 {
+                let mapping = self.mappings.range(..=at).next_back();
+                let permits = |it: &Mapping| {
+                    if action == Action::Read { it.is_readable } else { it.is_writable }
+                };
+                match mapping.filter(|(from, it)| at < *from + it.bytes && permits(it)) {
+                    Some((from, it)) => at = from + it.bytes,
+                    None => return Some(at - start),
+                }
+            }
+            None
+        })
     }
 
     /// A place for memory that the host and kernels both reach, with empty room on either side.

@@ -4,9 +4,11 @@ pub mod allocations;
 pub mod backlog;
 pub mod contexts;
 pub mod graphs;
+pub mod images;
 pub mod modules;
 pub mod operations;
 pub mod pending;
+pub mod products;
 pub mod reporter;
 pub mod streams;
 
@@ -15,8 +17,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use warplab_sim::{Settings, Simulator};
+use warplab_sim::Simulator;
 
+use crate::Options;
 use crate::program::{Program, mentions};
 use crate::report::{Finding, Launched, Log};
 use crate::source::Source;
@@ -30,7 +33,7 @@ pub type Handle = u64;
 #[derive(Default)]
 pub struct Call {
     pub thread: u64,
-    /// Whether it is libcudart's.
+    /// Whether it is libcudart's or cuBLAS's, which find a context by themselves.
     pub is_runtime: bool,
     /// 3 for `cuCtxCreate_v3`.
     pub revision: u8,
@@ -59,10 +62,13 @@ pub struct Process {
     pub contexts: contexts::Contexts,
     pub streams: streams::Streams,
     pub pending: pending::Pending,
+    pub watch: pending::Watch,
     pub backlog: backlog::Backlog,
     pub graphs: graphs::Graphs,
     pub allocations: allocations::Allocations,
     pub modules: modules::Modules,
+    pub images: images::Images,
+    pub cublas: HashMap<Handle, products::Library>,
     pub runtime: HashMap<u64, RuntimeThread>,
     /// What kernels have printed since the host last waited, and the launch that began it.
     pub printed: Option<(String, Arc<reporter::Site>)>,
@@ -71,13 +77,19 @@ pub struct Process {
     pub latent: HashMap<u64, (Range<u64>, Finding)>,
     /// Kept only for a recording.
     pub launches: Option<Vec<Launched>>,
+    /// How many other orders each launch is tried in.
+    pub schedules: u64,
     pub is_exiting: bool,
     is_on_cuda_12: Option<bool>,
     handles: Handle,
 }
 
 impl Process {
-    pub fn new(program: Program, settings: Settings, log: Arc<Mutex<Log>>) -> Self {
+    pub fn new(
+        program: Program,
+        Options { settings, schedules }: Options,
+        log: Arc<Mutex<Log>>,
+    ) -> Self {
         Self {
             program,
             source: Source::new(settings.read_source.clone()),
@@ -88,13 +100,17 @@ impl Process {
             contexts: Default::default(),
             streams: Default::default(),
             pending: Default::default(),
+            watch: Default::default(),
             backlog: Default::default(),
             graphs: Default::default(),
             allocations: Default::default(),
             modules: Default::default(),
+            images: Default::default(),
+            cublas: Default::default(),
             runtime: Default::default(),
             printed: None,
             latent: HashMap::new(),
+            schedules,
             is_exiting: false,
             is_on_cuda_12: None,
             // No address of the program's is here, so its own can serve as handles too.

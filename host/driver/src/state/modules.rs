@@ -38,6 +38,8 @@ pub struct Function {
     pub attributes: HashMap<u32, u32>,
     /// Worked out at its first launch.
     pub habits: Option<Habits>,
+    /// For each thread, once the program has asked.
+    pub registers: Option<u32>,
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use warplab_ptx::ValidLaunch;
 
 use super::Handle;
+use super::products::Product;
 use super::reporter::Site;
 
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub struct Operation {
 #[derive(Clone)]
 pub enum Task {
     Launch(Arc<Launch>),
+    Product(Arc<Product>),
     Copy(Transfer),
     Set(Fill),
     HostFunction(HostFunction),
@@ -34,7 +36,7 @@ impl Task {
     /// `CUgraphNodeType`
     pub fn node_type(&self) -> u32 {
         match self {
-            Self::Launch(_) => 0,
+            Self::Launch(_) | Self::Product(_) => 0,
             Self::Copy(_) => 1,
             Self::Set(_) => 2,
             Self::HostFunction(_) => 3,

@@ -63,6 +63,17 @@ impl Access {
     }
 }
 
+/// What is kept to hold the host's own loads and stores against them.
+#[derive(Default)]
+pub struct Watch {
+    /// Bytes of an allocation whose page is open for one instruction.
+    pub stepping: Vec<(u64, usize)>,
+    /// How often that was done since the host last waited.
+    pub steps: u32,
+    /// Copies of the bytes that cannot be closed off, by the allocation and their offset in it.
+    pub edges: BTreeMap<(u64, usize), Vec<u8>>,
+}
+
 /// What one stream has done to one allocation.
 #[derive(Default)]
 struct Trail {

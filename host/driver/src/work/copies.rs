@@ -21,7 +21,7 @@ const SWAPPED: &str = "check the order of the pointers, and the direction of the
 const PROMPT_UPLOAD_BYTES: u64 = 128 << 10;
 
 /// A side that has passed its checks.
-struct Place {
+pub struct Place {
     /// None for pageable memory, which is all the host memory that CUDA has not been told of.
     allocation: Option<Allocation>,
     side: Side,
@@ -33,19 +33,44 @@ impl Place {
         self.allocation.as_ref().map(|it| it.kind)
     }
 
-    fn is_on_device(&self) -> bool {
+    pub fn name(&self) -> String {
+        self.allocation.as_ref().map_or(String::new(), |it| it.name.clone())
+    }
+
+    pub fn is_on_device(&self) -> bool {
         self.kind().is_some_and(|kind| !kind.is_on_host())
     }
 
     /// The address of each.
-    fn rows(&self) -> impl Iterator<Item = u64> + use<> {
+    pub fn rows(&self) -> impl Iterator<Item = u64> + use<> {
         let (Side { address, pitch, rows, .. }, [_, height, depth]) = (self.side, self.extent);
         let offsets =
             (0..depth).flat_map(move |z| (0..height).map(move |y| (z * rows + y) * pitch));
         offsets.map(move |offset| address.wrapping_add(offset))
     }
 
-    fn usage(&self, action: Action) -> Option<Use> {
+    /// A row, and the parts of it that nothing has written.
+    pub fn load(&self, p: &mut Process, row: u64) -> Result<(Vec<u8>, Vec<Range<usize>>)> {
+        let width = self.extent[0] as usize;
+        if self.is_on_device() {
+            let bytes = p.simulator.read(row, width).map_err(unknown)?.to_vec();
+            return Ok((bytes, p.simulator.gaps(row, width)));
+        }
+        let bytes = p.program.read(row, width);
+        Ok((bytes.map_err(|status| unreachable(p, row, width, "reads", status))?, Vec::new()))
+    }
+
+    pub fn store(&self, p: &mut Process, row: u64, bytes: &[u8]) -> Result {
+        if self.is_on_device() {
+            memory::expose_pointers(p, bytes);
+            return p.simulator.write(row, bytes).map_err(unknown);
+        }
+        p.program
+            .write(row, bytes)
+            .map_err(|status| unreachable(p, row, bytes.len(), "writes", status))
+    }
+
+    pub fn usage(&self, action: Action) -> Option<Use> {
         let Allocation { start, name, .. } = self.allocation.as_ref()?;
         let offsets = self.rows().map(|row| (row - start) as usize);
         let ranges = offsets.map(|at| at..at + self.extent[0] as usize).collect();
@@ -92,7 +117,7 @@ pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Resul
 pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
     let [source, target] = places(p, transfer)?;
     let (extent, is_read_back) = (source.extent, !target.is_on_device());
-    let (width, function) = (extent[0] as usize, &p.reporter.site.function);
+    let function = &p.reporter.site.function;
     let is_small_upload = source.allocation.is_none()
         && !["Async", "Graph"].iter().any(|word| function.contains(word))
         && extent.iter().product::<u64>() <= PROMPT_UPLOAD_BYTES;
@@ -103,19 +128,8 @@ pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
 
     let mut gaps = Vec::new();
     for (from, to) in source.rows().zip(target.rows()) {
-        let (bytes, unwritten) = match source.is_on_device() {
-            true => (
-                p.simulator.read(from, width).map_err(unknown)?.to_vec(),
-                p.simulator.gaps(from, width),
-            ),
-            false => (
-                p.program
-                    .read(from, width)
-                    .map_err(|status| unreachable(p, from, width, "reads", status))?,
-                vec![],
-            ),
-        };
-        store(p, &target, to, &bytes)?;
+        let (bytes, unwritten) = source.load(p, from)?;
+        target.store(p, to, &bytes)?;
         for gap in unwritten {
             if is_read_back {
                 gaps.push(from + gap.start as u64..from + gap.end as u64);
@@ -145,25 +159,14 @@ pub fn set(p: &mut Process, job: &mut Job, Fill { to, pattern, extent }: &Fill) 
     let (target, work) = (place(p, *to, *extent, Action::Write)?, job.plain_work(p));
     order::account_for(p, job, &work, target.usage(Action::Write).into_iter().collect());
     let row = pattern.repeat(extent[0] as usize / pattern.len());
-    target.rows().try_for_each(|address| store(p, &target, address, &row))
-}
-
-fn store(p: &mut Process, target: &Place, address: u64, bytes: &[u8]) -> Result {
-    if !target.is_on_device() {
-        return p
-            .program
-            .write(address, bytes)
-            .map_err(|status| unreachable(p, address, bytes.len(), "writes", status));
-    }
-    memory::expose_pointers(p, bytes);
-    p.simulator.write(address, bytes).map_err(unknown)
+    target.rows().try_for_each(|address| target.store(p, address, &row))
 }
 
 fn unknown(_: warplab_sim::Error) -> Status {
     Status::UNKNOWN
 }
 
-fn place(
+pub fn place(
     p: &mut Process,
     side: Side,
     extent @ [width, height, depth]: Extent,

@@ -10,7 +10,7 @@ use crate::state::graphs::{Executable, Graph, Node, sorted};
 use crate::state::operations::{Operation, Task};
 use crate::state::streams::{Clock, Recording};
 use crate::state::{Handle, Process};
-use crate::status::{Result, Status};
+use crate::status::{Result, Status, require};
 
 /// Returns a new graph, whose nodes know their originals.
 pub fn clone(p: &mut Process, original: Handle) -> Result<Handle> {
@@ -36,6 +36,9 @@ pub fn with_own_children(p: &mut Process, mut graph: Graph) -> Result<Graph> {
 }
 
 pub fn instantiate(p: &mut Process, graph: Handle, flags: u64) -> Result<Handle> {
+    const FREES_ON_LAUNCH: u64 = 1;
+    const LAUNCHED_BY_KERNELS: u64 = 4;
+    require(flags < 16 && !flags & (FREES_ON_LAUNCH | LAUNCHED_BY_KERNELS) != 0)?;
     let graph = p.graphs.graph(graph)?.clone();
     if sorted(&graph).is_none() {
         let (deed, cure) = ("is given a graph with a cycle", "check the direction of each edge");

@@ -1,7 +1,8 @@
 //! Catches the host touching pinned, managed or registered memory that unfinished work uses.
 //!
 //! The host's loads and stores are no calls, so they cannot be seen. But the pages can be closed
-//! until the host has waited, and the shim then reports the segmentation fault.
+//! until the host has waited, and the shim then reports the segmentation fault. Registered memory
+//! may share its first and last pages with anything, so there it is only seen if a byte has changed.
 
 use std::ops::Range;
 
@@ -9,13 +10,17 @@ use warplab_sim::{Action, FaultKind};
 
 use crate::program::PAGE;
 use crate::state::Process;
-use crate::state::allocations::Allocation;
+use crate::state::allocations::{Allocation, Kind};
 use crate::state::pending::{Access, Nature, span};
+use crate::state::reporter::Mistake;
 use crate::wire;
 
 const CLOSED: u64 = 0;
 const READ_ONLY: u64 = 1;
 const OPEN: u64 = 3;
+/// After an access that only shares a page with some work, the page is closed again. That is slow,
+/// so it is done only this often between two waits.
+const MOST_STEPS: u32 = 64;
 
 /// The addresses of the pages that hold these bytes of an allocation, as far as they are its own.
 fn pages(allocation: &Allocation, bytes: Range<usize>) -> Range<u64> {
@@ -55,7 +60,56 @@ pub fn update(p: &mut Process, start: u64, bytes: Range<usize>) {
 
 /// After the host has waited for something.
 pub fn reopen(p: &mut Process) {
+    check_edges(p);
+    p.watch.steps = 0;
     p.pending.settle(&p.streams).into_iter().for_each(|start| update(p, start, 0..usize::MAX));
+    p.watch.edges.retain(|&(start, _), _| p.pending.of(start).next().is_some());
+}
+
+/// After some work has been done on an allocation.
+pub fn copy_edges(p: &mut Process, start: u64) {
+    let registered = p.allocations.holding(start).filter(|it| it.kind == Kind::Registered);
+    let Some(Allocation { own_pages: own, bytes, .. }) = registered.cloned() else { return };
+    let edges = match own.is_empty() {
+        true => [start..start + bytes.min(2 * PAGE), 0..0],
+        false => [start..own.start, own.end..start + bytes],
+    };
+    for edge in edges.into_iter().filter(|edge| !edge.is_empty()) {
+        if let Ok(copy) = p.program.read(edge.start, (edge.end - edge.start) as usize) {
+            p.watch.edges.insert((start, (edge.start - start) as usize), copy);
+        }
+    }
+}
+
+/// Before more work is done, and before what the host has waited for is forgotten.
+pub fn check_edges(p: &mut Process) {
+    for ((start, offset), old) in std::mem::take(&mut p.watch.edges) {
+        let Some(Allocation { name, .. }) = p.allocations.holding(start) else { continue };
+        let Ok(new) = p.program.read(start + offset as u64, old.len()) else { continue };
+        let changed = (offset..).zip(old.iter().zip(&new)).filter(|(_, (old, new))| old != new);
+        let changed: Vec<_> = changed.map(|(byte, _)| byte..byte + 1).collect();
+        let rival = guarded(p, start).find_map(|it| Some((it, it.clash(Action::Write, &changed)?)));
+        if let Some((access, byte)) = rival {
+            let deed = format!("finds that the host has changed byte {byte} of `{name}`");
+            let mistake = overtaken(p, &deed, access).about(name, byte as u64);
+            p.reporter.fault(mistake);
+        }
+        p.watch.edges.insert((start, offset), new);
+    }
+}
+
+fn overtaken(p: &Process, deed: &str, access @ Access { work, .. }: &Access) -> Mistake {
+    let why = format!(" without waiting for {}, which {} it", work.name, access.verb());
+    let cure = "synchronise the stream, or an event recorded after that work, first";
+    let label = format!("{} it, and may not have finished", access.verb());
+    p.reporter.mistake(FaultKind::Unsynchronised, deed, &why, cure).and(&work.site, label)
+}
+
+/// The host has run the instruction that some pages were opened for.
+pub fn stepped(p: &mut Process) {
+    for (start, byte) in std::mem::take(&mut p.watch.stepping) {
+        update(p, start, byte..byte + 1);
+    }
 }
 
 /// Linux is about to touch these bytes for the host, as for a `read` or a `write`.
@@ -69,11 +123,11 @@ pub fn touching(p: &mut Process, address: u64, length: u64, action: Action) {
     }
 }
 
-/// The host has had a segmentation fault on one of these addresses. Says whether it may go on.
-pub fn touched(p: &mut Process, suspects: &[u64]) -> bool {
+/// The host has had a segmentation fault on one of these addresses. Says how it is to go on.
+pub fn touched(p: &mut Process, suspects: &[u64]) -> u64 {
     let found =
         suspects.iter().find_map(|&address| Some((address, p.allocations.near(address)?.clone())));
-    let Some((address, allocation)) = found else { return false };
+    let Some((address, allocation)) = found else { return wire::CRASH };
     let (name, offset) = (&allocation.name, address - allocation.start);
     let deed = format!("touches byte {offset} of `{name}`");
     let mistake = if !allocation.kind.is_on_host() {
@@ -100,10 +154,17 @@ pub fn touched(p: &mut Process, suspects: &[u64]) -> bool {
         let is_store = !guarded(p, allocation.start).any(is_closed);
         let action = if is_store { Action::Write } else { Action::Read };
         admit(p, &allocation, offset as usize..offset as usize + 1, action);
-        return allocation.own_pages.contains(&address);
+        p.watch.steps += 1;
+        if !allocation.own_pages.contains(&address) {
+            return wire::CRASH;
+        } else if p.watch.steps > MOST_STEPS {
+            return wire::GO_ON;
+        }
+        p.watch.stepping.push((allocation.start, offset as usize));
+        return wire::STEP;
     };
     p.reporter.fault(mistake.about(name, offset).and(&allocation.made_by, "allocated here"));
-    false
+    wire::CRASH
 }
 
 /// Opens the pages of these bytes, and reports any work that the host has overtaken there. It may
@@ -111,14 +172,10 @@ pub fn touched(p: &mut Process, suspects: &[u64]) -> bool {
 fn admit(p: &mut Process, allocation: &Allocation, bytes: Range<usize>, action: Action) {
     let (name, touched) = (&allocation.name, std::slice::from_ref(&bytes));
     let rival = guarded(p, allocation.start).find_map(|it| Some((it, it.clash(action, touched)?)));
-    if let Some((access @ Access { work, .. }, byte)) = rival {
-        let (deed, verb, moment) =
-            (format!("touches byte {byte} of `{name}`"), access.verb(), work.moment);
-        let why = format!(" without waiting for {}, which {verb} it", work.name);
-        let cure = "synchronise the stream, or an event recorded after that work, first";
-        let mistake = p.reporter.mistake(FaultKind::Unsynchronised, &deed, &why, cure);
-        let label = format!("{verb} it, and may not have finished");
-        p.reporter.fault(mistake.about(name, byte as u64).and(&work.site, label));
+    if let Some((access, byte)) = rival {
+        let moment = access.work.moment;
+        let mistake = overtaken(p, &format!("touches byte {byte} of `{name}`"), access);
+        p.reporter.fault(mistake.about(name, byte as u64));
         // One wait would cure what follows from this, too.
         p.streams.host_waits(&moment.into());
         reopen(p);

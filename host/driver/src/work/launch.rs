@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use warplab_ptx::launch::{Configuration, MAX_CLUSTER_BLOCKS, volume};
+use warplab_ptx::launch::{Configuration, MAX_CLUSTER_BLOCKS, MAX_LARGE_CLUSTER_BLOCKS, volume};
 use warplab_ptx::{Entry, Module, ValidLaunch, names};
 use warplab_sim::{Action, FaultKind, Footprint, h100};
 
 use super::arguments::{self, Given};
 use super::order::{self, Job, Use};
-use super::{loading, memory, verdicts};
+use super::{loading, memory, rehearsals, verdicts};
+use crate::profile::Profile;
 use crate::report::Launched;
 use crate::state::allocations::Kind;
 use crate::state::contexts::{HEAP_LIMIT, STACK_LIMIT};
 use crate::state::modules::Habits;
 use crate::state::operations::Launch;
-use crate::state::pending::Nature;
+use crate::state::pending::{Nature, Work};
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status};
 
@@ -58,6 +59,13 @@ pub fn max_dynamic_shared(p: &Process, function: Handle, entry: &Entry) -> u32 {
     set.copied().unwrap_or(DEFAULT_SHARED_BYTES.saturating_sub(entry.static_shared_bytes as u32))
 }
 
+pub fn max_cluster_blocks(p: &Process, function: Handle) -> usize {
+    match p.modules.functions[&function].attributes.get(&LARGE_CLUSTERS_ATTRIBUTE) {
+        None | Some(0) => MAX_CLUSTER_BLOCKS,
+        Some(_) => MAX_LARGE_CLUSTER_BLOCKS,
+    }
+}
+
 /// Checks all that a driver does. None if the kernel would only run on rubbish.
 pub fn prepare(p: &mut Process, request: &Request, context: Handle) -> Result<Option<Arc<Launch>>> {
     let &Request { function, configuration, is_cooperative, starts_early, .. } = request;
@@ -76,14 +84,17 @@ pub fn prepare(p: &mut Process, request: &Request, context: Handle) -> Result<Op
         let cause = "its module belongs to another context than the stream";
         return Err(refuse(p, cause, cure, Status::INVALID_HANDLE));
     }
-    let is_large = volume(entry.cluster.unwrap_or(cluster)) > MAX_CLUSTER_BLOCKS as u128;
-    let mut valid = ValidLaunch::new(&module, &entry.name, configuration, h100::MAX_SHARED_BYTES)
-        .map_err(|cause| {
-        let cure = "correct the grid or the block, and check what each launch returns";
-        let status = if is_large { Status::INVALID_CLUSTER_SIZE } else { Status::INVALID_VALUE };
-        refuse(p, &cause.0, cure, status)
-    })?;
-    valid.is_cooperative = is_cooperative;
+    let most = max_cluster_blocks(p, function);
+    let is_large = volume(entry.cluster.unwrap_or(cluster)) > most as u128;
+    let mut valid =
+        ValidLaunch::within(&module, &entry.name, configuration, (h100::MAX_SHARED_BYTES, most))
+            .map_err(|cause| {
+                let cure = "correct the grid or the block, and check what each launch returns";
+                let status =
+                    if is_large { Status::INVALID_CLUSTER_SIZE } else { Status::INVALID_VALUE };
+                refuse(p, &cause.0, cure, status)
+            })?;
+    (valid.is_cooperative, valid.has_images) = (is_cooperative, true);
     if is_cooperative {
         let each = resident_blocks(p, function, volume(block) as u32, dynamic_shared_bytes.into())?;
         let room = each * h100::SM_COUNT;
@@ -107,10 +118,20 @@ pub fn prepare(p: &mut Process, request: &Request, context: Handle) -> Result<Op
     Ok(arguments.map(|arguments| Launch { function, name, valid, arguments, starts_early }.into()))
 }
 
-/// For each thread.
+/// For each thread. Failing a count, it is the 32 that cost no occupancy, or the least that it needs.
 pub fn registers(p: &mut Process, function: Handle) -> Result<u32> {
     let (module, entry) = loading::kernel(p, function)?;
-    Ok(warplab_ptx::ptxas::registers(&module, &entry).unwrap_or(32))
+    let estimate = || {
+        let least = warplab_sim::inspect(&module, &entry).unwrap_or(0).max(32);
+        let warps = entry.max_threads.map_or(1, |threads| threads.div_ceil(32).clamp(1, 32));
+        least
+            .min(entry.max_registers.unwrap_or(u32::MAX))
+            .min(h100::registers_per_thread(warps as usize))
+    };
+    let known = p.modules.functions.get_mut(&function).ok_or(Status::INVALID_HANDLE)?;
+    Ok(*known.registers.get_or_insert_with(|| {
+        warplab_ptx::ptxas::registers(&module, &entry).unwrap_or_else(estimate)
+    }))
 }
 
 /// The largest block that a kernel's bounds and its registers allow.
@@ -157,9 +178,19 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
         p.simulator.write(mirror, &bytes).map_err(|_| Status::UNKNOWN)?;
     }
     let Configuration { grid, block, .. } = valid.configuration();
-    p.reporter.log().launched(name, grid, block);
+    let place = p.reporter.log().launched(name, grid, block);
+    let has_prologue = valid.entry().waits_for_prior_grid && launch.starts_early;
+    let is_overlapping = has_prologue && !p.streams.is_done(job.turn.previous());
+    let prologue = is_overlapping.then(|| rehearsals::before_waiting(p, (&valid, &arguments)));
+    if p.schedules > 0 {
+        rehearsals::in_other_orders(p, launch, (&valid, &arguments), p.schedules);
+    }
     let outcome = p.simulator.launch(&valid, &arguments);
     let footprints = p.simulator.take_footprints();
+    let warplab_estimate::Views { estimate, counters, .. } = p.simulator.take_profile().into();
+    if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
+        launches.profile.add(&Profile::of_launch(estimate, counters));
+    }
     let faults = outcome.as_ref().map_or(&[][..], |findings| &findings.faults);
     let (positions, failure) = verdicts::judge(p, launch, faults);
     let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::TooManyRegisters);
@@ -181,7 +212,12 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
         p.printed.get_or_insert((String::new(), p.reporter.site.clone())).0 += &findings.printed;
     }
     let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
-    account_for(p, job, launch, nature, footprints)?;
+    let early = match launch.starts_early && !has_prologue {
+        true => footprints.clone(),
+        false => prologue.unwrap_or_default(),
+    };
+    let work = job.work(p, &format!("`{name}`"), nature);
+    account_for(p, job, work, [early, footprints])?;
     if is_refused { Err(Status::LAUNCH_OUT_OF_RESOURCES) } else { Ok(()) }
 }
 
@@ -207,16 +243,15 @@ fn reach_host_memory(p: &mut Process, argument: &mut [u8]) {
 }
 
 /// Gives the host what the kernel wrote to its memory, and holds the launch against other work.
+/// `early` is what it may do while the kernel before it still runs.
 fn account_for(
     p: &mut Process,
     job: &mut Job,
-    launch: &Launch,
-    nature: Nature,
-    footprints: Vec<Footprint>,
+    work: Arc<Work>,
+    [early, footprints]: [Vec<Footprint>; 2],
 ) -> Result {
     /// Past this many pieces, one write of all that lies between them is quicker.
     const MOST_WRITES: usize = 256;
-    let work = job.work(p, &format!("`{}`", launch.name), nature);
     let hosts: HashMap<u64, u64> =
         p.allocations.mirrors.iter().map(|(&host, &mirror)| (mirror, host)).collect();
     let mut uses = Vec::new();
@@ -233,8 +268,9 @@ fn account_for(
         }
         uses.push(Use { start: host.unwrap_or(address), name, action, ranges });
     }
-    if launch.starts_early && !launch.valid.entry().waits_for_prior_grid {
-        uses.iter().for_each(|used| order::check_early_start(p, job, &work, used));
+    for Footprint { address, name, action, ranges } in early {
+        let start = hosts.get(&address).copied().unwrap_or(address);
+        order::check_early_start(p, job, &work, &Use { start, name, action, ranges });
     }
     order::account_for(p, job, &work, uses);
     Ok(())

@@ -105,5 +105,7 @@ pub fn ended(mut p: Process) {
         let left: Vec<_> = contexts.into_iter().flat_map(|context| live(&p, context)).collect();
         warn_of_leaks(&mut p, &left);
     }
-    p.reporter.log().add_views(p.simulator.into_views().into(), p.launches.unwrap_or_default());
+    p.reporter
+        .log()
+        .add_recording(p.simulator.into_views().recording, p.launches.unwrap_or_default());
 }

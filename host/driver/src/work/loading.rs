@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use warplab_ptx::syntax::Space;
-use warplab_ptx::{Entry, Module, Symbol, launch, names};
-use warplab_sim::{FaultKind, h100};
+use warplab_ptx::{Entry, Module, Symbol, launch, names, ptxas};
+use warplab_sim::{Error, FaultKind, h100};
 
 use super::{memory, order};
 use crate::images;
@@ -69,7 +69,7 @@ pub fn parse(
     let (cause, cure, status) = match Module::parse(text) {
         Ok(module) => match refusal(&module, is_whole) {
             Some(refusal) => refusal,
-            None => return Ok(module),
+            None => return Ok(with_registers(module, image)),
         },
         Err(cause) => (cause.0, whole, status),
     };
@@ -80,6 +80,14 @@ pub fn parse(
     let mistake = p.reporter.mistake(FaultKind::InvalidCall, "cannot load its module", &why, cure);
     p.reporter.warn(mistake);
     Err(status)
+}
+
+/// An H100 would run the image's own machine code, so that has the last word on registers.
+fn with_registers(module: Arc<Module>, image: &[u8]) -> Arc<Module> {
+    for (entry, count) in images::registers(image).unwrap_or_default() {
+        ptxas::note_registers(&module, entry, count);
+    }
+    module
 }
 
 /// Why an H100's driver would not compile it, with the cure and the error.
@@ -97,9 +105,17 @@ fn refusal(module: &Arc<Module>, is_whole: bool) -> Option<(String, &'static str
         let cause = format!("its PTX is for {target}, and the GPU is an H100");
         Some((cause, "build it for sm_90 or older", Status::INVALID_PTX))
     } else {
-        let cause = launch::check_module(module).err().filter(|_| is_whole)?;
+        is_whole.then_some(())?;
+        let is_invalid = |entry| match warplab_sim::inspect(module, entry) {
+            Err(Error::Invalid(cause)) => Some(cause),
+            _ => None,
+        };
+        let cause = launch::check_module(module).err().map(|cause| cause.0);
+        let cause = cause.or_else(|| module.entries.iter().find_map(is_invalid))?;
+        // The assembler has the last word, if it is there to ask.
+        (ptxas::accepts(module) != Some(true)).then_some(())?;
         Some((
-            cause.0,
+            cause,
             "correct the PTX; `ptxas -arch=sm_90` says what a driver would",
             Status::INVALID_PTX,
         ))
@@ -124,6 +140,7 @@ pub fn module(p: &mut Process, handle: Handle) -> Result<Arc<Module>> {
     // nvcc wrote this, so it is sound.
     let module =
         Module::parse(ptx_of(p, &image)?).map_err(|cause| p.reporter.unsupported(cause.0))?;
+    let module = with_registers(module, &image);
     p.modules.loaded.entry(handle).and_modify(|loaded| loaded.code = Code::Read(module.clone()));
     Ok(module)
 }
@@ -149,9 +166,10 @@ pub fn reset(p: &mut Process, handle: Handle) -> Result {
 
 pub fn add_function(p: &mut Process, module: Handle, name: String, handle: Handle) {
     p.modules.loaded.entry(module).and_modify(|it| _ = it.functions.insert(name.clone(), handle));
-    p.modules
-        .functions
-        .insert(handle, Function { module, name, attributes: HashMap::new(), habits: None });
+    p.modules.functions.insert(
+        handle,
+        Function { module, name, attributes: HashMap::new(), habits: None, registers: None },
+    );
 }
 
 pub fn function(p: &mut Process, module: Handle, name: String) -> Result<Handle> {

@@ -8,7 +8,7 @@
 //! | `capture` | what may be done while a stream fills a graph |
 //! | `order` | finds races between pieces of work, and lets the host wait |
 //! | `memory`, `loading` | allocations; modules |
-//! | `copies`, `arguments`, `verdicts`, `launch` | check an operation when it is asked for, and do it when its turn comes |
+//! | `copies`, `products`, `arguments`, `verdicts`, `rehearsals`, `launch` | check an operation when it is asked for, and do it when its turn comes |
 //! | `queue`, `graphs` | give operations their turns |
 //! | `lifetime` | the end of a context or of the process |
 
@@ -22,7 +22,9 @@ pub mod lifetime;
 pub mod loading;
 pub mod memory;
 pub mod order;
+pub mod products;
 pub mod queue;
+pub mod rehearsals;
 pub mod verdicts;
 
 /// `1 byte`, `4096 bytes`

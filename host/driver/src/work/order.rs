@@ -57,6 +57,8 @@ pub struct Job {
     pub place: String,
     /// Whether its call returns only when it is over.
     pub is_awaited: bool,
+    /// The allocations that it has touched.
+    pub used: Vec<u64>,
 }
 
 impl Job {
@@ -81,12 +83,26 @@ pub struct Use {
 
 /// Holds each use against earlier work, and keeps it until the host has waited for it.
 pub fn account_for(p: &mut Process, job: &mut Job, work: &Arc<Work>, uses: Vec<Use>) {
-    uses.iter().for_each(|used| check(p, job, work, used));
+    for used in &uses {
+        check(p, job, work, used);
+        check_mapped(p, job, used);
+        job.used.push(used.start);
+    }
     for Use { start, action, ranges, .. } in uses.into_iter().filter(|_| !job.is_awaited) {
         let bytes = span(&ranges);
         p.pending.add(start, Access { work: work.clone(), action, ranges });
         guards::update(p, start, bytes);
     }
+}
+
+fn check_mapped(p: &mut Process, job: &Job, Use { start, name, action, ranges }: &Use) {
+    let Some(byte) = p.allocations.first_forbidden(*start, ranges, *action) else { return };
+    let deed = format!("{} byte {byte} of `{name}`", action.verb());
+    let cure = "map memory there with cuMemMap, and then allow the access with cuMemSetAccess";
+    let mistake =
+        p.reporter.mistake(FaultKind::OutOfBounds, &deed, ", which is only reserved", cure);
+    let failure = p.reporter.refuse(mistake.about(name, byte), Status::ILLEGAL_ADDRESS);
+    p.contexts.live.entry(job.turn.context).and_modify(|it| it.failure = Some(failure));
 }
 
 /// Reports earlier work that it could overtake.

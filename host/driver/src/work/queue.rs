@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::order::{self, Job};
-use super::{capture, copies, guards, launch, memory};
+use super::{capture, copies, guards, launch, memory, products};
 use crate::state::backlog::Held;
 use crate::state::operations::{HostFunction, Operation, Task};
 use crate::state::reporter::Site;
@@ -50,10 +50,12 @@ fn perform(p: &mut Process, Held { operation, turn, place }: Held, is_awaited: b
         return Ok(());
     }
     p.streams.note_work(turn.moment);
+    guards::check_edges(p);
     let caller = std::mem::replace(&mut p.reporter.site, operation.site);
-    let job = &mut Job { turn, place, is_awaited };
+    let job = &mut Job { turn, place, is_awaited, used: Vec::new() };
     let outcome = match &operation.task {
         Task::Launch(it) => launch::perform(p, job, it),
+        Task::Product(it) => products::multiply(p, job, it),
         Task::Copy(it) => copies::copy(p, job, it),
         Task::Set(it) => copies::set(p, job, it),
         Task::Allocate(start) => memory::allocated_in_turn(p, job, *start),
@@ -66,6 +68,7 @@ fn perform(p: &mut Process, Held { operation, turn, place }: Held, is_awaited: b
         | Task::ChildGraph(_) => Ok(()),
     };
     p.reporter.site = caller;
+    std::mem::take(&mut job.used).into_iter().for_each(|start| guards::copy_edges(p, start));
     outcome
 }
 

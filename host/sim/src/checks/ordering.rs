@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use warplab_ptx::launch::MAX_CLUSTER_BLOCKS;
+use warplab_ptx::launch::MAX_LARGE_CLUSTER_BLOCKS;
 
 use super::clock::{Clock, Steps, Time, Tree};
 use super::epoch::{Cover, Epoch, EpochFormat};
@@ -27,7 +27,7 @@ pub struct Timeline {
     pub epochs: EpochFormat,
     /// For each block, the time up to which all its threads know of each other: that of the last
     /// barrier at which all waited.
-    pub settled: [Time; MAX_CLUSTER_BLOCKS],
+    pub settled: [Time; MAX_LARGE_CLUSTER_BLOCKS],
     /// When each thread last ran `fence.proxy.async`, for shared and for global memory. Empty until
     /// one does.
     proxy_fences: Vec<[Time; 2]>,

@@ -91,6 +91,18 @@ impl Storage {
         index
     }
 
+    /// Between launches. The two share their bytes until either writes.
+    pub fn fork(&self) -> Self {
+        let copy = |it: &Shadow| Shadow { unset: it.unset.clone(), ..Shadow::default() }.into();
+        let shadows = self.shadows.iter().map(|shadow| shadow.as_deref().map(copy)).collect();
+        Self {
+            regions: self.regions.clone(),
+            shadows,
+            footprints: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+
     pub fn mark_unwritten(&mut self, index: usize) {
         let (region, shadow) = self.get(index);
         shadow.unset.fill(region.bytes.len());

@@ -3,7 +3,7 @@
 use warplab_ptx::syntax::Space;
 
 use super::reporter::{Reporter, Wording};
-use crate::kernel::instruction::MemoryOp;
+use crate::kernel::instruction::{MemoryOp, Scope};
 use crate::lanes::Lanes;
 use crate::memory::{Request, address};
 use crate::report::{Action, FaultKind};
@@ -19,6 +19,8 @@ pub fn admit(reporter: &mut Reporter, op: &MemoryOp, request: &Request) -> Lanes
     let any_bits = request.addresses.iter().fold(0, |any, address| any | address);
     let common_bits = request.addresses.iter().fold(u64::MAX, |all, address| all & address);
     let may_be_near = common_bits >> address::WINDOW_BITS < address::FIRST_REGION_WINDOW;
+    // So libcu++ writes its atomics and barriers for one thread, which work on an H100.
+    let is_of_one_thread = op.ordering.is_stated && op.ordering.scope == Scope::Block;
     let (strays, what, cure) = match op.space {
         Space::Global | Space::Constant if may_be_near => (
             all(&|address| is_shared(address) || is_local(address)),
@@ -33,9 +35,9 @@ pub fn admit(reporter: &mut Reporter, op: &MemoryOp, request: &Request) -> Lanes
                 "use .shared::cluster, or a generic address",
             )
         }
-        Space::Generic if op.action == Action::Atomic && may_be_near => (
+        Space::Generic if op.action == Action::Atomic && may_be_near && !is_of_one_thread => (
             all(&is_local),
-            "a local variable, and a GPU has atomics only for global and shared memory",
+            "a local variable, and PTX has atomics only for global and shared memory",
             "use an ordinary update, since no other thread can see the variable",
         ),
         _ => return request.lanes,

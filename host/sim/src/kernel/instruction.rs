@@ -93,6 +93,21 @@ pub struct Instruction {
     pub stays_rolled: bool,
     /// In a wrapper of one line, the line of the same file that called it. Otherwise zero.
     pub caller: u32,
+    /// For a load, what has to hold for its value to be used at all. See `guards`.
+    pub used_only_if: Box<[Guard]>,
+}
+
+/// A predicate that is computed later, and the steps that compute it from what is known already.
+pub struct Guard {
+    pub steps: Vec<Step>,
+    pub predicate: Slot,
+    pub wanted: bool,
+}
+
+pub struct Step {
+    pub operation: Operation,
+    pub inputs: Box<[Slot]>,
+    pub output: Slot,
 }
 
 impl Instruction {
@@ -182,6 +197,11 @@ pub enum Op {
     /// Inputs: its generic address, then the rest.
     Mbarrier(MbarrierOp),
     Async(AsyncOp),
+    /// Inputs: the texture or surface object, the layer, three coordinates, then what is stored.
+    /// The error is for a host that can make no such object.
+    Image(ImageOp, Geometry, Box<crate::error::Error>),
+    /// `griddepcontrol.wait`, by which a dependent launch waits for the kernel before it.
+    WaitForPriorGrid,
     /// A hint, which changes no result.
     Nothing,
     /// An error, but only if a thread comes to it.
@@ -352,6 +372,41 @@ pub enum Scope {
     /// `.gpu` or `.sys`
     #[default]
     Device,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ImageOp {
+    /// At coordinates that are floats. `tld4` gathers one channel of the four texels around them.
+    Sample {
+        gathered: Option<usize>,
+    },
+    /// One texel, by its index.
+    Fetch,
+    Surface {
+        action: Action,
+        ty: Type,
+        count: usize,
+        boundary: Boundary,
+    },
+}
+
+impl ImageOp {
+    pub const FIRST_VALUE: usize = 5;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub axes: usize,
+    pub is_layered: bool,
+    pub is_cube: bool,
+}
+
+/// What an access outside a surface does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Boundary {
+    Trap,
+    Clamp,
+    Zero,
 }
 
 /// Arguments and results lie in the caller's area of parameters.

@@ -10,7 +10,7 @@ use warplab_ptx::{Entry, Location, Module, Symbol, names};
 use super::decode::{Placement, decode};
 use super::instruction::{Collective, MemoryOp, Op, Program, Scope, Special, Strength};
 use super::layout::Layout;
-use super::{stack, usage};
+use super::{guards, stack, usage};
 use crate::alu::Function;
 use crate::error::{Error, Result};
 use crate::h100;
@@ -156,6 +156,7 @@ impl LoadedModule {
                 }
             });
         usage::mark(&mut program);
+        guards::mark(&mut program);
         let has_access = |wanted: &dyn Fn(&MemoryOp) -> bool| {
             program.has(|op| matches!(op, Op::Memory(op) if op.strength.is_strong() && wanted(op)))
         };
@@ -340,4 +341,14 @@ fn shared_name(variable: &Variable, module: &Module, read_source: Option<&ReadSo
         files.iter().find_map(|file| names::bound_at(&read(file)?, line))
     };
     from_source().unwrap_or(name)
+}
+
+/// Decodes a kernel, only to see that its PTX is sound. Returns the fewest registers that it needs.
+pub fn inspect(module: &Module, entry: &Entry) -> Result<u32> {
+    let placement = Placement {
+        reachable: &module.reachable(&entry.name),
+        variables: &vec![0; module.variables.len()],
+        parameters: entry.parameters.iter().map(|parameter| (0, parameter.bytes)).collect(),
+    };
+    decode(module, &entry.name, &placement).map(|program| program.routines[program.entry].pressure)
 }

@@ -2,6 +2,7 @@
 
 mod decode;
 mod flow;
+mod guards;
 pub mod instruction;
 pub mod layout;
 mod link;
@@ -13,5 +14,5 @@ mod undefined;
 mod usage;
 
 pub use decode::MAX_LOCAL_BYTES;
-pub use link::{Kernel, LoadedModule, ReadSource};
+pub use link::{Kernel, LoadedModule, ReadSource, inspect};
 pub use readers::Readers;

@@ -4,7 +4,7 @@ use super::port::{Port, pick};
 use super::subword;
 use crate::checks::spaces;
 use crate::checks::taint::Marks;
-use crate::kernel::instruction::{MemoryOp, Strength};
+use crate::kernel::instruction::{Guard, MemoryOp, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Place, Request, address};
 use crate::report::Action;
@@ -123,6 +123,24 @@ fn mix(hash: u64, value: u64) -> u64 {
 /// The lanes that will use what they load.
 #[inline(always)]
 pub fn users(operands: &Operands, op: &MemoryOp) -> Lanes {
-    let Some((predicate, wanted)) = op.usage.only_if else { return Lanes::ALL };
-    operands.rows.lanes_where(operands.home(predicate), wanted)
+    let selected =
+        op.usage.only_if.map(|(it, wanted)| operands.rows.lanes_where(operands.home(it), wanted));
+    let guards = operands.instruction.used_only_if.iter();
+    guards.fold(selected.unwrap_or(Lanes::ALL), |users, guard| users & will_pass(operands, guard))
+}
+
+#[inline(never)]
+fn will_pass(operands: &Operands, Guard { steps, predicate, wanted }: &Guard) -> Lanes {
+    let mut results = Vec::<Row>::with_capacity(steps.len());
+    let read = |results: &[Row], slot| match steps.iter().position(|step| step.output == slot) {
+        Some(step) => results[step],
+        None => operands.read(slot),
+    };
+    for step in steps {
+        let inputs =
+            [0, 1, 2, 3].map(|it| step.inputs.get(it).map_or(ZEROS, |&it| read(&results, it)));
+        results.push(rows::of(|lane| step.operation.apply(inputs.each_ref().map(|row| row[lane]))));
+    }
+    let values = read(&results, *predicate);
+    Lanes::ALL.matching(|lane| (values[lane] & 1 != 0) == *wanted)
 }

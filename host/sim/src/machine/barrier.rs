@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warplab_ptx::launch::MAX_CLUSTER_BLOCKS;
+use warplab_ptx::launch::MAX_LARGE_CLUSTER_BLOCKS;
 
 use crate::checks::{Clock, Neighbours, Order, Reporter, Steps, hangs, races};
 use crate::error::Step;
@@ -85,10 +85,10 @@ impl Barrier {
 #[derive(Default)]
 pub struct Barriers {
     /// By rank and number. Each is made when it is first used.
-    of_blocks: [Vec<Barrier>; MAX_CLUSTER_BLOCKS],
+    of_blocks: [Vec<Barrier>; MAX_LARGE_CLUSTER_BLOCKS],
     of_cluster: Barrier,
     /// For each rank, its first thread to exit, and the choice that led that thread there.
-    first_exits: [Option<(Thread, Pc)>; MAX_CLUSTER_BLOCKS],
+    first_exits: [Option<(Thread, Pc)>; MAX_LARGE_CLUSTER_BLOCKS],
 }
 
 impl Barriers {

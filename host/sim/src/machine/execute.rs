@@ -5,7 +5,7 @@ use super::mbarrier::{self, Phase};
 use super::parts::Core;
 use super::port::Port;
 use super::state::{Common, Warp};
-use super::{builtins, calls, compute, copies, plain_access, tensor_cores};
+use super::{builtins, calls, compute, copies, plain_access, tensor_cores, textures};
 use crate::checks::{Reporter, masks, resources};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{
@@ -147,6 +147,16 @@ impl Core<'_, '_> {
                 }
             }
             Op::Async(op) => wait = self.asynchronous(instruction, lanes, *op)?,
+            Op::Image(_, _, error) if !self.grid.has_images => {
+                return Err(Stop::Error(*error.clone()));
+            }
+            Op::Image(op, geometry, _) => {
+                let (mut port, mut operands, _) = self.port(instruction);
+                textures::operate(&mut port, &mut operands, lanes, *op, *geometry)?
+            }
+            Op::WaitForPriorGrid => {
+                wait = self.grid.is_prior_grid_running.then(|| Wait::Event(self.cluster.events()))
+            }
             Op::Unsupported(error) => return Err(Stop::Error(error.clone())),
             _ => {}
         }

@@ -131,7 +131,7 @@ pub fn operate(
 
 impl Mbarriers {
     fn initialise(&mut self, port: &mut Port, lanes: Lanes, address: u64, count: i64) -> Step {
-        let (key, at) = (touch(port, lanes, address, Class::Write)?, port.order.at);
+        let (key, at) = (touch(port, lanes, address, Some(count))?, port.order.at);
         if !(1..=MAX_COUNT).contains(&count) {
             let what = format!("gives an mbarrier a count of {count}, outside 1 to {MAX_COUNT}");
             let cure = "give it the number of arrivals that each phase needs";
@@ -148,7 +148,7 @@ impl Mbarriers {
     }
 
     pub fn find(&self, port: &mut Port, lanes: Lanes, address: u64) -> Step<Key> {
-        let key = touch(port, lanes, address, Class::AtomicRead)?;
+        let key = touch(port, lanes, address, None)?;
         if self.all.contains_key(&key) {
             return Ok(key);
         }
@@ -191,13 +191,22 @@ impl Mbarriers {
 }
 
 /// Its 8 bytes go through the usual checks, so a use that is not ordered after `init` is a race.
-fn touch(port: &mut Port, lanes: Lanes, address: u64, class: Class) -> Step<Key> {
-    let action = if class == Class::Write { Action::Write } else { Action::Read };
+/// That stores its count there, so several threads may give it the same.
+fn touch(port: &mut Port, lanes: Lanes, address: u64, count: Option<i64>) -> Step<Key> {
+    let (action, class) = match count {
+        Some(_) => (Action::Write, Class::Write),
+        None => (Action::Read, Class::AtomicRead),
+    };
     let (addresses, lane) = ([address; 32], lanes.first());
     let request =
         Request { class, ..Request::plain(action, &addresses, Lanes::only(lane), Type::B64, 1) };
     match (
-        port.transfer(&request, &mut [ZEROS], &mut Default::default()).any(),
+        port.transfer(
+            &request,
+            &mut [[count.unwrap_or(0).cast_unsigned(); 32]],
+            &mut Default::default(),
+        )
+        .any(),
         port.resolve(address),
     ) {
         (true, Place::Region(region @ RegionId::Shared(_), start)) => {

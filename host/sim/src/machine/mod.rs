@@ -26,6 +26,7 @@ mod skipping;
 mod state;
 mod subword;
 mod tensor_cores;
+mod textures;
 mod turn;
 mod workers;
 

@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! generic, 64 bits   | window: 24 | offset: 40 |        a buffer, or all of shared or local memory
-//! shared, 32 bits    | block: 4 | array | offset |      the lowest 18 bits are as on a GPU
+//! shared, 32 bits    | block: 5 | array | offset |      the lowest 18 bits are as on a GPU
 //! local, 32 bits     | call depth: 9 | area: 1 | offset: 22 |
 //! ```
 
@@ -25,8 +25,8 @@ pub const HOST_WINDOWS: u64 = 128;
 pub const ALIAS_SLOT: u64 = 1 << 28;
 
 /// Where the block's rank in its cluster stands, plus one. Zero means the thread's own block.
-pub const RANK_SHIFT: u32 = 28;
-pub const RANK_FIELD: u64 = 0xf << RANK_SHIFT;
+pub const RANK_SHIFT: u32 = 27;
+pub const RANK_FIELD: u64 = 0x1f << RANK_SHIFT;
 /// The bits of a shared address that hardware has, and that a `wgmma` descriptor keeps.
 pub const SHARED_BITS: u32 = 18;
 /// Leaves each window at least four times the size of shared memory.

@@ -1,11 +1,13 @@
 //! Addresses, the bytes that they lead to, and what a warp asks of them. Nothing here checks.
 
 pub mod address;
+pub mod filtering;
 pub mod moving;
 mod region;
 mod request;
 mod spread;
 pub mod tensor_map;
+pub mod texture;
 
 pub use region::{BufferInfo, Region, Regions, Source, little_endian};
 pub use request::{Class, Mover, Offsets, Place, RegionId, Request};

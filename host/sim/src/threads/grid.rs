@@ -22,6 +22,8 @@ pub struct Grid<'a> {
     /// What a thread gets, if its needs cannot be added up beforehand.
     pub stack_bytes: usize,
     pub heap_bytes: usize,
+    pub has_images: bool,
+    pub is_prior_grid_running: bool,
     /// Where the blocks of a cooperative launch meet. Zero for any other launch.
     pub workspace: u64,
     /// The program's, with this launch's arguments among them.
@@ -67,6 +69,8 @@ impl<'a> Grid<'a> {
                 + dynamic_shared_bytes as usize,
             stack_bytes: launch.stack_bytes,
             heap_bytes: launch.heap_bytes,
+            has_images: launch.has_images,
+            is_prior_grid_running: launch.is_prior_grid_running,
             workspace,
             constants,
             thread_positions,

@@ -89,6 +89,10 @@ impl Viewers {
         }
     }
 
+    pub fn replace_profiler(&mut self, watch: Watch) -> Option<Box<dyn Profiler>> {
+        std::mem::replace(&mut self.profiler, watch.profiler.map(|make| make()))
+    }
+
     pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Viewer)) {
         self.profiler.iter_mut().for_each(|profiler| tell(profiler.as_mut()));
         self.others.iter_mut().for_each(|viewer| tell(viewer.as_mut()));

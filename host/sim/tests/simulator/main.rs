@@ -5,6 +5,7 @@ mod cores;
 mod fast_path;
 mod flags;
 mod hangs;
+mod idioms;
 mod lifetime;
 mod memory;
 mod misuse;

@@ -107,10 +107,11 @@ pub fn render_program(
         tiles: &[],
     });
     let findings = |warnings| report.findings.iter().filter(move |it| it.is_warning == warnings);
+    let all: warplab_driver::Profile = report.launches.iter().map(|it| &it.profile).sum();
     html(&Page {
         recording,
         is_sample: false,
-        estimate: report.estimate.as_ref().filter(|_| findings(false).next().is_none()),
+        estimate: all.estimate.as_ref().filter(|_| findings(false).next().is_none()),
         launches: launched.collect(),
         buffers: &[],
         faults: findings(false).map(|it| &it.fault).collect(),

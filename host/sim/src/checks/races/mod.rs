@@ -13,7 +13,7 @@ use super::ordering::Order;
 use super::reporter::{Reporter, Wording};
 use super::shadow::Shadow;
 use super::witnesses::Kind;
-use crate::kernel::instruction::{Engine, MemoryOp, Scope, Strength};
+use crate::kernel::instruction::{Engine, MemoryOp, Op, Scope, Strength};
 use crate::lanes::Lanes;
 use crate::memory::{Class, Mover, Offsets, Region, Request, little_endian};
 use crate::report::{Action, FaultKind, Memory};
@@ -208,7 +208,7 @@ impl Access<'_> {
         let is_near = self.distance(earlier) == Scope::Block
             && (region.memory == Memory::Shared || self.is_of_this_warp(earlier));
         let is_same_store = [class, request.class] == [Class::Write; 2]
-            && self.op().is_some()
+            && matches!(order.at.instruction.op, Op::Memory(_) | Op::Mbarrier(_))
             && earlier.site == order.at.site();
         is_near && is_same_store && self.changes_nothing(lane)
     }

@@ -17,7 +17,7 @@ use warplab_ptx::syntax::Space;
 use super::log::{FaultLog, Key};
 use super::reporter::{Reporter, fault};
 use super::undefined::stored::Stored;
-use crate::kernel::instruction::{Collective, Instruction, MemoryOp, Op, Routine, Slot};
+use crate::kernel::instruction::{Collective, ImageOp, Instruction, MemoryOp, Op, Routine, Slot};
 use crate::lanes::Lanes;
 use crate::report::{Action, Fault, FaultKind};
 use crate::threads::{At, Operands};
@@ -154,6 +154,10 @@ fn use_of(Instruction { op, inputs, .. }: &Instruction, input: usize) -> (Lanes,
         (Op::Memory(MemoryOp { space: Space::Shared | Space::Local, .. }), 0) => (Lanes::ALL, WORD),
         (Op::Memory(_), 0) => (Lanes::ALL, u64::MAX),
         (Op::Memory(MemoryOp { action: Action::Atomic, ty, .. }), _) => {
+            (Lanes::ALL, arithmetic::low_bits(ty.bits()))
+        }
+        (Op::Image(..), 1..ImageOp::FIRST_VALUE) => (Lanes::ALL, WORD),
+        (Op::Image(ImageOp::Surface { ty, .. }, ..), 1..) => {
             (Lanes::ALL, arithmetic::low_bits(ty.bits()))
         }
         (Op::Memory(_), _)

@@ -12,6 +12,7 @@ mod modifiers;
 mod operands;
 mod products;
 mod scope;
+mod textures;
 mod warp;
 
 use std::collections::BTreeSet;
@@ -33,7 +34,7 @@ pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 
 /// Opcodes of the PTX ISA that the simulator has no form of.
 const MISSING: &str = "alloca clusterlaunchcontrol getctarank istypep movmatrix multimem \
-    stackrestore stacksave suld suq sured sust tcgen05 tex tld4 txq vabsdiff vabsdiff2 \
+    stackrestore stacksave suq sured tcgen05 txq vabsdiff vabsdiff2 \
     vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 \
     vset4 vshl vshr vsub vsub2 vsub4";
 
@@ -227,6 +228,12 @@ impl<'a> Decoder<'a> {
             "mbarrier" => self.mbarrier(m, operands),
             "cp" => self.copy(m, operands),
             "tensormap" => self.tensor_map(m, operands),
+            "tex" | "tld4" | "suld" | "sust" => self.image(m, operands),
+            "griddepcontrol" if m.had("wait") => {
+                m.ignore_rest();
+                self.emit(Op::WaitForPriorGrid, &[], &[]);
+                Ok(())
+            }
             "prefetch" | "prefetchu" | "nanosleep" | "setmaxnreg" | "griddepcontrol"
             | "pmevent" | "applypriority" | "discard" => self.hint(m),
             "createpolicy" => {
@@ -263,6 +270,7 @@ impl<'a> Decoder<'a> {
             spelling: Spelling::Plain,
             stays_rolled: std::mem::take(&mut self.stays_rolled),
             caller: 0,
+            used_only_if: Box::default(),
         });
     }
 
