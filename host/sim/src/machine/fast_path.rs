@@ -228,7 +228,7 @@ vectorised!(
 );
 
 /// For a request of 32-bit words. Idle lanes get anything.
-fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
+pub fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
     let mut room = None;
     let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
     moving::load(&spread, &port::pick(port.global, port.shared, id).0.bytes, words);
