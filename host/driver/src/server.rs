@@ -193,6 +193,8 @@ fn report_lost(p: &mut Process, program: &str) {
         Some(file) if mentions(&file, "libcuda") => {
             p.reporter.unsupported(format!("{program} {LOST_ITS_WAY}"));
         }
+        // Python asks this where libraries are, with an environment of its own.
+        Some(file) if file.ends_with("ldconfig") => {}
         // Some try each folder of their PATH in turn.
         None if program.starts_with('/') && !program.contains(' ') => {}
         _ => _ = p.reporter.log().report.unwatched.insert(program.to_owned()),

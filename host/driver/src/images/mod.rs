@@ -26,6 +26,12 @@ pub fn ptx(image: &[u8]) -> Option<String> {
     }
 }
 
+/// A driver then never sees the PTX.
+pub fn has_machine_code(image: &[u8]) -> bool {
+    image.starts_with(cubin::MAGIC)
+        || image.starts_with(fatbin::MAGIC) && fatbin::native_cubin(image).is_some()
+}
+
 /// Of each kernel that a fatbin has an H100's machine code for.
 pub fn registers(image: &[u8]) -> Option<Vec<(String, u32)>> {
     image.starts_with(fatbin::MAGIC).then(|| cubin::registers(&fatbin::native_cubin(image)?))?

@@ -67,7 +67,8 @@ pub fn parse(
         if text.contains(".version") { Status::INVALID_PTX } else { Status::INVALID_IMAGE };
     let whole = "check that it is the whole of a PTX file, and ends with a NUL";
     let (cause, cure, status) = match Module::parse(text) {
-        Ok(module) => match refusal(&module, is_whole) {
+        Ok(module) => match refusal(&module, is_whole).filter(|_| !images::has_machine_code(image))
+        {
             Some(refusal) => refusal,
             None => return Ok(with_registers(module, image)),
         },
@@ -92,15 +93,16 @@ fn with_registers(module: Arc<Module>, image: &[u8]) -> Arc<Module> {
 
 /// Why an H100's driver would not compile it, with the cure and the error.
 fn refusal(module: &Arc<Module>, is_whole: bool) -> Option<(String, &'static str, Status)> {
-    const NEWEST_PTX: u32 = 90;
+    /// That of CUDA 13.5, since a user's driver would be as new as their toolkit.
+    const NEWEST_PTX: u32 = 95;
     let Module { version, target, sm, .. } = &**module;
-    if *version > NEWEST_PTX {
+    if *version > NEWEST_PTX && ptxas::accepts(module) != Some(true) {
         let cause = format!(
-            "its PTX has version {}.{}, and this driver reads up to 9.0",
+            "its PTX has version {}.{}, and this driver reads up to 9.5",
             version / 10,
             version % 10
         );
-        Some((cause, "build it with CUDA 13.0 or older", Status::UNSUPPORTED_PTX_VERSION))
+        Some((cause, "build it with an older toolkit", Status::UNSUPPORTED_PTX_VERSION))
     } else if *sm > h100::SM {
         let cause = format!("its PTX is for {target}, and the GPU is an H100");
         Some((cause, "build it for sm_90 or older", Status::INVALID_PTX))
