@@ -20,8 +20,8 @@ enum Task {
     BuildPtx(build_ptx::Args),
     /// Rewrite the tables and the chart of the docs from docs/bench/h100.json
     BenchDocs,
-    /// Time the checker beside Oclgrind, and measure its memory
-    BenchChecker,
+    /// Time the checker on unlike kernels, and beside Oclgrind
+    BenchChecker(bench_checker::Args),
     /// Pack the binary, the licences and shell completions into target/dist/
     Dist,
 }
@@ -33,7 +33,7 @@ fn run() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(&args),
         Task::BenchDocs => bench_docs::run(),
-        Task::BenchChecker => bench_checker::run(),
+        Task::BenchChecker(args) => bench_checker::run(&args),
         Task::Dist => dist::run(),
     }
 }
