@@ -55,3 +55,25 @@ KERNEL chained(unsigned *done) {
         while (atomicAdd(&done[blockIdx.x - 1], 0) == 0) {}
     atomicExch(&done[blockIdx.x], 1);
 }
+
+KERNEL decay(float *x) {
+    float y = x[X];
+#pragma unroll 4
+    for (int i = 0; i < 256; i++) y = expf(-y);
+    x[X] = y;
+}
+
+KERNEL decay_quickly(float *x) {
+    float y = x[X];
+#pragma unroll 4
+    for (int i = 0; i < 256; i++) y = __expf(-y);
+    x[X] = y;
+}
+
+// Neighbouring threads go down a column.
+KERNEL mark_columns(float *x, int rows, int columns) { x[X % rows * columns + X / rows] = 1; }
+
+// Each thread walks along a row.
+KERNEL mark_rows(float *x, int columns) {
+    for (int i = 0; i < columns; i++) x[X * columns + i] = 1;
+}

@@ -236,3 +236,30 @@ fn occupancy_counts_the_gaps_between_aligned_arrays() {
     let json = run_bare(head, "st.shared.u8 [a], 1;\nst.shared.u8 [b], 1;", flags);
     assert_eq!(json["occupancy"][0]["blocks"], 1);
 }
+
+#[test]
+fn slow_maths_is_named_and_the_hardwares_is_not() {
+    let rest = "--grid 2 --block 256 --counters zeros=x.npy:f32:512";
+    let [slow, quick] =
+        ["decay", "decay_quickly"].map(|it| run(&Folder::new(), &format!("{it} {rest}")));
+    assert!(
+        waste(&slow).contains("`fast::exp`") && waste(&slow).contains("kernels.cu:62"),
+        "{}",
+        waste(&slow)
+    );
+    assert!(!waste(&quick).contains("`fast::exp`"), "{}", waste(&quick));
+}
+
+#[test]
+fn stores_far_apart_go_to_dram_once_l2_cannot_hold_a_line_for_each() {
+    let (ptx, mut x) = (Ptx::parse(KERNELS).unwrap(), Array1::<f32>::zeros(1 << 25));
+    let mut limit = |kernel, blocks, sides: &[i32]| {
+        let call =
+            sides.iter().fold(ptx.kernel(kernel).zeroed("x", &mut x), |call, &it| call.value(it));
+        call.sample([blocks, 1, 1], [256, 1, 1]).unwrap().estimate.unwrap().limit
+    };
+    assert_eq!(limit("mark_columns", 1 << 17, &[4096, 8192]), Limit::L2);
+    assert_eq!(limit("mark_columns", 1 << 17, &[1 << 19, 64]), Limit::Dram);
+    assert_eq!(limit("mark_rows", 128, &[1024]), Limit::L2);
+    assert_eq!(limit("mark_rows", 2048, &[64]), Limit::Dram);
+}

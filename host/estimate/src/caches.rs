@@ -10,6 +10,8 @@ use crate::h100;
 use crate::launch::Launched;
 
 pub const LINE_BYTES: f64 = 128.0;
+/// Clusters this far apart in the grid run at about the same time.
+const NEAR: u64 = 256;
 
 /// What an access touches of one line.
 #[derive(Clone, Copy)]
@@ -19,6 +21,13 @@ pub struct Touch {
     /// A bit for each.
     pub bytes: u128,
     pub sectors: u8,
+}
+
+impl Touch {
+    /// Whether it leaves out much of its sectors.
+    pub fn is_partial(self) -> bool {
+        self.bytes.count_ones() <= 16 * self.sectors.count_ones()
+    }
 }
 
 pub fn touches(array: usize, lanes: Lanes, offsets: &Offsets, size: usize, all: &mut Vec<Touch>) {
@@ -67,8 +76,8 @@ impl Intake {
 /// One block's part of an SM's L1.
 #[derive(Default)]
 pub struct L1 {
-    /// When each was last used, and its sectors.
-    lines: FxHashMap<u64, (Intake, u8)>,
+    /// When each was last used, in which of that warp's bursts, and its sectors.
+    lines: FxHashMap<u64, (Intake, u32, u8)>,
     /// The bytes that have come in.
     pub filled: f64,
 }
@@ -83,16 +92,20 @@ pub struct Found {
 }
 
 impl L1 {
-    /// `own` is what this warp has brought in.
+    /// `own` is what this warp has brought in. ptxas starts the loads of a burst together, so
+    /// nothing comes between them.
     pub fn load(
         &mut self,
         touch: Touch,
-        (warp, own): (usize, &mut f64),
+        (warp, burst, own): (usize, u32, &mut f64),
         launch: &Launched,
     ) -> Found {
         let now = |all, own| Intake::new(all, warp, own, launch);
-        let (used, held) = self.lines.entry(touch.line).or_insert((now(f64::MIN, 0.0), 0));
-        let distance = now(self.filled, *own).since(*used);
+        let (used, last_burst, held) =
+            self.lines.entry(touch.line).or_insert((now(f64::MIN, 0.0), 0, 0));
+        let is_together = (used.warp, std::mem::replace(last_burst, burst)) == (warp, burst);
+        let distance =
+            if is_together && *held != 0 { 0.0 } else { now(self.filled, *own).since(*used) };
         let (missing, lost) = (touch.sectors & !*held, eviction(distance / launch.l1_room));
         self.filled += lost * LINE_BYTES;
         *own += lost * LINE_BYTES;
@@ -119,11 +132,17 @@ struct Flow {
     traffic: Traffic,
     /// The bytes that were written, and those of their sectors. DRAM has to supply the difference.
     covered: [f64; 2],
+    /// The bytes of the sectors that were new to their cluster.
+    wanted: f64,
+    /// What was new to its cluster, and to all that were near it in the grid.
+    unshared: f64,
     /// The first and the last line that the sample has used, and that the running cluster has.
     extent: Option<[u64; 2]>,
     reach: Option<[u64; 2]>,
     /// Of the clusters that are done: their count, and the bytes between the ends of their reach.
     reaches: [f64; 2],
+    /// The sum of the reciprocals of those bytes, which one that wraps round the array does not upset.
+    narrowness: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -159,6 +178,8 @@ pub struct L2 {
     pub in_flight: f64,
     /// What a cluster brings in, on average.
     intake: f64,
+    /// The same for what it shares with none that is near it.
+    unshared: f64,
     /// For each array, the share of what is fresh to the sample that does come from DRAM.
     coldness: FxHashMap<usize, f64>,
     /// How far apart the clusters were that have shared a line.
@@ -169,6 +190,8 @@ pub struct L2 {
 pub struct User {
     pub cluster: u64,
     pub fetched: Intake,
+    /// What L2 has to hold for all the threads that walk along rows of their own, if it is one.
+    pub walked: f64,
     /// For how many accesses it stands. Zero if it only warms the cache.
     pub weight: f64,
 }
@@ -182,14 +205,25 @@ impl L2 {
         self.coldness.get(&array).copied().unwrap_or(1.0)
     }
 
+    /// The share of the lines that a cluster uses of an array which no other cluster does.
+    pub fn privacy(&self, array: usize) -> f64 {
+        let Some((_, flows)) = self.flows.get(&array) else { return 1.0 };
+        let sum = |part: fn(&Flow) -> f64| flows.iter().map(part).sum::<f64>().max(1.0);
+        self.coldness(array) * sum(|it| it.traffic.fresh) / sum(|it| it.traffic.new_to_cluster)
+    }
+
+    pub fn has_been_read(&self, touch: Touch) -> bool {
+        self.lines.get(&touch.line).is_some_and(|line| line.sectors[0] & touch.sectors != 0)
+    }
+
     /// `size` is the array's.
     pub fn access(&mut self, user: &User, touch: Touch, is_write: bool, size: usize) -> Traffic {
-        let (&User { cluster, fetched, weight }, way) = (user, usize::from(is_write));
+        let (&User { cluster, fetched, walked, weight }, way) = (user, usize::from(is_write));
         let unused = Line { cluster, used: fetched, sectors: [0; 2], own: [0; 2], written: 0 };
         let line = self.lines.entry(touch.line).or_insert(unused);
         let mut distance = fetched.since(line.used) * self.in_flight;
-        if line.cluster != cluster {
-            let apart = cluster.abs_diff(line.cluster);
+        let apart = cluster.abs_diff(line.cluster);
+        if apart > 0 {
             distance = (apart as f64 - self.in_flight).max(0.0) * self.intake;
             line.own = [0; 2];
             if weight > 0.0 {
@@ -198,10 +232,11 @@ impl L2 {
         }
         let extra = |held: u8| dram_bytes(held | touch.sectors) - dram_bytes(held);
         let held = line.sectors[way] | line.sectors[1];
-        let (fresh, lost) = (extra(held), eviction(distance / h100::L2_BYTES));
+        let (fresh, lost) = (extra(held), eviction(distance.max(walked) / h100::L2_BYTES));
+        let refetches = if walked > 0.0 && touch.is_partial() { h100::PARTIAL_WRITE } else { 1.0 };
         let traffic = Traffic {
             fresh,
-            evicted: lost * (extra(0) - fresh),
+            evicted: lost * (extra(0) - fresh) * refetches,
             new_to_cluster: extra(line.own[way] | line.own[1]),
         };
 
@@ -211,13 +246,19 @@ impl L2 {
             .or_insert((size as f64, Default::default()));
         let flow = &mut flows[way];
         flow.traffic.add(traffic, weight);
+        flow.unshared += weight * if apart > NEAR { traffic.new_to_cluster } else { fresh };
+        let new_sectors = touch.sectors & !line.own[way] & !line.own[1];
+        flow.wanted += weight * f64::from(32 * new_sectors.count_ones());
         if is_write {
             flow.covered[0] += weight * f64::from((touch.bytes & !line.written).count_ones());
             flow.covered[1] +=
                 weight * f64::from(32 * (touch.sectors & !held & !line.sectors[0]).count_ones());
             line.written |= touch.bytes;
         }
-        for ends in [&mut flow.extent, &mut flow.reach] {
+        for ends in [Some(&mut flow.extent), (weight > 0.0).then_some(&mut flow.reach)]
+            .into_iter()
+            .flatten()
+        {
             let [first, last] = ends.unwrap_or([touch.line; 2]);
             *ends = Some([first.min(touch.line), last.max(touch.line)]);
         }
@@ -229,16 +270,19 @@ impl L2 {
 
     /// Learns from the clusters so far what the next one's misses will cost.
     pub fn cluster_finished(&mut self, coverage: Coverage, clusters: f64) {
-        let mut all = 0.0;
+        let (mut all, flows) = (0.0, self.flows.values());
+        let unshared = flows.map(|(_, [reads, writes])| reads.unshared.max(writes.unshared));
+        self.unshared = unshared.sum::<f64>() * coverage.scale / clusters;
         for (&array, (size, flows)) in &mut self.flows {
             for flow in flows.iter_mut() {
                 if let Some(reach) = flow.reach.take() {
                     flow.reaches = [flow.reaches[0] + 1.0, flow.reaches[1] + bytes_between(reach)];
+                    flow.narrowness += bytes_between(reach).recip();
                 }
-                all += flow.in_dram(*size, coverage);
+                all += flow.in_dram(*size, coverage, self.unshared);
             }
-            let (reads, seen) =
-                (flows[0].in_dram(*size, coverage), flows[0].traffic.fresh * coverage.scale);
+            let reads = flows[0].in_dram(*size, coverage, self.unshared);
+            let seen = flows[0].traffic.fresh * coverage.scale;
             if coverage.patches.is_some() && seen > 0.0 {
                 self.coldness.insert(array, (reads / seen).min(1.0));
             }
@@ -250,7 +294,7 @@ impl L2 {
     pub fn total(&self, array: usize, is_write: bool, coverage: Coverage) -> (f64, Traffic) {
         let Some((size, flows)) = self.flows.get(&array) else { return Default::default() };
         let flow = &flows[usize::from(is_write)];
-        (flow.in_dram(*size, coverage), flow.traffic)
+        (flow.in_dram(*size, coverage, self.unshared), flow.traffic)
     }
 }
 
@@ -272,10 +316,12 @@ impl Traffic {
 }
 
 impl Flow {
+    /// `each_brings` is what a cluster brings in of all arrays, and shares with none that is near it.
     fn in_dram(
         &self,
         size: f64,
         Coverage { scale, patches, unseen_sharers, is_whole }: Coverage,
+        each_brings: f64,
     ) -> f64 {
         let (Traffic { fresh, evicted, new_to_cluster }, [bytes, sectors]) =
             (self.traffic, self.covered);
@@ -287,9 +333,15 @@ impl Flow {
         // is used at all is moved once, and a cluster that roams over more than L2 holds often misses.
         // Patches span nearly all that the grid uses, and its first clusters only their own share.
         let margin = patches.map_or(scale, |patches| 1.0 + 4.0 / f64::from(patches));
-        let once =
-            (self.extent.map_or(0.0, bytes_between) * margin).min(size).min(new_to_cluster * scale);
+        let extent = (self.extent.map_or(0.0, bytes_between) * margin).min(size);
+        let once = extent.min(new_to_cluster * scale);
         let missed = (1.0 - h100::L2_BYTES * self.reaches[0] / self.reaches[1].max(1.0)).max(0.0);
-        once.max((fresh * missed + evicted) * scale / unseen_sharers) * with_fills
+        // Clusters that take only a little of each line come back for more once they have swept over
+        // all the array. By then it may be gone.
+        let sweep = extent * self.narrowness / self.reaches[0].max(1.0);
+        let is_sparse = self.wanted < 0.6 * new_to_cluster;
+        let swept = if is_sparse { eviction(sweep * each_brings / h100::L2_BYTES) } else { 0.0 };
+        let again = (fresh * missed + evicted).max(self.unshared * swept);
+        once.max(again * scale / unseen_sharers) * with_fills
     }
 }

@@ -104,7 +104,9 @@ pub const PORT: Transfer = Transfer { each_sector: 0.5, at_least: 1.0 };
 /// Of all of L2.
 pub const L2_READ: Transfer = Transfer { each_sector: 0.007, at_least: 0.0152 };
 pub const L2_WRITE: Transfer = Transfer { each_sector: 0.017, at_least: 0.033 };
-/// What is left of that for a bulk load, since blocks that fetch the same tile are served together.
+/// How much longer a store takes to part of a sector that has been read, of which there may be two copies.
+pub const L2_REWRITE: f64 = 1.9;
+/// What is left of a read for a bulk load, since blocks that fetch the same tile are served together.
 pub const L2_FOR_TILES: f64 = 0.5;
 /// The bytes that DRAM could move in the time that it takes for none, one or both halves of a line.
 pub const DRAM_BYTES_FOR_HALVES: [f64; 3] = [0.0, 94.0, 128.0];

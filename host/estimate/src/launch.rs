@@ -67,6 +67,10 @@ impl Launched {
         self.blocks.min(self.fit * f64::from(SM_COUNT)) / self.blocks_per_cluster
     }
 
+    pub fn warps_at_once(&self) -> f64 {
+        self.clusters_at_once() * self.blocks_per_cluster * self.warps_in_step()
+    }
+
     /// What starting the blocks adds to their instructions' load.
     pub fn overhead(&self) -> Load {
         let mut load = Load::default();

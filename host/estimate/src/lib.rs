@@ -37,6 +37,7 @@
 //! | `maths` | which instructions belong to a function such as `exp` |
 //! | `prices` | what an instruction costs, where the code alone tells |
 //! | `caches` | how far an access to global or local memory has to go |
+//! | `walks` | what threads that walk along rows of their own ask of L2 |
 //! | `atomics` | what atomics cost, and which address is the busiest |
 //! | `clocks` | how long a block would take with the GPU to itself |
 //! | `launch` | how a launch lies on the GPU: its occupancy, and its waves of blocks |
@@ -63,6 +64,7 @@ mod report;
 mod tally;
 mod units;
 mod views;
+mod walks;
 mod waste;
 
 pub use report::*;

@@ -7,8 +7,8 @@ use std::f64::consts::{FRAC_2_PI, LN_2, LOG2_E};
 
 use rustc_hash::FxHashMap;
 use warplab_ptx::{Location, Type};
-use warplab_sim::profiling::instruction::{Instruction, Op, Program, Slot};
-use warplab_sim::profiling::{Function, Operation};
+use warplab_sim::profiling::instruction::{Instruction, Op, Pc, Program, Slot};
+use warplab_sim::profiling::{Function, Operation, Readers};
 
 /// A function has this many instructions for each such product. The hardware's own have two.
 const LEAST_LENGTH: usize = 5;
@@ -24,7 +24,7 @@ enum Origin<'a> {
 }
 
 /// For each instruction.
-pub fn are_in_functions(program: &Program) -> Vec<bool> {
+pub fn are_in_functions(program: &Program, readers: &Readers) -> Vec<bool> {
     let code = &program.code;
     let starts: Vec<_> = program.routines.iter().filter_map(|it| it.start).collect();
     let origin = |pc: usize| match &code[pc].location {
@@ -37,7 +37,7 @@ pub fn are_in_functions(program: &Program) -> Vec<bool> {
     };
     let (mut found, mut counts) = (vec![false; code.len()], FxHashMap::<_, [usize; 2]>::default());
     for pc in 0..code.len() {
-        let reduces = reduces_range(program, pc);
+        let reduces = reduces_range(program, readers, pc);
         if let Some(origin) = origin(pc) {
             let [length, products] = counts.entry(origin).or_default();
             (*length, *products) = (*length + 1, *products + usize::from(reduces));
@@ -49,12 +49,15 @@ pub fn are_in_functions(program: &Program) -> Vec<bool> {
     }
     for (pc, found) in found.iter_mut().enumerate() {
         let [length, products] = origin(pc).map_or([0; 2], |origin| counts[&origin]);
-        *found |= products > 0 && length >= LEAST_LENGTH * products;
+        // nvcc gives all of a statement one place, with any loads and stores that it has.
+        *found |= products > 0
+            && length >= LEAST_LENGTH * products
+            && !matches!(code[pc].op, Op::Memory(_));
     }
     found
 }
 
-fn reduces_range(program: &Program, pc: usize) -> bool {
+fn reduces_range(program: &Program, readers: &Readers, pc: usize) -> bool {
     let it = &program.code[pc];
     let Some(Operation { function: Function::Multiply | Function::MultiplyAdd, ty, .. }) =
         operation(it)
@@ -62,7 +65,7 @@ fn reduces_range(program: &Program, pc: usize) -> bool {
         return false;
     };
     let is_factor = |slot: &Slot| {
-        let Slot::Constant(at) = *slot else { return false };
+        let Some(at) = constant(program, readers, pc, *slot) else { return false };
         let bits = program.constants[at as usize][0];
         let value = match ty {
             Type::F32 => f32::from_bits(bits as u32).into(),
@@ -81,6 +84,20 @@ fn reduces_range(program: &Program, pc: usize) -> bool {
     it.inputs[..2].iter().any(is_factor)
         && !after.iter().take(REACH).any(|next| is(Function::Exp2, next) && feeds(it, next))
         && !before.iter().rev().take(REACH).any(|last| is(Function::Log2, last) && feeds(last, it))
+}
+
+/// The number of the constant that an operand is, or that was moved into it.
+fn constant(program: &Program, readers: &Readers, pc: usize, slot: Slot) -> Option<u32> {
+    let register = match slot {
+        Slot::Constant(at) => return Some(at),
+        Slot::Register(register) => register,
+    };
+    let &[writer] = readers.writers(pc as Pc, register) else { return None };
+    let writer = &program.code[writer as usize];
+    match (operation(writer)?.function, &writer.inputs[..]) {
+        (Function::Move, &[Slot::Constant(at)]) => Some(at),
+        _ => None,
+    }
 }
 
 fn operation(instruction: &Instruction) -> Option<Operation> {

@@ -62,7 +62,7 @@ pub fn of_each(program: &Program) -> Vec<Price> {
         constants: &program.constants,
         readers: Readers::new(program),
     };
-    let all = (0..).zip(maths::are_in_functions(program));
+    let all = (0..).zip(maths::are_in_functions(program, &pricer.readers));
     all.map(|(pc, is_maths)| Price { is_maths, ..pricer.price(pc) }).collect()
 }
 

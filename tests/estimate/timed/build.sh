@@ -5,5 +5,5 @@ cd "$(dirname "$0")"
 out=../../../target/timed
 mkdir -p $out
 nvcc -ptx -arch=sm_90a -o $out/micro.ptx micro.cu
-nvcc -ptx -arch=sm_90 -o $out/judged.ptx judged.cu
+nvcc -ptx -arch=sm_90 -o $out/judged.ptx unseen.cu
 cargo run --quiet --package host --manifest-path ../../../Cargo.toml -- build rust --out $out/rust.ptx

@@ -1,4 +1,4 @@
-// Kernels as people write them, well and badly. None of the estimate's constants comes from these.
+// Kernels as people write them, well and badly, for trying a change to the model.
 #include <cuda_fp16.h>
 #include <mma.h>
 
@@ -325,4 +325,23 @@ KERNEL nearest(const float *points, const float *centres, int *labels, int count
         if (distance < least) least = distance, label = c;
     }
     labels[X] = label;
+}
+
+// One query of 8 numbers for each thread.
+template <class Exp> __device__ void attend(const float *q, const float *k, const float *v, float *out, int n, Exp exp) {
+    float sum = 0, weights = 0;
+    for (int j = 0; j < n; j++) {
+        float score = 0;
+        for (int d = 0; d < 8; d++) score += q[8 * X + d] * k[8 * j + d];
+        float weight = exp(score);
+        sum += weight * v[j];
+        weights += weight;
+    }
+    out[X] = sum / weights;
+}
+KERNEL attention(const float *q, const float *k, const float *v, float *out, int n) {
+    attend(q, k, v, out, n, [](float x) { return expf(x); });
+}
+KERNEL attention_fast(const float *q, const float *k, const float *v, float *out, int n) {
+    attend(q, k, v, out, n, [](float x) { return __expf(x); });
 }

@@ -220,6 +220,35 @@ KERNEL walk_store(float *out, u32 length, u32 pitch) {
     for (u32 i = 0; i < length; i++) out[u64(global_id()) * pitch + i] = 1;
 }
 
+KERNEL walk_copy(float *in, float *out, u32 length, u32 pitch) {
+    for (u32 i = 0; i < length; i++) out[u64(global_id()) * pitch + i] = in[u64(global_id()) * pitch + i];
+}
+
+// The same, with a lookup in a small table for each element.
+KERNEL walk_lookup(u32 *in, float *table, float *out, u32 length, u32 pitch) {
+    float sum = 0;
+    for (u32 i = 0; i < length; i++) sum += table[in[u64(global_id()) * pitch + i]];
+    keep(out, sum);
+}
+
+// Neighbouring threads go down a column of a matrix, an element each.
+__device__ u64 down(u32 rows, u32 pitch) { return u64(global_id() % rows) * pitch + global_id() / rows; }
+KERNEL column_load(float *in, float *out, u32 rows, u32 pitch) { keep(out, in[down(rows, pitch)]); }
+KERNEL column_store(float *out, u32 rows, u32 pitch) { out[down(rows, pitch)] = 1; }
+KERNEL column_copy(float *in, float *out, u32 rows, u32 pitch) { out[down(rows, pitch)] = in[down(rows, pitch)]; }
+KERNEL column_update(float *values, u32 rows, u32 pitch) { values[down(rows, pitch)] += 1; }
+
+// Each element is taken once, and neighbouring threads are `stride` apart, which is odd.
+__device__ u32 far(u32 stride, u32 size) { return global_id() * stride & size - 1; }
+KERNEL far_load(float *in, float *out, u32 stride, u32 size) { keep(out, in[far(stride, size)]); }
+KERNEL far_store(float *out, u32 stride, u32 size) { out[far(stride, size)] = 1; }
+KERNEL far_copy(float *in, float *out, u32 stride, u32 size) { out[far(stride, size)] = in[far(stride, size)]; }
+KERNEL far_update(float *values, u32 stride, u32 size) { values[far(stride, size)] += 1; }
+
+// Each thread takes a run of elements, as in `walk`, but one launch takes only the first of each.
+KERNEL field_copy(float *in, float *out, u32 pitch) { out[u64(global_id()) * pitch] = in[u64(global_id()) * pitch]; }
+KERNEL field_update(float *values, u32 pitch) { values[u64(global_id()) * pitch] += 1; }
+
 // Each load follows a store to its address, unless `offset` says otherwise.
 KERNEL update(float *values, u32 passes, u32 offset) {
     for (u32 pass = 0; pass < passes; pass++) values[global_id()] = values[global_id() + offset * pass] + 1;

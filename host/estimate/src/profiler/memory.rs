@@ -118,8 +118,9 @@ impl Profiler {
         let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
         let (warp, tally) = (&mut warps[ids.warp], &mut seen.tallies[seen.step.tally as usize]);
         for &touch in &self.touches {
-            let found =
-                blocks[ids.rank].l1.load(touch, (ids.warp, &mut warp.intake[0]), &self.launch);
+            warp.burst += 1;
+            let by = (ids.warp, warp.burst, &mut warp.intake[0]);
+            let found = blocks[ids.rank].l1.load(touch, by, &self.launch);
             if action != Action::Read {
                 let through = warp.weight * h100::LOCAL_WRITE_THROUGH;
                 tally.cross_to_l2(touch.sectors, action, false, through);
@@ -157,11 +158,18 @@ impl Profiler {
         let inherited =
             (self.launch.l1_bytes / size as f64).min(1.0) * self.launch.share_after_first();
         let (mut latency, coldness) = (h100::L1_LATENCY, seen.l2.coldness(array));
+        let is_walking = !is_bulk && warp.walks.step(seen.step.tally, array, &self.touches);
+        let is_store = action == Action::Write && !is_bulk;
+        let walked = match is_walking && is_store {
+            true => warp.walks.bytes(&seen.l2) * self.launch.warps_at_once(),
+            false => 0.0,
+        };
+        warp.burst += u32::from(action != Action::Read);
         for &touch in &self.touches {
             let (mut sectors, mut chance) = (touch.sectors, 1.0);
             if uses_l1 {
-                let Found { missing, lost, .. } =
-                    block.l1.load(touch, (ids.warp, &mut warp.intake[0]), &self.launch);
+                let by = (ids.warp, warp.burst, &mut warp.intake[0]);
+                let Found { missing, lost, .. } = block.l1.load(touch, by, &self.launch);
                 (sectors, chance) =
                     if missing == 0 || lost >= 0.5 { (sectors, lost) } else { (missing, 1.0) };
                 chance *= 1.0 - inherited;
@@ -169,12 +177,19 @@ impl Profiler {
                     continue;
                 }
             }
+            if is_store
+                && self.touches.len() > 1
+                && touch.is_partial()
+                && seen.l2.has_been_read(touch)
+            {
+                chance *= h100::L2_REWRITE;
+            }
             // A multicast is read once for all its blocks.
             if seen.step.copies <= 1 {
                 tally.cross_to_l2(sectors, action, is_bulk, weight * chance);
             }
             let so_far = Intake::new(*fetched, ids.warp, warp.intake[1], &self.launch);
-            let user = User { cluster: ids.cluster, fetched: so_far, weight };
+            let user = User { cluster: ids.cluster, fetched: so_far, walked, weight };
             // An atomic needs what was there, as a write to part of a sector does.
             let bytes = if action == Action::Atomic { 0 } else { touch.bytes };
             let traffic = seen.l2.access(
@@ -194,7 +209,7 @@ impl Profiler {
                 0.0
             };
             let far = h100::L2_LATENCY + missed * (h100::DRAM_LATENCY - h100::L2_LATENCY);
-            latency = latency.max(h100::L1_LATENCY + chance * (far - h100::L1_LATENCY));
+            latency = latency.max(h100::L1_LATENCY + chance.min(1.0) * (far - h100::L1_LATENCY));
         }
 
         if is_bulk {

@@ -21,6 +21,7 @@ use crate::prices::{self, Price};
 use crate::report::{Counters, Estimate};
 use crate::tally::Tally;
 use crate::units::Unit;
+use crate::walks::Walks;
 
 #[derive(Default)]
 pub struct Profiler {
@@ -96,6 +97,9 @@ struct Warp {
     is_at_barrier: bool,
     /// Of loops that ptxas unrolls.
     passes: u32,
+    /// How many branches, barriers and stores it has passed. No load can be moved past one.
+    burst: u32,
+    walks: Walks,
     /// For how many runs each of its instructions stands.
     weight: f64,
     /// Its cycles, with the passes that were skipped.
@@ -327,6 +331,7 @@ impl Viewer for Profiler {
         let Cluster { blocks, warps, .. } = &mut seen.clusters[ids.resident];
         let (block, warp) = (&mut blocks[ids.rank], &mut warps[ids.warp]);
         if price.is_fence {
+            warp.burst += 1;
             warp.clock.raise_floor();
         }
         if let Op::Barrier(op) = it.op {

@@ -1,8 +1,11 @@
-//! Kernels as people write them, well and badly. None of the estimate's constants comes from these.
+//! Kernels as people write them, well and badly, for trying a change to the model.
 
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod unseen;
+
+use kit::math::fast;
 use kit::prelude::*;
 
 #[kernel]
@@ -193,4 +196,35 @@ pub fn descend(tree: &[f32], keys: &[f32], mut leaves: Output<u32>) {
         }
         node as u32
     });
+}
+
+/// Each query, key and value is one number.
+#[inline(always)]
+fn weighted(query: f32, keys: &[f32], values: &[f32], exp: impl Fn(f32) -> f32) -> f32 {
+    let (mut sum, mut weights) = (0.0, 0.0);
+    for (key, value) in keys.iter().zip(values) {
+        let weight = exp(query * key - 1.0);
+        (sum, weights) = (sum + weight * value, weights + weight);
+    }
+    sum / weights
+}
+
+#[kernel]
+pub fn attend(queries: &[f32], keys: &[f32], values: &[f32], mut out: Output<f32>) {
+    out.fill(|i| weighted(queries[i], keys, values, |x| x.exp()));
+}
+
+#[kernel]
+pub fn attend_fast(queries: &[f32], keys: &[f32], values: &[f32], mut out: Output<f32>) {
+    out.fill(|i| weighted(queries[i], keys, values, fast::exp));
+}
+
+#[kernel]
+pub fn waves(a: &[f32], mut b: Output<f32>) {
+    b.fill(|i| (0..16).fold(a[i], |x, _| (x + 1.0).sin() + (x + 2.0).ln()));
+}
+
+#[kernel]
+pub fn waves_fast(a: &[f32], mut b: Output<f32>) {
+    b.fill(|i| (0..16).fold(a[i], |x, _| fast::sin(x + 1.0) + fast::ln(x + 2.0)));
 }
