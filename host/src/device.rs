@@ -16,10 +16,10 @@ use crate::units::Size;
 use crate::{limits, on_gpu};
 
 /// Threads a second that the simulator gets through when they do next to nothing.
-const SIMULATED_THREAD_RATE: f64 = 8e6;
+const SIMULATED_THREAD_RATE: f64 = 3e7;
 
-/// The simulator's copy of the buffers and its checks' records take up to this many times their size.
-const SIMULATED_MEMORY_FACTOR: usize = 6;
+/// The buffers, and the simulator's copy of them. A launch asks for its checks' records as they grow.
+const SIMULATED_MEMORY_FACTOR: usize = 2;
 
 /// The first GPU. Under `warplab exec` there is none, since that driver's times and faults are not a GPU's.
 pub fn open_gpu(fusing: Fusing) -> Result<runtime::Device> {

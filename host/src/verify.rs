@@ -35,8 +35,10 @@ const UNUSUAL_VALUES: RangeInclusive<usize> = 2..=1 << 14;
 /// Past two of the largest tiles that a block can cover.
 const LONG_SIDE: usize = 2 * 256 + 3;
 
-/// A second or two of the simulator's work. A tile that needs more is no block's.
+/// Under a second of the simulator's work. A tile that needs more is no block's.
 const MOST_AROUND_A_TILE: usize = 1 << 25;
+
+const LARGE_CASE_SECONDS: f64 = 0.35;
 
 /// A GPU shows a race only when it changes a result. So there a user's kernel gets the simulator's
 /// cases first.
@@ -49,7 +51,27 @@ pub fn cases_on(
 ) -> Vec<Case> {
     let backends = [(false, device.is_simulated() || is_stand_in), (true, !device.is_simulated())];
     let used = backends.into_iter().filter(|&(_, is_used)| is_used);
-    used.flat_map(|(on_gpu, _)| cases(kernel, types, on_gpu, overrides)).collect()
+    let mut all: Vec<_> =
+        used.flat_map(|(on_gpu, _)| cases(kernel, types, on_gpu, overrides)).collect();
+    if device.is_simulated() && overrides.grid.is_none() {
+        all.extend(types.first().into_iter().flat_map(|&it| large_cases(kernel, it, overrides)));
+    }
+    all
+}
+
+/// Those of a GPU's shapes that the simulator is quick enough for.
+fn large_cases(kernel: &Kernel, element: Element, overrides: Overrides) -> Vec<Case> {
+    let overrides = variants(kernel, usize::MAX, overrides)[0];
+    let is_quick =
+        |shape: &&&[usize]| kernel.simulated_seconds(shape, overrides) <= LARGE_CASE_SECONDS;
+    let case = |shape: &&[usize]| Case {
+        shape: shape.to_vec(),
+        element,
+        values: Values::Whole,
+        overrides,
+        on_gpu: false,
+    };
+    kernel.shapes.on_gpu.iter().filter(is_quick).map(case).collect()
 }
 
 /// From the smallest up, so that the first to fail is the one to look at.

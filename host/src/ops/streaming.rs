@@ -44,7 +44,7 @@ pub const fn entry(
         flags: &[],
         shapes: LENGTHS,
         benchmarks: &[LONG],
-        simulated_rate: 1e6,
+        simulated_rate: 3e6,
         simulated_least: &[],
     }
 }
