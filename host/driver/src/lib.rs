@@ -16,7 +16,7 @@
 //! | `status`, `profile`, `report` | what the program is told, and what its author is told |
 //! | `source` | reads the line that made a call, for a buffer's name or a launch's arguments |
 //! | `images` | finds the PTX in a fatbin or a cubin, and links several texts |
-//! | `program` | the other process and its memory |
+//! | `fetching`, `program` | the other process and its memory |
 //! | `state` | contexts, streams, allocations and modules |
 //! | `work` | allocating, copying, loading and launching, with the checks of each |
 //! | `api` | CUDA's functions, as tables that lead to the work |
@@ -27,6 +27,8 @@
 mod api;
 #[cfg(has_shim)]
 mod environment;
+#[cfg(has_shim)]
+mod fetching;
 #[cfg(has_shim)]
 mod images;
 mod profile;

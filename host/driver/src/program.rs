@@ -8,6 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use crate::fetching::Fetcher;
 use crate::status::{Result, Status, require};
 use crate::wire::{self, Message};
 
@@ -26,12 +27,14 @@ pub struct Program {
     kept: HashMap<String, u64>,
     /// The pages read during this call. Its small reads are mostly of one or two, on the stack.
     pages: HashMap<u64, Vec<u8>>,
+    pub fetcher: Fetcher,
 }
 
 impl Program {
-    pub fn new(socket: UnixStream, prefix: PathBuf) -> Self {
-        let (mappings, kept, pages) = Default::default();
-        Self { socket: BufReader::new(socket), prefix, mappings, kept, pages }
+    pub fn new(socket: UnixStream, prefix: PathBuf) -> io::Result<Self> {
+        let ((mappings, kept, pages), fetcher) =
+            (Default::default(), Fetcher::new(socket.try_clone()?));
+        Ok(Self { socket: BufReader::new(socket), prefix, mappings, kept, pages, fetcher })
     }
 
     /// None once the process has ended.
@@ -79,6 +82,11 @@ impl Program {
             self.pages.insert(page, bytes);
         }
         Ok(self.pages[&page][offset..][..length].to_vec())
+    }
+
+    /// For a mirror of the allocation at this address.
+    pub fn source(&self, start: u64) -> warplab_sim::Source {
+        self.fetcher.source(start, self.mappings.contains_key(&start).then(|| self.path(start)))
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result {

@@ -116,7 +116,7 @@ fn admit(
 ) -> io::Result<Weak<UnixStream>> {
     let handle = Arc::new(socket.try_clone()?);
     let (weak, log, options) = (Arc::downgrade(&handle), log.clone(), options.clone());
-    let program = Program::new(socket, prefix.to_owned());
+    let program = Program::new(socket, prefix.to_owned())?;
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let serving =
             std::panic::AssertUnwindSafe(|| serve(Process::new(program, options, log.clone())));

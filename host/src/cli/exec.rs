@@ -84,6 +84,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let settings = Settings {
         budget: args.budget,
         is_thorough: true,
+        check_memory: Some(|bytes| crate::limits::check_memory(bytes).map_err(|it| it.to_string())),
         watch: Watch {
             profiler: match args.estimate || html.is_some() {
                 true => Some(warplab_estimate::profiler(args.counters)),

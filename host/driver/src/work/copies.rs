@@ -19,6 +19,7 @@ const SWAPPED: &str = "check the order of the pointers, and the direction of the
 /// A copy from pageable memory returns once the bytes are staged, and may land later. On an H100 a
 /// kernel overtakes only those that are larger than this: see tests/exec/conformance/uploads.cu.
 const PROMPT_UPLOAD_BYTES: u64 = 128 << 10;
+const PIECE_BYTES: usize = 1 << 20;
 
 /// A side that has passed its checks.
 pub struct Place {
@@ -49,25 +50,44 @@ impl Place {
         offsets.map(move |offset| address.wrapping_add(offset))
     }
 
+    /// The offsets of the pieces in which a row is moved, so that no second copy of all of it is made.
+    fn pieces(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let width = self.extent[0] as usize;
+        (0..width).step_by(PIECE_BYTES).map(move |start| start..width.min(start + PIECE_BYTES))
+    }
+
     /// A row, and the parts of it that nothing has written.
     pub fn load(&self, p: &mut Process, row: u64) -> Result<(Vec<u8>, Vec<Range<usize>>)> {
-        let width = self.extent[0] as usize;
+        self.load_piece(p, row, 0..self.extent[0] as usize)
+    }
+
+    /// The parts are counted from the piece's start.
+    fn load_piece(
+        &self,
+        p: &mut Process,
+        row: u64,
+        piece: Range<usize>,
+    ) -> Result<(Vec<u8>, Vec<Range<usize>>)> {
+        let (start, width) = (row.wrapping_add(piece.start as u64), self.extent[0] as usize);
         if self.is_on_device() {
-            let bytes = p.simulator.read(row, width).map_err(unknown)?.to_vec();
-            return Ok((bytes, p.simulator.gaps(row, width)));
+            let bytes = p.simulator.read(start, piece.len()).map_err(unknown)?.to_vec();
+            return Ok((bytes, p.simulator.gaps(start, piece.len())));
         }
-        let bytes = p.program.read(row, width);
+        let bytes = p.program.read(start, piece.len());
         Ok((bytes.map_err(|status| unreachable(p, row, width, "reads", status))?, Vec::new()))
     }
 
     pub fn store(&self, p: &mut Process, row: u64, bytes: &[u8]) -> Result {
+        self.store_piece(p, row, 0, bytes)
+    }
+
+    fn store_piece(&self, p: &mut Process, row: u64, offset: usize, bytes: &[u8]) -> Result {
+        let (start, width) = (row.wrapping_add(offset as u64), self.extent[0] as usize);
         if self.is_on_device() {
             memory::expose_pointers(p, bytes);
-            return p.simulator.write(row, bytes).map_err(unknown);
+            return p.simulator.write(start, bytes).map_err(unknown);
         }
-        p.program
-            .write(row, bytes)
-            .map_err(|status| unreachable(p, row, bytes.len(), "writes", status))
+        p.program.write(start, bytes).map_err(|status| unreachable(p, row, width, "writes", status))
     }
 
     pub fn usage(&self, action: Action) -> Option<Use> {
@@ -116,8 +136,7 @@ pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Resul
 
 pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
     let [source, target] = places(p, transfer)?;
-    let (extent, is_read_back) = (source.extent, !target.is_on_device());
-    let function = &p.reporter.site.function;
+    let (extent, function) = (source.extent, &p.reporter.site.function);
     let is_small_upload = source.allocation.is_none()
         && !["Async", "Graph"].iter().any(|word| function.contains(word))
         && extent.iter().product::<u64>() <= PROMPT_UPLOAD_BYTES;
@@ -128,14 +147,17 @@ pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
 
     let mut gaps = Vec::new();
     for (from, to) in source.rows().zip(target.rows()) {
-        let (bytes, unwritten) = source.load(p, from)?;
-        target.store(p, to, &bytes)?;
-        for gap in unwritten {
-            if is_read_back {
-                gaps.push(from + gap.start as u64..from + gap.end as u64);
-            } else {
-                p.simulator.mark_unwritten(to + gap.start as u64, gap.len());
-            }
+        if source.is_on_device() && target.is_on_device() {
+            p.simulator.copy(from, to, extent[0] as usize).map_err(unknown)?;
+            continue;
+        }
+        for piece in source.pieces() {
+            let (bytes, unwritten) = source.load_piece(p, from, piece.clone())?;
+            target.store_piece(p, to, piece.start, &bytes)?;
+            let start = from + piece.start as u64;
+            gaps.extend(
+                unwritten.iter().map(|gap| start + gap.start as u64..start + gap.end as u64),
+            );
         }
     }
     if let Some(allocation) = source.allocation.as_ref().filter(|_| !gaps.is_empty()) {
@@ -158,8 +180,10 @@ pub fn check_fill(
 pub fn set(p: &mut Process, job: &mut Job, Fill { to, pattern, extent }: &Fill) -> Result {
     let (target, work) = (place(p, *to, *extent, Action::Write)?, job.plain_work(p));
     order::account_for(p, job, &work, target.usage(Action::Write).into_iter().collect());
-    let row = pattern.repeat(extent[0] as usize / pattern.len());
-    target.rows().try_for_each(|address| target.store(p, address, &row))
+    let bytes = pattern.repeat(PIECE_BYTES.min(extent[0] as usize) / pattern.len());
+    target.rows().try_for_each(|row| {
+        target.pieces().try_for_each(|it| target.store_piece(p, row, it.start, &bytes[..it.len()]))
+    })
 }
 
 fn unknown(_: warplab_sim::Error) -> Status {

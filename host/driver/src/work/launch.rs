@@ -173,10 +173,6 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
     valid.heap_bytes = limits.limit(HEAP_LIMIT).unwrap_or(valid.heap_bytes);
     let mut arguments = launch.arguments.clone();
     arguments.iter_mut().for_each(|argument| reach_host_memory(p, argument));
-    for (start, mirror) in p.allocations.mirrors.clone() {
-        let bytes = p.program.read(start, p.allocations.all[&start].bytes as usize)?;
-        p.simulator.write(mirror, &bytes).map_err(|_| Status::UNKNOWN)?;
-    }
     let Configuration { grid, block, .. } = valid.configuration();
     let place = p.reporter.log().launched(name, grid, block);
     let has_prologue = valid.entry().waits_for_prior_grid && launch.starts_early;
@@ -187,6 +183,7 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
     }
     let outcome = p.simulator.launch(&valid, &arguments);
     let footprints = p.simulator.take_footprints();
+    p.program.fetcher.finish()?;
     let warplab_estimate::Views { estimate, counters, .. } = p.simulator.take_profile().into();
     if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
         launches.profile.add(&Profile::of_launch(estimate, counters));
@@ -250,21 +247,13 @@ fn account_for(
     work: Arc<Work>,
     [early, footprints]: [Vec<Footprint>; 2],
 ) -> Result {
-    /// Past this many pieces, one write of all that lies between them is quicker.
-    const MOST_WRITES: usize = 256;
     let hosts: HashMap<u64, u64> =
         p.allocations.mirrors.iter().map(|(&host, &mirror)| (mirror, host)).collect();
     let mut uses = Vec::new();
     for Footprint { address, name, action, ranges } in footprints {
         let host = hosts.get(&address).copied();
         if let Some(host) = host.filter(|_| action != Action::Read) {
-            let all = ranges[0].start..ranges[ranges.len() - 1].end;
-            for range in
-                if ranges.len() > MOST_WRITES { std::slice::from_ref(&all) } else { &ranges }
-            {
-                let bytes = p.simulator.read(address + range.start as u64, range.len());
-                p.program.write(host + range.start as u64, bytes.map_err(|_| Status::UNKNOWN)?)?;
-            }
+            memory::write_back(p, (address, host), &ranges)?;
         }
         uses.push(Use { start: host.unwrap_or(address), name, action, ranges });
     }

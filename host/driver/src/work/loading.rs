@@ -231,6 +231,7 @@ pub fn manage(p: &mut Process, module: Handle, name: &str) -> Result<u64> {
 fn mirror(p: &mut Process, module: Handle, name: &str, on_host: u64) -> Result {
     let (mirror, bytes) = variable(p, module, name)?;
     p.simulator.alias(mirror, on_host);
+    p.simulator.mirror(mirror, p.program.source(on_host));
     p.allocations.mirrors.insert(on_host, mirror);
     p.program.write(on_host, p.simulator.read(mirror, bytes as usize).map_err(|_| Status::UNKNOWN)?)
 }

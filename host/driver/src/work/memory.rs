@@ -19,7 +19,9 @@ const H100_MEMORY_BYTES: u64 = 80 << 30;
 /// What only the simulator has no room for is also reported as unsupported.
 pub fn check_room(p: &mut Process, bytes: u64, in_use: u64) -> Result {
     if bytes <= MEMORY_BYTES - in_use {
-        return Ok(());
+        let check = p.simulator.settings().check_memory;
+        let Some(Err(why)) = check.map(|check| check(bytes as usize)) else { return Ok(()) };
+        p.reporter.unsupported(format!("the simulator has no room for an allocation: {why}"));
     } else if bytes < H100_MEMORY_BYTES - in_use {
         let limit = MEMORY_BYTES >> 30;
         p.reporter.unsupported(format!(
@@ -152,12 +154,38 @@ pub fn expose(p: &mut Process, address: u64) {
     };
     let start = allocation.start;
     if !p.allocations.mirrors.contains_key(&start) {
-        let mirror = p.simulator.allocate_bytes(&allocation.name, allocation.bytes as usize);
+        let (bytes, source) = (allocation.bytes as usize, p.program.source(start));
+        let mirror = p.simulator.allocate_mirror(&allocation.name, bytes, source);
         if allocation.kind.is_mapped() {
             p.simulator.alias(mirror, start);
         }
         p.allocations.mirrors.insert(start, mirror);
     }
+}
+
+/// Gives the host these parts of a mirror, which a kernel has written. They are in order.
+pub fn write_back(p: &mut Process, (mirror, host): (u64, u64), ranges: &[Range<usize>]) -> Result {
+    /// Past this many pieces, it is quicker to read and write all that lies between near ones.
+    const MOST_WRITES: usize = 256;
+    let is_near = |one: &Range<usize>, next: &Range<usize>| {
+        ranges.len() > MOST_WRITES && next.start - one.end < PAGE as usize
+    };
+    for near in ranges.chunk_by(is_near) {
+        let (start, end) = (near[0].start, near[near.len() - 1].end);
+        let part = |range: &Range<usize>| {
+            p.simulator.read(mirror + range.start as u64, range.len()).map_err(|_| Status::UNKNOWN)
+        };
+        if let [only] = near {
+            p.program.write(host + start as u64, part(only)?)?;
+            continue;
+        }
+        let mut bytes = p.program.read(host + start as u64, end - start)?;
+        for range in near {
+            bytes[range.start - start..range.end - start].copy_from_slice(part(range)?);
+        }
+        p.program.write(host + start as u64, &bytes)?;
+    }
+    Ok(())
 }
 
 /// Exposes the pinned memory that these bytes, which the device is about to get, seem to point to.
