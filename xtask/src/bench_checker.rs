@@ -12,6 +12,9 @@ use crate::process::run_quietly;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The build of warplab to time [default: that of `cargo run`]
+    #[arg(long)]
+    binary: Option<PathBuf>,
     /// Another build of warplab to time on the same cases, which must give the same bits
     #[arg(long, value_name = "BINARY")]
     against: Option<PathBuf>,
@@ -44,9 +47,10 @@ pub fn run(args: &Args) -> Result<()> {
         which::which(program)
             .with_context(|| format!("this needs {program}: apt-get install {package}"))?;
     }
-    let against = args.against.as_deref().map(which::which).transpose();
-    let against = against.context("cannot find the other build")?;
-    let (warplab, folder) = (build()?, tempfile::tempdir()?);
+    let find = |path: &Path| which::which(path).with_context(|| format!("cannot run {path:?}"));
+    let against = args.against.as_deref().map(find).transpose()?;
+    let (warplab, folder) =
+        (args.binary.as_deref().map_or_else(build, find)?, tempfile::tempdir()?);
     for file in ["speed/kernels.ptx", "peers/tiled.sim", "peers/tiled.cl"].map(Path::new) {
         let copy = folder.path().join(file.file_name().expect("it names a file"));
         fs::copy(crate::root().join("tests").join(file), copy)?;
