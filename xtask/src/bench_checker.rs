@@ -140,7 +140,7 @@ impl Bench<'_> {
     /// The median run, on the first few cores.
     fn measure(&self, program: &Path, arguments: &str, cores: usize) -> Result<Cost> {
         /// The shell counts milliseconds, which `time` does not.
-        const TIMED: &str = r#"TIMEFORMAT='%3U %3S'; time "$@""#;
+        const TIMED: &str = r#"TIMEFORMAT=$'\n%3U %3S'; time "$@""#;
         let mut costs = Vec::new();
         for _ in 0..self.runs {
             let (cores, start) = (format!("0-{}", cores - 1), Instant::now());
