@@ -134,6 +134,8 @@ mod tests {
         let rows = TABLES.iter().flat_map(|(_, table)| *table);
         let names: Vec<_> = rows.flat_map(|(names, _)| names.split_whitespace()).collect();
         assert_eq!(names.len(), BY_NAME.len());
-        assert_eq!(names.iter().find(|name| !exported.contains(name)), None);
+        // Much of cuBLAS is exported only with `_v2`.
+        let is_exported = |name| exported.iter().any(|it| it.trim_end_matches("_v2") == name);
+        assert_eq!(names.into_iter().find(|&name| !is_exported(name)), None);
     }
 }
