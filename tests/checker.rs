@@ -72,18 +72,17 @@ fn without_line_tables_a_report_shows_the_ptx() {
 
 /// Where the simulator is known to count otherwise than Nsight Compute: the command, the counter,
 /// Nsight's figure and the simulator's.
-const KNOWN_DIFFERENCES: [(&str, &str, u64, u64); 15] = [
+const KNOWN_DIFFERENCES: [(&str, &str, u64, u64); 14] = [
     // Nsight counts the driver's `vprintf` as part of the kernel. The simulator counts only the
     // kernel's own 1,000 elements of a, b and c, 8 to a sector.
     ("add-grid-stride --size 1000", "global_load_sectors", 3690, 2 * 1000 / 8),
     ("add-grid-stride --size 1000", "global_store_sectors", 95917, 1000 / 8),
     // ptxas joins accesses to neighbouring values.
     ("split --size 256", "shared_store_wavefronts", 1024, 2048),
-    ("double-buffered --size 256", "shared_load_wavefronts", 98304, 131072),
     // The simulator counts `cp.async` as one load and one store, and a GPU may take it in more parts.
-    ("double-buffered --size 256", "shared_store_wavefronts", 20736, 8448),
-    ("vector-loads --size 256", "shared_store_wavefronts", 20736, 8448),
-    ("warp-tiles --size 256", "shared_store_wavefronts", 20736, 8448),
+    ("double-buffered --size 256", "shared_store_wavefronts", 12288, 8192),
+    ("vector-loads --size 256", "shared_store_wavefronts", 20480, 8192),
+    ("warp-tiles --size 256", "shared_store_wavefronts", 20480, 8192),
     ("pipelined --size 256", "shared_store_wavefronts", 75776, 51200),
     ("pipelined --size 200x131x77", "shared_store_wavefronts", 58776, 57176),
     ("mma --size 200x131x77", "global_load_sectors", 18421, 17196),

@@ -54,8 +54,8 @@ pub struct SharedTile {
     /// Rows and columns, with any padding.
     pub shape: [usize; 2],
     pub is_swizzled: bool,
-    /// In dynamic shared memory, from the first place where all the tiles may start. None if it is
-    /// an array of its own.
+    /// In dynamic shared memory or a `pipeline`, from the first place where all the tiles may start. None
+    /// if it is an array of its own.
     pub offset: Option<usize>,
     /// How many there are, and the bytes from one to the next.
     pub stages: usize,

@@ -10,6 +10,7 @@ mod owners;
 mod refusals;
 pub mod rust_cuda;
 mod tensor_cores;
+mod tiles;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -54,6 +55,12 @@ impl Compiler {
     fn kept(self, name: &str) -> Option<PathBuf> {
         Some(PathBuf::from(env::var_os("WARPLAB_KIT_PTX")?).join(format!("{self:?}-{name}.ptx")))
     }
+
+    fn load_kept(self, name: &str) -> Ptx {
+        let missing =
+            "WARPLAB_KIT_PTX should name a folder that the tests of `the_kit` have filled";
+        Ptx::load(self.kept(name).expect(missing)).expect(missing)
+    }
 }
 
 #[test]
@@ -90,6 +97,28 @@ fn with_the_stock_rustc_the_kit_has_tensors_and_halves() {
 #[ignore = "needs the GPU toolchain"]
 fn a_students_kernel_with_the_kit_has_tensors_and_halves() {
     check_tensors_and_halves(Compiler::RustCuda);
+}
+
+#[test]
+#[ignore = "needs rust-src"]
+fn with_the_stock_rustc_the_kit_has_pipelines_and_tensor_cores() {
+    check_tiles(Compiler::Stock);
+}
+
+#[test]
+#[ignore = "needs the GPU toolchain"]
+fn a_students_kernel_with_the_kit_has_pipelines_and_tensor_cores() {
+    check_tiles(Compiler::RustCuda);
+}
+
+fn check_tiles(compiler: Compiler) {
+    let mine = Mine::new();
+    mine.0.write("mine/src/lib.rs", tiles::SOURCE);
+    let ptx = compiler.build(&mine, "tiles");
+    assert!(mine.0.read("mine.ptx").contains("\n.target sm_90a\n"));
+    tiles::check_results(&ptx, &Device::simulator());
+    tiles::check_faults(&ptx);
+    tiles::check_that_maps_have_to_be_aligned(&mine.0.read("mine.ptx"));
 }
 
 fn check_tensors_and_halves(compiler: Compiler) {
@@ -154,9 +183,16 @@ fn the_kit_works_on_the_gpu_from_rust_cuda() {
     check_on_the_gpu(Compiler::RustCuda);
 }
 
+#[test]
+#[ignore = "needs an H100"]
+fn pipelines_and_tensor_cores_from_both_compilers_work_on_hopper() {
+    for compiler in [Compiler::Stock, Compiler::RustCuda] {
+        tiles::check_results(&compiler.load_kept("tiles"), &Device::gpu().unwrap());
+    }
+}
+
 fn check_on_the_gpu(compiler: Compiler) {
-    let missing = "WARPLAB_KIT_PTX should name a folder that the tests of `the_kit` have filled";
-    let load = |name| Ptx::load(compiler.kept(name).expect(missing)).expect(missing);
+    let load = |name| compiler.load_kept(name);
     let gpu = Device::gpu().unwrap();
     numbers::check(&load("numbers"), compiler == Compiler::Stock, &gpu);
     check_results(&load("probes"), &gpu);

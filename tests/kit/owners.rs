@@ -174,7 +174,7 @@ impl Cut {
 }
 
 #[track_caller]
-fn fault(call: Call, grid: [u32; 3], block: [u32; 3], kind: FaultKind, words: &str) -> Fault {
+pub fn fault(call: Call, grid: [u32; 3], block: [u32; 3], kind: FaultKind, words: &str) -> Fault {
     let faults = call.launch(&Device::simulator(), grid, block).unwrap().faults;
     let found = faults.iter().find(|it| it.kind == kind && it.message.contains(words));
     found.unwrap_or_else(|| panic!("no `{words}` in {faults:?}")).clone()

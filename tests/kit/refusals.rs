@@ -7,9 +7,33 @@ const REFUSED: &[(&str, &str)] = &[
     // Reading before the barrier, and writing before the next.
     ("fn k(s: Shared<f32, 8>) { let mut s = sync(s); s.set(0, 1.0); }", "E0599"),
     ("fn k(s: Tile<f32, 8, 8>) { let mut s = sync(s); s[(0, 0)] = 1.0; }", "E0594"),
-    // What a barrier cannot take.
-    ("fn k(s: Shared<f32, 8>) { let _ = sync(&s); }", "by value"),
-    ("fn k(a: Shared<u8, 8>, b: Shared<u8, 8>) { let _ = sync_and_swap(a, b); }", "through `sync`"),
+    // A stage that is kept while it is refilled, written, or taken to a barrier.
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<f32>) { let t = p.load(a.tile_at((0, 0))); p.load(a.tile_at((0, 0))); t[(0, 0)]; }",
+        "E0499",
+    ),
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<f32>) { let mut s = p.start(2, |_| a.tile_at((0, 0))); let t = s.next().unwrap(); s.next(); t[(0, 0)]; }",
+        "E0499",
+    ),
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<f32>) { p.load(a.tile_at((0, 0))).set((0, 0), 1.0); }",
+        "E0599",
+    ),
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<f32>) { let _ = sync(p.load(a.tile_at((0, 0)))); }",
+        "`sync` cannot take",
+    ),
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<f32>) { let _ = sync(*p.load(a.tile_at((0, 0)))); }",
+        "E0507",
+    ),
+    // A factor that is given up while `wgmma` reads it, and its accumulator meanwhile.
+    ("fn k(s: Square) { let s = sync(s); Acc::zeros().wgmma_while(&s, &s, || sync(s)); }", "E0505"),
+    (
+        "fn k(s: Square) { let (s, mut c) = (sync(s), Acc::zeros()); c.wgmma_while(&s, &s, || c.map(|x| x)); }",
+        "E0502",
+    ),
     // A reference that outlives its phase.
     (
         "fn k(s: Shared<f32, 8>) { let s = sync(s); let x = &s[0]; let _ = sync(s); println!(\"{x}\"); }",
@@ -64,6 +88,26 @@ const CURED: &[(&str, &str)] = &[
     ("fn k(mut s: Shared<f32, 8>) { s[thread_idx().x] = 1.0; }", "`array.set(slot, value)`"),
     ("fn k(s: Tile<f32, 8, 8>) { let x = s[(0, 0)]; }", "after `let array = sync(array);`"),
     ("fn k<'a>(a: Shared<'a, u8, 8>, b: Shared<'a, u8, 8>) {}", "sync_and_swap(read, written)"),
+    ("fn k(s: Shared<f32, 8>) { let _ = sync(&s); }", "by value"),
+    ("fn k(a: Shared<u8, 8>, b: Shared<u8, 8>) { let _ = sync_and_swap(a, b); }", "through `sync`"),
+    (
+        "fn k(mut p: Pipe, #[shape(8, 8)] a: Matrix<u32>) { p.start(2, |_| a.tile_at((0, 0))); }",
+        "with the same elements",
+    ),
+    ("fn k(p: Pipeline<SwizzledTile<f32, 16, 64>, 2>) {}", "holds `Bf16` or `F16`"),
+    ("fn k(a: TmaTensor<Bf16, 2>) {}", "from 2 to 4 sides"),
+    ("fn k(c: RegisterTile<f32, 16, 16>) {}", "make it in the kernel"),
+    ("fn k(s: Square) { RegisterTile::<f32, 64, 64>::zeros().mma(&s, &s); }", "after `sync`"),
+    ("fn k(s: Square) { let s = sync(s); Acc::zeros().mma(&Acc::zeros(), &s); }", "`convert`"),
+    (
+        "fn k(s: Square) { let s = sync(s); Acc::zeros().mma(s.part::<16, 32>((0, 0)), &s); }",
+        "16 × K and K × 64",
+    ),
+    (
+        "fn k(s: Square) { let s = sync(s); Acc::zeros().wgmma(s.part::<16, 64>((0, 0)), &s); }",
+        "`part` of 64 × K",
+    ),
+    ("fn k(#[raster(8)] c: Output<f32>) {}", "goes on a `MatrixOutput`"),
     ("fn k(#[shape(8)] s: Shared<f32, 8>) {}", "leave `#[shape]` out"),
     ("fn k(c: &mut [f32]) {}", "take an `Output<T>`"),
     ("fn k(a: Vec<f32>) {}", "take `&[T]`"),
@@ -124,7 +168,11 @@ fn with_the_stock_rustc_leaving_out_either_barrier_of_tiled_does_not_compile() {
 fn with_the_stock_rustc_races_do_not_compile() {
     let mine = Mine::of_kernels_alone();
     let check = |options: &str, kernel: &str| {
-        let head = "#![no_std]\n#![forbid(unsafe_code)]\n#![allow(unused)]\nuse kit::prelude::*;";
+        let head = "#![no_std]\n#![forbid(unsafe_code)]\n#![allow(unused)]\nuse kit::prelude::*;
+            type Acc = RegisterTile<f32, 16, 64>;";
+        let kernel = kernel
+            .replace("Pipe,", "Pipeline<Tile<f32, 8, 8>, 2>,")
+            .replace("Square", "SwizzledTile<Bf16, 64, 64>");
         mine.0.write("mine/src/lib.rs", format!("{head}\n#[kernel({options})]\npub {kernel}"));
         mine.cargo("check")
     };

@@ -17,7 +17,7 @@ const NAIVE: (&str, &str) =
     (BODY, "c.fill(|i, j| (0..inner).map(|r| a[(i, r)] * b[(r, j)]).sum());");
 
 #[rustfmt::skip]
-pub const ANSWERS: [(&str, &[Answer]); 25] = [
+pub const ANSWERS: [(&str, &[Answer]); 26] = [
     ("threads", &[
         ("wrong-result", &[("a[t] * a[t]", "a[t] * 2.0")]),
         ("trap", &[(BODY, "for i in 0..a.len() { b[i] = a[i] * a[i]; }")]),
@@ -239,5 +239,13 @@ pub const ANSWERS: [(&str, &[Answer]); 25] = [
     ("online-softmax", &[
         ("wrong-result", &[("f32::MIN", "0.0")]),
         ("wrong-result", &[("a_sum * exp(a_max - max)", "a_sum")]),
+    ]),
+    ("tensor-cores", &[
+        ("wrong-result", &[("inner.div_ceil(SIDE)", "inner / SIDE")]),
+        ("wrong-result", &[("((y, 0))", "((x, 0))")]),
+        ("trap", &[("top + y, left + x", "top + x, left + y")]),
+        (SHARED_LOADS, &[("acc.mma(a_tile.part::<HALF, SIDE>((y, 0)), b_tile.part::<SIDE, HALF>((0, x)));",
+            "acc = acc.map_indexed(|i, j, sum| (0..SIDE).fold(sum, |sum, r| sum + a_tile[(y + i, r)].to_f32() * b_tile[(r, x + j)].to_f32()));")]),
+        ("pass", &[("a_tile.part::<HALF, SIDE>((y, 0))", "&RegisterTile::load(a_tile.part::<HALF, SIDE>((y, 0)))")]),
     ]),
 ];

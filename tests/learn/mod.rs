@@ -15,7 +15,7 @@ use crate::support::{Folder, binary, checked_json, edited};
 use answers::{ANSWERS, BODY};
 
 /// Why each starting point fails. Those that are over their budget are right, and are the naive answer.
-const STARTS: [(&str, &str); 25] = [
+const STARTS: [(&str, &str); 26] = [
     ("threads", "unwritten"),
     ("blocks", "trap"),
     ("guard", "trap"),
@@ -41,6 +41,7 @@ const STARTS: [(&str, &str); 25] = [
     ("batch", "trap"),
     ("scatter", "race"),
     ("online-softmax", "over-budget"),
+    ("tensor-cores", "wrong-result"),
 ];
 
 /// A folder that `warplab learn new .` has filled.

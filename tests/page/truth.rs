@@ -143,8 +143,10 @@ fn in_a_browser_tiles_have_their_names_types_and_shapes() {
         return [...Array(64).keys()].every((n) => same(n >> 3, n % 8) && mapsBack(Math.floor((n * tile.length) / 64) + (n % 8)));
     }))";
     for (kernel, tile) in [
-        ("shared-tiles", "32 × 32 f32"),
-        ("registers", "128 × 8 f32"),
+        ("shared-tiles", "32 × 128 f32"),
+        ("registers", "128 × 16 f32"),
+        ("double-buffered", "128 × 16 f32"),
+        ("safe-wgmma", "× 64 bf16, swizzled"),
         ("pipelined", "f32, transposed"),
         ("mma", "× 64 bf16"),
         ("wgmma", "× 64 bf16, swizzled"),
@@ -153,7 +155,7 @@ fn in_a_browser_tiles_have_their_names_types_and_shapes() {
         rerun(&folder, &page, &format!("{kernel} --size 32"));
         page.says("[data-name=a_tile] h3", tile);
         // By its next barrier, `wgmma` has put C where B's tile was.
-        let by = if kernel == "wgmma" { "access" } else { "barrier" };
+        let by = if kernel.ends_with("wgmma") { "access" } else { "barrier" };
         assert_eq!(page.evaluate(&format!("stepsBy.{by}.{fills}"), ""), true, "{kernel}");
     }
 }

@@ -83,6 +83,27 @@ fn with_the_stock_rustc_a_new_program_needs_only_cargo() {
     program.passes("test --config profile.dev.package.mine.debug-assertions=false");
     wrong_calls_do_not_compile(&program);
     wrong_structs_are_told_their_cure(&program);
+    a_launcher_makes_tensor_maps(&program);
+}
+
+fn a_launcher_makes_tensor_maps(program: &Program) {
+    let rung = include_str!("../../gpu/src/course/19_safe_wgmma.rs");
+    program.write("src/lib.rs", &format!("#![no_std]\n{rung}"));
+    program.write(
+        "src/main.rs",
+        "use warplab_runtime::{Device, Error, f16, ndarray::Array2};
+        fn main() -> Result<(), Error> {
+            let device = Device::open()?;
+            for k in [24, 20] {
+                let [a, b] = [(3, k), (k, 8)].map(|shape| device.upload(&Array2::from_elem(shape, f16::ONE)));
+                let mut c = device.uninit([3, 8])?;
+                mine::safe_wgmma_f16(&device, &a?, &b?, &mut c)?;
+                println!(\"all are {}\", c.download()?[(2, 7)]);
+            }
+            Ok(())
+        }",
+    );
+    assert!(program.fails("run", "20 elements apart: pad them").contains("all are 24"));
 }
 
 fn only_what_has_changed_is_compiled(program: &Program) {

@@ -12,14 +12,21 @@ pub use crate::layout::{Layout, Shape};
 use crate::panic::fail;
 use crate::partition::tile_side;
 pub use crate::partition::Cut;
+use crate::pipeline::{self, Progress, Stage};
+use crate::place::Place;
+use crate::raster::Raster;
+use crate::raw::hopper::tma::TensorMap;
+pub use crate::shared::Aligned;
+use crate::shared::Row;
+use crate::swizzled::Boxes;
 use crate::thread::block_dim;
 use crate::{
-    raw, Element, Matrix, MatrixOutput, Output, Reducer, Scatter, Shared, Tensor, TensorOutput,
-    Tile,
+    raw, Element, Half, Matrix, MatrixOutput, Output, Pipeline, Reducer, Scatter, Shared,
+    SwizzledTile, Tensor, TensorOutput, Tile, TmaTensor,
 };
 
 /// A type that a kernel can take. `Form` is a [`Layout`] if it has `#[strides]`, `[usize; N]` for just a
-/// `#[shape]`, [`Address`] for any other reference or pointer, and otherwise `()`.
+/// `#[shape]`, [`Mapped`] for a `TmaTensor`, [`Address`] for any other reference or pointer, and otherwise `()`.
 ///
 /// # Safety
 /// Safe code can do no harm with what `new` returns.
@@ -76,6 +83,21 @@ pub struct Passed<'entry, First, Second, Form, Brand> {
 #[derive(Default)]
 pub struct Address;
 
+/// The `#[shape]` of a `TmaTensor`, and where its parameter lies.
+pub struct Mapped<const R: usize> {
+    pub shape: [usize; R],
+    pub map: *const TensorMap,
+}
+
+/// How that parameter is declared. The build aligns it further, which the stock rustc cannot.
+#[repr(C, align(16))]
+pub struct EncodedMap([u8; size_of::<TensorMap>()]);
+
+/// How many parameters of the PTX a type takes.
+pub const fn count<First, Second>() -> usize {
+    (size_of::<First>() > 0) as usize + (size_of::<Second>() > 0) as usize
+}
+
 /// How an entry declares what the host passes.
 pub trait Argument<const PACKED: bool> {
     type Declared;
@@ -111,16 +133,23 @@ impl<T> Argument<true> for T {
 
 /// Ties a lifetime to a variable of the entry, so that no signature can make it `'static`.
 pub trait Brand<'a> {
-    fn of(variable: &'a ()) -> Self;
+    type Variable: Default;
+
+    fn of(variable: &'a Self::Variable) -> Self;
 }
 
 impl Brand<'_> for () {
+    type Variable = ();
+
     fn of(_: &()) {}
 }
 
-impl<'a> Brand<'a> for PhantomData<&'a ()> {
-    fn of(_: &'a ()) -> Self {
-        PhantomData
+impl<'a, Variable: Default> Brand<'a> for &'a Variable {
+    type Variable = Variable;
+
+    #[inline(always)]
+    fn of(variable: &'a Variable) -> Self {
+        variable
     }
 }
 
@@ -138,14 +167,14 @@ unsafe impl<T: Value> Global for Atomic<T, System> {}
 
 macro_rules! parameters {
     ($(
-        [$($brand:lifetime)?] [$($generics:tt)*] $type:ty, $shape:ty: ($first:ty, $second:ty) $(in $memory:ty)? => |$passed:ident| $new:expr;
+        [$($brand:lifetime)?] [$($generics:tt)*] $type:ty, $shape:ty: ($first:ty, $second:ty) $(in $memory:ty)? $(, with $variable:ty)? => |$passed:ident| $new:expr;
     )*) => {$(
         // SAFETY: inputs are only read, and outputs and shared memory keep threads apart themselves.
         unsafe impl<$($brand,)? $($generics)*> Parameter<$shape> for $type {
             type First = $first;
             type Second = $second;
             type Memory = parameters!(@or_nothing $($memory)?);
-            type Brand = parameters!(@or_nothing $(PhantomData<&$brand ()>)?);
+            type Brand = parameters!(@brand [$($brand)?] $($variable)?);
 
             #[inline(always)]
             #[track_caller]
@@ -154,13 +183,11 @@ macro_rules! parameters {
             }
         }
     )*};
+    (@brand []) => { () };
+    (@brand [$brand:lifetime] $($variable:ty)?) => { &$brand parameters!(@or_nothing $($variable)?) };
     (@or_nothing) => { () };
     (@or_nothing $type:ty) => { $type };
 }
-
-/// A row of a tile, with its padding.
-#[repr(C)]
-pub struct Row<T, const C: usize, const PAD: usize>([T; C], [T; PAD]);
 
 parameters! {
     [] [T: CheckedBitPattern] T, (): (T::Bits, ()) => |p| checked(p.first);
@@ -183,6 +210,11 @@ parameters! {
     ['a] [T: Element, const N: usize] Shared<'a, T, N>, (): ((), ()) in [T; N] => |p| Shared::new(adopt::<Self::Memory>(p.memory), next(p.arrays));
     ['a] [T: Element, const R: usize, const C: usize, const PAD: usize] Tile<'a, T, R, C, PAD>, ():
         ((), ()) in [Row<T, C, PAD>; R] => |p| Tile::new(adopt::<Self::Memory>(p.memory), next(p.arrays));
+    ['a] [T: Half, const R: usize, const C: usize] SwizzledTile<'a, T, R, C>, ():
+        ((), ()) in Boxes<T, R, C> => |p| SwizzledTile::new(Place::of(adopt::<Self::Memory>(p.memory)), next(p.arrays));
+    ['a] [S: Stage, const N: usize] Pipeline<'a, S, N>, ():
+        ((), ()) in pipeline::Memory<S::Memory, N>, with Progress => |p| Pipeline::new(adopt::<Self::Memory>(p.memory), next(p.arrays), p.brand);
+    ['a] [T: Half, const R: usize] TmaTensor<'a, T, R>, Mapped<R>: (EncodedMap, ()) => |p| TmaTensor::new(&*p.shape.map, p.shape.shape);
 }
 
 /// A host passes null for a buffer of no bytes, and a reference is never null.
@@ -280,25 +312,73 @@ impl<T, const R: usize> Tiled<Cut<R>> for TensorOutput<'_, T, R> {
     }
 }
 
+/// An output that can have a `#[raster]`.
+pub trait Rasterised {
+    /// # Safety
+    /// Every thread gives the same height, before it uses the output.
+    unsafe fn in_bands(self, height: [usize; 1]) -> Self;
+}
+
+impl<T> Rasterised for MatrixOutput<'_, T> {
+    #[inline(always)]
+    unsafe fn in_bands(mut self, [height]: [usize; 1]) -> Self {
+        self.raster = Raster::new(height);
+        self
+    }
+}
+
+impl<T, const R: usize> Rasterised for TensorOutput<'_, T, R> {
+    #[inline(always)]
+    unsafe fn in_bands(mut self, [height]: [usize; 1]) -> Self {
+        self.partition.raster = Raster::new(height);
+        self
+    }
+}
+
 /// The most that a kernel can declare. If its arrays take more, they all lie in dynamic shared memory.
 pub const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
 
-/// What an array takes of that, which starts on 16 bytes, with room to align it further.
-pub const fn room_for<Array>() -> usize {
-    (size_of::<Array>() + 15) / 16 * 16 + align_of::<Aligned<Array>>() - 16
+/// A kernel's arrays, one after another, each on at least 16 bytes.
+#[derive(Clone, Copy)]
+pub struct Arrays {
+    end: usize,
+    align: usize,
 }
 
-/// The place of an array that comes after `before` bytes of others. Panics unless the launch has
-/// brought room for `ALL`.
-#[inline(always)]
-#[track_caller]
-pub fn in_dynamic_shared<Array, const ALL: usize>(before: usize) -> *mut u8 {
-    let given = raw::dynamic_shared_bytes::<ALL>();
-    if given < ALL {
-        fail("this kernel needs # bytes of dynamic shared memory, and got #", [ALL, given, 0, 0]);
+impl Arrays {
+    pub const NONE: Self = Self { end: 0, align: 16 };
+
+    pub const fn and<Array>(self) -> Self {
+        let align = align_of::<Aligned<Array>>();
+        let end = self.start_of_next::<Array>() + size_of::<Aligned<Array>>();
+        Self { end, align: if align > self.align { align } else { self.align } }
     }
-    let (place, align) = (raw::dynamic_shared::<u8>().wrapping_add(before), align_of::<Array>());
-    place.wrapping_add(if align > 16 { (place as usize).wrapping_neg() % align } else { 0 })
+
+    pub const fn start_of_next<Array>(self) -> usize {
+        let align = align_of::<Aligned<Array>>();
+        (self.end + align - 1) / align * align
+    }
+
+    /// With room to align the first, since dynamic shared memory starts only on 16 bytes.
+    pub const fn bytes(self) -> usize {
+        self.end + self.align - 16
+    }
+
+    /// The place of the array at this offset. Panics unless the launch has brought `BYTES`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn in_dynamic_shared<const BYTES: usize>(self, offset: usize) -> *mut u8 {
+        let given = raw::dynamic_shared_bytes::<BYTES>();
+        if given < BYTES {
+            fail(
+                "this kernel needs # bytes of dynamic shared memory, and got #",
+                [BYTES, given, 0, 0],
+            );
+        }
+        let first = raw::dynamic_shared::<u8>();
+        let gap = if self.align > 16 { (first as usize).wrapping_neg() % self.align } else { 0 };
+        first.wrapping_add(gap).wrapping_add(offset)
+    }
 }
 
 /// What a field of a `DeviceCopy` struct can be.
@@ -351,14 +431,6 @@ pub fn blocks_at_once<const N: usize, const Y: usize, const Z: usize>() {
 #[inline(always)]
 pub fn cluster<const X: usize, const Y: usize, const Z: usize>() {
     raw::require_cluster::<X, Y, Z>();
-}
-
-/// Keeps a shared array on the 16 bytes that wide loads need.
-#[repr(C, align(16))]
-pub struct Aligned<T>(core::mem::MaybeUninit<T>);
-
-impl<T> Aligned<T> {
-    pub const UNWRITTEN: Self = Self(core::mem::MaybeUninit::uninit());
 }
 
 /// How each compiler spells a kernel and a shared array.

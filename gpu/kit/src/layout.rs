@@ -23,10 +23,9 @@ pub struct Layout<const R: usize> {
 impl<const R: usize> Layout<R> {
     const HAS_A_RANK: () = assert!(R >= 1 && R <= 4, "a tensor has from 1 to 4 axes");
 
-    /// Row-major, with no gaps. Panics unless that makes `len` elements.
+    /// With no gaps.
     #[inline(always)]
-    #[track_caller]
-    pub(crate) fn filling(shape: [usize; R], len: usize) -> Self {
+    pub fn row_major(shape: [usize; R]) -> Self {
         let mut strides = [1_usize; R];
         for_axes!(axis in R => {
             for_axes!(later in R => {
@@ -35,7 +34,14 @@ impl<const R: usize> Layout<R> {
                 }
             });
         });
-        let layout = Self { shape, strides }.within(len);
+        Self { shape, strides }
+    }
+
+    /// The same. Panics unless that makes `len` elements.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn filling(shape: [usize; R], len: usize) -> Self {
+        let layout = Self::row_major(shape).within(len);
         if Shape(shape).len() != len {
             fail("a tensor of # elements was given #", [Shape(shape).len(), len, 0, 0]);
         }

@@ -20,13 +20,14 @@
 //! | a number, a `bool`, or a [`Pod`](bytemuck::Pod) struct | the same for every thread | its bytes |
 //! | `&[T]` | an input | a pointer and a length |
 //! | `#[shape(rows, cols)]` [`Matrix<T>`] | an input, row-major | a pointer and a length |
+//! | `#[shape(m, n)]` [`TmaTensor<T, 2>`] | an input of 2 to 4 axes that only TMA reads | a tensor map |
 //! | [`Output<T>`] | a vector of which each thread owns a part | a pointer and a length |
 //! | `#[shape(rows, cols)]` [`MatrixOutput<T>`] | the same for a matrix | a pointer |
 //! | `#[shape(b, m, n)]` [`Tensor<T, 3>`] | an input of up to four axes, with any `#[strides]` | a pointer and a length |
 //! | `#[shape(b, m, n)]` [`TensorOutput<T, 3>`] | such an output, which can give runs to threads and pieces to warps | a pointer and a length |
 //! | [`Scatter<T>`] | a vector to which any thread may store, once for each element | a pointer and a length |
 //! | `&[`[`Atomic<T>`]`]` | a vector that any thread may update | a pointer and a length |
-//! | [`Shared<T, N>`], [`Tile<T, R, C>`], [`Reducer<T>`] | shared memory, one copy for each block | nothing; past 48 KiB in all, that much dynamic shared memory |
+//! | [`Shared<T, N>`], [`Tile<T, R, C>`], [`SwizzledTile<T, R, C>`], [`Pipeline<Stage, N>`], [`Reducer<T>`] | shared memory, one copy for each block | nothing; past 48 KiB in all, that much dynamic shared memory |
 //! | `*const T`, `*mut T` | for `unsafe` code | a pointer |
 //!
 //! With `#[shape(len)]`, a slice, an `Output` or a `Scatter` is passed as a bare pointer, as in CUDA C. The
@@ -67,12 +68,13 @@
 //! | assumption | who checks it |
 //! | --- | --- |
 //! | Each pointer from the host leads to as many aligned elements as its length or shape says. For none, it may be null. | The simulator: `out-of-bounds`, `misaligned`. The kernel itself holds the length of a `Matrix` or a tensor to its shape. |
+//! | A tensor map describes such elements, in the boxes that [`TmaTensor`] names. | The simulator: `out-of-bounds`, or a `deadlock` over the bytes that it waits for. |
 //! | No output overlaps another parameter. | The simulator, where it comes to a `race`. |
-//! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`], by way of the same calls and in the same order. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
-//! | Every lane of a warp reaches each function of [`warp`]. | The simulator: `barrier` or `uninitialised`. |
+//! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`] or a [`Pipeline`], by way of the same calls and in the same order. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
+//! | Every lane of a warp reaches each function of [`warp`] and each use of a [`RegisterTile`], and every warp of a warpgroup each `wgmma`, with the same shared tiles. | The simulator: `barrier` or `uninitialised`. |
 //! | No element of a [`Scatter`] is stored twice. | The simulator: `race`. On a GPU the element gets bytes of either value, and nothing else is harmed. |
 //!
-//! A launcher sees to the first two.
+//! A launcher sees to the first three.
 //!
 //! The kit assumes nothing of the launch shape. Who owns an element follows from the shape that the launch
 //! really has, and a write to another thread's panics. A kernel with `block = ...` panics in any other
@@ -91,7 +93,7 @@
 #![cfg_attr(all(target_os = "cuda", stock_rustc), feature(stdarch_nvptx), allow(internal_features))]
 #![cfg_attr(
     all(target_os = "cuda", not(stock_rustc)),
-    feature(asm_const, ffi_const, panic_info_message, register_attr, stdsimd),
+    feature(asm_const, ffi_const, panic_info_message, register_attr, repr_simd, stdsimd),
     register_attr(nvvm_internal)
 )]
 #![warn(missing_docs)]
@@ -100,22 +102,30 @@ extern crate self as kit;
 
 pub mod atomic;
 mod block;
+mod corner;
+mod cures;
 #[doc(hidden)]
 pub mod entry;
 mod half;
 mod layout;
+mod loan;
 pub mod math;
 mod matrix;
 mod output;
 mod panic;
 mod partition;
+pub mod pipeline;
+mod place;
 #[doc(hidden)]
 pub mod print;
+mod raster;
 pub mod raw;
+mod register_tile;
 #[cfg(all(target_os = "cuda", feature = "runtime"))]
 mod runtime;
 mod scatter;
 mod shared;
+mod swizzled;
 mod tensor;
 mod tensor_output;
 pub mod thread;
@@ -126,13 +136,19 @@ pub mod warp;
 pub use atomic::Atomic;
 pub use block::Reducer;
 pub use bytemuck;
+pub use corner::Corner;
 pub use half::{Bf16x2, F16x2};
 pub use layout::Coordinates;
 pub use matrix::{Line, Matrix, Window};
 pub use output::{MatrixOutput, Output};
-pub use raw::{Bf16, Vec4, F16};
+pub use pipeline::{Pipeline, TmaTensor};
+pub use raw::{Bf16, Half, Number, Vec4, F16};
+pub use register_tile::{
+    Factor, Factors, LeftFactor, PerRow, RegisterTile, SharedFactor, Transposed, WgmmaFactors,
+};
 pub use scatter::Scatter;
 pub use shared::{sync, sync_and_swap, AtBarrier, Element, Reading, Shared, Swap, Tile, Writing};
+pub use swizzled::{Part, SwizzledTile};
 pub use tensor::Tensor;
 pub use tensor_output::TensorOutput;
 pub use vector::LoadVector;
@@ -141,10 +157,13 @@ pub use warplab_kit_macros::{gpu_only, kernel, DeviceCopy};
 /// What most kernels use.
 pub mod prelude {
     pub use crate::math::Float;
-    pub use crate::thread::{block_dim, block_idx, global_idx, grid_dim, lane_id, thread_idx};
+    pub use crate::thread::{
+        block_dim, block_idx, global_idx, grid_dim, lane_id, thread_idx, warp_id,
+    };
     pub use crate::{atomic, kernel, print, println, sync, sync_and_swap, unrolled, warp};
     pub use crate::{
-        Atomic, Bf16, Bf16x2, DeviceCopy, F16x2, LoadVector, Matrix, MatrixOutput, Output, Reading,
-        Reducer, Scatter, Shared, Tensor, TensorOutput, Tile, Writing, F16,
+        Atomic, Bf16, Bf16x2, DeviceCopy, F16x2, Half, LoadVector, Matrix, MatrixOutput, Output,
+        PerRow, Pipeline, Reading, Reducer, RegisterTile, Scatter, Shared, SwizzledTile, Tensor,
+        TensorOutput, Tile, TmaTensor, Writing, F16,
     };
 }

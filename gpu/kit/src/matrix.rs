@@ -5,8 +5,10 @@ use core::ops::{Index, Range};
 
 use bytemuck::Pod;
 
+use crate::layout::Layout;
 use crate::panic::{fail, outside};
 use crate::vector::LoadVector;
+use crate::Corner;
 
 /// A row-major matrix that no thread writes. `a[(i, j)]` is row i, column j.
 #[derive(Clone, Copy)]
@@ -61,6 +63,21 @@ impl<'a, T: Copy> Matrix<'a, T> {
         let first = if i < self.rows { i * self.cols } else { 0 };
         // SAFETY: that is a whole row, or nothing.
         unsafe { self.values.get_unchecked(first..first + len) }.load_vector(j)
+    }
+
+    /// The matrix from this element on, to fill a tile with.
+    #[inline(always)]
+    pub fn tile_at(self, (i, j): (usize, usize)) -> Corner<'a, T> {
+        let first = self.values.as_ptr().wrapping_add(i.wrapping_mul(self.cols)).wrapping_add(j);
+        // SAFETY: so the matrix lies.
+        unsafe {
+            Corner::new(
+                self.values.as_ptr(),
+                first,
+                [i, j],
+                Layout::row_major([self.rows, self.cols]),
+            )
+        }
     }
 
     /// Panics if there is no such row.

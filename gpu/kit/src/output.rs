@@ -9,6 +9,7 @@ use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
 use crate::panic::{blame, fail, outside, Owner, HAS_MESSAGES};
+use crate::raster::Raster;
 use crate::thread::{block_dim, block_idx, grid_dim, thread_idx, Deal, Dim3};
 use crate::vector::assign;
 
@@ -112,13 +113,15 @@ impl<T> Output<'_, T> {
 /// c d c d | . . . .      With blocks of 4 × 1, each thread would own a column of the tile.
 /// ```
 ///
-/// A thread or a block with any other z than 0 owns nothing.
+/// A thread or a block with any other z than 0 owns nothing. With `#[raster(8)]`, blocks take the tiles
+/// in bands of 8 rows, which suits the L2 cache, and [`corner`](Self::corner) says which is this one's.
 pub struct MatrixOutput<'a, T> {
     first: *mut T,
     rows: usize,
     cols: usize,
     /// Rows, then columns.
     pub(crate) tile: [usize; 2],
+    pub(crate) raster: Raster,
     kernel: PhantomData<&'a mut T>,
 }
 
@@ -127,7 +130,15 @@ impl<T> MatrixOutput<'_, T> {
     /// As for [`Output::new`].
     #[inline(always)]
     pub(crate) unsafe fn new(first: *mut T, [rows, cols]: [usize; 2]) -> Self {
-        Self { first, rows, cols, tile: [block_dim().y, block_dim().x], kernel: PhantomData }
+        let (tile, raster) = ([block_dim().y, block_dim().x], Raster::ROW_BY_ROW);
+        Self { first, rows, cols, tile, raster, kernel: PhantomData }
+    }
+
+    /// The row and the column at which this block's tile starts.
+    #[inline(always)]
+    pub fn corner(&self) -> [usize; 2] {
+        let own = self.raster.tile();
+        [own.y * self.tile[0], own.x * self.tile[1]]
     }
 
     /// How many the whole matrix has.
@@ -145,8 +156,7 @@ impl<T> MatrixOutput<'_, T> {
     /// Calls `visit` with the row and column of each element that this thread owns, and with the element.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(usize, usize, &mut T)) {
-        let [height, width] = self.tile;
-        let (top, left) = (block_idx().y * height, block_idx().x * width);
+        let ([height, width], [top, left]) = (self.tile, self.corner());
         along_y().each(height, |down| {
             along_x().each(width, |across| {
                 let (i, j) = (top + down, left + across);
@@ -176,14 +186,14 @@ impl<T> MatrixOutput<'_, T> {
         if i >= self.rows || j >= self.cols {
             outside([i, j, self.rows, self.cols]);
         }
-        let [height, width] = self.tile;
-        let owns = match (offset_in(block_idx().y, height, i), offset_in(block_idx().x, width, j)) {
+        let ([height, width], own) = (self.tile, self.raster.tile());
+        let owns = match (offset_in(own.y, height, i), offset_in(own.x, width, j)) {
             (Some(down), Some(across)) => along_y().gets(down) && along_x().gets(across),
             _ => false,
         };
         if !(owns && Self::takes_part()) {
             if HAS_MESSAGES {
-                blame_in_matrix(i, j, height, width);
+                blame_in_matrix(i, j, height, width, self.raster);
             }
             panic!();
         }
@@ -206,7 +216,7 @@ fn blame_in_vector(i: usize, tile: usize) -> ! {
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn blame_in_matrix(i: usize, j: usize, height: usize, width: usize) -> ! {
+fn blame_in_matrix(i: usize, j: usize, height: usize, width: usize, raster: Raster) -> ! {
     let (down, y) = owner_along(i, height, block_dim().y);
     let (across, x) = owner_along(j, width, block_dim().x);
     let words = if thread_idx().z | block_idx().z == 0 {
@@ -215,7 +225,11 @@ fn blame_in_matrix(i: usize, j: usize, height: usize, width: usize) -> ! {
     } else {
         "this output belongs to @; for a batch along z, take a `TensorOutput<T, 3>`"
     };
-    blame([i, j], Owner::new(Dim3 { x, y, z: 0 }, Dim3 { x: across, y: down, z: 0 }), words)
+    blame(
+        [i, j],
+        Owner::new(Dim3 { x, y, z: 0 }, raster.block_of(Dim3 { x: across, y: down, z: 0 })),
+        words,
+    )
 }
 
 /// The tile that an index lies in along one axis, and which of the `threads` it is dealt to.

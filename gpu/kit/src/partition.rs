@@ -5,9 +5,10 @@
 
 use crate::layout::for_axes;
 use crate::panic::{blame, fail, Owner};
+use crate::raster::Raster;
 use crate::thread::{
-    block_dim, block_idx, block_threads, block_warps, grid_dim, lane_id, position_of, thread_idx,
-    warp_id, Deal, Dim3, WARP,
+    block_dim, block_threads, block_warps, grid_dim, lane_id, position_of, thread_idx, warp_id,
+    Deal, Dim3, WARP,
 };
 use crate::warp::last_lane;
 
@@ -60,7 +61,7 @@ impl<const R: usize> Cut<R> {
         };
         let (start, end, by_warps) = (padded(start, 0), padded(end, 1), self.per_warp.is_some());
         let (window, piece) = (along(|a| end[a] - start[a]), if by_warps { piece } else { tile });
-        Partition { start, window, tile, piece, run, by_warps }
+        Partition { start, window, tile, piece, run, by_warps, raster: Raster::ROW_BY_ROW }
     }
 }
 
@@ -74,6 +75,7 @@ pub(crate) struct Partition {
     piece: Axes,
     run: Axes,
     by_warps: bool,
+    pub raster: Raster,
 }
 
 /// Where an element lies in its tile.
@@ -87,6 +89,13 @@ struct Place {
 }
 
 impl Partition {
+    /// The first index of this block's first tile.
+    #[inline(always)]
+    pub fn corner<const R: usize>(self) -> [usize; R] {
+        let own = self.first_tile();
+        last(along(|a| self.start[a] + own[a] * self.tile[a]))
+    }
+
     /// Calls `visit` with the index of every `step`-th element along each row of this thread's runs,
     /// and with how many elements the row has from there on.
     #[inline(always)]
@@ -124,18 +133,9 @@ impl Partition {
     pub fn require<const R: usize>(self, index: [usize; R]) -> (usize, bool) {
         let in_window = along(|a| padded(index, 0)[a].wrapping_sub(self.start[a]));
         if !all(|a| in_window[a] < self.window[a]) {
-            blame(
-                index,
-                Owner::NOBODY,
-                "this output belongs to no thread; widen its #[window], or take a `Scatter`",
-            );
+            blame(index, Owner::NOBODY, OUTSIDE_WINDOW);
         }
-        let own = self.first_tile();
-        let mut in_tile = along(|a| in_window[a].wrapping_sub(own[a] * self.tile[a]));
-        // The block's first tile is the usual one, and takes no division to find.
-        if in_tile[3] >= self.tile[3] && (in_window[3] / self.tile[3]) % grid_dim().x == own[3] {
-            in_tile[3] = in_window[3] % self.tile[3];
-        }
+        let in_tile = self.in_own_tile(in_window);
         let (Place { piece, run, rest }, (deals, _)) = (self.place(in_tile), self.threads());
         let run = if self.by_warps { [0, 0, 0, ravel(run, self.runs())] } else { run };
         let is_in_tile = all(|a| in_tile[a] < self.tile[a]);
@@ -146,6 +146,58 @@ impl Partition {
         }
         let to_edge = self.window[3] - in_window[3];
         (rest.min(to_edge), to_edge <= rest)
+    }
+
+    /// How many of these rows and columns, from this element on, lie before the window's end. Panics
+    /// unless those are all in one of this warp's pieces.
+    #[inline(always)]
+    #[track_caller]
+    pub fn require_piece<const R: usize>(
+        self,
+        index: [usize; R],
+        [rows, cols]: [usize; 2],
+    ) -> [usize; 2] {
+        if !self.by_warps {
+            fail(
+                "`store_tile` needs an output that has `per_warp` pieces, such as # × #",
+                [rows, cols, 0, 0],
+            );
+        }
+        if !all(|a| padded(index, 0)[a] < self.start[a] + self.window[a]) {
+            return [0; 2];
+        }
+        let in_window = along(|a| padded(index, 0)[a].wrapping_sub(self.start[a]));
+        if !all(|a| in_window[a] < self.window[a]) {
+            blame(index, Owner::NOBODY, OUTSIDE_WINDOW);
+        }
+        let in_tile = self.in_own_tile(in_window);
+        if !(all(|a| in_tile[a] < self.tile[a]) && self.warps().gets(self.place(in_tile).piece)) {
+            let words =
+                "this output belongs to the warp of @; store a tile in this warp's own piece: \
+                those of #[per_warp] go to the warps row by row";
+            blame(index, self.owner(in_window), words);
+        }
+        let sides = along(|a| [1, 1, rows, cols][a].min(self.window[a] - in_window[a]));
+        let in_piece = along(|a| (in_tile[a] as u32 % self.piece[a] as u32) as usize);
+        if !all(|a| {
+            in_piece[a] + sides[a] <= self.piece[a] && in_tile[a] + sides[a] <= self.tile[a]
+        }) {
+            let message = "a tile of # × # reaches out of this warp's piece, which is # × #";
+            fail(message, [rows, cols, self.piece[2], self.piece[3]]);
+        }
+        [sides[2], sides[3]]
+    }
+
+    /// Where an element lies in its tile, if that is this block's. Otherwise, somewhere outside a tile.
+    #[inline(always)]
+    fn in_own_tile(self, in_window: Axes) -> Axes {
+        let own = self.first_tile();
+        let mut in_tile = along(|a| in_window[a].wrapping_sub(own[a] * self.tile[a]));
+        // The block's first tile is the usual one, and takes no division to find.
+        if in_tile[3] >= self.tile[3] && (in_window[3] / self.tile[3]) % grid_dim().x == own[3] {
+            in_tile[3] = in_window[3] % self.tile[3];
+        }
+        in_tile
     }
 
     #[inline(always)]
@@ -161,7 +213,7 @@ impl Partition {
             let size = block_dim();
             Dim3 { x: run[3] % size.x, y: run[2] % size.y, z: run[1] % size.z }
         };
-        Owner::new(thread, block)
+        Owner::new(thread, self.raster.block_of(block))
     }
 
     #[inline(always)]
@@ -179,7 +231,7 @@ impl Partition {
     /// This block's, in tiles. The grid's z counts through both w and z.
     #[inline(always)]
     fn first_tile(self) -> Axes {
-        let (Dim3 { x, y, z }, along_z) = (block_idx(), self.tiles()[1].max(1));
+        let (Dim3 { x, y, z }, along_z) = (self.raster.tile(), self.tiles()[1].max(1));
         if self.window[0] <= 1 {
             [0, z, y, x]
         } else {
@@ -226,6 +278,9 @@ impl Partition {
     }
 }
 
+const OUTSIDE_WINDOW: &str =
+    "this output belongs to no thread; widen its #[window], or take a `Scatter`";
+
 /// Within this limit, a block's number times a side cannot overflow.
 const MAX_SIDE: usize = u32::MAX as usize;
 
@@ -268,7 +323,7 @@ fn last<const R: usize>(values: Axes) -> [usize; R] {
 }
 
 #[inline(always)]
-fn div_ceil(n: usize, by: usize) -> usize {
+pub(crate) fn div_ceil(n: usize, by: usize) -> usize {
     n / by + usize::from(n % by != 0)
 }
 

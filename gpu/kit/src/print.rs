@@ -78,7 +78,10 @@ impl Text {
 
     /// Ends it, and starts the next one over it.
     pub fn take(&mut self) -> *const u8 {
-        self.bytes[core::mem::take(&mut self.len).min(Self::CAPACITY)].write(0);
+        // An index could panic, and a panic calls this. ptxas 12.4 can crash on that recursion.
+        if let Some(end) = self.bytes.get_mut(core::mem::take(&mut self.len)) {
+            end.write(0);
+        }
         self.bytes.as_ptr().cast()
     }
 }

@@ -13,15 +13,16 @@
 //! A trait object hides that lifetime, so each array has a number too, which the barrier checks.
 
 use core::marker::PhantomData;
-use core::ops::{Deref, Index, IndexMut};
+use core::ops::{Deref, Index};
 
 use bytemuck::Pod;
 
 use crate::atomic::{Atomic, Block, Value};
 use crate::panic::{blame, fail, outside, Owner, HAS_MESSAGES};
-use crate::raw;
+use crate::partition::div_ceil;
 use crate::thread::{block_idx, block_threads, position_of, Deal};
-use crate::vector::assign;
+use crate::vector::{self, assign, LoadVector};
+use crate::{raw, Corner};
 
 /// The phase in which each thread may touch only its own slots.
 pub enum Writing {}
@@ -38,7 +39,20 @@ unsafe impl<T: Pod> Element for T {}
 // SAFETY: the scope takes in the whole block.
 unsafe impl<T: Value> Element for Atomic<T, Block> {}
 
-type Invariant<'a, Phase> = PhantomData<(*mut &'a (), Phase)>;
+pub(crate) type Invariant<'a, Phase> = PhantomData<(*mut &'a (), Phase)>;
+
+/// Keeps a shared array on the 16 bytes that wide loads need.
+#[repr(C, align(16))]
+pub struct Aligned<T>(core::mem::MaybeUninit<T>);
+
+impl<T> Aligned<T> {
+    /// How a kernel declares one.
+    pub const UNWRITTEN: Self = Self(core::mem::MaybeUninit::uninit());
+}
+
+/// A row of a tile, with its padding.
+#[repr(C)]
+pub struct Row<T, const C: usize, const PAD: usize>([T; C], [T; PAD]);
 
 /// `N` slots of shared memory. Thread t owns slot t, and every further slot a whole block's threads on.
 ///
@@ -116,17 +130,17 @@ impl<T, const R: usize, const C: usize, const PAD: usize, Phase> Tile<'_, T, R, 
         // In one step, a constant row would be merged into the column, and cost a register.
         self.first.wrapping_add(j).wrapping_add(i * (C + PAD))
     }
-}
 
-impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD> {
     /// # Safety
-    /// This is shared memory with room for it, which no other value reaches. Each thread makes it
+    /// This is shared memory on 16 bytes with room for it, which no other value reaches. Each thread makes it
     /// once, before any barrier, and no other array has its number.
     #[inline(always)]
     pub(crate) unsafe fn new(memory: *mut u8, number: u32) -> Self {
         Self { first: memory.cast(), number, phase: PhantomData }
     }
+}
 
+impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD> {
     /// Row i, column j. Panics unless this thread owns the slot.
     #[inline(always)]
     #[track_caller]
@@ -167,6 +181,49 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD>
         // SAFETY: a slot is plain data, or an atomic of at most 8 bytes.
         self.for_each(|i, j, slot| unsafe { assign(slot, value(i, j)) });
     }
+
+    /// As [`fill`](Self::fill), with `convert` of each element of an input's `tile_at`. That tests the
+    /// edges once for the tile, where `get` does for each element.
+    #[inline(always)]
+    pub fn fill_from<U: Pod>(&mut self, from: Corner<U>, mut convert: impl FnMut(U) -> T) {
+        let ((is_usual, row_bytes), Deal { hand, hands }) =
+            (from.row_bytes_if_usual([R, C]), Deal::in_block());
+        if is_usual && C > 0 && hands % C == 0 && R * C % hands == 0 {
+            // A thread's slots then lie in one column, the same number of rows apart.
+            let ((row, col), gap) = ((hand / C, hand % C), hands / C);
+            let down = |first: *const U, rows: usize| -> *const U {
+                first.cast::<u8>().wrapping_add((rows as u32 * row_bytes) as usize).cast()
+            };
+            let own = down(from.at(0, 0), row).wrapping_add(col);
+            for below in (0..R / gap).map(|pass| pass * gap) {
+                // SAFETY: the whole tile is inside the matrix, and the slot is this thread's.
+                unsafe {
+                    assign(
+                        &mut *self.at(row, col).add(below * (C + PAD)),
+                        convert(*down(own, below)),
+                    )
+                }
+            }
+            return;
+        }
+        let [rows, cols] = from.inside([R, C]);
+        // Unrolled, this would keep its addresses in registers all through the kernel.
+        raw::rolled(div_ceil(R * C, hands) as u32, |pass| {
+            let n = pass * hands as u32 + hand as u32;
+            if n < (R * C) as u32 {
+                let (i, j) = (n / C as u32, n % C as u32);
+                // SAFETY: the element is inside the matrix, and the slot is in range and this thread's.
+                unsafe {
+                    let value = if i < rows && j < cols {
+                        *from.at(i as usize, j as usize)
+                    } else {
+                        U::zeroed()
+                    };
+                    assign(&mut *self.at(i as usize, j as usize), convert(value));
+                }
+            }
+        });
+    }
 }
 
 impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD, Reading> {
@@ -179,6 +236,47 @@ impl<T, const R: usize, const C: usize, const PAD: usize> Tile<'_, T, R, C, PAD,
         }
         // SAFETY: it is in range, and nobody writes until a barrier, which takes `self` away.
         unsafe { &*self.at(i, 0).cast() }
+    }
+
+    /// `N` values from this one on, each so many rows and columns after the last. Panics unless all are there.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_strided<const N: usize>(
+        &self,
+        (i, j): (usize, usize),
+        (down, right): (usize, usize),
+    ) -> [T; N]
+    where
+        T: Pod,
+    {
+        let last = |first: usize, step: usize| {
+            first.saturating_add(step.saturating_mul(N.saturating_sub(1)))
+        };
+        if last(i, down) >= R || last(j, right) >= C {
+            outside([last(i, down), last(j, right), R, C]);
+        }
+        let mut values = [T::zeroed(); N];
+        for (n, value) in values.iter_mut().enumerate() {
+            // SAFETY: the last is in range, and so are all before it.
+            *value = unsafe { *self.at(i, j).add(n * down * (C + PAD) + n * right) };
+        }
+        values
+    }
+
+    /// `N` neighbours in row i, as [`LoadVector`] loads them. Panics if there is no such row.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_vector<const N: usize>(&self, (i, j): (usize, usize)) -> [T; N]
+    where
+        T: Pod,
+    {
+        let row = self.row(i);
+        // The compiler can settle this test, where it could not one of the address.
+        if N > 0 && N <= C && j <= C - N && j % N == 0 && (C + PAD) % N == 0 {
+            // SAFETY: it is in range, and a whole number of such vectors from the tile's start.
+            return unsafe { vector::load_aligned(self.at(i, j)) };
+        }
+        row.load_vector(j)
     }
 }
 
@@ -205,37 +303,6 @@ const NOT_OWN: &str = "this shared array belongs to @ until the next barrier; wr
 fn owner_of(slot: usize) -> Owner {
     Owner::new(position_of((slot as u32 % block_threads() as u32) as usize), block_idx())
 }
-
-/// Nothing is one. It is there so that indexing in the wrong phase is told the cure.
-#[cfg_attr(
-    any(stock_rustc, not(target_os = "cuda")),
-    diagnostic::on_unimplemented(
-        message = "a shared array cannot be indexed while it is being written",
-        label = "write with `array.set(slot, value)` or `fill`, and read after `let array = sync(array);`"
-    )
-)]
-pub trait IndexWhileWriting {
-    fn never(self) -> !;
-}
-
-macro_rules! not_indexed {
-    ($([$($side:ident),*] $array:ty),*) => {$(
-        impl<T, I: IndexWhileWriting, $(const $side: usize),*> Index<I> for $array {
-            type Output = T;
-
-            fn index(&self, index: I) -> &T {
-                index.never()
-            }
-        }
-
-        impl<T, I: IndexWhileWriting, $(const $side: usize),*> IndexMut<I> for $array {
-            fn index_mut(&mut self, index: I) -> &mut T {
-                index.never()
-            }
-        }
-    )*};
-}
-not_indexed!([N] Shared<'_, T, N>, [R, C, PAD] Tile<'_, T, R, C, PAD>);
 
 /// The block's barrier. It takes an array, or a tuple of them, and gives each back in its other phase.
 /// It panics unless all threads bring the same ones.
@@ -265,7 +332,7 @@ not_indexed!([N] Shared<'_, T, N>, [R, C, PAD] Tile<'_, T, R, C, PAD>);
 #[inline(always)]
 #[track_caller]
 #[must_use = "the arrays can be used only through what `sync` gives back"]
-pub fn sync<Arrays: AtBarrier>(arrays: Arrays) -> Arrays::After {
+pub fn sync<Arrays: AtBarrier<After = After>, After>(arrays: Arrays) -> After {
     // SAFETY: the kit assumes that the whole block comes to this call.
     unsafe {
         raw::sync_threads();
@@ -361,7 +428,7 @@ impl<'b, T, const N: usize> Swap<Shared<'b, T, N>> for Shared<'_, T, N, Reading>
 /// Every thread of the block makes this call.
 #[inline(always)]
 #[track_caller]
-unsafe fn require_same_array(number: u32) {
+pub(crate) unsafe fn require_same_array(number: u32) {
     // Nearly always the compiler knows which array this is, and then the check is free.
     if !raw::is_constant(number) && !is_unanimous(number) {
         fail("the threads of a block brought different arrays to this barrier", [0; 4]);

@@ -5,10 +5,11 @@ use core::ops::Index;
 
 use bytemuck::Pod;
 
-use crate::layout::{Coordinates, Layout, Shape};
+use crate::layout::{for_axes, Coordinates, Layout, Shape};
 use crate::matrix::Line;
 use crate::panic::fail;
 use crate::vector;
+use crate::Corner;
 
 /// An array of `R` axes, from 1 to 4, that no thread writes. It is row-major unless it has
 /// `#[strides]`, which count elements. A stride of 0 broadcasts.
@@ -80,6 +81,26 @@ impl<'a, T: Copy, const R: usize> Tensor<'a, T, R> {
         let (index, step) = (index.to_array(), self.layout.strides[R - 1]);
         // SAFETY: that many are in range.
         unsafe { vector::load(self.place(index), step, self.layout.rest_of_row(index)) }
+    }
+
+    /// The last two axes from this element on, to fill a tile with.
+    /// A tensor of one axis is one row.
+    #[inline(always)]
+    pub fn tile_at(self, index: impl Coordinates<R>) -> Corner<'a, T> {
+        let (index, Layout { shape, strides }) = (index.to_array(), self.layout);
+        let (mut row, mut rows, mut row_stride, mut is_inside) = (0, 1, 0, true);
+        for_axes!(axis in R => {
+            if axis + 2 == R {
+                (row, rows, row_stride) = (index[axis], shape[axis], strides[axis]);
+            }
+            is_inside &= axis + 2 >= R || index[axis] < shape[axis];
+        });
+        let layout = Layout {
+            shape: [if is_inside { rows } else { 0 }, shape[R - 1]],
+            strides: [row_stride, strides[R - 1]],
+        };
+        // SAFETY: so that matrix of the tensor lies, or it is empty.
+        unsafe { Corner::new(self.first, self.place(index), [row, index[R - 1]], layout) }
     }
 
     /// The same elements with two axes exchanged, which for a matrix is its transpose.

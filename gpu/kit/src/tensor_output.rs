@@ -8,8 +8,10 @@ use bytemuck::Pod;
 use crate::layout::{Coordinates, Layout, Shape};
 use crate::panic::fail;
 use crate::partition::{Cut, Partition};
+use crate::raw::{self, Number, EVERY_LANE};
+use crate::register_tile::{for_fragments, RegisterTile};
 use crate::thread::block_dim;
-use crate::vector;
+use crate::{vector, warp};
 
 /// An array of `R` axes, from 1 to 4, to write or to update in place. `c[(b, i, j)]` panics unless
 /// this thread owns the element.
@@ -25,6 +27,7 @@ use crate::vector;
 /// | `#[tile(64, 64)]` | a block's part | one run for each thread; or one piece for each warp, each below the last |
 /// | `#[per_warp(16, 8)]` | a tile is cut into such pieces, which are dealt to the warps row by row. So are a piece's runs to the lanes | runs are dealt to the threads along each axis |
 /// | `#[per_thread(1, 4)]` | a run: neighbouring elements with one owner | one element |
+/// | `#[raster(8)]` | with this one entry: blocks take tiles in bands of so many rows, which suits the L2 cache. [`corner`](Self::corner) says which | row by row |
 ///
 /// ```text
 /// element     0  1  2  3  4  5  6  7      the owning thread, in a block of 64
@@ -35,7 +38,7 @@ use crate::vector;
 ///             0  0  1  1 32 32 33 33      #[per_warp(4)] #[per_thread(2)]
 /// ```
 ///
-/// `#[per_warp(16, 8)] #[per_thread(1, 2)]` is how the tensor cores' `mma` holds its accumulator.
+/// A warp can also write its piece all together, with [`store_tile`](Self::store_tile).
 ///
 /// ```
 /// # use kit::prelude::*;
@@ -54,7 +57,7 @@ pub struct TensorOutput<'a, T, const R: usize> {
     /// Leads each index to an element of its own.
     layout: Layout<R>,
     /// Gives out only indices that `layout` contains.
-    partition: Partition,
+    pub(crate) partition: Partition,
     kernel: PhantomData<&'a mut T>,
 }
 
@@ -81,6 +84,12 @@ impl<T, const R: usize> TensorOutput<'_, T, R> {
     #[inline(always)]
     pub fn shape(&self) -> [usize; R] {
         self.layout.shape
+    }
+
+    /// The index at which this block's tile starts.
+    #[inline(always)]
+    pub fn corner(&self) -> [usize; R] {
+        self.partition.corner()
     }
 
     /// The product of its sides.
@@ -168,6 +177,41 @@ impl<T: Pod, const R: usize> TensorOutput<'_, T, R> {
             fail(message, [len, rest, len, 0]);
         }
         rest
+    }
+}
+
+impl<T: Number, const R: usize> TensorOutput<'_, T, R> {
+    /// Writes a register tile along the last two axes from this element on, and drops what lies past an edge.
+    ///
+    /// Every lane makes the call, with the same index. Panics unless the tile lies in one of this warp's
+    /// pieces, which `#[per_warp]` gives it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store_tile<const ROWS: usize, const COLS: usize>(
+        &mut self,
+        index: impl Coordinates<R>,
+        tile: &RegisterTile<T, ROWS, COLS>,
+    ) {
+        let index = index.to_array();
+        let [rows, cols] = self.partition.require_piece(index, [ROWS, COLS]);
+        let corner = self.place(index);
+        // The lanes write each other's elements, so each has to have lent them to this very call.
+        let target = if rows > 0 { corner as usize } else { 0 };
+        if warp::any(warp::shuffle(target, 0) != target) {
+            fail("the lanes of a warp gave `store_tile` different places", [0; 4]);
+        }
+        let down = if R > 1 { self.layout.strides[R.saturating_sub(2)] } else { 0 };
+        // SAFETY: those elements are in range and this warp's, and each goes to one lane. The barriers
+        // keep the stores apart from what a lane does with its own elements.
+        unsafe {
+            raw::sync_warp(EVERY_LANE);
+            for_fragments!(n in RegisterTile::<T, ROWS, COLS>::FRAGMENTS => {
+                let ([i, j], values) = tile.gather(n);
+                let first = corner.wrapping_add(i.wrapping_mul(down)).wrapping_add(j.wrapping_mul(self.step()));
+                vector::store(first, self.step(), if i < rows { cols.saturating_sub(j) } else { 0 }, values);
+            });
+            raw::sync_warp(EVERY_LANE);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use core::ptr::{read_unaligned, write_unaligned};
 use bytemuck::{Pod, Zeroable};
 
 use crate::half::{Bf16x2, F16x2};
-use crate::raw::{self, Vec4};
+use crate::raw::{self, Half, Vec4};
 
 macro_rules! words {
     ($($word:ty),*) => {$(
@@ -70,6 +70,27 @@ pub(crate) unsafe fn store<T: Pod, const N: usize>(
     }
 }
 
+/// As [`load`], with no test.
+///
+/// # Safety
+/// There are `N` elements, a multiple of `N` from some address that is aligned to 16 bytes.
+#[inline(always)]
+pub(crate) unsafe fn load_aligned<T: Pod, const N: usize>(first: *const T) -> [T; N] {
+    if word_bytes::<[T; N]>() < 4 {
+        return first.cast::<[T; N]>().read();
+    }
+    let mut values = [T::zeroed(); N];
+    by_words::<[T; N]>(first.cast(), &mut values, Aligned::Source);
+    values
+}
+
+/// # Safety
+/// There is room for these 16 bytes, aligned to that.
+#[inline(always)]
+pub(crate) unsafe fn store_aligned<T: Half>(first: *mut T, values: [T; 8]) {
+    by_words::<[T; 8]>(&values, first.cast(), Aligned::Target);
+}
+
 /// `*place = value`. The stock rustc would copy a [`Vec4`] from memory to memory 8 bytes at a time.
 ///
 /// # Safety
@@ -116,30 +137,18 @@ unsafe fn by_words<Vector>(source: *const Vector, target: *mut Vector, aligned: 
         };
     }
     match word_bytes::<Vector>() {
-        // Each compiler splits the other's spelling in two.
-        16 if cfg!(stock_rustc) => copy!(u128, read_unaligned, write_unaligned),
-        16 => copy!(Vec4<u32>, read_quarters, write_quarters),
+        16 => copy!(Quarters, read_unaligned, write_unaligned),
         8 => copy!(u64, read_unaligned, write_unaligned),
         _ => copy!(u32, read_unaligned, write_unaligned),
     }
 }
 
-/// # Safety
-/// As for [`read_unaligned`].
-#[inline(always)]
-unsafe fn read_quarters(from: *const Vec4<u32>) -> Vec4<u32> {
-    let quarter = |n| from.cast::<u32>().add(n).read_unaligned();
-    Vec4([quarter(0), quarter(1), quarter(2), quarter(3)])
-}
-
-/// # Safety
-/// As for [`write_unaligned`].
-#[inline(always)]
-unsafe fn write_quarters(to: *mut Vec4<u32>, Vec4(quarters): Vec4<u32>) {
-    for (n, quarter) in quarters.iter().enumerate() {
-        to.cast::<u32>().add(n).write_unaligned(*quarter);
-    }
-}
+/// 16 bytes that are moved whole. Each compiler splits the other's spelling.
+#[cfg(any(stock_rustc, not(target_os = "cuda")))]
+type Quarters = u128;
+#[cfg(all(target_os = "cuda", not(stock_rustc)))]
+#[repr(simd)]
+struct Quarters(u32, u32, u32, u32);
 
 /// Between two fences, or the compiler would merge this way with the wide one, and keep the narrow.
 #[inline(always)]

@@ -32,11 +32,13 @@ pub struct Tiling {
 /// The usual height, in tiles, of the bands in which blocks go through C: see `rasterisation`.
 pub const RASTER_HEIGHT: usize = 8;
 
-pub const SHARED_TILES: Tiling = Tiling { m: 32, n: 32, k: 32, threads: 1024, stages: 1 };
-pub const REGISTERS: Tiling = Tiling { m: 128, n: 128, k: 8, threads: 256, stages: 1 };
-pub const REGISTERS_BLOCKS_PER_SM: usize = 2;
+// The rungs of the ladder. Each file states its sizes itself, and `course/mod.rs` holds it to these.
+pub const SHARED_TILES: Tiling = Tiling { m: 32, n: 32, k: 128, threads: 1024, stages: 1 };
+pub const REGISTERS: Tiling = Tiling { m: 128, n: 128, k: 16, threads: 256, stages: 1 };
 /// That of `double_buffered`, `vector_loads` and `warp_tiles`.
 pub const TWO_STAGES: Tiling = Tiling { stages: 2, ..REGISTERS };
+pub const SAFE_MMA: Tiling = Tiling { m: 128, n: 128, k: 64, threads: 128, stages: 3 };
+pub const SAFE_WGMMA: Tiling = Tiling { m: 128, n: 256, k: 64, threads: 256, stages: 4 };
 /// Floats after each column of a transposed tile of A, so that the copies into it fall in different banks.
 pub const TRANSPOSED_PADDING: usize = 4;
 

@@ -15,9 +15,11 @@
 
 use kit::prelude::*;
 
-use crate::sizes::{LARGE_SAFE_TILE, SMALL_SAFE_TILE};
+/// One K to look at, and one that makes a block a warp.
+pub const SMALL: usize = 2;
+pub const LARGE: usize = 32;
 
-#[kernel(block = K, safe_tiled_small(K = SMALL_SAFE_TILE), safe_tiled(K = LARGE_SAFE_TILE))]
+#[kernel(block = K, safe_tiled_small(K = SMALL), safe_tiled(K = LARGE))]
 pub fn safe_tiled<const K: usize>(
     #[shape(rows, inner)] a: Matrix<f32>,
     #[shape(inner, cols)] b: Matrix<f32>,

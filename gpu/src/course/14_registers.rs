@@ -11,65 +11,58 @@
 //! `shared_tiles` reads shared memory twice for each multiply-add. Here 16 reads feed 64 of them.
 //! A thread's rows and columns are 16 apart, so that neighbouring threads touch neighbouring values.
 
-use super::common::rasterisation::{self, ceil_div};
-use crate::sizes::{REGISTERS, REGISTERS_BLOCKS_PER_SM};
 use kit::prelude::*;
-use kit::raw::{Bf16, Stored, View, F16};
+use kit::Number;
 
 /// A block makes `BM` × `BN` elements of C, and goes `BK` along K at each step.
-const BM: usize = REGISTERS.m;
-const BN: usize = REGISTERS.n;
-const BK: usize = REGISTERS.k;
+pub const BM: usize = 128;
+pub const BN: usize = 128;
+pub const BK: usize = 16;
 /// The threads form a square of this side.
 const SPREAD: usize = 16;
-/// Each has `TM` × `TN` accumulators. The two sizes are equal.
+/// Each has `TM` × `TN` accumulators.
 const TM: usize = BM / SPREAD;
 const TN: usize = BN / SPREAD;
 
-/// # Safety
-/// `a`, `b` and `c` hold matrices of these sizes. The grid is as [`rasterisation::tile_origin`] needs it.
 #[kernel(
-    block = REGISTERS.threads,
-    blocks_at_once = REGISTERS_BLOCKS_PER_SM,
+    block = (SPREAD, SPREAD),
+    blocks_at_once = 2,
     registers_f32(T = f32),
     registers_bf16(T = Bf16),
     registers_f16(T = F16)
 )]
-pub unsafe fn registers<T: Stored>(
-    a: *const T,
-    b: *const T,
-    c: *mut T,
-    m: u32,
-    k: u32,
-    n: u32,
+pub fn registers<T: Number>(
+    #[shape(m, k)] a: Matrix<T>,
+    #[shape(k, n)] b: Matrix<T>,
+    #[shape(m, n)]
+    #[tile(BM, BN)]
+    #[raster(8)]
+    mut c: MatrixOutput<T>,
+    m: usize,
+    k: usize,
+    n: usize,
     mut a_tile: Tile<f32, BM, BK>,
     mut b_tile: Tile<f32, BK, BN>,
 ) {
-    let [top, left] = rasterisation::tile_origin(REGISTERS, m, n);
-    let (y, x) = (thread_idx().x / SPREAD, thread_idx().x % SPREAD);
-    let mut a = View::new(a, m, k).from(top, 0);
-    let mut b = View::new(b, k, n).from(0, left);
+    let [top, left] = c.corner();
+    let (y, x) = (thread_idx().y, thread_idx().x);
 
     let mut acc = [[0.0; TN]; TM];
-    for _ in 0..ceil_div(k, BK) {
-        a_tile.fill(|i, kk| a.get(i, kk).to_f32());
-        b_tile.fill(|kk, j| b.get(kk, j).to_f32());
+    for step in 0..k.div_ceil(BK) {
+        a_tile.fill_from(a.tile_at((top, step * BK)), T::to_f32);
+        b_tile.fill_from(b.tile_at((step * BK, left)), T::to_f32);
         let (a_full, b_full) = sync((a_tile, b_tile));
         unrolled!(kk in 0..BK => {
-            let (mut column, mut row) = ([0.0; TM], [0.0; TN]);
-            for e in 0..TM {
-                column[e] = a_full[(y + e * SPREAD, kk)];
-                row[e] = b_full[(kk, x + e * SPREAD)];
-            }
+            let column = a_full.load_strided((y, kk), (SPREAD, 0));
+            let row = b_full.load_strided((kk, x), (0, SPREAD));
             add_outer_product(&mut acc, column, row);
         });
         (a_tile, b_tile) = sync((a_full, b_full));
-        (a, b) = (a.from(0, BK), b.from(BK, 0));
     }
-    let c = View::new(c, m, n).from(top + y, left + x);
-    unrolled!(i in 0..TM => {
-        for j in 0..TN {
-            c.set(i * SPREAD, j * SPREAD, T::from_f32(acc[i][j]));
+    unrolled!(e in 0..TM * TN => {
+        let (i, j) = (top + y + e / TN * SPREAD, left + x + e % TN * SPREAD);
+        if i < m && j < n {
+            c[(i, j)] = T::from_f32(acc[e / TN][e % TN]);
         }
     });
 }
@@ -78,7 +71,7 @@ pub unsafe fn registers<T: Stored>(
 fn add_outer_product(acc: &mut [[f32; TN]; TM], column: [f32; TM], row: [f32; TN]) {
     unrolled!(i in 0..TM => {
         for j in 0..TN {
-            acc[i][j] += column[i] * row[j];
+            acc[i][j] = column[i].mul_add(row[j], acc[i][j]);
         }
     });
 }

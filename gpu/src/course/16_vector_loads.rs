@@ -1,4 +1,4 @@
-//! Rung 4: `double_buffered`, with a vector of four values to each load from shared memory.
+//! Rung 4: double buffering, with a vector of four values to each load from shared memory.
 //!
 //! ```text
 //! row kk of B's tile   b b b b . . . . . . . . b b b b . . . . . . . .     one thread's two vectors
@@ -8,66 +8,74 @@
 //! The four must lie side by side. So a thread's rows and columns come in fours, and A's tile is stored
 //! transposed. For each index of K, 4 loads then feed the 64 multiply-adds, where 16 did.
 
-use super::common::outer_product::add_outer_product;
-use super::common::rasterisation;
-use super::double_buffered::{for_each_step, BK, BM, SPREAD, THREADS, TM, TN};
-use crate::sizes::{REGISTERS_BLOCKS_PER_SM, TRANSPOSED_PADDING, TWO_STAGES};
 use kit::prelude::*;
-use kit::raw::ampere::{Padded, SharedAddress};
-use kit::raw::View;
 
-/// # Safety
-/// As for [`double_buffered`](super::double_buffered::double_buffered).
-#[kernel(block = THREADS, blocks_at_once = REGISTERS_BLOCKS_PER_SM)]
-pub unsafe fn vector_loads(a: *const f32, b: *const f32, c: *mut f32, m: u32, k: u32, n: u32) {
-    let own = [thread_idx().x / SPREAD * 4, thread_idx().x % SPREAD * 4];
-    vectorised_gemm((a, b, c), [m, k, n], own, [4 * SPREAD; 2]);
-}
+/// A block makes `BM` × `BN` elements of C, and goes `BK` along K at each step.
+pub const BM: usize = 128;
+pub const BN: usize = 128;
+pub const BK: usize = 16;
+/// Floats after each row of A's tile, so that the copies into a column fall in different banks.
+pub const PADDING: usize = 4;
+/// The threads form a square of this side.
+const SPREAD: usize = 16;
+/// Each has `TM` × `TN` accumulators, in squares of 4 × 4 that lie `GAP` apart.
+const TM: usize = 8;
+const TN: usize = 8;
+const GAP: usize = 4 * SPREAD;
 
-/// This thread's first accumulator is at `[y, x]` of the block's tile, and its vectors are these gaps apart.
-///
-/// # Safety
-/// As for [`vector_loads`], and each element of the tile falls to one thread.
-#[inline(always)]
-pub unsafe fn vectorised_gemm(
-    (a, b, c): (*const f32, *const f32, *mut f32),
-    [m, k, n]: [u32; 3],
-    [y, x]: [usize; 2],
-    [row_gap, col_gap]: [usize; 2],
+#[kernel(block = (SPREAD, SPREAD), blocks_at_once = 2)]
+pub fn vector_loads(
+    #[shape(m, k)] a: Matrix<f32>,
+    #[shape(k, n)] b: Matrix<f32>,
+    #[shape(m, n)]
+    #[tile(BM, BN)]
+    #[per_thread(4, 4)]
+    mut c: TensorOutput<f32, 2>,
+    m: usize,
+    k: usize,
+    n: usize,
+    mut pipeline: Pipeline<(Tile<f32, BK, BM, PADDING>, Tile<f32, BK, BN>), 2>,
 ) {
-    let [top, left] = rasterisation::tile_origin(TWO_STAGES, m, n);
+    let [top, left] = c.corner();
+    let (y, x) = (4 * thread_idx().y, 4 * thread_idx().x);
+
     let mut acc = [[0.0; TN]; TM];
-    for_each_step(
-        (View::new(a, m, k).from(top, 0), View::new(b, k, n).from(0, left)),
-        |a_tile: Padded<BK, BM, TRANSPOSED_PADDING>, a| {
-            a_tile.fetch_transposed::<THREADS>(a, thread_idx().x);
-        },
-        |a_tile, b_tile| {
-            unrolled!(kk in 0..BK => {
-                let column = load_vectors(a_tile.from(0, y).at(kk, 0), row_gap);
-                let row = load_vectors(b_tile.from(0, x).at(kk, 0), col_gap);
-                add_outer_product(&mut acc, column, row);
-            });
-        },
-    );
-    let c = View::new(c, m, n).from(top + y, left + x);
+    let tiles = |step| (a.tile_at((top, step * BK)).transposed(), b.tile_at((step * BK, left)));
+    let mut stages = pipeline.start(k.div_ceil(BK), tiles);
+    while let Some((a_tile, b_tile)) = stages.next() {
+        unrolled!(kk in 0..BK => {
+            let column = join(a_tile.load_vector((kk, y)), a_tile.load_vector((kk, y + GAP)));
+            let row = join(b_tile.load_vector((kk, x)), b_tile.load_vector((kk, x + GAP)));
+            add_outer_product(&mut acc, column, row);
+        });
+    }
     unrolled!(i in 0..TM => {
-        for j in 0..TN {
-            c.set(i / 4 * row_gap + i % 4, j / 4 * col_gap + j % 4, acc[i][j]);
-        }
+        let row = top + y + i / 4 * GAP + i % 4;
+        c.store_vector((row, left + x), four_of(acc[i], 0));
+        c.store_vector((row, left + x + GAP), four_of(acc[i], 4));
     });
 }
 
-/// # Safety
-/// The vectors, which are `gap` floats apart, start on 16 bytes, and nobody is writing them.
 #[inline(always)]
-pub unsafe fn load_vectors<const COUNT: usize>(first: SharedAddress, gap: usize) -> [f32; COUNT] {
-    let mut values = [0.0; COUNT];
-    for vector in 0..COUNT / 4 {
-        let loaded = first.plus(vector * gap * 4).load_vec4();
-        for e in 0..4 {
-            values[vector * 4 + e] = loaded[e];
+fn join([a, b, c, d]: [f32; 4], [e, f, g, h]: [f32; 4]) -> [f32; 8] {
+    [a, b, c, d, e, f, g, h]
+}
+
+/// A 16-byte store needs four neighbouring registers. Adding zero makes those a copy, and leaves ptxas free
+/// to keep each accumulator in the register bank that suits the loop.
+#[inline(always)]
+fn four_of(row: [f32; TN], j: usize) -> [f32; 4] {
+    [row[j] + 0.0, row[j + 1] + 0.0, row[j + 2] + 0.0, row[j + 3] + 0.0]
+}
+
+/// Goes down and up the columns, so that each multiply-add shares an input with the last. The register
+/// file cannot deliver three new values at every cycle.
+#[inline(always)]
+fn add_outer_product(acc: &mut [[f32; TN]; TM], column: [f32; TM], row: [f32; TN]) {
+    unrolled!(j in 0..TN => {
+        for down in 0..TM {
+            let i = if j % 2 == 0 { down } else { TM - 1 - down };
+            acc[i][j] = column[i].mul_add(row[j], acc[i][j]);
         }
-    }
-    values
+    });
 }

@@ -1,4 +1,4 @@
-//! Rung 5: `vector_loads`, with each warp on a compact part of C, its warp tile.
+//! Rung 5: vector loads, with each warp on a compact part of C, its warp tile.
 //!
 //! ```text
 //! vector_loads    0  1  2  3  4  5  6  7  8 ... 15      warp_tiles    0  2  4  6  8 10 12 14
@@ -9,32 +9,70 @@
 //!
 //! Lanes in one row want the same values of A, and lanes in one column the same values of B. A squarer
 //! grid wants fewer different values in all, and shared memory broadcasts each to several lanes at once.
+//! It does that best for lanes that pair up as above. No signature can say that order, so C is a `Scatter`.
 
-use super::double_buffered::{BN, THREADS, TM, TN};
-use super::vector_loads::vectorised_gemm;
-use crate::sizes::REGISTERS_BLOCKS_PER_SM;
 use kit::prelude::*;
 
-/// Rows and columns from one of a thread's vectors to its next.
-pub const ROW_GAP: usize = 16;
-pub const COL_GAP: usize = 32;
+/// A block makes `BM` × `BN` elements of C, and goes `BK` along K at each step.
+pub const BM: usize = 128;
+pub const BN: usize = 128;
+pub const BK: usize = 16;
+/// Floats after each row of A's tile, so that the copies into a column fall in different banks.
+pub const PADDING: usize = 4;
+/// Each of 8 warps makes `WM` × `WN` of them.
+const WM: usize = 32;
+const WN: usize = 64;
+/// Each lane has `TM` × `TN` accumulators: a square of 4 × 4 in each quarter of its warp's tile.
+const TM: usize = 8;
+const TN: usize = 8;
 
-/// # Safety
-/// As for [`double_buffered`](super::double_buffered::double_buffered).
-#[kernel(block = THREADS, blocks_at_once = REGISTERS_BLOCKS_PER_SM)]
-pub unsafe fn warp_tiles(a: *const f32, b: *const f32, c: *mut f32, m: u32, k: u32, n: u32) {
-    let own = thread_origin(BN, TM, TN);
-    vectorised_gemm((a, b, c), [m, k, n], own, [ROW_GAP, COL_GAP]);
+#[kernel(block = 256, blocks_at_once = 2)]
+pub fn warp_tiles(
+    #[shape(m, k)] a: Matrix<f32>,
+    #[shape(k, n)] b: Matrix<f32>,
+    #[shape(m * n)] c: Scatter<f32>,
+    m: usize,
+    k: usize,
+    n: usize,
+    mut pipeline: Pipeline<(Tile<f32, BK, BM, PADDING>, Tile<f32, BK, BN>), 2>,
+) {
+    let (top, left) = (block_idx().y * BM, block_idx().x * BN);
+    let (warp, lane) = (warp_id(), lane_id());
+    let y = warp / (BN / WN) * WM + (lane / 16 * 2 + lane % 2) * 4;
+    let x = warp % (BN / WN) * WN + lane / 2 % 8 * 4;
+
+    let mut acc = [[0.0; TN]; TM];
+    let tiles = |step| (a.tile_at((top, step * BK)).transposed(), b.tile_at((step * BK, left)));
+    let mut stages = pipeline.start(k.div_ceil(BK), tiles);
+    while let Some((a_tile, b_tile)) = stages.next() {
+        unrolled!(kk in 0..BK => {
+            let column = join(a_tile.load_vector((kk, y)), a_tile.load_vector((kk, y + WM / 2)));
+            let row = join(b_tile.load_vector((kk, x)), b_tile.load_vector((kk, x + WN / 2)));
+            add_outer_product(&mut acc, column, row);
+        });
+    }
+    unrolled!(e in 0..TM * TN => {
+        let (i, j) = (e / TN, e % TN);
+        let (row, col) = (top + y + i / 4 * WM / 2 + i % 4, left + x + j / 4 * WN / 2 + j % 4);
+        if row < m && col < n {
+            c.store(row * n + col, acc[i][j]);
+        }
+    });
 }
 
-/// The place of this thread's first accumulator, where each has `tm` × `tn` of them. Lanes pair up as they
-/// do because that takes the fewest wavefronts.
 #[inline(always)]
-pub fn thread_origin(bn: usize, tm: usize, tn: usize) -> [usize; 2] {
-    let t = cuda_std::thread::thread_idx_x() as usize;
-    let (warp, lane, warps_across) = (t / 32, t % 32, bn / (8 * tn));
-    [
-        warp / warps_across * 4 * tm + (lane / 16 * 2 + lane % 2) * 4,
-        warp % warps_across * 8 * tn + lane / 2 % 8 * 4,
-    ]
+fn join([a, b, c, d]: [f32; 4], [e, f, g, h]: [f32; 4]) -> [f32; 8] {
+    [a, b, c, d, e, f, g, h]
+}
+
+/// Goes down and up the columns, so that each multiply-add shares an input with the last. The register
+/// file cannot deliver three new values at every cycle.
+#[inline(always)]
+fn add_outer_product(acc: &mut [[f32; TN]; TM], column: [f32; TM], row: [f32; TN]) {
+    unrolled!(j in 0..TN => {
+        for down in 0..TM {
+            let i = if j % 2 == 0 { down } else { TM - 1 - down };
+            acc[i][j] = column[i].mul_add(row[j], acc[i][j]);
+        }
+    });
 }

@@ -4,8 +4,8 @@
 //! | --- | --- | --- |
 //! | 1 to 7 | Which thread takes which element. Each add is one generic function with an entry for each type, because a kernel cannot be generic. | 1 |
 //! | 8 to 12 | The matrix product C = A × B, where `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`. All matrices are row-major. | 2 and 7 |
-//! | 13 to 17 | The first rungs of the ladder to cuBLAS's speed. The rest are in `tuned/`. | 3 |
-//! | 18 to 27 | Operations whose speed is that of memory, each plain and then fast. In the fast ones every element crosses the memory bus once, and each thread has many loads in flight. | 8 |
+//! | 13 to 19 | The ladder to the tensor cores, in safe code. Each file stands alone, so it can be copied into a crate of yours. | 3 |
+//! | 20 to 29 | Operations whose speed is that of memory, each plain and then fast. In the fast ones every element crosses the memory bus once, and each thread has many loads in flight. | 8 |
 //!
 //! The ladder has the field's names. The product is a GEMM (general matrix multiply): A is M × K, B is
 //! K × N, and `kk` is an index along K. A block's tile is BM × BN and goes BK along K at each step. A
@@ -13,7 +13,10 @@
 
 // The index of a loop over registers says which element is meant.
 #![allow(clippy::needless_range_loop)]
+// `build-ptx` turns on `div_ceil`, which Rust 1.63 has only as a feature.
+#![allow(clippy::incompatible_msrv)]
 
+#[cfg(feature = "streaming")]
 pub mod common;
 
 #[cfg(feature = "teaching")]
@@ -84,42 +87,69 @@ pub mod vector_loads;
 #[path = "17_warp_tiles.rs"]
 pub mod warp_tiles;
 
+#[cfg(feature = "ampere")]
+#[path = "18_safe_mma.rs"]
+pub mod safe_mma;
+
+#[cfg(feature = "hopper")]
+#[path = "19_safe_wgmma.rs"]
+pub mod safe_wgmma;
+
 #[cfg(feature = "streaming")]
-#[path = "18_sum_tree.rs"]
+#[path = "20_sum_tree.rs"]
 pub mod sum_tree;
 
 #[cfg(feature = "streaming")]
-#[path = "19_sum_shuffle.rs"]
+#[path = "21_sum_shuffle.rs"]
 pub mod sum_shuffle;
 
 #[cfg(feature = "streaming")]
-#[path = "20_scan_blocks.rs"]
+#[path = "22_scan_blocks.rs"]
 pub mod scan_blocks;
 
 #[cfg(feature = "streaming")]
-#[path = "21_scan_look_back.rs"]
+#[path = "23_scan_look_back.rs"]
 pub mod scan_look_back;
 
 #[cfg(feature = "streaming")]
-#[path = "22_transpose_naive.rs"]
+#[path = "24_transpose_naive.rs"]
 pub mod transpose_naive;
 
 #[cfg(feature = "streaming")]
-#[path = "23_transpose_tiled.rs"]
+#[path = "25_transpose_tiled.rs"]
 pub mod transpose_tiled;
 
 #[cfg(feature = "streaming")]
-#[path = "24_histogram_atomic.rs"]
+#[path = "26_histogram_atomic.rs"]
 pub mod histogram_atomic;
 
 #[cfg(feature = "streaming")]
-#[path = "25_histogram_private.rs"]
+#[path = "27_histogram_private.rs"]
 pub mod histogram_private;
 
 #[cfg(feature = "streaming")]
-#[path = "26_softmax_rows.rs"]
+#[path = "28_softmax_rows.rs"]
 pub mod softmax_rows;
 
 #[cfg(feature = "streaming")]
-#[path = "27_softmax_registers.rs"]
+#[path = "29_softmax_registers.rs"]
 pub mod softmax_registers;
+
+/// Holds the sizes that a file states to those that the host launches it with.
+macro_rules! launched_with {
+    ($($feature:literal $kernel:ident: $($own:ident = $($host:ident).+),+;)*) => {$(
+        #[cfg(feature = $feature)]
+        const _: () = assert!($($kernel::$own == crate::sizes::$($host).+)&&+);
+    )*};
+}
+
+launched_with! {
+    "safe" safe_tiled: SMALL = SMALL_SAFE_TILE, LARGE = LARGE_SAFE_TILE;
+    "turing" shared_tiles: BM = SHARED_TILES.m, BN = SHARED_TILES.n, BK = SHARED_TILES.k;
+    "turing" registers: BM = REGISTERS.m, BN = REGISTERS.n, BK = REGISTERS.k;
+    "ampere" double_buffered: BM = TWO_STAGES.m, BN = TWO_STAGES.n, BK = TWO_STAGES.k;
+    "ampere" vector_loads: BM = TWO_STAGES.m, BN = TWO_STAGES.n, BK = TWO_STAGES.k, PADDING = TRANSPOSED_PADDING;
+    "ampere" warp_tiles: BM = TWO_STAGES.m, BN = TWO_STAGES.n, BK = TWO_STAGES.k, PADDING = TRANSPOSED_PADDING;
+    "ampere" safe_mma: BM = SAFE_MMA.m, BN = SAFE_MMA.n, BK = SAFE_MMA.k, STAGES = SAFE_MMA.stages;
+    "hopper" safe_wgmma: BM = SAFE_WGMMA.m, BN = SAFE_WGMMA.n, BK = SAFE_WGMMA.k, STAGES = SAFE_WGMMA.stages;
+}

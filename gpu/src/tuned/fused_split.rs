@@ -1,4 +1,4 @@
-//! Rung 10: split on the way. The three bf16 parts of `split`, made inside the GEMM.
+//! Split on the way. The three bf16 parts of `split`, made inside the GEMM.
 //!
 //! ```text
 //!                               .--split--> A's parts, in shared memory --.
@@ -15,9 +15,9 @@
 //! or is not finite, makes a sum that is not finite. Its block then starts again, in plain f32.
 
 use super::parts::float_parts::{self, power_of_two, Parts, ThreeBf16, LIFT};
+use super::parts::rasterisation::{self, ceil_div};
 use super::parts::split_k::GemmShape;
 use super::parts::splitting::OutOfRange;
-use crate::course::common::rasterisation::{self, ceil_div};
 use crate::sizes::{Tiling, RASTER_HEIGHT};
 use crate::tilings::fused::{FALLBACK, PADDING};
 use cuda_std::thread;

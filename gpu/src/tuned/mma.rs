@@ -1,20 +1,10 @@
-//! Rung 7: tensor cores. Two instructions have a warp multiply 16 × 16 of A by 16 × 16 of B.
+//! `safe_mma` for any shape: with several sizes of tile, split-K, and rows that start anywhere.
 //!
-//! ```text
-//!             B's fragments
-//!               b b b b
-//! A's       a   + + + +
-//! fragments a   + + + +      one warp's accumulators: again an outer product, now of fragments
-//!           a   + + + +
-//!           a   + + + +
-//! ```
-//!
-//! The inputs have 16 bits and the accumulators 32. The pipeline is that of `pipelined`, but the tiles
-//! are laid out for dealing fragments to the lanes: `Swizzled` where rows have an even length, and
-//! `Shifted`, which is slower, for any rows.
+//! The tiles are `Swizzled` where rows have an even length, and `Shifted`, which is slower, for any rows.
+//! The accumulators are plain arrays: as a `RegisterTile`, the flat and the unaligned variants took 4% longer.
 
+use super::parts::rasterisation::{self, ceil_div};
 use super::parts::split_k::{self, GemmShape};
-use crate::course::common::rasterisation::{self, ceil_div};
 use crate::sizes::Tiling;
 use cuda_std::thread;
 use kit::raw::ampere::mma::{self, Operand};

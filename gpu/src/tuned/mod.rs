@@ -1,8 +1,8 @@
 //! The GEMM kernels that `matmul` chooses from, each in several variants. They are written for speed,
 //! and use the names that `course/mod.rs` explains.
 //!
-//! `pipelined`, `mma`, `wgmma`, `split` and `fused_split` go on with the course's ladder. Beside it
-//! stand `thin` and `shallow`, for shapes with one very short side.
+//! `pipelined`, `mma` and `wgmma` take the course's ladder further, and fit it to any shape. `split` and
+//! `fused_split` put f32 on the tensor cores. `thin` and `shallow` are for shapes with one very short side.
 
 // The index of a loop over registers says which row or column is meant.
 #![allow(clippy::needless_range_loop)]

@@ -1,4 +1,4 @@
-//! Rung 6: `warp_tiles`, with every load made further ahead of its use.
+//! `warp_tiles`, with every load made further ahead of its use.
 //!
 //! ```text
 //! global --cp.async--> shared, two steps ahead --16-byte loads--> registers, one kk ahead
@@ -8,11 +8,8 @@
 //! have registers for more accumulators. This is the last of the SIMT kernels, in which each thread does
 //! its own arithmetic. The tile's sizes are generic, and `tilings.rs` lists those in use.
 
+use super::parts::rasterisation::{self, ceil_div};
 use super::parts::split_k::GemmShape;
-use crate::course::common::outer_product::add_outer_product;
-use crate::course::common::rasterisation::{self, ceil_div};
-use crate::course::vector_loads::load_vectors;
-use crate::course::warp_tiles::{thread_origin, COL_GAP, ROW_GAP};
 use crate::sizes::Tiling;
 use crate::sizes::TRANSPOSED_PADDING;
 use cuda_std::thread;
@@ -20,6 +17,9 @@ use kit::raw::ampere::{async_copy, EpilogueTile, Padded, SharedAddress};
 use kit::raw::{Vec4, View};
 
 const STAGES: usize = 3;
+/// Rows and columns from one of a thread's vectors to its next.
+const ROW_GAP: usize = 16;
+const COL_GAP: usize = 32;
 
 /// One step's tiles, known by how far they lie from the first step's. Both have a row for each index of K.
 #[derive(Clone, Copy)]
@@ -127,6 +127,48 @@ unsafe fn gemm<
         thread::sync_threads();
         tile.send::<THREADS>(thread::thread_idx_x() as usize);
     }
+}
+
+/// The place of this thread's first accumulator, where each has `tm` × `tn` of them. The lanes lie as in
+/// `warp_tiles`.
+#[inline(always)]
+fn thread_origin(bn: usize, tm: usize, tn: usize) -> [usize; 2] {
+    let t = thread::thread_idx_x() as usize;
+    let (warp, lane, warps_across) = (t / 32, t % 32, bn / (8 * tn));
+    [
+        warp / warps_across * 4 * tm + (lane / 16 * 2 + lane % 2) * 4,
+        warp % warps_across * 8 * tn + lane / 2 % 8 * 4,
+    ]
+}
+
+/// # Safety
+/// The vectors, which are `gap` floats apart, start on 16 bytes, and nobody is writing them.
+#[inline(always)]
+unsafe fn load_vectors<const COUNT: usize>(first: SharedAddress, gap: usize) -> [f32; COUNT] {
+    let mut values = [0.0; COUNT];
+    for vector in 0..COUNT / 4 {
+        let loaded = first.plus(vector * gap * 4).load_vec4();
+        for e in 0..4 {
+            values[vector * 4 + e] = loaded[e];
+        }
+    }
+    values
+}
+
+/// Goes down and up the columns, so that each multiply-add shares an input with the last.
+/// The register file cannot deliver three new values at every cycle.
+#[inline(always)]
+fn add_outer_product<const TM: usize, const TN: usize>(
+    acc: &mut [[f32; TN]; TM],
+    column: [f32; TM],
+    row: [f32; TN],
+) {
+    kit::unrolled!(j in 0..TN => {
+        for down in 0..TM {
+            let i = if j % 2 == 0 { down } else { TM - 1 - down };
+            acc[i][j] += column[i] * row[j];
+        }
+    });
 }
 
 /// After this the next step has arrived, and everybody has loaded all that they need of this one.

@@ -10,7 +10,7 @@
 //! is all the rest. So no product is made past the end of the sum, each store of a warp is one run
 //! of a row, and blocks are small enough that some compute while others wait.
 
-use crate::course::common::rasterisation::{self, ceil_div};
+use super::parts::rasterisation::{self, ceil_div};
 use crate::sizes::Tiling;
 use crate::tilings::shallow::{PADDING, VARIANTS};
 use cuda_std::{shared_array, thread};

@@ -1,4 +1,4 @@
-//! Rung 9: f32 on the tensor cores, which take only 16-bit inputs. This is error-corrected splitting,
+//! f32 on the tensor cores, which take only 16-bit inputs. This is error-corrected splitting,
 //! after Ootomo and Yokota, "Recovering single precision accuracy from Tensor Cores while surpassing the
 //! FP32 theoretical peak performance" (2022).
 //!
@@ -18,11 +18,11 @@
 
 use super::parts::float_parts::{Parts, ThreeBf16, TwoF16};
 use super::parts::pipeline::Pipeline;
+use super::parts::rasterisation::ceil_div;
 use super::parts::roles::{consumer_registers, Role};
 use super::parts::split_k::GemmShape;
 use super::parts::splitting::OutOfRange;
 use super::parts::tile_scheduler::{Tile, TileScheduler};
-use crate::course::common::rasterisation::ceil_div;
 use crate::tilings::persistent::{TileSchedule, BK, SPLIT};
 use crate::tilings::splitting::MAX_PARTS;
 use cuda_std::thread;

@@ -1,22 +1,21 @@
-//! Rung 8: let the hardware do the fetching. On Hopper, warps only give orders.
+//! `safe_wgmma` for any shape, with warps that only load, and blocks that take tile after tile.
 //!
 //! ```text
 //! global --TMA--> pipeline of stages --wgmma--> accumulators --stmatrix--> epilogue --TMA--> global
 //!        producers                     warpgroups, BM × 64 each
 //! ```
 //!
-//! In `mma` every thread works out addresses, copies its share and loads fragments into registers.
-//! Here a few producer threads ask TMA, the tensor memory accelerator, for whole tiles, and the tensor
+//! A few producer threads ask TMA, the tensor memory accelerator, for whole tiles, and the tensor
 //! cores read them from shared memory by themselves. In `parts/`, `pipeline.rs` has the barriers that
 //! pace all this, `tile_scheduler.rs` shares the work out evenly, and `ping_pong.rs` hides the epilogue.
 
 use super::parts::epilogue::{Epilogue, Maps};
 use super::parts::ping_pong::PingPong;
 use super::parts::pipeline::{Pipeline, Stage};
+use super::parts::rasterisation::ceil_div;
 use super::parts::roles::{consumer_registers, Role};
 use super::parts::split_k::{self, GemmShape};
 use super::parts::tile_scheduler::{Tile, TileScheduler};
-use crate::course::common::rasterisation::ceil_div;
 use crate::tilings::persistent::{box_rows, holds_finished, is_tall, TileSchedule, BK, GRAIN};
 use cuda_std::thread;
 use kit::raw::hopper::dependent_launch;

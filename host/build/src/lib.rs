@@ -35,7 +35,7 @@ mod target;
 pub use cargo::{Package, Workspace};
 pub use compile::KernelCrate;
 pub use error::Error;
-pub use finish::{finish, refusal};
+pub use finish::{SIMULATOR_ONLY, finish, refusal, too_new};
 pub use kept::hash;
 pub use script::{kernels, kernels_for};
 pub use target::ARCHITECTURES;

@@ -7,7 +7,7 @@ use warplab_ptx::{Module, is_library};
 
 use crate::compile::{KernelCrate, Settings};
 use crate::error::{Error, Result};
-use crate::finish::refusal;
+use crate::finish::{refusal, too_new};
 use crate::inputs::Inputs;
 use crate::kept::hash;
 use crate::target::{ARCHITECTURES, cannot_write};
@@ -15,14 +15,15 @@ use crate::target::{ARCHITECTURES, cannot_write};
 /// Names a PTX file to take in place of compiling, such as rust-cuda's.
 const GIVEN_PTX: &str = "WARPLAB_PTX";
 
-/// Compiles the kernels of this crate's library for any GPU from Turing on. Call it from `build.rs`.
+/// Compiles the kernels of this crate's library for any GPU from Turing on, or from the oldest that has
+/// the instructions which they use. Call it from `build.rs`.
 ///
 /// They check overflow and `debug_assert!` if the profile has debug assertions. If they do not
 /// compile, the error comes when the library is compiled, beside rustc's own.
 ///
 /// With `WARPLAB_PTX=FILE`, that PTX is taken instead. It has to be from the same source.
 pub fn kernels() {
-    kernels_for(ARCHITECTURES[0]);
+    run(None);
 }
 
 /// As [`kernels`], for GPUs of this architecture or later: one of [`ARCHITECTURES`].
@@ -31,6 +32,10 @@ pub fn kernels() {
 /// warplab_build::kernels_for("90a");
 /// ```
 pub fn kernels_for(arch: &str) {
+    run(Some(arch));
+}
+
+fn run(arch: Option<&str>) {
     println!("cargo::rerun-if-changed=build.rs");
     if variable("CARGO_CFG_TARGET_OS") == "cuda" {
         return;
@@ -41,7 +46,7 @@ pub fn kernels_for(arch: &str) {
 }
 
 /// The file holds one expression, a `warplab_runtime::typed::Program`.
-fn write_program(arch: &str) -> Result<()> {
+fn write_program(arch: Option<&str>) -> Result<()> {
     let out = env::var_os("OUT_DIR").map(PathBuf::from);
     let out = out.ok_or_else(|| Error::Invalid("only a build script can call this".into()))?;
     let kernels = KernelCrate::open(".".as_ref())?.building_in(target_folder(&out));
@@ -61,17 +66,19 @@ fn write_program(arch: &str) -> Result<()> {
     Ok(())
 }
 
-fn program(kernels: &KernelCrate, arch: &str, out: &Path) -> Result<String> {
+fn program(kernels: &KernelCrate, arch: Option<&str>, out: &Path) -> Result<String> {
     println!("cargo::rerun-if-env-changed={GIVEN_PTX}");
     let given = env::var_os(GIVEN_PTX).filter(|path| !path.is_empty()).map(PathBuf::from);
     let ptx = match &given {
         Some(path) => fs::read_to_string(path).map_err(|error| {
             Error::Invalid(format!("{GIVEN_PTX}: cannot read {}: {error}", path.display()))
         })?,
-        None => compile(kernels, arch)?,
+        None => compile(kernels, arch.unwrap_or(ARCHITECTURES[0]))?,
     };
     let module = Module::parse(ptx).map_err(|cause| Error::Invalid(cause.to_string()))?;
-    if let Some(cause) = refusal(&module) {
+    if let Some(cause) =
+        refusal(&module).or_else(|| too_new(&module, arch.filter(|_| given.is_none())))
+    {
         return Err(Error::Invalid(cause));
     }
     let named = module.files.iter().filter(|name| !is_library(name));

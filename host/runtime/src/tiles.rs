@@ -28,6 +28,9 @@ pub(crate) struct MappedAxis {
 }
 
 impl Tiles {
+    /// The rows of the kit's boxes.
+    pub const KIT_ROWS: u32 = 64;
+
     /// For a tensor of 2 to 4 axes, whose strides count elements.
     pub fn new<const R: usize>(shape: [usize; R], strides: [usize; R], tile_rows: u32) -> Self {
         const { assert!(R >= 2 && R <= MAX_AXES, "TMA reads a tensor of 2 to 4 axes") };
@@ -36,6 +39,21 @@ impl Tiles {
             sides[R - 1 - axis] = [shape[axis], strides[axis]];
         }
         Self { axes: R, sides, tile_rows }
+    }
+
+    /// For a row-major array, as the kit's `TmaTensor` takes it.
+    pub fn for_the_kit(shape: &[usize]) -> Result<Self> {
+        if !(2..=MAX_AXES).contains(&shape.len()) {
+            return Err(Error::Invalid(format!(
+                "TMA needs from 2 to {MAX_AXES} axes, and this array has {}",
+                shape.len()
+            )));
+        }
+        let (mut sides, mut stride) = ([[0; 2]; MAX_AXES], 1);
+        for (axis, &side) in sides.iter_mut().zip(shape.iter().rev()) {
+            (*axis, stride) = ([side, stride], stride * side);
+        }
+        Ok(Self { axes: shape.len(), sides, tile_rows: Self::KIT_ROWS })
     }
 
     /// Refuses what no tensor map can describe.

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use ndarray::{ArrayRef, Dimension};
 use warplab_estimate::{Counters, Estimate, Views};
 use warplab_ptx::Module;
-use warplab_runtime::raw::{Arg, Launch, Start};
+use warplab_runtime::raw::{Arg, Launch, Start, Tiles};
 use warplab_sim::{Fault, Settings};
 
 use crate::array::Array;
@@ -133,6 +133,23 @@ impl<'a> Call<'a> {
     /// Passes a Rust `&[T]`, which is a pointer and a length.
     pub fn slice<T: Scalar, D: Dimension>(self, name: &'a str, array: &ArrayRef<T, D>) -> Self {
         self.input(name, array).length()
+    }
+
+    /// Passes a tensor map of a row-major copy of the array, which makes the kit's `TmaTensor`.
+    pub fn tensor_map<T: Scalar, D: Dimension>(
+        self,
+        name: &'a str,
+        array: &ArrayRef<T, D>,
+    ) -> Self {
+        let mut call = self.input(name, array);
+        match Tiles::for_the_kit(array.shape()) {
+            Ok(tiles) => {
+                call.args.pop();
+                call.args.push(Arg::TensorMap(call.buffers.len() - 1, tiles.into()));
+            }
+            Err(error) => _ = call.first_error.get_or_insert(error),
+        }
+        call
     }
 
     /// Passes the number of elements in the buffer before it, which makes a slice or the kit's

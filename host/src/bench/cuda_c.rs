@@ -4,9 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::Arc;
 
-use warplab_ops::sizes::{
-    LARGE_SAFE_TILE, MAX_TILE, RASTER_HEIGHT, REGISTERS, REGISTERS_BLOCKS_PER_SM, SMALL_SAFE_TILE,
-};
+use warplab_ops::sizes::{LARGE_SAFE_TILE, MAX_TILE, RASTER_HEIGHT, REGISTERS, SMALL_SAFE_TILE};
 use warplab_ptx::Module;
 use warplab_runtime::raw::DeviceInfo;
 
@@ -35,7 +33,6 @@ impl CudaC {
                 ("BN", REGISTERS.n),
                 ("BK", REGISTERS.k),
                 ("THREADS", REGISTERS.threads),
-                ("BLOCKS_PER_SM", REGISTERS_BLOCKS_PER_SM),
             ];
             let output = Command::new("nvcc")
                 .args(["-ptx", "-O3", &format!("-arch=sm_{}", device.sm), "twins.cu"])

@@ -73,77 +73,56 @@ __device__ void outer_products(const float* a, const float* b, float* c, size_t 
 SAFE_TILED(safe_tiled_small, SMALL_SAFE_TILE)
 SAFE_TILED(safe_tiled, LARGE_SAFE_TILE)
 
-__device__ unsigned ceil_div(unsigned length, unsigned piece) { return (length + piece - 1) / piece; }
-
-__device__ uint2 place(unsigned number, unsigned down, unsigned across) {
-    if (across == 1) return {0, number};
-    unsigned band = number / (RASTER_HEIGHT * across), within = number % (RASTER_HEIGHT * across);
-    unsigned height = min(down - band * RASTER_HEIGHT, unsigned(RASTER_HEIGHT)), col = within / height;
-    return {band % 2 == 0 ? col : across - 1 - col, band * RASTER_HEIGHT + within % height};
-}
-
-// The kit's `View`.
-struct View {
-    float* corner;
-    unsigned stride;
-    int rows, cols;
-
-    __device__ View from(size_t row, size_t col) const {
-        return {at(row, col), stride, rows - int(row), cols - int(col)};
-    }
-    __device__ bool has(size_t row, size_t col) const { return (int(row) < rows) & (int(col) < cols); }
-    __device__ float* at(size_t row, size_t col) const { return corner + size_t(unsigned(row)) * stride + col; }
-    __device__ float get(size_t row, size_t col) const { return has(row, col) ? *at(row, col) : 0; }
-    __device__ void set(size_t row, size_t col, float value) const {
-        if (has(row, col)) *at(row, col) = value;
-    }
-};
-
-__device__ View whole(float* first, unsigned rows, unsigned cols) {
-    return {first, cols, int(rows), int(cols)};
-}
-
-// The kit's `Tile::fill`.
-template <size_t R, size_t C>
-__device__ void fill(float (&tile)[R][C], View from) {
-#pragma unroll
-    for (size_t first = 0; first < R * C; first += THREADS) {
-        size_t n = first + threadIdx.x;
-        tile[n / C][n % C] = from.get(n / C, n % C);
-    }
+// The kit's `#[raster]`.
+__device__ uint2 own_tile() {
+    unsigned top = blockIdx.y - blockIdx.y % RASTER_HEIGHT, rows = min(gridDim.y - top, RASTER_HEIGHT);
+    unsigned number = (blockIdx.y - top) * gridDim.x + blockIdx.x;
+    return {number / rows, top + number % rows};
 }
 
 constexpr size_t SPREAD = 16, TM = BM / SPREAD, TN = BN / SPREAD;
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    registers_f32(float* first_a, float* first_b, float* first_c, unsigned m, unsigned k,
-                  unsigned n) {
+// The kit's `Tile::fill_from`.
+template <size_t R, size_t C>
+__device__ void fill_from(float (&tile)[R][C], const float* matrix, size_t rows, size_t cols, size_t top,
+                          size_t left) {
+    unsigned t = threadIdx.y * SPREAD + threadIdx.x, row = t / C, col = t % C;
+    const float* own = matrix + (top + row) * cols + left + col;
+    if (top + R <= rows && left + C <= cols && cols < (1 << 29) / R) {
+#pragma unroll
+        for (unsigned below = 0; below < R; below += THREADS / C)
+            tile[row + below][col] = own[below * unsigned(cols)];
+        return;
+    }
+#pragma unroll 1
+    for (unsigned below = 0; below < R; below += THREADS / C)
+        tile[row + below][col] = top + row + below < rows && left + col < cols ? own[below * cols] : 0;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    registers_f32(const float* a, size_t, const float* b, size_t, float* c, size_t m, size_t k, size_t n) {
     __shared__ __align__(16) float a_tile[BM][BK], b_tile[BK][BN];
-    uint2 tile = place(blockIdx.x, ceil_div(m, BM), gridDim.y > 1 ? 1 : ceil_div(n, BN));
-    size_t top = tile.y * size_t(BM), left = (size_t(tile.x) + blockIdx.y) * BN;
-    size_t y = threadIdx.x / SPREAD, x = threadIdx.x % SPREAD;
-    View a = whole(first_a, m, k).from(top, 0), b = whole(first_b, k, n).from(0, left);
+    size_t top = own_tile().y * size_t(BM), left = own_tile().x * size_t(BN);
+    size_t y = threadIdx.y, x = threadIdx.x;
 
     float acc[TM][TN] = {};
-    for (unsigned step = 0; step < ceil_div(k, BK); step++) {
-        fill(a_tile, a);
-        fill(b_tile, b);
+    for (size_t step = 0; step < (k + BK - 1) / BK; step++) {
+        fill_from(a_tile, a, m, k, top, step * BK);
+        fill_from(b_tile, b, k, n, step * BK, left);
         __syncthreads();
 #pragma unroll
         for (size_t kk = 0; kk < BK; kk++) {
             float column[TM], row[TN];
-            for (size_t e = 0; e < TM; e++) {
-                column[e] = a_tile[y + e * SPREAD][kk];
-                row[e] = b_tile[kk][x + e * SPREAD];
-            }
+            for (size_t e = 0; e < TM; e++) column[e] = a_tile[y + e * SPREAD][kk];
+            for (size_t e = 0; e < TN; e++) row[e] = b_tile[kk][x + e * SPREAD];
             for (size_t i = 0; i < TM; i++)
                 for (size_t j = 0; j < TN; j++) acc[i][j] += column[i] * row[j];
         }
         __syncthreads();
-        a = a.from(0, BK), b = b.from(BK, 0);
     }
-    View c = whole(first_c, m, n).from(top + y, left + x);
 #pragma unroll
-    for (size_t i = 0; i < TM; i++)
-        for (size_t j = 0; j < TN; j++) c.set(i * SPREAD, j * SPREAD, acc[i][j]);
+    for (size_t e = 0; e < TM * TN; e++) {
+        size_t i = top + y + e / TN * SPREAD, j = left + x + e % TN * SPREAD;
+        if (i < m && j < n) c[i * n + j] = acc[e / TN][e % TN];
+    }
 }

@@ -16,7 +16,7 @@ pub struct Args {
     /// Where the PTX goes [default: DIR/NAME.ptx, after the crate]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The oldest GPU that it has to run on: 75, 80, 86, 89, 90 or 90a [default: 75]
+    /// The oldest GPU that it has to run on: 75, 80, 86, 89, 90 or 90a [default: the oldest that can]
     #[arg(long, value_name = "SM", value_parser = arch)]
     arch: Option<&'static str>,
 }

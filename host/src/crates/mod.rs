@@ -6,7 +6,7 @@ mod starter;
 mod workspace;
 
 pub use starter::{LONE_KIT, create, kit_files, write_crate};
-pub use warplab_build::{ARCHITECTURES, KernelCrate, hash, refusal};
+pub use warplab_build::{ARCHITECTURES, KernelCrate, hash, refusal, too_new};
 
 use crate::error::Error;
 

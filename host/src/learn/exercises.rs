@@ -1,5 +1,6 @@
 //! Each exercise's inputs, launch, right answer and budget. Its lesson is in `gpu/exercises/start`.
 
+use half::bf16;
 use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use super::budget::{ATOMICS, BANK_CONFLICTS, LOAD_SECTORS, SECTORS, SHARED_LOADS, TIME};
@@ -315,6 +316,20 @@ exercises! {
         // A warp's 32 floats touch one sector more than they fill, unless their row starts on one.
         let extra = |i: usize| if (i * cols).is_multiple_of(8) { 0 } else { cols.div_ceil(32) };
         case.allow(LOAD_SECTORS, 2 * (0..rows).map(|i| sectors(cols) + extra(i)).sum::<usize>());
+    };
+
+    "26_tensor_cores" [rows: 64, inner: 64, cols: 64]
+    "take a step for each SIDE of inner. This warp needs HALF rows of a_tile from y, and HALF columns of b_tile from x"
+    |case, [rows, inner, cols]| {
+        let a = case.input_of::<bf16, _>("a", [rows, inner], Values::Whole).mapv(f32::from);
+        let b = case.input_of::<bf16, _>("b", [inner, cols], Values::Whole).mapv(f32::from);
+        case.output("c", &a.dot(&b));
+        // A `TensorOutput` comes with its length.
+        case.sizes(&[rows * cols, rows, inner, cols]);
+        let steps = case.cover([rows, cols], [64, 64], [1, 128]) * inner.div_ceil(64);
+        case.allow(SHARED_LOADS, 256 * steps);
+        // Rows that do not start on 4 bytes are loaded value by value.
+        case.allow(LOAD_SECTORS, 6000 * steps);
     };
 }
 

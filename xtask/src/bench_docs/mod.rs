@@ -32,7 +32,7 @@ const F32_RUNGS: [&str; 11] = [
     "atomic", "tiled", "naive", "shared-tiles", "registers", "double-buffered", "vector-loads",
     "warp-tiles", "pipelined", "fused-split", "split",
 ];
-const BF16_RUNGS: [&str; 2] = ["mma", "wgmma"];
+const BF16_RUNGS: [&str; 4] = ["safe-mma", "mma", "safe-wgmma", "wgmma"];
 
 #[derive(Deserialize)]
 struct Run {

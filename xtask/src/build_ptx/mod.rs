@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use warplab_build::refusal;
+use warplab_build::{refusal, too_new};
 use warplab_ptx::Module;
 
 use crate::toolchain::Toolchain;
@@ -31,7 +31,7 @@ pub struct Args {
     /// Where the PTX of --crate goes
     #[arg(long, value_name = "FILE", requires = "own_crate")]
     out: Option<PathBuf>,
-    /// The oldest GPU that --crate must run on [default: 75]
+    /// The oldest GPU that --crate must run on [default: the oldest that can]
     #[arg(long, requires = "own_crate", value_parser = ["75", "80", "86", "89", "90", "90a"])]
     arch: Option<String>,
     /// Where a first run gets Rust 1.63: `rustup`, `apt`, or the path or URL of Debian 12's rust-src
@@ -59,9 +59,13 @@ fn build_own_crate(path: &Path, out: &Path, args: &Args) -> Result<()> {
     let arch = args.arch.as_deref().unwrap_or("75");
     let ptx = own.compile(&toolchain, arch, None)?.ptx;
     // What does not parse is left to ptxas, which says why.
-    if let Some(cause) = Module::parse(&ptx).ok().and_then(|module| refusal(&module)) {
+    let module = Module::parse(&ptx).ok();
+    let refused =
+        |module: &Module| refusal(module).or_else(|| too_new(module, args.arch.as_deref()));
+    if let Some(cause) = module.as_deref().and_then(refused) {
         bail!("{cause}");
     }
+    let arch = module.as_ref().map_or(arch, |module| module.target.trim_start_matches("sm_"));
     let report = assemble::assemble(&toolchain, &ptx, arch)?;
     ensure!(!report.kernels.is_empty(), "{} has no #[kernel] function", path.display());
     if args.verbose {

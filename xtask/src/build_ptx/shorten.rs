@@ -1,11 +1,13 @@
 //! Halving a long PTX file, which the program carries and has to parse, without touching an instruction.
 //!
 //! Most of such a file is line tables that follow each instruction through every inlined call. All
-//! that warplab makes of those is the kernel's own line, so only that is kept. Comments go too.
+//! that warplab makes of those is the kernel's own line, so only that is kept. Comments go too, but for
+//! those that warplab reads.
 
 use std::fmt::Write;
 
 use anyhow::Result;
+use warplab_build::SIMULATOR_ONLY;
 use warplab_ptx::Module;
 
 /// Shorter files stay as the compiler wrote them, for people to read.
@@ -23,7 +25,9 @@ pub fn shorten(ptx: &str) -> Result<String> {
 
     let (mut short, mut current) = (String::new(), None);
     for (number, line) in (1..).zip(code.lines()) {
-        let words: Vec<&str> = line.split("//").take(1).flat_map(str::split_whitespace).collect();
+        let is_read = line.trim_start().starts_with(SIMULATOR_ONLY);
+        let kept = if is_read { line } else { line.split("//").next().unwrap_or_default() };
+        let words: Vec<&str> = kept.split_whitespace().collect();
         let Some(&first) = words.first().filter(|&&first| first != ".loc") else { continue };
         let source = module.source_of(number).map(|source| (source.file, source.line));
         let is_instruction = first.starts_with(|c: char| c == '@' || c.is_ascii_lowercase())
@@ -62,5 +66,14 @@ mod tests {
         assert!(short.len() < long.len() / 2);
         assert!(listing(&long).iter().any(|(_, source)| source.is_some()));
         assert_eq!(listing(&short), listing(&long));
+    }
+
+    #[test]
+    fn a_kernel_still_says_what_shared_memory_it_needs() {
+        let ptx = ".version 8.4\n.target sm_75\n.address_size 64\n.entry k()\n{\n\
+            \t// simulator: .pragma \"needs dynamic shared bytes\", 50000;\n\tret; // done\n}\n";
+        let short = shorten(ptx).unwrap();
+        assert_eq!(Module::parse(&short).unwrap().entries[0].dynamic_shared_bytes, 50_000);
+        assert!(!short.contains("done"));
     }
 }

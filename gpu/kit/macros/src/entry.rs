@@ -58,6 +58,16 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
         })
     });
 
+    let rasterised = all.iter().filter_map(|&(number, parameter)| {
+        let (output, height) = (local("argument", number), local("height", number));
+        let value = evaluate(parameter.raster.as_ref()?, kernel);
+        Some(quote! {
+            let #height = #value;
+            // SAFETY: the height is the same for all threads.
+            let #output = unsafe { ::kit::entry::Rasterised::in_bands(#output, #height) };
+        })
+    });
+
     let (function, arrays) = (&signature.ident, local("arrays", 0));
     let arguments = all.iter().map(|&(number, _)| local("argument", number));
     // Whoever launches an unsafe function keeps its contract.
@@ -71,6 +81,7 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
                 let mut #arrays = 0;
                 #(#made)*
                 #(#cut)*
+                #(#rasterised)*
                 #unsafety { #function::<#(#generics),*>(#(#arguments),*) }
             }}
         };
@@ -87,8 +98,9 @@ fn apply_bound(Bound { name, sides: [x, y, z] }: &Bound) -> TokenStream {
     }
 }
 
-fn form(Parameter { ty, shape, strides, .. }: &Parameter) -> TokenStream {
+fn form(parameter @ Parameter { ty, shape, strides, .. }: &Parameter) -> TokenStream {
     match (shape.as_ref().map(Sides::len), ty) {
+        (Some(count), _) if parameter.is_read_by_tma() => quote!(::kit::entry::Mapped<#count>),
         (Some(count), _) if strides.is_some() => quote!(::kit::entry::Layout<#count>),
         (Some(count), _) => quote!([usize; #count]),
         (None, Type::Reference(_) | Type::Ptr(_)) => quote!(::kit::entry::Address),
@@ -102,6 +114,9 @@ fn validate(number: usize, parameter: &Parameter) -> TokenStream {
     let cure = if mention(&ty.to_token_stream(), &format_ident!("Atomic")).is_some() {
         "atomics are `&[Atomic<T>]`, or `Atomic<T, atomic::Block>` in shared memory and only there, \
          of an integer or a float of 32 or 64 bits"
+    } else if parameter.is_one_of(&["Pipeline", "SwizzledTile", "TmaTensor"]) {
+        "a `SwizzledTile` or a `TmaTensor` holds `Bf16` or `F16`, and a pipeline's stage is a `Tile` of \
+         numbers, a `SwizzledTile`, or a tuple of up to four"
     } else {
         "values and elements are numbers, arrays, or structs with `#[derive(Clone, Copy, DeviceCopy)]`; \
          an input is `&[T]`, and only a buffer has a `#[shape]`"
@@ -148,6 +163,16 @@ fn make(number: usize, kernel: &Kernel) -> TokenStream {
     let [shape, strides] = [&parameter.shape, &parameter.strides]
         .map(|sides| sides.as_ref().map(|sides| evaluate(sides, kernel)));
     let form = match (&shape, strides) {
+        (Some(shape), _) if parameter.is_read_by_tma() => {
+            let before = kernel.parameters[..number].iter().enumerate();
+            let before = before.map(|(number, it)| as_parameter(number, it));
+            quote!(::kit::entry::Mapped {
+                shape: #shape,
+                map: ::kit::raw::hopper::tma::TensorMap::in_parameter::<
+                    { 0 #(+ ::kit::entry::count::<#before::First, #before::Second>())* }
+                >(),
+            })
+        }
         (Some(shape), Some(strides)) => {
             quote!(::kit::entry::Layout { shape: #shape, strides: #strides })
         }
@@ -156,7 +181,7 @@ fn make(number: usize, kernel: &Kernel) -> TokenStream {
     };
     let memory = memory(number, kernel);
     quote! {
-        let #scope = ();
+        let #scope = ::core::default::Default::default();
         let #passed = ::kit::entry::Passed {
             first: #argument::unpack(#first),
             second: #second,
@@ -182,12 +207,13 @@ fn memory(number: usize, Kernel { parameters, .. }: &Kernel) -> TokenStream {
     let [before, all] = [&parameters[..number], parameters].map(|some| {
         let arrays = some.iter().enumerate().filter(|(_, it)| it.is_shared_memory());
         let types = arrays.map(|(number, it)| as_parameter(number, it));
-        quote!(0 #(+ ::kit::entry::room_for::<#types::Memory>())*)
+        quote!(::kit::entry::Arrays::NONE #(.and::<#types::Memory>())*)
     });
     quote!({
-        const __ALL: usize = #all;
-        const __IS_STATIC: bool = __ALL <= ::kit::entry::MAX_STATIC_SHARED_BYTES;
-        if __IS_STATIC { #declared } else { ::kit::entry::in_dynamic_shared::<#ty::Memory, __ALL>(#before) }
+        const __ALL: ::kit::entry::Arrays = #all;
+        const __OFFSET: usize = #before.start_of_next::<#ty::Memory>();
+        const __IS_STATIC: bool = __ALL.bytes() <= ::kit::entry::MAX_STATIC_SHARED_BYTES;
+        if __IS_STATIC { #declared } else { __ALL.in_dynamic_shared::<{ __ALL.bytes() }>(__OFFSET) }
     })
 }
 

@@ -235,13 +235,21 @@ fn evaluate(side: &Expr, all: &[Taken]) -> TokenStream {
 }
 
 /// Adds what the entry takes for a parameter.
-fn pass(Taken { parameter: Parameter { name, ty, .. }, passing, .. }: &Taken) -> TokenStream {
-    let call = call();
+fn pass(Taken { parameter, number, passing, .. }: &Taken) -> TokenStream {
+    let (call, Parameter { name, ty, strides, .. }) = (call(), parameter);
     match passing.form {
         Form::Shared => quote!(),
         Form::Value => {
             let element = &passing.element;
             quote_spanned!(ty.span()=> #call.value::<#element>(#name);)
+        }
+        Form::Buffer { .. } if parameter.is_read_by_tma() => {
+            let (shape, layout) = (local("shape", *number), local("layout", *number));
+            let layout = match strides {
+                Some(_) => quote!(#layout),
+                None => quote!(::kit::entry::Layout::row_major(#shape)),
+            };
+            quote!(#call.tensor_map(#name, [#shape, #layout.strides]);)
         }
         Form::Buffer { access, has_len, .. } => {
             let buffer = if access == Access::Read { quote!(input) } else { quote!(output) };

@@ -58,6 +58,8 @@ impl Passing {
             (Form::Shared, ty)
         } else if let Some(element) = kits("Matrix").or_else(|| kits("Tensor")) {
             (buffer(Access::Read, true), element)
+        } else if let Some(element) = kits("TmaTensor") {
+            (buffer(Access::Read, false), element)
         } else if let Some(element) = kits("MatrixOutput") {
             (buffer(Access::Tiled, false), element)
         } else if let Some(element) = kits("TensorOutput") {

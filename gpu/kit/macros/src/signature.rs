@@ -53,6 +53,7 @@ pub struct Parameter {
     pub tile: Option<Sides>,
     pub per_warp: Option<Sides>,
     pub per_thread: Option<Sides>,
+    pub raster: Option<Sides>,
     /// Marked so, since its type is an alias.
     pub is_shared: bool,
 }
@@ -137,6 +138,7 @@ impl Parameter {
             tile: take_sides(attributes, "tile")?,
             per_warp: take_sides(attributes, "per_warp")?,
             per_thread: take_sides(attributes, "per_thread")?,
+            raster: take_sides(attributes, "raster")?,
             is_shared: take(attributes, "shared").is_some(),
             name,
             ty,
@@ -155,9 +157,9 @@ impl Parameter {
 
     /// The code of all its attributes.
     pub fn all_sides(&self) -> TokenStream {
-        let Self { shape, strides, tile, per_warp, per_thread, .. } = self;
+        let Self { shape, strides, tile, per_warp, per_thread, raster, .. } = self;
         let window = self.window.iter().flatten();
-        quote!(#shape, #strides, #(#window,)* #tile, #per_warp, #per_thread,)
+        quote!(#shape, #strides, #(#window,)* #tile, #per_warp, #per_thread, #raster,)
     }
 
     /// The kit's `Cut`, given the code for a corner of a window, and for the sides of a part.
@@ -190,7 +192,11 @@ impl Parameter {
     }
 
     pub fn is_shared_memory(&self) -> bool {
-        self.is_shared || self.is_one_of(&["Shared", "Tile", "Reducer"])
+        self.is_shared || self.is_one_of(&["Shared", "Tile", "SwizzledTile", "Pipeline", "Reducer"])
+    }
+
+    pub fn is_read_by_tma(&self) -> bool {
+        self.is_one_of(&["TmaTensor"])
     }
 
     /// Whether in other sides its name stands for the kit's `Shape`. A slice stands for itself.

@@ -7,8 +7,8 @@ use syn::{Expr, ExprLit, GenericArgument, Lit, Result, Type};
 
 use crate::signature::{bare, generic_arguments, last_segment, refuse, Kernel, Parameter};
 
-const INPUTS: [&str; 2] = ["Matrix", "Tensor"];
-const TENSORS: [&str; 2] = ["Tensor", "TensorOutput"];
+const INPUTS: [&str; 3] = ["Matrix", "Tensor", "TmaTensor"];
+const TENSORS: [&str; 3] = ["Tensor", "TensorOutput", "TmaTensor"];
 
 pub fn refuse_any(kernel: Kernel) -> Result<Kernel> {
     for parameter in &kernel.parameters {
@@ -36,6 +36,9 @@ fn in_type(parameter: &Parameter) -> Option<&'static str> {
             "a kernel cannot take a tuple, whose layout is not fixed: take its fields one by one, or \
              a struct with `#[derive(DeviceCopy)]`"
         }
+        _ if parameter.is_one_of(&["RegisterTile"]) => {
+            "a `RegisterTile` is a warp's own, and no parameter: make it in the kernel, with `RegisterTile::zeros()`"
+        }
         _ if parameter.is_one_of(&["Vec", "Box"]) => {
             "a kernel cannot take the host's memory: take `&[T]` to read a buffer, or `Output<T>` to write one"
         }
@@ -61,6 +64,8 @@ fn in_shape(parameter: &Parameter) -> Option<String> {
     } else if (is_slice || parameter.is_one_of(&["Output", "Scatter"])) && given != 1 {
         "a vector's `#[shape]` is its length; for more axes take a `Tensor` or a `TensorOutput`"
             .into()
+    } else if parameter.is_read_by_tma() && !(2..=4).contains(&given) {
+        "a `TmaTensor` needs a `#[shape(...)]` in front of its name, with from 2 to 4 sides".into()
     } else if is_tensor && !(1..=4).contains(&given) {
         "a tensor has from 1 to 4 axes: merge two that are neighbours".into()
     } else if is_tensor && arguments.len() == 1 {
@@ -87,6 +92,10 @@ fn in_cuts(parameter: &Parameter) -> Option<String> {
         || parameter.is_one_of(&INPUTS)
         || parameter.is_one_of(&["Scatter"])
         || parameter.is_shared_memory();
+    if matches!(&parameter.raster, Some(height) if height.len() != 1 || is_unowned || rank < 2) {
+        let cure = "`#[raster(8)]` has one height, and goes on a `MatrixOutput`, or a `TensorOutput` of several axes";
+        return Some(cure.into());
+    }
     parameter.cuts().into_iter().find_map(|(name, sides)| {
         Some(if sides.is_some() && is_unowned {
             format!("`#[{name}]` says who owns an output's elements, and these have no owners: leave it out")

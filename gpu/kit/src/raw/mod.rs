@@ -1,7 +1,7 @@
 //! What the safe layer cannot say: one small wrapper for each instruction, and the tiles that the
 //! tensor cores take, as types. All `asm!` is in here.
 //!
-//! [`ampere`] needs `--arch 80` or later, and [`hopper`] needs `--arch 90a`. The rest runs on any GPU.
+//! [`ampere`] needs sm_80 or later, and [`hopper`] needs sm_90a. The rest runs on any GPU.
 
 // The index of a loop over registers says which row or column is meant.
 #![allow(clippy::needless_range_loop)]
@@ -14,7 +14,7 @@ pub mod layout;
 mod numbers;
 mod view;
 
-pub use numbers::{Bf16, Half, Stored, Vec4, F16};
+pub use numbers::{Bf16, Half, Number, Stored, Vec4, F16};
 pub use view::View;
 
 use crate::gpu_only;
@@ -212,6 +212,35 @@ pub(crate) unsafe fn scatter<T: bytemuck::Pod>(place: *mut T, value: T) {
 pub(crate) fn compiler_fence() {
     // SAFETY: it is only a comment.
     unsafe { core::arch::asm!("// fence for the compiler") }
+}
+
+/// `for n in 0..count`, which neither LLVM nor ptxas unrolls.
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn rolled(count: u32, mut body: impl FnMut(u32)) {
+    let mut n = 0;
+    while n < count {
+        // SAFETY: it is only a hint. For all that LLVM knows, it changes `n`.
+        unsafe { core::arch::asm!(".pragma \"nounroll\"; // {}", inout(reg32) n, options(nomem)) };
+        body(n);
+        n += 1;
+    }
+}
+
+/// `isspacep.global`. An empty buffer counts too, whose address is null or dangling.
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn is_global<T>(pointer: *const T) -> bool {
+    let answer: u32;
+    // SAFETY: only looks at the address.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .pred yes; isspacep.global yes, {1}; setp.lt.or.u64 yes, {1}, 65536, yes;",
+            "selp.u32 {0}, 1, 0, yes; }}",
+            out(reg32) answer, in(reg64) pointer, options(pure, nomem),
+        );
+    }
+    answer != 0
 }
 
 /// Tells the compiler that something is so.

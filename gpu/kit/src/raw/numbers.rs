@@ -1,5 +1,8 @@
 //! The types in which matrices are stored.
 
+use bytemuck::Pod;
+
+use super::ampere::convert;
 use crate::gpu_only;
 
 /// Four values that are loaded and stored by one 16-byte instruction, like CUDA C's `float4`.
@@ -21,16 +24,68 @@ pub struct F16(u16);
 macro_rules! halves {
     ($($type:ty),*) => {$(
         impl Half for $type {}
+        impl sealed::Sealed for $type {}
+        impl Number for $type {
+            type Pair = u32;
+
+            #[inline(always)]
+            fn pack(values: [f32; 2]) -> u32 {
+                convert::pack::<Self>(values)
+            }
+
+            #[inline(always)]
+            fn unpack(pair: u32) -> [f32; 2] {
+                convert::unpack::<Self>(pair)
+            }
+        }
         // SAFETY: it is a `u16`.
         unsafe impl bytemuck::Zeroable for $type {}
         // SAFETY: as above.
-        unsafe impl bytemuck::Pod for $type {}
+        unsafe impl Pod for $type {}
     )*};
 }
 
-/// A type that the tensor cores multiply.
-pub trait Half: Stored {}
+/// A type that the tensor cores multiply: [`Bf16`] or [`F16`].
+#[cfg_attr(
+    any(stock_rustc, not(target_os = "cuda")),
+    diagnostic::on_unimplemented(
+        message = "the tensor cores cannot multiply `{Self}`",
+        label = "use `Bf16` or `F16`, as `tile.convert::<Bf16>()` gives"
+    )
+)]
+pub trait Half: Number<Pair = u32> {}
 halves!(Bf16, F16);
+
+/// What a register tile can hold: a [`Half`], or `f32`.
+pub trait Number: Stored + Pod + sealed::Sealed {
+    /// Two neighbours, as they lie in registers.
+    type Pair: Pod;
+
+    /// Rounds both to nearest. It needs sm_80.
+    fn pack(values: [f32; 2]) -> Self::Pair;
+    /// Exactly.
+    fn unpack(pair: Self::Pair) -> [f32; 2];
+}
+
+impl sealed::Sealed for f32 {}
+impl Number for f32 {
+    type Pair = [f32; 2];
+
+    #[inline(always)]
+    fn pack(values: [f32; 2]) -> [f32; 2] {
+        values
+    }
+
+    #[inline(always)]
+    fn unpack(pair: [f32; 2]) -> [f32; 2] {
+        pair
+    }
+}
+
+/// Safe code counts on the sizes of these types, so there can be no others.
+mod sealed {
+    pub trait Sealed {}
+}
 
 /// A type of 16 or 32 bits that is stored as itself and summed as f32.
 pub trait Stored: Copy {

@@ -15,6 +15,7 @@ pub mod float_parts;
 pub mod ping_pong;
 #[cfg(feature = "hopper")]
 pub mod pipeline;
+pub mod rasterisation;
 #[cfg(feature = "hopper")]
 pub mod roles;
 pub mod split_k;

@@ -13,10 +13,10 @@
 //! Blocks are persistent: there is one for each SM, and it takes tile after tile. So the
 //! producers are already loading the next tile while the consumers finish this one.
 
+use super::rasterisation::ceil_div;
 use super::roles::consumers;
 use super::split_k::GemmShape;
 use super::tile_scheduler::{place_in_cluster, Tile, TileScheduler};
-use crate::course::common::rasterisation::ceil_div;
 use crate::tilings::persistent::{stage_bytes, BK};
 use cuda_std::{shared_array, thread};
 use kit::raw::ampere::{SharedAddress, Swizzled};

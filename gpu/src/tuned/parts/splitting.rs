@@ -9,7 +9,7 @@
 //! the least normal number there, and its neighbours are cut off as if it were that large.
 
 use super::float_parts::{self, power_of_two, Parts, ThreeBf16, TwoF16, LIFT};
-use crate::course::common::rasterisation::{ceil_div, divide};
+use super::rasterisation::{ceil_div, divide};
 use crate::tilings::splitting::{part_stride, PATCH};
 use core::ptr::addr_of_mut;
 use cuda_std::{kernel, shared_array, thread};

@@ -14,8 +14,8 @@
 //! +---+---+---+
 //! ```
 
+use super::rasterisation;
 use super::roles::consumers;
-use crate::course::common::rasterisation;
 use crate::tilings::persistent::{TileSchedule, GRAIN};
 use cuda_std::thread;
 use kit::raw::hopper::cluster;

@@ -1,13 +1,16 @@
 //! What the kit needs done to its PTX, under either compiler.
 
+mod architecture;
 mod indirect;
 pub mod instructions;
 mod negation;
 mod refusal;
 mod signs;
+mod tensor_cores;
 
 use std::collections::BTreeSet;
 
+pub use architecture::too_new;
 pub use refusal::refusal;
 
 pub const DIRECTIVE: &str = "// directive: ";
@@ -27,6 +30,7 @@ struct Function<'a> {
 /// which would cost every kernel registers.
 pub fn finish(ptx: &str) -> String {
     let ptx = indirect::obscure_targets(&negation::widen(&signs::keep_nans(ptx)));
+    let ptx = architecture::raise_target(&tensor_cores::drop_idle_fences(&ptx));
     let (mut functions, mut rest) = (Vec::new(), &*ptx);
     while let Some((head, (body, after))) =
         rest.split_once("\n{\n").and_then(|(head, rest)| Some((head, rest.split_once("\n}")?)))
@@ -40,8 +44,10 @@ pub fn finish(ptx: &str) -> String {
     }
 
     let (called, mut out) = (called_on_a_gpu(&functions), String::new());
-    for Function { head, name, body, .. } in functions {
-        out += head;
+    for &Function { head, name, body, .. } in &functions {
+        let body = tensor_cores::trap_at_panics(body, &functions);
+        let [head, body] = tensor_cores::place_tensor_maps(name, head, &body);
+        out += &head;
         let directive = |line: &&str| line.trim_start().starts_with(DIRECTIVE);
         let (directives, code): (Vec<&str>, Vec<&str>) = body.lines().partition(directive);
         out.extend(

@@ -3,10 +3,11 @@
 use warplab_ptx::launch::MAX_GRID;
 use warplab_runtime::raw::{DeviceInfo, Element};
 
+use super::rungs::Rung;
 use crate::layout::{
     CHUNK_VALUES, TILE_ALIGNMENT, WARPGROUP_N, WARPGROUP_THREADS, swizzled_stride,
 };
-use crate::sizes::{self, Tiling};
+use crate::sizes::Tiling;
 use crate::tilings::splitting::{MAX_PARTS, part_stride};
 use crate::tilings::{self, Variant, fused, mma, persistent, pipelined};
 
@@ -61,13 +62,7 @@ impl Gemm {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
-    SharedTiles,
-    Registers,
-    /// The rungs between `registers` and `pipelined`, each with the name of its entry.
-    TwoStages {
-        entry: &'static str,
-        transposes_a: bool,
-    },
+    Safe(Rung),
     Pipelined,
     Mma,
     Wgmma,
@@ -103,15 +98,16 @@ impl Family {
             return Vec::new();
         }
         let of = |variant, shared_bytes| self.without_split_k(gemm, variant, shared_bytes);
-        let only = |tiling, blocks_per_sm, shared_bytes| {
-            vec![of(Variant { name: "", tiling, blocks_per_sm, aligned: false }, shared_bytes)]
-        };
         let whole: Vec<Candidate> = match self {
-            Self::SharedTiles => return only(sizes::SHARED_TILES, 1, 0),
-            Self::Registers => return only(sizes::REGISTERS, sizes::REGISTERS_BLOCKS_PER_SM, 0),
-            Self::TwoStages { .. } => {
-                let bytes = pipelined::stages_bytes(sizes::TWO_STAGES);
-                return only(sizes::TWO_STAGES, sizes::REGISTERS_BLOCKS_PER_SM, bytes);
+            Self::Safe(rung) => {
+                let (tiling, aligned) = (rung.tiling(), rung == Rung::SafeWgmma);
+                let variant = Variant {
+                    name: "",
+                    tiling,
+                    blocks_per_sm: if aligned { 1 } else { 2 },
+                    aligned,
+                };
+                return Vec::from_iter(rung.covers(gemm.m).then(|| of(variant, 0)));
             }
             Self::Shallow => return vec![of(tilings::shallow::VARIANTS[0], 0)],
             Self::Pipelined => (pipelined::VARIANTS.iter())
@@ -346,7 +342,7 @@ impl Candidate {
         let stride = match self.family {
             _ if !self.variant.aligned || cols.is_multiple_of(CHUNK_VALUES) => cols,
             Family::Mma => swizzled_stride(cols as u32) as usize,
-            Family::Wgmma => part_stride(cols),
+            Family::Wgmma | Family::Safe(Rung::SafeWgmma) => part_stride(cols),
             _ => cols,
         };
         (stride > cols).then_some(stride)

@@ -8,13 +8,14 @@ use warplab_runtime::{Error, Result};
 
 use super::candidates::{Candidate, Family, Gemm, MAX_SIDE};
 use super::cost;
+use super::rungs::Rung;
 use crate::ptx::Needs;
 
 /// Choosing takes longer than a small GEMM does, so up to this many choices are kept.
 const KEPT_CHOICES: usize = 4096;
 
 pub const CHOSEN_FROM: [Family; 8] = [
-    Family::Registers,
+    Family::Safe(Rung::Registers),
     Family::Pipelined,
     Family::Mma,
     Family::Wgmma,
@@ -27,20 +28,19 @@ pub const CHOSEN_FROM: [Family; 8] = [
 impl Family {
     pub const fn needs(self) -> Needs {
         match self {
-            Self::SharedTiles | Self::Registers | Self::Thin => Needs::AtLeast(75),
-            Self::TwoStages { .. } | Self::Pipelined | Self::Mma | Self::Shallow => {
-                Needs::AtLeast(80)
-            }
+            Self::Safe(rung) => rung.needs(),
+            Self::Thin => Needs::AtLeast(75),
+            Self::Pipelined | Self::Mma | Self::Shallow => Needs::AtLeast(80),
             Self::Wgmma | Self::Split | Self::FusedSplit => Needs::Exactly(90),
         }
     }
 
     pub const fn types(self) -> &'static [Element] {
         match self {
-            Self::Registers | Self::Thin | Self::Shallow => &[F32, Bf16, F16],
+            Self::Safe(rung) => rung.types(),
+            Self::Thin | Self::Shallow => &[F32, Bf16, F16],
             Self::Mma | Self::Wgmma => &[Bf16, F16],
-            Self::SharedTiles | Self::TwoStages { .. } | Self::Pipelined => &[F32],
-            Self::Split | Self::FusedSplit => &[F32],
+            Self::Pipelined | Self::Split | Self::FusedSplit => &[F32],
         }
     }
 }
@@ -74,7 +74,7 @@ pub fn choose(gemm: Gemm, family: Option<Family>) -> Result<Candidate> {
 }
 
 fn none_for(Gemm { sm, .. }: Gemm) -> Error {
-    match Family::Registers.needs() {
+    match Rung::Registers.needs() {
         needs if !needs.met_by(sm) => {
             Error::Unsupported(format!("`matmul` needs {needs}, and this GPU is sm_{sm}"))
         }

@@ -56,10 +56,11 @@ impl Candidate {
                 out_of_range = Some(splitting.survey.clone());
                 maps.chain(splitting.scales()).collect()
             }
-            Family::SharedTiles
-            | Family::Registers
-            | Family::TwoStages { .. }
-            | Family::Pipelined
+            Family::Safe(rung) => {
+                all.extend(rung.launches(self.gemm.element, self.gemm.sides(), [a, b, c]));
+                return Ok(Launches { all, out_of_range });
+            }
+            Family::Pipelined
             | Family::Mma
             | Family::FusedSplit
             | Family::Thin
@@ -83,10 +84,7 @@ impl Candidate {
             args.extend([number(self.variant.tiling.stages), argument(self.tile_schedule())]);
         }
         args.extend(self.gemm.sides().map(number));
-        if !matches!(
-            self.family,
-            Family::SharedTiles | Family::Registers | Family::TwoStages { .. } | Family::Shallow
-        ) {
+        if self.family != Family::Shallow {
             args.push(number(self.steps * self.variant.tiling.k));
         }
         let ((module, entry), [x, y]) = (self.entry(), self.grid());
@@ -113,11 +111,9 @@ impl Candidate {
     pub fn entry(&self) -> (&'static ptx::BuiltIn, String) {
         let (name, element) = (self.variant.name, self.gemm.element);
         match self.family {
-            Family::SharedTiles => (&ptx::TURING, "shared_tiles".into()),
-            Family::Registers => (&ptx::TURING, format!("registers_{element}")),
+            Family::Safe(rung) => rung.entry(element),
             Family::Thin => (&ptx::TURING, format!("thin_{name}_{element}")),
             Family::Shallow => (&ptx::AMPERE, format!("shallow_{element}")),
-            Family::TwoStages { entry, .. } => (&ptx::AMPERE, entry.into()),
             Family::Pipelined => (&ptx::AMPERE, format!("pipelined_{name}")),
             Family::Mma => (&ptx::AMPERE, format!("mma_{name}_{element}")),
             Family::Wgmma => (&ptx::HOPPER, format!("wgmma_{}_{element}", self.variant.tiling.m)),

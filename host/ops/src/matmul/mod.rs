@@ -2,18 +2,20 @@
 //!
 //! `candidates` lists every way to launch a kernel on a shape, and `schedule` says which tiles each
 //! gives its blocks. `cost` predicts their times, `choice` takes the quickest, and `launches` makes
-//! its launches.
+//! its launches. `rungs` has those of the course's kernels, one of which serves the oldest GPUs.
 
 mod candidates;
 mod choice;
 pub mod cost;
 mod launches;
+mod rungs;
 mod schedule;
 pub mod splitting;
 
 pub use candidates::{Candidate, Family, Gemm};
 pub use choice::{CHOSEN_FROM, candidates, choose};
 pub use launches::{FALLBACK_ENTRY, Launches};
+pub use rungs::Rung;
 use warplab_runtime::bytemuck::Pod;
 use warplab_runtime::ndarray::Ix2;
 use warplab_runtime::raw::Element;

@@ -148,14 +148,11 @@ impl Stream {
 
     /// `buffers` are all that the commands use.
     fn submit(&self, commands: &[Command], buffers: &[&AnyBuffer]) -> Result<()> {
-        buffers
-            .iter()
-            .try_for_each(|it| self.check_device(&it.region.allocation.context, "buffer"))?;
+        self.check_buffers(buffers)?;
         if let Some(recording) = &self.recording {
             lock(recording).add(commands, buffers);
             return Ok(());
         }
-        buffers.iter().try_for_each(|buffer| buffer.check_not_recorded())?;
         let _order = self.context.make_way(self.queue, buffers.iter().map(|it| it.usage()))?;
         for command in commands {
             let findings = self.context.submit(self.queue, command, self.profile.as_deref())?;
@@ -164,6 +161,14 @@ impl Stream {
             }
         }
         Ok(())
+    }
+
+    /// They are this device's and, unless this stream is recording, no recording is still to write them.
+    fn check_buffers(&self, buffers: &[&AnyBuffer]) -> Result<()> {
+        buffers.iter().try_for_each(|buffer| {
+            self.check_device(&buffer.region.allocation.context, "buffer")?;
+            if self.recording.is_none() { buffer.check_not_recorded() } else { Ok(()) }
+        })
     }
 
     fn check_device(&self, other: &Arc<Context>, what: &str) -> Result<()> {

@@ -41,9 +41,7 @@ impl Stream {
     pub unsafe fn launch_for_findings(&self, launch: &Launch) -> Result<Option<Findings>> {
         self.check_not_recording("have findings")?;
         let (ready, buffers) = (launch.make_ready(&self.context)?, launch.buffers());
-        buffers
-            .iter()
-            .try_for_each(|it| self.check_device(&it.region.allocation.context, "buffer"))?;
+        self.check_buffers(&buffers)?;
         let _order = self.context.make_way(self.queue, buffers.iter().map(|it| it.usage()))?;
         self.context.submit(self.queue, &Command::Launch(ready), self.profile.as_deref())
     }

@@ -202,10 +202,11 @@ impl<'a> Call<'a> {
         &mut self,
         buffer: &BufferRef<T, D>,
         [shape, strides]: [[usize; R]; 2],
-        tile_rows: u32,
     ) {
-        self.args
-            .push(Arg::TensorMap(buffer.as_any(), Tiles::new(shape, strides, tile_rows).into()));
+        self.args.push(Arg::TensorMap(
+            buffer.as_any(),
+            Tiles::new(shape, strides, Tiles::KIT_ROWS).into(),
+        ));
     }
 
     /// Adds the address of one that may be written.

@@ -14,7 +14,7 @@ use super::{guards, stack, usage};
 use crate::alu::Function;
 use crate::error::{Error, Result};
 use crate::h100;
-use crate::memory::{Region, Regions, address};
+use crate::memory::{Region, Regions, address, tensor_map};
 use crate::report::{Action, Memory};
 
 const MAX_VARIABLE_BYTES: u64 = 256 << 20;
@@ -32,6 +32,8 @@ pub struct Kernel {
     pub dynamic_arrays: Vec<(String, Location)>,
     /// A region for each, since a kernel may take a parameter's address.
     pub parameters: Vec<usize>,
+    /// Those of them that are declared with less alignment than a tensor map needs.
+    pub unfit_for_tma: Vec<usize>,
     /// The region that its blocks meet through in a cooperative launch.
     pub workspace: Option<usize>,
     /// Whether it uses asynchronous copies, mbarriers or `wgmma`.
@@ -136,6 +138,8 @@ impl LoadedModule {
             .map(|parameter| memory.add(Region::holding(&parameter.name, Memory::Constant, vec![])))
             .collect();
         let places = parameters.iter().zip(&entry.parameters);
+        let unfit = places.clone().filter(|(_, parameter)| parameter.align < tensor_map::ALIGNMENT);
+        let unfit_for_tma = unfit.map(|(&index, _)| index).collect();
         let placement = Placement {
             reachable: &reachable,
             variables: &addresses,
@@ -166,6 +170,7 @@ impl LoadedModule {
             shared,
             dynamic_arrays: dynamic_arrays(&module, &entry.name, &reachable),
             parameters,
+            unfit_for_tma,
             workspace: entry.syncs_grid.then(|| memory.add(workspace)),
             has_engines,
             fine_ordering,

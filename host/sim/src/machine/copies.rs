@@ -14,7 +14,7 @@ use crate::error::{Step, Stop};
 use crate::h100;
 use crate::kernel::instruction::Engine;
 use crate::lanes::Lanes;
-use crate::memory::tensor_map::{Piece, TensorMap, swizzle};
+use crate::memory::tensor_map::{ALIGNMENT, Piece, TensorMap, swizzle};
 use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
 use crate::rows::{self, Words};
@@ -132,6 +132,14 @@ fn move_bulk(
             .reporter
             .trap(issuer, "gave TMA an address that holds no valid tensor map"));
     };
+    let unfit = &port.order.at.grid.kernel.unfit_for_tma;
+    if !global.is_multiple_of(ALIGNMENT as u64)
+        || matches!(port.resolve(global), Place::Region(RegionId::Global(it), _) if unfit.contains(&it))
+    {
+        return Err(port
+            .reporter
+            .trap(issuer, "gave TMA a tensor map that is not aligned to 64 bytes"));
+    }
     let coordinates = 4..operands.instruction.inputs.len();
     let corner: Vec<_> = coordinates.map(|n| i64::from(operands.lane(n, issuer) as i32)).collect();
     let flaw = match 16 * map.pieces() {

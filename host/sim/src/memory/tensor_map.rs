@@ -3,6 +3,8 @@
 use super::little_endian;
 
 pub const MAX_RANK: usize = 5;
+/// Of the map itself, wherever TMA reads it from.
+pub const ALIGNMENT: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct TensorMap {

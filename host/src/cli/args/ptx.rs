@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::ArgGroup;
 use warplab_ptx::{Entry, Module};
 
-use crate::crates::{ARCHITECTURES, KernelCrate, build_error, refusal};
+use crate::crates::{ARCHITECTURES, KernelCrate, build_error, refusal, too_new};
 use crate::error::{Error, Result};
 use crate::run::StandIn;
 use crate::views::reply::Reply;
@@ -21,7 +21,7 @@ pub struct PtxArgs {
     /// Your own kernel crate, which is built if it has changed
     #[arg(long = "crate", id = "crate", value_name = "DIR")]
     pub folder: Option<PathBuf>,
-    /// The oldest GPU that --crate has to run on: 75, 80, 86, 89, 90 or 90a [default: 75]
+    /// The oldest GPU that --crate has to run on: 75, 80, 86, 89, 90 or 90a [default: the oldest that can]
     #[arg(long, value_name = "SM", value_parser = arch, requires = "crate")]
     pub arch: Option<&'static str>,
     /// The PTX of your own kernel
@@ -89,13 +89,14 @@ pub fn compile(
     arch: Option<&str>,
     reply: &mut Reply,
 ) -> Result<Arc<Module>> {
-    let arch = arch.unwrap_or(ARCHITECTURES[0]);
-    let ptx = kernels.compile(arch, || reply.note(FIRST_BUILD)).map_err(build_error)?;
+    let oldest = arch.unwrap_or(ARCHITECTURES[0]);
+    let ptx = kernels.compile(oldest, || reply.note(FIRST_BUILD)).map_err(build_error)?;
     let module = Module::parse(ptx).map_err(|error| Error::from(error).about(&kernels.name))?;
     if module.entries.is_empty() {
         return Err(Error::Invalid(format!("`{}` has no #[kernel] function", kernels.name)));
     }
-    refusal(&module).map_or(Ok(module), |cause| Err(Error::Invalid(cause)))
+    let cause = refusal(&module).or_else(|| too_new(&module, arch));
+    cause.map_or(Ok(module), |cause| Err(Error::Invalid(cause)))
 }
 
 /// Takes `90` or `sm_90`.

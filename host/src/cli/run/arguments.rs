@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use warplab_runtime::raw::{Arg, Start};
+use warplab_runtime::raw::{Arg, Start, Tiles};
 
 use super::numbers;
 use crate::array::{Array, Rank};
@@ -94,14 +94,22 @@ impl Arguments {
             };
             return (1..).zip(fields(value)).map(field).collect::<Result<_>>().map(Arg::Struct);
         }
+        if word == "map" {
+            self.buffers.push(Buffer::read(Kind::In, value, label, reply)?);
+            let number = self.buffers.len() - 1;
+            return Ok(Arg::TensorMap(
+                number,
+                Tiles::for_the_kit(&self.buffers[number].array.shape)?.into(),
+            ));
+        }
         let buffer = match Kind::named(word) {
             Some(kind @ (Kind::In | Kind::InOut)) => Buffer::read(kind, value, label, reply)?,
             Some(kind) => Buffer::blank(kind, text, label)?,
             None => {
                 return numbers::parse(word, value).unwrap_or_else(|| {
                     Err(Error::Invalid(format!(
-                        "`{text}` should be len, or start with in=, inout=, out=, zeros=, struct=, \
-                         bool= or a type such as u32= or f32="
+                        "`{text}` should be len, or start with in=, inout=, out=, zeros=, map=, \
+                         struct=, bool= or a type such as u32= or f32="
                     )))
                 });
             }

@@ -31,7 +31,8 @@ Arguments, in the kernel's order:
   struct=u32=4,u32=5,f32=0.5       one parameter, laid out as #[repr(C)]; a field may also be a buffer or len
   in=a.npy                         a pointer to a copy of the file's values, in the file's type
   in=a.csv:i32                     the same, in this type; text is otherwise read as f32
-  inout=a.npy                      the same, for a kernel that updates it; the file stays as it is
+  map=a.npy:bf16                   a tensor map of such an array, for the kit's TmaTensor
+  inout=a.npy                      as in=, for a kernel that updates it; the file stays as it is
   inout=a.npy,new.npy              the same, saved afterwards
   out=c.npy:f32:4x4                a pointer to uninitialised memory, saved afterwards; all must be written
   zeros=c.npy:f32:4x4              a pointer to zeroed memory, saved afterwards

@@ -24,6 +24,8 @@ pub const KERNELS: &[&Kernel] = &[
     &tuned::DOUBLE_BUFFERED,
     &tuned::VECTOR_LOADS,
     &tuned::WARP_TILES,
+    &tuned::SAFE_MMA,
+    &tuned::SAFE_WGMMA,
     &tuned::PIPELINED,
     &tuned::MMA,
     &tuned::WGMMA,

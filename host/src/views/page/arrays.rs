@@ -68,7 +68,7 @@ fn whole(array: &RecordedArray, buffers: &[Description], first_use: Option<&Firs
 fn tiles_in<'a>(array: &RecordedArray, tiles: &'a [SharedTile]) -> Vec<&'a SharedTile> {
     // A macro's arrays may have lost their names, and are then known by their size.
     let is_it = |tile: &SharedTile| match tile.offset {
-        Some(_) => DYNAMIC.contains(&&*array.name),
+        Some(_) => DYNAMIC.contains(&&*array.name) || array.name == "pipeline",
         None if names::declaring_line(&array.name).is_some() => tile.bytes() == array.bytes,
         None => tile.name == array.name,
     };

@@ -41,3 +41,11 @@ pub fn wait<const PENDING: usize>() {
     // SAFETY: only waits.
     unsafe { core::arch::asm!("cp.async.wait_group {};", const PENDING) }
 }
+
+/// As [`wait`], for the oldest stage of a pipeline that has a group under way for all but one.
+#[gpu_only]
+#[inline(always)]
+pub(crate) fn wait_for_stage<const STAGES: usize>() {
+    // SAFETY: only waits.
+    unsafe { core::arch::asm!("cp.async.wait_group {};", const STAGES.saturating_sub(2)) }
+}

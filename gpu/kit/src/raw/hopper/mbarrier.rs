@@ -10,6 +10,27 @@ use crate::raw::ampere::SharedAddress;
 #[derive(Clone, Copy)]
 pub struct Mbarrier(pub SharedAddress);
 
+macro_rules! tests {
+    ($($(#[$doc:meta])* $visibility:vis $name:ident: $instruction:literal;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Safety
+        /// The barrier is initialised.
+        #[gpu_only]
+        #[inline(always)]
+        $visibility unsafe fn $name(self, parity: u32) -> bool {
+            let ended: u32;
+            core::arch::asm!(
+                "{{ .reg .pred ended;",
+                concat!("mbarrier.", $instruction, ".parity.shared::cta.b64 ended, [{1}], {2};"),
+                "selp.u32 {0}, 1, 0, ended; }}",
+                out(reg32) ended, in(reg32) self.0.0, in(reg32) parity,
+            );
+            ended != 0
+        }
+    )*};
+}
+
 impl Mbarrier {
     /// Each phase is to wait for this many arrivals.
     ///
@@ -23,6 +44,24 @@ impl Mbarrier {
             "fence.mbarrier_init.release.cluster;",
             in(reg32) self.0.0, in(reg32) arrivals,
         );
+    }
+
+    /// Makes its memory ordinary again, so that it can be initialised anew.
+    ///
+    /// # Safety
+    /// The barrier is initialised, and nobody uses it any more.
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn invalidate(self) {
+        core::arch::asm!("mbarrier.inval.shared.b64 [{}];", in(reg32) self.0.0);
+    }
+
+    /// # Safety
+    /// The barrier is initialised.
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn arrive(self) {
+        core::arch::asm!("mbarrier.arrive.shared.b64 _, [{}];", in(reg32) self.0.0);
     }
 
     /// Arrives, and announces that the phase must also wait for `bytes` from TMA.
@@ -62,16 +101,10 @@ impl Mbarrier {
         while !self.has_ended(parity) {}
     }
 
-    #[gpu_only]
-    #[inline(always)]
-    unsafe fn has_ended(self, parity: u32) -> bool {
-        let ended: u32;
-        core::arch::asm!(
-            "{{ .reg .pred ended;",
-            "mbarrier.try_wait.parity.shared::cta.b64 ended, [{1}], {2};",
-            "selp.u32 {0}, 1, 0, ended; }}",
-            out(reg32) ended, in(reg32) self.0.0, in(reg32) parity,
-        );
-        ended != 0
+    tests! {
+        /// Whether that phase has ended. Unlike [`Self::wait`], this runs on sm_80 too.
+        pub test: "test_wait";
+        /// The same, but the thread may first sleep for a while.
+        has_ended: "try_wait";
     }
 }

@@ -9,7 +9,7 @@ use crate::raw::ampere::SharedAddress;
 /// A matrix and the size of its tiles, as the host's driver encodes them.
 ///
 /// It has to stay in the memory that it came in. Only rust-cuda leaves a parameter there, so under the
-/// stock rustc pass a pointer to one.
+/// stock rustc pass a pointer to one, or take a [`TmaTensor`](crate::TmaTensor).
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct TensorMap([u64; 16]);
@@ -37,6 +37,24 @@ impl CachePolicy {
 }
 
 impl TensorMap {
+    /// The address of the kernel's parameter with this number in the PTX. Only the build knows its name,
+    /// and puts that in.
+    #[doc(hidden)]
+    #[gpu_only]
+    #[inline(always)]
+    pub fn in_parameter<const NUMBER: usize>() -> *const Self {
+        let address;
+        // SAFETY: only takes an address.
+        unsafe {
+            core::arch::asm!(
+                "mov.u64 {0}, __tensor_map_in_parameter_{1};",
+                "cvta.param.u64 {0}, {0};",
+                out(reg64) address, const NUMBER, options(nomem),
+            );
+        }
+        address
+    }
+
     /// Starts to fetch the map itself, which the first copy would otherwise wait for.
     #[gpu_only]
     #[inline(always)]
@@ -82,6 +100,33 @@ impl TensorMap {
         }
     }
 
+    /// As [`Self::load`], for this block alone, from a map that has `R` axes: 2, 3 or 4.
+    ///
+    /// # Safety
+    /// As for [`Self::load`].
+    #[gpu_only]
+    #[inline(always)]
+    pub unsafe fn load_box<const R: usize>(&self, at: [u32; R], to: SharedAddress, done: Mbarrier) {
+        // PTX has the innermost axis first.
+        macro_rules! load {
+            ($coordinates:literal, $($inward:literal)*) => {
+                core::arch::asm!(
+                    concat!(
+                        "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes ",
+                        "[{}], [{}, {{", $coordinates, "}}], [{}];"
+                    ),
+                    const R, in(reg32) to.0, in(reg64) self as *const Self,
+                    $(in(reg32) at[R - 1 - $inward],)* in(reg32) done.0.0,
+                )
+            };
+        }
+        match R {
+            2 => load!("{}, {}", 0 1),
+            3 => load!("{}, {}, {}", 0 1 2),
+            _ => load!("{}, {}, {}, {}", 0 1 2 3),
+        }
+    }
+
     /// Starts to store a tile with its corner at `[row, col]`.
     ///
     /// # Safety
@@ -99,7 +144,7 @@ impl TensorMap {
 }
 
 /// Lets TMA and the tensor cores see what this thread has written to shared memory.
-/// A barrier alone does not.
+/// A barrier alone does not. The build drops it if no kernel uses either, so older GPUs can run the rest.
 #[gpu_only]
 #[inline(always)]
 pub fn fence_proxy_async() {

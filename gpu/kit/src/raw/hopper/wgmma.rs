@@ -4,12 +4,13 @@
 //! else. The whole warpgroup makes each call that gives them an order.
 //!
 //! An instruction's result has 64 rows, and any multiple of 8 columns. A row-major C wants it the
-//! other way round, since its rows come in boxes of 64 columns. So these make Cᵀ = Bᵀ × Aᵀ.
+//! other way round, since its rows come in boxes of 64 columns. So `multiply_add` makes Cᵀ = Bᵀ × Aᵀ,
+//! and `start` is the instruction as it is.
 
 use crate::gpu_only;
 use crate::raw::ampere::{convert, SharedAddress, Swizzled};
 use crate::raw::layout::{ROW_VALUES, WARPGROUP_N};
-use crate::raw::{sync_warp, Half, View, EVERY_LANE};
+use crate::raw::{sync_warp, Bf16, Half, View, EVERY_LANE};
 
 /// How far along K one instruction goes.
 pub const K: usize = 16;
@@ -32,6 +33,15 @@ impl Descriptor {
         Self::new(tile.0, kk * WARPGROUP_N * 2)
     }
 
+    /// From the element at `[row, col]` on, in a tile of any width. Both are multiples of 8.
+    #[inline(always)]
+    pub fn at<const ROWS: usize>(tile: Swizzled<ROWS, ROW_VALUES>, [row, col]: [usize; 2]) -> Self {
+        let to_next_box = (Swizzled::<ROWS, ROW_VALUES>::BYTES as u32 / 16) << 16;
+        let chunks = (col / ROW_VALUES * ROWS + row) * 8 + col % ROW_VALUES / 8;
+        let Self(first) = Self::new(tile.0, 0);
+        Self(first >> 32 << 32 | u64::from(first as u32 + to_next_box + chunks as u32))
+    }
+
     /// Addresses and distances are in units of 16 bytes.
     #[inline(always)]
     fn new(tile: SharedAddress, offset: usize) -> Self {
@@ -40,6 +50,25 @@ impl Descriptor {
         let start = (tile.0 & 0x3ffff) / 16 + offset as u32 / 16;
         Self(u64::from(start) | TO_NEXT_8_ROWS | SWIZZLE_128_BYTES)
     }
+}
+
+/// Which way a factor lies in its tile.
+pub trait Major {
+    /// Whether K counts the tile's rows, and not its columns.
+    const K_RUNS_DOWN: bool;
+}
+
+/// Neighbours along K are neighbours in memory.
+pub enum KMajor {}
+/// Neighbours along M or N are.
+pub enum MnMajor {}
+
+impl Major for KMajor {
+    const K_RUNS_DOWN: bool = false;
+}
+
+impl Major for MnMajor {
+    const K_RUNS_DOWN: bool = true;
 }
 
 /// One thread's share of `ROWS` × 64 elements of C. Of every 8 rows it has four values: from its
@@ -70,6 +99,19 @@ impl<const ROWS: usize> Accumulator<ROWS> {
     #[inline(always)]
     pub fn offset(k: usize) -> [usize; 2] {
         [k / 4 * 8 + k % 2, k / 2 % 2 * 8]
+    }
+
+    /// The same registers, for an instruction that uses fewer of them.
+    #[inline(always)]
+    pub fn narrowed<const FEWER: usize>(&mut self) -> &mut Accumulator<FEWER> {
+        // SAFETY: the accumulators of every height are the same array.
+        unsafe { &mut *(self as *mut Self).cast() }
+    }
+
+    /// The values of the n-th 16 rows.
+    #[inline(always)]
+    pub(crate) fn fragment(&mut self, n: usize) -> &mut [f32; 8] {
+        &mut bytemuck::cast_mut::<_, [[f32; 8]; MAX_ROWS / 16]>(&mut self.0)[n]
     }
 
     /// Adds `other` × `weight`.
@@ -160,18 +202,52 @@ pub trait Multiply {
     /// This accumulator without its last 8 rows, for a product that leaves those alone.
     fn lower(&mut self) -> &mut Self::Lower;
 
-    /// Starts to add `a` × `b` to the accumulator or, unless `keep`, to put it in its place.
+    /// As [`begin`], and the compiler works this accumulator out before it.
+    ///
+    /// # Safety
+    /// As for [`begin`].
+    unsafe fn begin(&mut self);
+
+    /// Starts to add `left` × `right` to the accumulator or, unless `keep`, to put it in its place.
     ///
     /// # Safety
     /// [`begin`] has been called. The accumulator and both fragments are left alone until [`Self::wait`].
-    unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool);
+    unsafe fn start<T: Half, Left: Major, Right: Major>(
+        &mut self,
+        left: Descriptor,
+        right: Descriptor,
+        keep: bool,
+    );
+
+    /// The same with the left factor in registers, of which each warp holds 16 rows as `mma` does.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    unsafe fn start_held<T: Half, Right: Major>(
+        &mut self,
+        left: [u32; 4],
+        right: Descriptor,
+        keep: bool,
+    );
+
+    /// Starts to add the transpose of `a` × `b`, for tiles of row-major matrices.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    #[inline(always)]
+    unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool) {
+        self.start::<T, MnMajor, KMajor>(b, a, keep);
+    }
 
     /// The same for bf16, with B's fragment in registers. Each warp holds its 16 columns as `mma`
     /// holds a fragment of A.
     ///
     /// # Safety
-    /// As for [`Self::multiply_add`].
-    unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool);
+    /// As for [`Self::start`].
+    #[inline(always)]
+    unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool) {
+        self.start_held::<Bf16, KMajor>(b, a, keep);
+    }
 
     /// As [`wait`], for a group that wrote this accumulator.
     ///
@@ -193,28 +269,33 @@ macro_rules! heights {
 
             #[inline(always)]
             fn lower(&mut self) -> &mut Self::Lower {
-                // SAFETY: the accumulators of every height are the same array.
-                unsafe { &mut *(self as *mut Self).cast() }
+                self.narrowed()
             }
 
             #[gpu_only]
             #[inline(always)]
-            unsafe fn multiply_add<T: Half>(&mut self, a: Descriptor, b: Descriptor, keep: bool) {
-                // The last four fields: neither input is negated, and only B runs along its rows.
-                if T::IS_BF16 {
-                    product!(self, $rows, "bf16", [$($k)*], keep, "{b}, {a}, keep, 1, 1, 1, 0",
-                        a = in(reg64) a.0, b = in(reg64) b.0);
-                } else {
-                    product!(self, $rows, "f16", [$($k)*], keep, "{b}, {a}, keep, 1, 1, 1, 0",
-                        a = in(reg64) a.0, b = in(reg64) b.0);
-                }
+            unsafe fn begin(&mut self) {
+                core::arch::asm!(
+                    concat!("wgmma.fence.sync.aligned; // {0}", $("{", $k, "}"),*),
+                    inout(reg32) self.0[0], $(inout(reg32) self.0[$k],)*
+                );
             }
 
             #[gpu_only]
             #[inline(always)]
-            unsafe fn multiply_add_held(&mut self, a: Descriptor, b: [u32; 4], keep: bool) {
-                product!(self, $rows, "bf16", [$($k)*], keep, "{{{w}, {x}, {y}, {z}}}, {a}, keep, 1, 1, 0",
-                    a = in(reg64) a.0, w = in(reg32) b[0], x = in(reg32) b[1], y = in(reg32) b[2], z = in(reg32) b[3]);
+            unsafe fn start<T: Half, Left: Major, Right: Major>(&mut self, left: Descriptor, right: Descriptor, keep: bool) {
+                // After `keep`: neither input is negated, and whether each is transposed.
+                product!(self, $rows, T, [$($k)*], keep, "{left}, {right}, keep, 1, 1, {turn_left}, {turn_right}",
+                    left = in(reg64) left.0, right = in(reg64) right.0,
+                    turn_left = const Left::K_RUNS_DOWN as u32, turn_right = const Right::K_RUNS_DOWN as u32);
+            }
+
+            #[gpu_only]
+            #[inline(always)]
+            unsafe fn start_held<T: Half, Right: Major>(&mut self, left: [u32; 4], right: Descriptor, keep: bool) {
+                product!(self, $rows, T, [$($k)*], keep, "{{{w}, {x}, {y}, {z}}}, {right}, keep, 1, 1, {turn_right}",
+                    right = in(reg64) right.0, w = in(reg32) left[0], x = in(reg32) left[1], y = in(reg32) left[2],
+                    z = in(reg32) left[3], turn_right = const Right::K_RUNS_DOWN as u32);
             }
 
             #[gpu_only]
@@ -233,6 +314,13 @@ macro_rules! heights {
 
 #[cfg(target_os = "cuda")]
 macro_rules! product {
+    ($sums:ident, $rows:tt, $type:ident, $($rest:tt)*) => {
+        if $type::IS_BF16 {
+            product!($sums, $rows, "bf16", $($rest)*)
+        } else {
+            product!($sums, $rows, "f16", $($rest)*)
+        }
+    };
     ($sums:ident, $rows:tt, $type:literal, [$($k:tt)*], $keep:ident, $inputs:literal, $($operands:tt)*) => {
         core::arch::asm!(
             concat!(

@@ -34,7 +34,7 @@ pub const GROUPS: [&str; 12] = [
 pub fn group(candidate: &Candidate) -> usize {
     let name = match (candidate.family, candidate.variant.aligned) {
         // These have one candidate each, and `matmul` weighs only that of `registers`.
-        (Family::SharedTiles | Family::TwoStages { .. } | Family::Registers, _) => "registers",
+        (Family::Safe(_), _) => "registers",
         (Family::Pipelined, true) => "pipelined",
         (Family::Pipelined, false) => "unaligned pipelined",
         // It suits only a few rows, where DRAM is the limit and not the tensor cores.

@@ -1,10 +1,10 @@
-//! The catalogue's entries for the tuned GEMM kernels. `warplab_ops::matmul` chooses and makes their launches.
+//! The catalogue's entries for the rungs and the tuned GEMM kernels. `warplab_ops::matmul` chooses and makes their launches.
 
 mod shared_tiles;
 #[cfg(test)]
 mod tests;
 
-use warplab_ops::matmul::{Candidate, FALLBACK_ENTRY, Family, Gemm, Launches, choose};
+use warplab_ops::matmul::{Candidate, FALLBACK_ENTRY, Family, Gemm, Launches, Rung, choose};
 use warplab_ops::tilings::splitting::MAX_PARTS;
 use warplab_runtime::Stream;
 use warplab_runtime::raw::{AnyBuffer, DeviceInfo, Start};
@@ -28,45 +28,62 @@ macro_rules! of_family {
 }
 
 pub static SHARED_TILES: Kernel = Kernel {
-    simulated_least: &[20, 24, 20],
+    simulated_least: &[20, 96, 20],
     ..of_family!(
-        Family::SharedTiles,
+        Family::Safe(Rung::SharedTiles),
         "shared-tiles",
-        "Multiplies two matrices: square tiles of A and B in shared memory",
+        "Multiplies two matrices: tiles of both A and B in shared memory",
     )
 };
 
 pub static REGISTERS: Kernel = Kernel {
     benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
     ..of_family!(
-        Family::Registers,
+        Family::Safe(Rung::Registers),
         "registers",
         "Multiplies two matrices: each thread holds 8x8 outer products in registers",
     )
 };
 
-const DOUBLE_BUFFERING: Family =
-    Family::TwoStages { entry: "double_buffered", transposes_a: false };
-const VECTOR_LOADING: Family = Family::TwoStages { entry: "vector_loads", transposes_a: true };
-const WARP_TILING: Family = Family::TwoStages { entry: "warp_tiles", transposes_a: true };
-
 pub static DOUBLE_BUFFERED: Kernel = of_family!(
-    DOUBLE_BUFFERING,
+    Family::Safe(Rung::DoubleBuffered),
     "double-buffered",
     "Multiplies two matrices: the next tiles are copied while these are multiplied",
 );
 
 pub static VECTOR_LOADS: Kernel = of_family!(
-    VECTOR_LOADING,
+    Family::Safe(Rung::VectorLoads),
     "vector-loads",
     "Multiplies two matrices: each load from shared memory brings four values",
 );
 
 pub static WARP_TILES: Kernel = of_family!(
-    WARP_TILING,
+    Family::Safe(Rung::WarpTiles),
     "warp-tiles",
     "Multiplies two matrices: each warp takes a compact tile of the result",
 );
+
+pub static SAFE_MMA: Kernel = Kernel {
+    tensor_cores: true,
+    simulated_rate: MMA.simulated_rate,
+    simulated_least: &[100, 50, 100],
+    ..of_family!(
+        Family::Safe(Rung::SafeMma),
+        "safe-mma",
+        "Multiplies bf16 or f16 matrices on tensor cores, a warp at a time, in safe Rust",
+    )
+};
+
+pub static SAFE_WGMMA: Kernel = Kernel {
+    tensor_cores: true,
+    simulated_rate: WGMMA.simulated_rate,
+    simulated_least: &[100, 50, 200],
+    ..of_family!(
+        Family::Safe(Rung::SafeWgmma),
+        "safe-wgmma",
+        "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by TMA, in safe Rust",
+    )
+};
 
 pub static PIPELINED: Kernel = Kernel {
     shapes: Shapes { extra_on_gpu: &[&[1412, 1031, 1412], &[13, 3001, 2052]], ..LARGE_TILE_SHAPES },
@@ -80,31 +97,31 @@ pub static PIPELINED: Kernel = Kernel {
 
 pub static MMA: Kernel = Kernel {
     tensor_cores: true,
-    simulated_rate: 9e7,
+    simulated_rate: 3e8,
     simulated_least: &[64, 40, 64],
     ..of_family!(
         Family::Mma,
         "mma",
-        "Multiplies bf16 or f16 matrices on tensor cores, a warp at a time",
+        "Multiplies bf16 or f16 matrices on tensor cores: `safe-mma`, tuned for any shape",
     )
 };
 
 pub static WGMMA: Kernel = Kernel {
     tensor_cores: true,
     benchmarks: &[CUBE_4096, CUBE_8192],
-    simulated_rate: 1.4e8,
+    simulated_rate: 2.6e8,
     simulated_least: &[60, 40, 60],
     ..of_family!(
         Family::Wgmma,
         "wgmma",
-        "Multiplies bf16 or f16 matrices on Hopper's tensor cores, fed by TMA",
+        "Multiplies bf16 or f16 matrices on Hopper's tensor cores: `safe-wgmma`, tuned for any shape",
     )
 };
 
 pub static SPLIT: Kernel = Kernel {
     tensor_cores: true,
     benchmarks: &[CUBE_4096, CUBE_8192],
-    simulated_rate: 5e7,
+    simulated_rate: 8e7,
     simulated_least: &[75, 45, 75],
     ..of_family!(
         Family::Split,
@@ -115,7 +132,7 @@ pub static SPLIT: Kernel = Kernel {
 
 pub static FUSED_SPLIT: Kernel = Kernel {
     tensor_cores: true,
-    simulated_rate: 2e7,
+    simulated_rate: 3e7,
     simulated_least: &[40, 22, 40],
     ..of_family!(
         Family::FusedSplit,
@@ -126,7 +143,7 @@ pub static FUSED_SPLIT: Kernel = Kernel {
 
 pub static THIN: Kernel = Kernel {
     benchmarks: &[],
-    simulated_rate: 4e6,
+    simulated_rate: 3e7,
     simulated_least: &[],
     ..of_family!(
         Family::Thin,
@@ -145,22 +162,28 @@ pub static SHALLOW: Kernel = Kernel {
     )
 };
 
-const FAMILIES: [(Family, &Kernel); 8] = [
-    (Family::Registers, &REGISTERS),
-    (Family::Pipelined, &PIPELINED),
-    (Family::Mma, &MMA),
-    (Family::Wgmma, &WGMMA),
-    (Family::Split, &SPLIT),
-    (Family::FusedSplit, &FUSED_SPLIT),
-    (Family::Thin, &THIN),
-    (Family::Shallow, &SHALLOW),
-];
+fn entry_of(family: Family) -> &'static Kernel {
+    match family {
+        Family::Safe(Rung::SharedTiles) => &SHARED_TILES,
+        Family::Safe(Rung::Registers) => &REGISTERS,
+        Family::Safe(Rung::DoubleBuffered) => &DOUBLE_BUFFERED,
+        Family::Safe(Rung::VectorLoads) => &VECTOR_LOADS,
+        Family::Safe(Rung::WarpTiles) => &WARP_TILES,
+        Family::Safe(Rung::SafeMma) => &SAFE_MMA,
+        Family::Safe(Rung::SafeWgmma) => &SAFE_WGMMA,
+        Family::Pipelined => &PIPELINED,
+        Family::Mma => &MMA,
+        Family::Wgmma => &WGMMA,
+        Family::Split => &SPLIT,
+        Family::FusedSplit => &FUSED_SPLIT,
+        Family::Thin => &THIN,
+        Family::Shallow => &SHALLOW,
+    }
+}
 
 pub fn fastest(device: &DeviceInfo, element: Element, shape: &[usize]) -> &'static Kernel {
-    let best = choose(Gemm::new(device, element, shape), None).ok();
-    let of_best = FAMILIES.iter().find(|(family, _)| best.is_some_and(|it| it.family == *family));
     // No kernel has candidates for an empty GEMM, or for one that is too large.
-    of_best.map_or(&REGISTERS, |(_, kernel)| kernel)
+    choose(Gemm::new(device, element, shape), None).map_or(&REGISTERS, |best| entry_of(best.family))
 }
 
 fn quickest_of(family: Family, job: &Job) -> Result<Work> {

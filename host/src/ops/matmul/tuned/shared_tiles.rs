@@ -1,7 +1,7 @@
 //! What each tuned kernel keeps in shared memory, for the page to draw.
 
 use warplab_ops::layout::{CHUNK_VALUES, WARPGROUP_N, epilogue_tile_bytes};
-use warplab_ops::matmul::{Candidate, Family};
+use warplab_ops::matmul::{Candidate, Family, Rung};
 use warplab_ops::sizes::{TRANSPOSED_PADDING, Tiling};
 use warplab_ops::tilings::splitting::MAX_PARTS;
 use warplab_ops::tilings::{fused, persistent, shallow};
@@ -20,7 +20,7 @@ pub fn shared_tiles(candidate: &Candidate) -> Vec<SharedTile> {
         SharedTile { offset: Some(0), takes_over: true, ..plain }
     };
     match candidate.family {
-        Family::SharedTiles | Family::Registers => {
+        Family::Safe(Rung::SharedTiles | Rung::Registers) => {
             vec![a(F32, [bm, bk], ""), b(F32, [bk, bn], "")]
         }
         Family::Shallow => vec![
@@ -31,10 +31,13 @@ pub fn shared_tiles(candidate: &Candidate) -> Vec<SharedTile> {
             let shape = [candidate.shared_bytes / F32.bytes() / threads, threads];
             staged(0, 1, [tile("shares", F32, shape, "")])
         }
-        Family::TwoStages { transposes_a: false, .. } => {
+        Family::Safe(Rung::SafeMma | Rung::SafeWgmma) => {
+            staged(0, stages, [a(element, [bm, bk], ""), b(element, [bk, bn], "")].map(swizzled))
+        }
+        Family::Safe(Rung::DoubleBuffered) => {
             staged(0, stages, [a(F32, [bm, bk], ""), b(F32, [bk, bn], "")])
         }
-        Family::TwoStages { .. } | Family::Pipelined => {
+        Family::Safe(Rung::VectorLoads | Rung::WarpTiles) | Family::Pipelined => {
             let a = a(F32, [bk, bm + TRANSPOSED_PADDING], "transposed and padded");
             let mut tiles = staged(0, stages, [a, b(F32, [bk, bn], "")]);
             tiles.extend(
@@ -100,7 +103,7 @@ fn swizzled(tile: SharedTile) -> SharedTile {
     SharedTile { is_swizzled: true, note: "swizzled", ..tile }
 }
 
-/// Lays stage after stage in dynamic shared memory, each with one of every tile.
+/// Lays stage after stage, each with one of every tile.
 fn staged<const N: usize>(
     mut offset: usize,
     stages: usize,

@@ -5,6 +5,7 @@ mod schedule;
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
+use warplab_ops::matmul::CHOSEN_FROM;
 use warplab_ops::ptx;
 use warplab_ops::tilings::persistent::TileSchedule;
 
@@ -25,14 +26,12 @@ fn random(element: Element, shape: [usize; 3], values: Values) -> Problem {
 }
 
 fn candidates(gemm: Gemm) -> impl Iterator<Item = Candidate> {
-    let all = FAMILIES.into_iter().chain([
-        (Family::SharedTiles, &SHARED_TILES),
-        (DOUBLE_BUFFERING, &DOUBLE_BUFFERED),
-        (VECTOR_LOADING, &VECTOR_LOADS),
-        (WARP_TILING, &WARP_TILES),
-    ]);
-    let usable = all.filter(move |(_, kernel)| kernel.types.contains(&gemm.element));
-    usable.flat_map(move |(family, _)| family.candidates(gemm))
+    use Rung::*;
+    let rungs =
+        [SharedTiles, DoubleBuffered, VectorLoads, WarpTiles, SafeMma, SafeWgmma].map(Family::Safe);
+    let usable =
+        CHOSEN_FROM.into_iter().chain(rungs).filter(move |it| it.types().contains(&gemm.element));
+    usable.flat_map(move |family| family.candidates(gemm))
 }
 
 fn task_of<'a>(candidate: &'a Candidate, problem: &'a Problem) -> Task<'a> {

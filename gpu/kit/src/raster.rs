@@ -1,0 +1,63 @@
+//! Rasterisation: the order in which blocks take the tiles of an output.
+//!
+//! A GPU starts blocks along x first. So those that run at the same time make a long row of tiles, for
+//! which a product needs all of B. With `#[raster(3)]` they go down bands of 3 tiles instead:
+//!
+//! ```text
+//!  0  1  2  3          0  3  6  9      the block that takes each tile, in the order of starting
+//!  4  5  6  7          1  4  7 10
+//!  8  9 10 11          2  5  8 11      Tiles that run together then form a square, which needs
+//! 12 13 14 15         12 13 14 15      few rows of A and few columns of B, and finds them in L2.
+//! ```
+
+use crate::raw;
+use crate::thread::{block_idx, Dim3};
+
+/// By the height of a band. It only shuffles the grid, so each tile still has one block.
+#[derive(Clone, Copy)]
+pub(crate) struct Raster(u32);
+
+impl Raster {
+    pub const ROW_BY_ROW: Self = Self(1);
+
+    #[inline(always)]
+    pub fn new(height: usize) -> Self {
+        // A band's blocks are counted in 32 bits, in which a GPU divides much faster.
+        let fits = height > 0
+            && height <= 0xffff
+            && height * raw::grid_dim()[0] as usize <= u32::MAX as usize;
+        Self(if fits { height as u32 } else { 1 })
+    }
+
+    /// This block's tile.
+    #[inline(always)]
+    pub fn tile(self) -> Dim3 {
+        if self.0 == 1 {
+            return block_idx();
+        }
+        let ([x, y, z], across) = (raw::block_idx(), raw::grid_dim()[0]);
+        let (top, rows) = self.band(y);
+        let number = (y - top) * across + x;
+        Dim3 { x: (number / rows) as usize, y: (top + number % rows) as usize, z: z as usize }
+    }
+
+    /// The block that takes a tile.
+    #[inline(always)]
+    pub fn block_of(self, tile: Dim3) -> Dim3 {
+        let [across, down, _] = raw::grid_dim();
+        if self.0 == 1 || tile.x >= across as usize || tile.y >= down as usize {
+            return tile;
+        }
+        let (top, rows) = self.band(tile.y as u32);
+        let number = tile.x as u32 * rows + tile.y as u32 - top;
+        let below = number.checked_div(across).unwrap_or(0);
+        Dim3 { x: (number - below * across) as usize, y: (top + below) as usize, z: tile.z }
+    }
+
+    /// The first row of the band that has this row, and how many it has.
+    #[inline(always)]
+    fn band(self, row: u32) -> (u32, u32) {
+        let top = row - row % self.0.max(1);
+        (top, (raw::grid_dim()[1] - top).min(self.0).max(1))
+    }
+}
