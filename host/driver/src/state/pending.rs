@@ -18,8 +18,6 @@ pub enum Nature {
     },
     /// Stream-ordered. It counts as a write of all the bytes.
     Allocation,
-    /// A plain copy from pageable memory, too small for an H100 to have been seen overtaking it.
-    SmallUpload,
     Other,
 }
 

@@ -9,16 +9,12 @@ use super::{counted, memory};
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::operations::{Claim, Extent, Fill, Side, Transfer};
-use crate::state::pending::Nature;
 use crate::state::streams::Return;
 use crate::status::{Result, Status, require};
 use crate::wire;
 
 const SWAPPED: &str = "check the order of the pointers, and the direction of the copy";
 
-/// A copy from pageable memory returns once the bytes are staged, and may land later. On an H100 a
-/// kernel overtakes only those that are larger than this: see tests/exec/conformance/uploads.cu.
-const PROMPT_UPLOAD_BYTES: u64 = 128 << 10;
 const PIECE_BYTES: usize = 1 << 20;
 
 /// A side that has passed its checks.
@@ -136,12 +132,7 @@ pub fn check_copy(p: &mut Process, transfer: &Transfer, is_async: bool) -> Resul
 
 pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
     let [source, target] = places(p, transfer)?;
-    let (extent, function) = (source.extent, &p.reporter.site.function);
-    let is_small_upload = source.allocation.is_none()
-        && !["Async", "Graph"].iter().any(|word| function.contains(word))
-        && extent.iter().product::<u64>() <= PROMPT_UPLOAD_BYTES;
-    let work =
-        job.work(p, function, if is_small_upload { Nature::SmallUpload } else { Nature::Other });
+    let (extent, work) = (source.extent, job.plain_work(p));
     let uses = [source.usage(Action::Read), target.usage(Action::Write)];
     order::account_for(p, job, &work, uses.into_iter().flatten().collect());
 

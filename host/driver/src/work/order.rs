@@ -129,13 +129,9 @@ pub fn check(p: &mut Process, job: &mut Job, work: &Work, used: &Use) {
             "use one stream for both, or record an event after the first and make the second wait for it",
         )
     };
-    let Work { moment, nature, .. } = *earlier.work;
+    let moment = earlier.work.moment;
     let mistake = race(p, (kind, cure), work, used, earlier, byte);
-    if nature == Nature::SmallUpload {
-        p.reporter.warn(mistake)
-    } else {
-        p.reporter.fault(mistake)
-    }
+    p.reporter.fault(mistake);
     // One wait would cure what follows from this, too.
     job.turn.after.add(moment);
     p.streams.make_wait(job.turn.moment.stream, &job.turn.after);
