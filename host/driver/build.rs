@@ -26,6 +26,8 @@ fn main() {
         .args(["-shared", "-s", "-Wl,-soname,libcuda.so.1,--version-script,shim/versions.map"])
         // Never unloaded, since it leaves handlers for signals and for the program's exit.
         .arg("-Wl,--undefined,cuInit,--gc-sections,-Bsymbolic,-z,nodelete")
+        // A handler must not call the loader, whose memory may be closed.
+        .arg("-Wl,-z,now")
         .arg(&archive)
         .args(["-lgcc_s", "-lpthread", "-ldl", "-o"])
         .arg(out.join("libcuda.so.1")));

@@ -1,6 +1,7 @@
 // A kernel from NVRTC fills a matrix, and cuBLAS squares it. Virtual memory is here too, as it needs -lcuda.
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <dlfcn.h>
 #include <nvrtc.h>
 #include <cstdio>
 #include <cstdlib>
@@ -11,11 +12,11 @@ const char *mistake;
 bool is(const char *name) { return !strcmp(mistake, name); }
 
 // A cubin has no PTX in it, unless NVRTC is asked for lines.
-CUfunction compile() {
+CUfunction compile(decltype(nvrtcCompileProgram) *translate) {
     const char *option = "-arch=sm_90", *source = "extern \"C\" __global__ void fill(float *to, float x) { to[threadIdx.x] = x; }";
     nvrtcProgram program; size_t size; CUmodule module; CUfunction function;
     nvrtcCreateProgram(&program, source, "fill.cu", 0, nullptr, nullptr);
-    nvrtcCompileProgram(program, 1, &option);
+    translate(program, 1, &option);
     nvrtcGetCUBINSize(program, &size);
     std::vector<char> cubin(size);
     nvrtcGetCUBIN(program, cubin.data());
@@ -50,7 +51,9 @@ int main(int, char **arguments) {
     move_a_mapping();
     cudaStream_t apart;
     cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking);
-    CUfunction fill = compile();
+    compile(nvrtcCompileProgram);
+    void *opened = dlopen(CUDA_VERSION < 13000 ? "libnvrtc.so.12" : "libnvrtc.so.13", RTLD_NOW);
+    CUfunction fill = compile((decltype(nvrtcCompileProgram) *)dlsym(opened, "nvrtcCompileProgram"));
     if (is("double")) {
         double wide = 2.5;
         void *wrong[] = {&a, &wide};

@@ -51,9 +51,7 @@ fn with_nvcc_work_is_held_to_what_cuda_promises() {
     let folder = with(&["streams.cu"]);
     builds(&folder, "nvcc streams.cu");
     check_mistakes(&folder, "streams.cu", "./a.out");
-    let codes =
-        ["small", "large"].map(|size| exec(&folder, &format!("-- ./a.out {size}-upload")).code);
-    assert_eq!(codes, [0, 1]);
+    assert_eq!(exec(&folder, "-- ./a.out small-upload").code, 1);
     let overrun = finding(&folder, "-- ./a.out elements-for-bytes");
     assert_eq!(overrun["calls"][1]["message"], "`values` is allocated here, with 64 bytes");
     assert_eq!(overrun["arguments"][0], "values");
@@ -71,7 +69,7 @@ fn with_nvcc_kernels_get_what_a_driver_gives_them() {
 #[ignore = "needs nvcc, NVRTC and cuBLAS's headers"]
 fn with_nvcc_nvrtc_and_cublas_are_checked() {
     let folder = with(&["libraries.cu"]);
-    builds(&folder, "nvcc libraries.cu -lcublas -lcuda -lnvrtc");
+    builds(&folder, "nvcc libraries.cu -lcublas -lcuda -lnvrtc -ldl");
     check_mistakes(&folder, "libraries.cu", "./a.out");
 }
 

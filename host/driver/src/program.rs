@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 
 use crate::fetching::Fetcher;
 use crate::status::{Result, Status, require};
-use crate::wire::{self, Message};
+use crate::wire::{self, Message, PAGE};
 
-pub const PAGE: u64 = 4096;
 pub const MAX_LIST_LENGTH: u64 = 1 << 24;
 /// A text that is longer has lost its NUL.
 const MAX_TEXT_BYTES: usize = 256 << 20;

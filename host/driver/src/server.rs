@@ -140,7 +140,7 @@ fn serve(mut p: Process) {
         let frames = lines.filter_map(|frame| read_frame(frame, &here)).collect();
         p.reporter.begin_call(Site { function: function.to_owned(), frames, is_python });
         p.call = Call { thread, ..call };
-        let (mut value, mut is_again, mut callback) = (0, false, None);
+        let (mut value, mut is_again, mut more) = (0, false, Vec::new());
         match (kind, words) {
             (wire::CALL, _) => {
                 let Ok(arguments) = words.try_into() else { break };
@@ -151,6 +151,11 @@ fn serve(mut p: Process) {
                 (value, is_again) = (returned.unwrap_or(0), returned.is_none());
                 p.backlog.calls += u32::from(!is_again && !p.backlog.held.is_empty());
                 p.backlog.note_call();
+                let edges = guards::unready_edges(&p);
+                if !edges.is_empty() && p.backlog.held.is_empty() && signals::can_be_stepped(thread)
+                {
+                    more = edges;
+                }
             }
             (wire::TOUCHED, _) => value = guards::touched(&mut p, words),
             (wire::STEPPED, _) => guards::stepped(&mut p),
@@ -159,7 +164,7 @@ fn serve(mut p: Process) {
                 guards::touching(&mut p, address, length, action);
             }
             (wire::NEXT_CALLBACK, &[callers]) => {
-                callback = queue::next_callback(&mut p, callers > 0);
+                more.extend(queue::next_callback(&mut p, callers > 0).into_iter().flatten());
                 is_again = !p.backlog.held.is_empty();
                 p.backlog.has_thread = is_again;
             }
@@ -173,8 +178,7 @@ fn serve(mut p: Process) {
         let flags = (u64::from(is_again) * wire::CALL_AGAIN)
             | (u64::from(p.contexts.is_initialised) * wire::IS_INITIALISED)
             | (u64::from(needs_thread) * wire::START_CALLBACKS);
-        let reply = [value, flags].into_iter().chain(callback.into_iter().flatten());
-        p.program.end_exchange(&reply.collect::<Vec<_>>());
+        p.program.end_exchange(&[&[value, flags], &more[..]].concat());
     }
     let is_at_work =
         p.contexts.is_initialised && !p.is_exiting && signals::is_running(p.call.thread);

@@ -50,6 +50,12 @@ pub fn is_running(process: u64) -> bool {
     fs::read_link(format!("/proc/{process}/exe")).is_ok()
 }
 
+/// Another thread's system calls would fail on a closed page, and a debugger would take the traps.
+pub fn can_be_stepped(process: u64) -> bool {
+    let field = |name| status_field(&process.to_string(), name).unwrap_or_default();
+    field("Threads:") == "1" && field("TracerPid:") == "0"
+}
+
 fn status_field(process: &str, name: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))

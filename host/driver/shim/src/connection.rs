@@ -10,7 +10,7 @@ use std::sync::{Mutex, Once, OnceLock};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use crate::{caller, requests, signals, wire};
+use crate::{caller, requests, signals, stepping, wire};
 
 /// Between two tries at something that waits for a callback, or that a callback waits for.
 const PAUSE: Duration = Duration::from_micros(200);
@@ -63,15 +63,15 @@ pub fn is_in_shim() -> bool {
     IS_IN_SHIM.get()
 }
 
-/// Returns None if there is no server.
-pub fn exchange(kind: u64, function: &str, words: &[u64]) -> Option<u64> {
+/// Returns the value and the words after the flags, or None if there is no server.
+pub fn exchange(kind: u64, function: &str, words: &[u64]) -> Option<(u64, Vec<u64>)> {
     let connection = current();
     let is_registration = function.starts_with("__cudaRegister");
     let caller = || if is_registration { String::new() } else { caller::describe() };
     // Before the lock is taken, since this may wait for Python's.
     let text = format!("{function}\n{}", in_call(caller));
     loop {
-        let returned = in_call(|| connection.converse(kind, words, &text))?;
+        let mut returned = in_call(|| connection.converse(kind, words, &text))?;
         let &[value, flags, ..] = &returned[..] else { return None };
         connection.is_initialised.fetch_or(flags & wire::IS_INITIALISED != 0, SeqCst);
         if flags & wire::START_CALLBACKS != 0 {
@@ -84,11 +84,12 @@ pub fn exchange(kind: u64, function: &str, words: &[u64]) -> Option<u64> {
         if is_registration {
             connection.registrations.lock().ok()?.push((words.to_vec(), text));
         }
-        return Some(value);
+        return Some((value, returned.split_off(2)));
     }
 }
 
 fn in_call<T>(work: impl FnOnce() -> T) -> T {
+    stepping::stop();
     let was_in_shim = IS_IN_SHIM.replace(true);
     CALLERS.fetch_add(1, SeqCst);
     let result = work();
@@ -132,7 +133,7 @@ impl Connection {
         };
         HANDLERS.call_once(|| {
             signals::install(|kind, words| {
-                exchange(kind, "the host", words).unwrap_or(wire::CRASH)
+                exchange(kind, "the host", words).map_or(wire::CRASH, |(answer, _)| answer)
             });
             atexit(say_goodbye);
         });

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use crate::loader::{dlsym, loaded};
-use crate::{connection, wire};
+use crate::{connection, stepping, wire};
 
 // Each name in `names.txt` is two instructions, which note the name and jump to a common tail. That
 // stores the six arguments that came in registers. Any others are on the stack already.
@@ -47,6 +47,7 @@ struct Frame {
 }
 
 unsafe extern "C" fn enter(frame: *const Frame) -> u64 {
+    stepping::stop();
     // SAFETY: the frame lies within the stack, which always goes on past the caller's own frame,
     // and its name is one of the strings above.
     let (frame, name) = unsafe { (frame.read_volatile(), CStr::from_ptr((*frame).name)) };
@@ -66,10 +67,14 @@ unsafe extern "C" fn enter(frame: *const Frame) -> u64 {
         return unsafe { look_up(symbol as _, out as _, version as _, flags, status as _) };
     }
     const NO_DEVICE: u64 = 100;
-    connection::exchange(wire::CALL, &name, &arguments).unwrap_or(match &*name {
-        "cudaGetErrorName" | "cudaGetErrorString" => c"warplab exec has ended".as_ptr() as u64,
-        _ => NO_DEVICE,
-    })
+    let Some((value, watched)) = connection::exchange(wire::CALL, &name, &arguments) else {
+        return match &*name {
+            "cudaGetErrorName" | "cudaGetErrorString" => c"warplab exec has ended".as_ptr() as u64,
+            _ => NO_DEVICE,
+        };
+    };
+    stepping::start(&watched);
+    value
 }
 
 /// The functions whose arguments changed after CUDA 11.0, and the release in which each did. Any

@@ -1,19 +1,18 @@
 //! Functions of other libraries that the shim looks at, and then passes on.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::loader::{dlsym, loaded};
-use crate::{connection, signals, wire};
+use crate::loader::{NEXT, Strings, dlsym, loaded, true_dlsym};
+use crate::{connection, nvrtc, signals, wire};
 
-// Each name stores its arguments, calls `before`, and jumps to the function that it stands in for.
+// Each name stores its arguments, calls its hook, and jumps to the function that the hook returns.
 std::arch::global_asm!(
-    ".macro intercept names:vararg",
+    ".macro intercept hook, names:vararg",
     ".irp name, \\names",
     ".pushsection .data",
     ".balign 8",
-    "4: .quad 0",
+    "4: .quad 0, \\hook",
     ".asciz \"\\name\"",
     ".popsection",
     ".globl \\name",
@@ -22,11 +21,13 @@ std::arch::global_asm!(
     "jmp 5f",
     ".endr",
     ".endm",
-    "intercept read, pread, pread64, readv, recv, recvfrom, __read_chk, __pread_chk, __pread64_chk",
-    "intercept write, pwrite, pwrite64, writev, send, sendto",
-    "intercept fread, fread_unlocked, __fread_chk, fwrite, fwrite_unlocked",
-    "intercept execv, execvp, execl, execlp, execve, execvpe, posix_spawn, posix_spawnp, system, popen",
-    "intercept nvrtcCompileProgram",
+    "intercept {before}, read, pread, pread64, readv, recv, recvfrom, __read_chk, __pread_chk, __pread64_chk",
+    "intercept {before}, write, pwrite, pwrite64, writev, send, sendto",
+    "intercept {before}, fread, fread_unlocked, __fread_chk, fwrite, fwrite_unlocked",
+    "intercept {before}, execv, execvp, execl, execlp, execve, execvpe",
+    "intercept {before}, posix_spawn, posix_spawnp, system, popen",
+    "intercept {before}, nvrtcCompileProgram",
+    "intercept {before_lookup}, dlsym",
     "5: .cfi_startproc",
     ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
     "push \\register",
@@ -34,7 +35,7 @@ std::arch::global_asm!(
     ".endr",
     "mov rdi, r11",
     "mov rsi, rsp",
-    "call {before}",
+    "call qword ptr [r11 + 8]",
     "mov r11, rax",
     ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
     "pop \\register",
@@ -43,11 +44,11 @@ std::arch::global_asm!(
     "jmp r11",
     ".cfi_endproc",
     before = sym before,
+    before_lookup = sym before_lookup,
 );
 
-/// The name follows it.
+/// The hook and the name follow it.
 type Original = AtomicPtr<c_void>;
-type Strings = *const *const c_char;
 
 unsafe extern "C" {
     static environ: Strings;
@@ -55,7 +56,7 @@ unsafe extern "C" {
 
 unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6]) -> *mut c_void {
     // SAFETY: the assembly above lays them out so.
-    let (original, name) = unsafe { (&*original, CStr::from_ptr(original.add(1).cast())) };
+    let (original, name) = unsafe { (&*original, CStr::from_ptr(original.add(2).cast())) };
     let [a, b, c, d, _, f] = *arguments;
     // SAFETY: the arguments are what each function's manual says that they are.
     unsafe {
@@ -74,7 +75,9 @@ unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6
             }
             b"execve" | b"execvpe" => starting(a as _, c as _),
             b"posix_spawn" | b"posix_spawnp" => starting(b as _, f as _),
-            b"nvrtcCompileProgram" => [arguments[1], arguments[2]] = with_lines(b as i32, c as _),
+            b"nvrtcCompileProgram" => {
+                [arguments[1], arguments[2]] = nvrtc::with_lines(b as i32, c as _)
+            }
             _ => touching(b, c, true),
         }
     }
@@ -84,9 +87,22 @@ unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6
     original.load(Ordering::Relaxed)
 }
 
+/// A sanitiser looks functions up before it can serve any, so this calls none of the C library's.
+unsafe extern "C" fn before_lookup(_: *const Original, arguments: &[usize; 6]) -> *mut c_void {
+    let [library, name] = [arguments[0] as *mut c_void, arguments[1] as _];
+    let mut wanted = nvrtc::COMPILE.to_bytes_with_nul().iter().enumerate();
+    // SAFETY: the name is a C string, and this stops at its NUL or before.
+    let is_wanted = wanted.all(|(at, &byte)| unsafe { *name.cast::<u8>().add(at) } == byte);
+    // A search of the whole process comes to the name above by itself.
+    if is_wanted && !library.is_null() && library != NEXT {
+        nvrtc::look_up as _
+    } else {
+        true_dlsym() as _
+    }
+}
+
 /// It is in the next library that has one, unless that was loaded privately or before this one.
 fn find(name: &CStr) -> *mut c_void {
-    const NEXT: *mut c_void = ptr::without_provenance_mut(usize::MAX);
     let named = [c"libc.so.6", c"libnvrtc.so.13", c"libnvrtc.so.12"].into_iter().filter_map(loaded);
     // SAFETY: each is a library's handle, and the name is a C string.
     let mut found = [NEXT].into_iter().chain(named).map(|it| unsafe { dlsym(it, name.as_ptr()) });
@@ -124,17 +140,4 @@ unsafe fn starting(program: *const c_char, mut environment: Strings) {
         // SAFETY: the caller gives a C string.
         connection::tell(wire::LOST, &unsafe { CStr::from_ptr(program) }.to_string_lossy());
     }
-}
-
-/// NVRTC's options, and their number. With line information, even a cubin keeps its PTX.
-unsafe fn with_lines(count: i32, options: Strings) -> [usize; 2] {
-    // SAFETY: the caller gives so many C strings.
-    let mut all: Vec<_> = (0..count as isize).map(|at| unsafe { *options.offset(at) }).collect();
-    let has_lines = all.iter().any(|&option| {
-        // SAFETY: as above.
-        let option = unsafe { CStr::from_ptr(option) };
-        [c"-lineinfo", c"--generate-line-info", c"-G", c"--device-debug"].contains(&option)
-    });
-    all.extend((!has_lines).then_some(c"-lineinfo".as_ptr()));
-    [all.len(), all.leak().as_ptr() as usize]
 }

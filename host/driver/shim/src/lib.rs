@@ -11,9 +11,11 @@ mod connection;
 mod exports;
 mod intercepts;
 mod loader;
+mod nvrtc;
 mod python;
 mod requests;
 mod signals;
+mod stepping;
 mod wire;
 
 /// The loader calls each function in this section.

@@ -23,7 +23,7 @@ unsafe extern "C" {
     -> isize;
     fn mmap(at: u64, length: u64, protection: c_int, flags: c_int, file: c_int, from: i64) -> u64;
     fn munmap(at: u64, length: u64) -> c_int;
-    fn mprotect(at: u64, length: u64, protection: c_int) -> c_int;
+    pub fn mprotect(at: u64, length: u64, protection: c_int) -> c_int;
     fn fwrite(bytes: *const c_void, size: usize, count: usize, file: *mut c_void) -> usize;
     fn fflush(file: *mut c_void) -> c_int;
     static stdout: *mut c_void;

@@ -7,17 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::wire;
 
-const TRAP: c_int = 5;
-const SEGMENTATION_FAULT: c_int = 11;
+pub const TRAP: c_int = 5;
+pub const SEGMENTATION_FAULT: c_int = 11;
 /// With this flag, the processor traps after each instruction.
-const SINGLE_STEP: u64 = 1 << 8;
+pub const SINGLE_STEP: u64 = 1 << 8;
 
-type Handler = extern "C" fn(c_int, &Cause, &Context);
+pub type Handler = extern "C" fn(c_int, &Cause, &Context);
 
 /// `struct sigaction`
 #[repr(C)]
 #[derive(Default)]
-struct Action {
+pub struct Action {
     /// 0 and 1 stand for the default and for ignoring it.
     handler: usize,
     blocked: [u64; 16],
@@ -25,25 +25,42 @@ struct Action {
     restorer: usize,
 }
 
+impl Action {
+    fn new(handler: Handler) -> Self {
+        const WITH_DETAILS: c_int = 4;
+        Self { handler: handler as usize, flags: WITH_DETAILS, ..Self::default() }
+    }
+
+    /// It runs on the thread's other stack, and no signal interrupts it.
+    pub fn apart(handler: Handler) -> Self {
+        const ON_OTHER_STACK: c_int = 0x800_0000;
+        let plain = Self::new(handler);
+        Self { flags: plain.flags | ON_OTHER_STACK, blocked: [u64::MAX; 16], ..plain }
+    }
+}
+
 /// The start of `siginfo_t`.
 #[repr(C)]
-struct Cause {
+pub struct Cause {
     numbers: [c_int; 4],
-    address: u64,
+    pub address: u64,
 }
 
 /// The start of `ucontext_t`.
 #[repr(C)]
-struct Context {
+pub struct Context {
     header: [u64; 5],
-    registers: [u64; 16],
+    pub registers: [u64; 16],
     /// The address of the instruction that failed. The unwinder reads it behind the compiler's back.
-    instruction: AtomicU64,
-    flags: AtomicU64,
+    pub instruction: AtomicU64,
+    pub flags: AtomicU64,
+    other_state: [u64; 14],
+    /// The signals that will be blocked when the handler returns.
+    pub blocked: AtomicU64,
 }
 
 unsafe extern "C" {
-    fn sigaction(signal: c_int, new: &Action, old: Option<&mut Action>) -> c_int;
+    fn sigaction(signal: c_int, new: &Action, old: &mut Action) -> c_int;
     safe fn raise(signal: c_int) -> c_int;
 }
 
@@ -81,14 +98,24 @@ pub fn install(report: Report) {
 }
 
 fn catch(signal: c_int, handler: Handler) {
-    const WITH_DETAILS: c_int = 4;
-    PREVIOUS[usize::from(signal != TRAP)].get_or_init(|| {
-        let ours = Action { handler: handler as usize, flags: WITH_DETAILS, ..Action::default() };
-        let mut previous = Action::default();
-        // SAFETY: both actions are laid out as glibc's, and the handler takes what that flag gives it.
-        unsafe { sigaction(signal, &ours, Some(&mut previous)) };
-        previous
-    });
+    PREVIOUS[usize::from(signal != TRAP)].get_or_init(|| replace(signal, &Action::new(handler)));
+}
+
+/// Returns the action that the signal had.
+pub fn replace(signal: c_int, action: &Action) -> Action {
+    let mut previous = Action::default();
+    // SAFETY: both are laid out as glibc's, and an action's handler takes what its flags give it.
+    unsafe { sigaction(signal, action, &mut previous) };
+    previous
+}
+
+/// Tells the server of the instruction that has failed, and returns its answer.
+pub fn report(context: &Context, kind: u64, words: &[u64]) -> u64 {
+    // A backtrace takes each address for one just after a call, and looks a byte before it.
+    context.instruction.fetch_add(1, Ordering::SeqCst);
+    let answer = REPORT.get().map_or(wire::CRASH, |report| report(kind, words));
+    context.instruction.fetch_sub(1, Ordering::SeqCst);
+    answer
 }
 
 extern "C" fn finish_step(signal: c_int, cause: &Cause, context: &Context) {
@@ -111,10 +138,7 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
         || may_be_closed(cause.address, 1)
     {
         let addresses = if is_in_a_register { &context.registers[..] } else { &[cause.address] };
-        // A backtrace takes each address for one just after a call, and looks a byte before it.
-        context.instruction.fetch_add(1, Ordering::SeqCst);
-        let answer = REPORT.get().map_or(wire::CRASH, |report| report(wire::TOUCHED, addresses));
-        context.instruction.fetch_sub(1, Ordering::SeqCst);
+        let answer = report(context, wire::TOUCHED, addresses);
         if answer == wire::STEP {
             catch(TRAP, finish_step);
             IS_STEPPING.set(true);
@@ -130,8 +154,7 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
 fn pass_on(signal: c_int, cause: &Cause, context: &Context) {
     match PREVIOUS[usize::from(signal != TRAP)].get().map_or(0, |previous| previous.handler) {
         0 | 1 => {
-            // SAFETY: this puts the default action back.
-            unsafe { sigaction(signal, &Action::default(), None) };
+            replace(signal, &Action::default());
             raise(signal);
         }
         // SAFETY: it was installed as this signal's handler, so it takes these or just the first.

@@ -16,9 +16,17 @@ pub const MAPPED_ADDRESSES: Range<u64> = 0x1100 << 32..0x5000 << 32;
 /// Past the end of what a process can address.
 pub const DEVICE_ADDRESSES: Range<u64> = 1 << 47..1 << 60;
 
+pub const PAGE: u64 = 4096;
+// A page's protections, as for `mprotect`.
+pub const CLOSED: u64 = 0;
+#[allow(dead_code, reason = "the shim only passes it on")]
+pub const READ_ONLY: u64 = 1;
+pub const OPEN: u64 = 3;
+
 // These open an exchange. The words start with the thread's id. The bytes are lines: a function's
 // name, the caller's language, and then its frames as `file:line:column`.
-/// The other words are the arguments.
+/// The other words are the arguments. After the flags, it returns any number of `[start, end]`:
+/// bytes that the program must not touch yet, on pages that it has other uses for.
 pub const CALL: u64 = 0;
 /// A segmentation fault, on one of the other words. Returns one of the three below.
 pub const TOUCHED: u64 = 1;
@@ -29,7 +37,7 @@ pub const GO_ON: u64 = 1;
 pub const STEP: u64 = 2;
 pub const STEPPED: u64 = 2;
 pub const EXITING: u64 = 3;
-/// `[address, length, is_store]`, of memory that Linux is about to touch for the program.
+/// `[address, length, is_store]`, of memory that the program, or Linux for it, is about to touch.
 pub const TOUCHING: u64 = 4;
 /// The last host function has returned. The word is how many threads are in a call. Returns the
 /// next function and its three arguments after the flags, if one is due.
@@ -57,7 +65,7 @@ pub const KEEP: u64 = 11;
 pub const MAP: u64 = 12;
 /// `[address, length]`
 pub const UNMAP: u64 = 13;
-/// Any number of `[address, length, protection]`, as for `mprotect`.
+/// Any number of `[address, length, protection]`.
 pub const PROTECT: u64 = 14;
 /// Bytes for the program's standard output.
 pub const PRINT: u64 = 15;

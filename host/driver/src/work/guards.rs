@@ -2,22 +2,19 @@
 //!
 //! The host's loads and stores are no calls, so they cannot be seen. But the pages can be closed
 //! until the host has waited, and the shim then reports the segmentation fault. Registered memory
-//! may share its first and last pages with anything, so there it is only seen if a byte has changed.
+//! may share its first and last pages with anything. At those edges a store is found by the byte
+//! that it has changed, and the shim steps through the program to find a load.
 
 use std::ops::Range;
 
 use warplab_sim::{Action, FaultKind};
 
-use crate::program::PAGE;
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind};
 use crate::state::pending::{Access, Nature, span};
 use crate::state::reporter::Mistake;
-use crate::wire;
+use crate::wire::{self, CLOSED, OPEN, PAGE, READ_ONLY};
 
-const CLOSED: u64 = 0;
-const READ_ONLY: u64 = 1;
-const OPEN: u64 = 3;
 /// After an access that only shares a page with some work, the page is closed again. That is slow,
 /// so it is done only this often between two waits.
 const MOST_STEPS: u32 = 64;
@@ -81,6 +78,19 @@ pub fn copy_edges(p: &mut Process, start: u64) {
     }
 }
 
+/// The start and the end of each run of bytes at an edge that unfinished work writes.
+pub fn unready_edges(p: &Process) -> Vec<u64> {
+    const MOST_RUNS: usize = 16;
+    let runs = p.watch.edges.iter().flat_map(|(&(start, offset), copy)| {
+        let writes = guarded(p, start).filter(|it| it.action != Action::Read);
+        writes.flat_map(|it| &it.ranges).filter_map(move |bytes| {
+            let [first, end] = [bytes.start.max(offset), bytes.end.min(offset + copy.len())];
+            (first < end).then_some([start + first as u64, start + end as u64])
+        })
+    });
+    runs.take(MOST_RUNS).flatten().collect()
+}
+
 /// Before more work is done, and before what the host has waited for is forgotten.
 pub fn check_edges(p: &mut Process) {
     for ((start, offset), old) in std::mem::take(&mut p.watch.edges) {
@@ -112,7 +122,7 @@ pub fn stepped(p: &mut Process) {
     }
 }
 
-/// Linux is about to touch these bytes for the host, as for a `read` or a `write`.
+/// The host is about to touch these bytes, or Linux for it, as for a `read` or a `write`.
 pub fn touching(p: &mut Process, address: u64, length: u64, action: Action) {
     if let Some(allocation) =
         p.allocations.holding(address).filter(|it| it.kind.is_on_host()).cloned()

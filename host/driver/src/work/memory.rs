@@ -6,13 +6,12 @@ use warplab_sim::{Action, FaultKind};
 
 use super::order::{self, Job, Use};
 use super::{capture, guards};
-use crate::program::PAGE;
 use crate::state::Handle;
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::pending::Nature;
 use crate::status::{Result, Status, require};
-use crate::wire;
+use crate::wire::{self, PAGE};
 
 const H100_MEMORY_BYTES: u64 = 80 << 30;
 
