@@ -112,6 +112,42 @@ void host_memory() {
     assert(sum == 10);
 }
 
+// Their pages hold the stack, or the heap with a file's buffer, and all that has to go on working.
+void results_on_shared_pages() {
+    int on_stack[2] = {0, 1};
+    std::vector<int> on_heap = {0, 1};
+    FILE *nowhere = fopen("/dev/null", "w");
+    for (int *results : {on_stack, on_heap.data()}) {
+        cudaHostRegister(results, 8, 0);
+        put<<<1, 1, 0, first>>>(cells, 6);
+        cudaMemcpyAsync(results, cells, 4, cudaMemcpyDeviceToHost, first);
+        assert(fprintf(nowhere, "%d", results[1]) == 1 && !fflush(nowhere) && !usleep(1));
+        if (!is(results == on_stack ? "stack-result" : "heap-result")) cudaStreamSynchronize(first);
+        assert(results[0] == 6);  // stack-result: unsynchronised, heap-result: unsynchronised
+        cudaHostUnregister(results);
+    }
+}
+
+// A launch that changes nothing is not simulated again, until something else changes its inputs.
+void timing_loops() {
+    int seen[2];
+    cudaMemset(cells, 0, 8);
+    for (int i = 0; i < 5; i++) count<<<1, 1>>>(cells);
+    for (int i = 0; i < 5; i++) copy<<<1, 1>>>(cells + 1, cells);
+    cudaMemcpy(seen, cells, 8, cudaMemcpyDeviceToHost);
+    assert(seen[0] == 5 && seen[1] == 5);
+    for (int i = 0; i < 8; i++) {
+        if (i == 4) cudaMemset(cells, 0, 4);
+        copy<<<1, 1, 0, i == 7 && is("late-repeat") ? first : 0>>>(cells + 1, cells);  // late-repeat: stream-race
+    }
+    cudaDeviceSynchronize();
+    cudaMemcpy(seen, cells, 8, cudaMemcpyDeviceToHost);
+    assert(seen[1] == 0);
+    for (int i = 0; i < 5; i++) *managed = i / 4, copy<<<1, 1>>>(cells, managed), cudaDeviceSynchronize();
+    cudaMemcpy(seen, cells, 4, cudaMemcpyDeviceToHost);
+    assert(seen[0] == 1);
+}
+
 void files() {
     // One half of a page is filled while the other is copied.
     int zeros = open("/dev/zero", O_RDONLY);
@@ -175,7 +211,7 @@ int main(int, char **arguments) {
     cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
     cudaEventCreate(&start);
     cudaEventCreate(&stop);
-    for (auto part : {calls_that_return_early, long_queues, host_functions, pools, events, host_memory, files, graphs, sizes}) {
+    for (auto part : {results_on_shared_pages, calls_that_return_early, long_queues, timing_loops, host_functions, pools, events, host_memory, files, graphs, sizes}) {
         if (part != long_queues || is("long-queue") || is("none")) part();
         cudaDeviceSynchronize();
     }

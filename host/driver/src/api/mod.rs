@@ -75,6 +75,7 @@ static BY_NAME: LazyLock<HashMap<&str, (Needs, Function)>> = LazyLock::new(|| {
 
 /// Returns what the function does, or None if it has to be called again.
 pub fn call(p: &mut Process, name: &str, arguments: Arguments) -> Option<u64> {
+    p.last_launch.take_if(|_| !p.reporter.site.is_part_of_a_loop());
     let outcome = match BY_NAME.get(name) {
         Some(&(needs, function)) => prepare(p, needs).and_then(|()| function(p, arguments)),
         None => Err(p.reporter.unsupported(missing::message(name))),

@@ -75,6 +75,7 @@ pub struct Process {
     /// By a buffer's address: the undefined bytes that a kernel last copied there, and what to
     /// report if they are read back.
     pub latent: HashMap<u64, (Range<u64>, Finding)>,
+    pub last_launch: Option<operations::LastLaunch>,
     /// Kept only for a recording.
     pub launches: Option<Vec<Launched>>,
     /// How many other orders each launch is tried in.
@@ -109,6 +110,7 @@ impl Process {
             cublas: Default::default(),
             runtime: Default::default(),
             printed: None,
+            last_launch: None,
             latent: HashMap::new(),
             schedules,
             is_exiting: false,

@@ -29,6 +29,7 @@ pub enum Code {
 pub struct Habits {
     pub talks_to_host: bool,
     pub uses_heap: bool,
+    pub reads_clock: bool,
 }
 
 pub struct Function {

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use warplab_ptx::ValidLaunch;
+use warplab_sim::Footprint;
 
 use super::Handle;
 use super::products::Product;
 use super::reporter::Site;
+use crate::profile::Profile;
 
 #[derive(Clone)]
 pub struct Operation {
@@ -58,6 +60,15 @@ pub struct Launch {
     pub arguments: Vec<Vec<u8>>,
     /// Programmatic dependent launch: it may start while the kernel before it runs.
     pub starts_early: bool,
+}
+
+/// The latest launch, for as long as nothing else can have changed the device's memory.
+pub struct LastLaunch {
+    pub launch: Arc<Launch>,
+    pub footprints: Vec<Footprint>,
+    pub profile: Profile,
+    /// Whether it left memory exactly as it found it.
+    pub is_settled: bool,
 }
 
 /// Where the call says that one side of a copy is.

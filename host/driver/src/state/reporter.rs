@@ -22,6 +22,13 @@ impl Site {
         ["Free", "Destroy", "Release", "Unload"].iter().any(|word| self.function.contains(word))
     }
 
+    /// Calls that a timing loop makes. They change memory only through the work that they start.
+    pub fn is_part_of_a_loop(&self) -> bool {
+        let words =
+            ["Launch", "Configuration", "Event", "Synchronize", "Query", "Error", "Current"];
+        words.iter().any(|word| self.function.contains(word))
+    }
+
     pub fn mention(&self, label: impl Into<String>) -> Mention {
         Mention {
             function: self.function.clone(),

@@ -9,7 +9,7 @@ use warplab_sim::{Action, FaultKind, Footprint, h100};
 
 use super::arguments::{self, Given};
 use super::order::{self, Job, Use};
-use super::{loading, memory, rehearsals, verdicts};
+use super::{loading, memory, rehearsals, repeats, verdicts};
 use crate::profile::Profile;
 use crate::report::Launched;
 use crate::state::allocations::Kind;
@@ -160,8 +160,8 @@ pub fn resident_blocks(
     Ok(h100::blocks_that_fit(warps, shared, registers(p, function)?).0 as u32)
 }
 
-pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
-    let Launch { function, name, valid, .. } = launch;
+pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
+    let Launch { function, name, valid, .. } = &**launch;
     let (mut valid, module, context) = (valid.clone(), valid.module(), job.turn.context);
     let Some(function) = p.modules.functions.get_mut(function) else {
         return Err(order::dead_handle(p, "kernel"));
@@ -175,6 +175,21 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
     arguments.iter_mut().for_each(|argument| reach_host_memory(p, argument));
     let Configuration { grid, block, .. } = valid.configuration();
     let place = p.reporter.log().launched(name, grid, block);
+    let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
+    let work = job.work(p, &format!("`{name}`"), nature);
+    let add_profile = |p: &Process, profile: &Profile| {
+        if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
+            launches.profile.add(profile);
+        }
+    };
+    let before = match repeats::take_twin(p, launch) {
+        Some(twin) if twin.is_settled && !launch.starts_early => {
+            add_profile(p, &twin.profile);
+            let footprints = p.last_launch.insert(twin).footprints.clone();
+            return account_for(p, job, work, [Vec::new(), footprints]);
+        }
+        twin => twin.map(|it| (repeats::results(&mut p.simulator, &it.footprints), it.footprints)),
+    };
     let has_prologue = valid.entry().waits_for_prior_grid && launch.starts_early;
     let is_overlapping = has_prologue && !p.streams.is_done(job.turn.previous());
     let prologue = is_overlapping.then(|| rehearsals::before_waiting(p, (&valid, &arguments)));
@@ -185,9 +200,8 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
     let footprints = p.simulator.take_footprints();
     p.program.fetcher.finish()?;
     let warplab_estimate::Views { estimate, counters, .. } = p.simulator.take_profile().into();
-    if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
-        launches.profile.add(&Profile::of_launch(estimate, counters));
-    }
+    let profile = Profile::of_launch(estimate, counters);
+    add_profile(p, &profile);
     let faults = outcome.as_ref().map_or(&[][..], |findings| &findings.faults);
     let (positions, failure) = verdicts::judge(p, launch, faults);
     let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::TooManyRegisters);
@@ -200,6 +214,10 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
         });
     }
     let findings = outcome.map_err(|cause| verdicts::cannot_simulate(p, launch, cause))?;
+    // No footprint shows the heap or the clock, and a recording is to show every launch.
+    if !habits.uses_heap && !habits.reads_clock && p.launches.is_none() {
+        repeats::remember(p, launch, (&findings, &footprints, profile), before);
+    }
     findings.latent.into_iter().for_each(|latent| verdicts::defer(p, launch, latent));
     for warning in findings.warnings {
         verdicts::add(p, launch, warning, vec![], true);
@@ -208,12 +226,10 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Launch) -> Result {
     if !findings.printed.is_empty() {
         p.printed.get_or_insert((String::new(), p.reporter.site.clone())).0 += &findings.printed;
     }
-    let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
     let early = match launch.starts_early && !has_prologue {
         true => footprints.clone(),
         false => prologue.unwrap_or_default(),
     };
-    let work = job.work(p, &format!("`{name}`"), nature);
     account_for(p, job, work, [early, footprints])?;
     if is_refused { Err(Status::LAUNCH_OUT_OF_RESOURCES) } else { Ok(()) }
 }
@@ -224,6 +240,7 @@ fn habits(module: &Module, entry: &Entry) -> Habits {
     Habits {
         talks_to_host: [".sys", "st.volatile.global"].iter().any(|it| text.contains(it)),
         uses_heap: module.first_mention(&entry.name, "malloc").is_some(),
+        reads_clock: ["%clock", "%globaltimer"].iter().any(|it| text.contains(it)),
     }
 }
 

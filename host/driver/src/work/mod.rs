@@ -8,7 +8,7 @@
 //! | `capture` | what may be done while a stream fills a graph |
 //! | `order` | finds races between pieces of work, and lets the host wait |
 //! | `memory`, `loading` | allocations; modules |
-//! | `copies`, `products`, `arguments`, `verdicts`, `rehearsals`, `launch` | check an operation when it is asked for, and do it when its turn comes |
+//! | `copies`, `products`, `arguments`, `verdicts`, `rehearsals`, `repeats`, `launch` | check an operation when it is asked for, and do it when its turn comes |
 //! | `queue`, `graphs` | give operations their turns |
 //! | `lifetime` | the end of a context or of the process |
 
@@ -25,6 +25,7 @@ pub mod order;
 pub mod products;
 pub mod queue;
 pub mod rehearsals;
+pub mod repeats;
 pub mod verdicts;
 
 /// `1 byte`, `4096 bytes`

@@ -51,6 +51,7 @@ fn perform(p: &mut Process, Held { operation, turn, place }: Held, is_awaited: b
     }
     p.streams.note_work(turn.moment);
     guards::check_edges(p);
+    p.last_launch.take_if(|_| !matches!(operation.task, Task::Launch(_)));
     let caller = std::mem::replace(&mut p.reporter.site, operation.site);
     let job = &mut Job { turn, place, is_awaited, used: Vec::new() };
     let outcome = match &operation.task {
