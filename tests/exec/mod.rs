@@ -52,6 +52,8 @@ fn with_nvcc_work_is_held_to_what_cuda_promises() {
     builds(&folder, "nvcc streams.cu");
     check_mistakes(&folder, "streams.cu", "./a.out");
     assert_eq!(exec(&folder, "-- ./a.out small-upload").code, 1);
+    let graph = folder.read("graph.dot");
+    assert!(graph.contains(r#"[label="put"]"#) && graph.matches("->").count() == 1, "{graph}");
     let overrun = finding(&folder, "-- ./a.out elements-for-bytes");
     assert_eq!(overrun["calls"][1]["message"], "`values` is allocated here, with 64 bytes");
     assert_eq!(overrun["arguments"][0], "values");

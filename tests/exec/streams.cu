@@ -1,5 +1,6 @@
 // Work that goes on after its call has returned, in every form. Each part is right unless it is named.
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <atomic>
@@ -20,6 +21,9 @@ __global__ void put(int *to, int value) { *to = value; }
 __global__ void copy(int *to, const int *from) { *to = *from; }
 __global__ void count(int *total) { atomicAdd(total, 1); }
 __global__ void announce(volatile int *flag) { flag[1] = 9; __threadfence_system(); flag[0] = 1; }
+__global__ void put_through(int **places) { *places[threadIdx.x] = 4; }
+__constant__ int factors[2];
+__global__ void look_up(int *to, int index) { *to = factors[index]; }
 __global__ void bump(int *values) { values[threadIdx.x] += 1; }  // elements-for-bytes: out-of-bounds
 
 void calls_that_return_early() {
@@ -148,12 +152,38 @@ void timing_loops() {
     assert(seen[0] == 1);
 }
 
+void pointers_in_memory() {
+    int **places, own[64] = {};
+    cudaMallocManaged(&places, 3 * sizeof(int *));
+    cudaHostRegister(own, 4, cudaHostRegisterMapped);
+    cudaHostRegister(own + 32, 4, cudaHostRegisterMapped);
+    cudaMallocHost(places, 4);
+    places[1] = own;
+    places[2] = own + 32;
+    put_through<<<1, 3>>>(places);
+    assert(!cudaDeviceSynchronize() && *places[0] + own[0] + own[32] == 12);
+    cudaHostUnregister(own);
+    cudaHostUnregister(own + 32);
+    cudaFreeHost(places[0]);
+    cudaFree(places);
+}
+
+void constants() {
+    cudaMemcpyToSymbolAsync(factors, pinned, 4, 0, cudaMemcpyHostToDevice, first);
+    look_up<<<1, 1, 0, second>>>(cells, is("constant") ? 0 : 1);  // constant: stream-race
+}
+
 void files() {
     // One half of a page is filled while the other is copied.
     int zeros = open("/dev/zero", O_RDONLY);
     FILE *nowhere = fopen("/dev/null", "w");
     cudaMemcpyAsync(cells, pinned, 100, cudaMemcpyHostToDevice, first);
     assert(read(zeros, pinned + (is("read-over") ? 0 : 25), 100) == 100);  // read-over: unsynchronised
+    cudaMemcpyAsync(cells, pinned, 100, cudaMemcpyHostToDevice, first);
+    assert(!getentropy(pinned + 25, 100));
+    cudaMemcpyAsync(cells, pinned, 100, cudaMemcpyHostToDevice, first);
+    iovec half{pinned + 25, 100};
+    assert(preadv(zeros, &half, 1, 0) == 100);
     cudaMemcpyAsync(pinned, cells, 8192, cudaMemcpyDeviceToHost, first);
     if (!is("write-early")) cudaStreamSynchronize(first);
     assert(fwrite(pinned, 1, 8192, nowhere) == 8192);  // write-early: unsynchronised
@@ -174,10 +204,20 @@ void graphs() {
     cudaEventRecord(stop, second);
     cudaStreamWaitEvent(first, stop);
     cudaStreamEndCapture(first, &graph);
+    cudaGraphNode_t node;
+    cudaGraphNodeParams fill{cudaGraphNodeTypeMemset};
+    fill.memset = {managed, 0, 77, 4, 1, 1};
+#if CUDART_VERSION < 13000
+    cudaGraphAddNode(&node, graph, nullptr, 0, &fill);
+#else
+    cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &fill);
+#endif
+    assert(!cudaGraphDebugDotPrint(graph, "graph.dot", 0));
     cudaGraphInstantiate(&ready, graph);
     for (int i = 0; i < 3; i++) cudaGraphLaunch(ready, first);
     if (!is("graph-result")) cudaStreamSynchronize(first);
     assert(*pinned == 5);  // graph-result: unsynchronised
+    assert(*managed == 77);
     cudaFree(temporary);
 }
 
@@ -211,7 +251,7 @@ int main(int, char **arguments) {
     cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
     cudaEventCreate(&start);
     cudaEventCreate(&stop);
-    for (auto part : {results_on_shared_pages, calls_that_return_early, long_queues, timing_loops, host_functions, pools, events, host_memory, files, graphs, sizes}) {
+    for (auto part : {results_on_shared_pages, calls_that_return_early, long_queues, timing_loops, host_functions, pools, events, host_memory, pointers_in_memory, constants, files, graphs, sizes}) {
         if (part != long_queues || is("long-queue") || is("none")) part();
         cudaDeviceSynchronize();
     }

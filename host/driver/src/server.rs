@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak, mpsc};
@@ -190,7 +190,7 @@ fn serve(mut p: Process) {
 
 /// A process is starting a program, or a shell's command, that will not find the simulator.
 fn report_lost(p: &mut Process, program: &str) {
-    let folder = PathBuf::from(format!("/proc/{}/cwd", p.call.thread));
+    let folder = p.folder();
     let search = std::env::var_os("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
     let mut places = std::env::split_paths(&search).map(|it| folder.join(it).join(program));
     match places.find(|file| file.is_file()) {

@@ -34,6 +34,7 @@ impl Status {
     pub const INVALID_PTX: Self = Self(218);
     pub const UNSUPPORTED_PTX_VERSION: Self = Self(222);
     pub const FILE_NOT_FOUND: Self = Self(301);
+    pub const OPERATING_SYSTEM: Self = Self(304);
     pub const INVALID_HANDLE: Self = Self(400);
     pub const ILLEGAL_STATE: Self = Self(401);
     pub const NOT_FOUND: Self = Self(500);

@@ -86,6 +86,7 @@ const REVISIONS: &[(&str, &[(c_int, &str)])] = &[
     ("cuGetProcAddress", &[(12000, "_v2")]),
     ("cuGraphAddDependencies", &[(12030, "_v2")]),
     ("cuGraphAddKernelNode", &[(12000, "_v2")]),
+    ("cuGraphAddNode", &[(12030, "_v2")]),
     ("cuGraphExecUpdate", &[(12000, "_v2")]),
     ("cuGraphGetEdges", &[(12030, "_v2")]),
     ("cuGraphKernelNodeGetParams", &[(12000, "_v2")]),

@@ -21,8 +21,11 @@ std::arch::global_asm!(
     "jmp 5f",
     ".endr",
     ".endm",
-    "intercept {before}, read, pread, pread64, readv, recv, recvfrom, __read_chk, __pread_chk, __pread64_chk",
-    "intercept {before}, write, pwrite, pwrite64, writev, send, sendto",
+    "intercept {before}, read, pread, pread64, recv, recvfrom, __read_chk, __pread_chk, __pread64_chk",
+    "intercept {before}, __recv_chk, __recvfrom_chk, getrandom, getentropy",
+    "intercept {before}, write, pwrite, pwrite64, send, sendto",
+    "intercept {before}, readv, preadv, preadv64, preadv2, preadv64v2, recvmsg",
+    "intercept {before}, writev, pwritev, pwritev64, pwritev2, pwritev64v2, sendmsg",
     "intercept {before}, fread, fread_unlocked, __fread_chk, fwrite, fwrite_unlocked",
     "intercept {before}, execv, execvp, execl, execlp, execve, execvpe",
     "intercept {before}, posix_spawn, posix_spawnp, system, popen",
@@ -64,11 +67,18 @@ unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6
             b"fread" | b"fread_unlocked" => touching(a, b.saturating_mul(c), true),
             b"__fread_chk" => touching(a, c.saturating_mul(d), true),
             b"fwrite" | b"fwrite_unlocked" => touching(a, b.saturating_mul(c), false),
-            name @ (b"readv" | b"writev") if b != 0 && (c as u32) <= 1024 => {
-                let spans = std::slice::from_raw_parts(b as *const [usize; 2], c as u32 as usize);
-                spans.iter().for_each(|&[at, bytes]| touching(at, bytes, name == b"readv"));
+            b"getrandom" | b"getentropy" => touching(a, b, true),
+            b"readv" | b"preadv" | b"preadv64" | b"preadv2" | b"preadv64v2" => {
+                touching_each(b, c, true)
             }
-            b"readv" | b"writev" => {}
+            b"writev" | b"pwritev" | b"pwritev64" | b"pwritev2" | b"pwritev64v2" => {
+                touching_each(b, c, false)
+            }
+            name @ (b"recvmsg" | b"sendmsg") => {
+                if let Some(&[_, _, list, count]) = (b as *const [usize; 4]).as_ref() {
+                    touching_each(list, count, name == b"recvmsg");
+                }
+            }
             b"write" | b"pwrite" | b"pwrite64" | b"send" | b"sendto" => touching(b, c, false),
             b"execv" | b"execvp" | b"execl" | b"execlp" | b"system" | b"popen" => {
                 starting(a as _, environ)
@@ -122,6 +132,17 @@ fn touching(address: usize, bytes: usize, is_store: bool) {
     {
         let words = [address as u64, bytes as u64, is_store.into()];
         connection::exchange(wire::TOUCHING, "the host", &words);
+    }
+}
+
+/// The same for a list of `struct iovec`.
+unsafe fn touching_each(list: usize, count: usize, is_store: bool) {
+    const LONGEST_LIST: u32 = 1024;
+    if list != 0 && count as u32 <= LONGEST_LIST {
+        // SAFETY: the caller gives so many.
+        let spans =
+            unsafe { std::slice::from_raw_parts(list as *const [usize; 2], count as u32 as usize) };
+        spans.iter().for_each(|&[at, bytes]| touching(at, bytes, is_store));
     }
 }
 

@@ -22,6 +22,10 @@ pub const FUNCTIONS: Table = &[
         check_device(device)?;
         p.program.put_text(out, room as u32, "0000:00:00.0")
     }),
+    ("cuDeviceGetByPCIBusId cudaDeviceGetByPCIBusId", |p, [out, id, ..]| {
+        let is_ours = p.program.text(id)?.trim_matches(['0', ':', '.']).is_empty();
+        if is_ours { p.program.put_int(out, 0) } else { Err(Status::INVALID_DEVICE) }
+    }),
     ("cuDeviceGetUuid", |p, [out, device, ..]| {
         check_device(device).and_then(|()| p.program.write(out, UUID))
     }),

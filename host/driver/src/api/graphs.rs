@@ -1,7 +1,7 @@
 //! Capturing, building, changing and launching graphs.
 
 use super::{Arguments, Table, nodes};
-use crate::state::graphs::{FORBIDS_ALL_THREADS, FORBIDS_NOTHING, edges};
+use crate::state::graphs::{FORBIDS_ALL_THREADS, FORBIDS_NOTHING, Graph, Node, edges};
 use crate::state::operations::{Operation, Task};
 use crate::state::streams::Frontier;
 use crate::state::{Handle, Process};
@@ -83,12 +83,19 @@ pub const BUILDING: Table =
          cudaGraphAddEventRecordNode cudaGraphAddEventWaitNode cudaGraphAddMemAllocNode \
          cudaGraphAddMemFreeNode",
             |p, [out, graph, dependencies, count, description @ ..]| {
-                let dependencies = p.program.list(dependencies, count)?;
-                let (operation, node) = (operation(p, &description)?, p.new_handle());
-                p.graphs.add_node(graph, node, operation, dependencies)?;
-                p.program.put(out, node)
+                nodes::task(p, &description)
+                    .and_then(|task| add(p, [out, graph, dependencies, count], task))
             },
         ),
+        ("cuGraphAddNode cudaGraphAddNode", |p, [out, graph, dependencies, a, b, c, ..]| {
+            let [count, description] = if has_edge_data(p, 2) { [b, c] } else { [a, b] };
+            let task = nodes::any_task(p, description)?;
+            add(p, [out, graph, dependencies, count], task)
+        }),
+        ("cuGraphDebugDotPrint cudaGraphDebugDotPrint", |p, [graph, path, ..]| {
+            let (text, path) = (dot(p.graphs.graph(graph)?), p.program.text(path)?);
+            std::fs::write(p.folder().join(path), text).map_err(|_| Status::OPERATING_SYSTEM)
+        }),
         (
             "cuGraphKernelNodeSetParams cuGraphMemcpyNodeSetParams cuGraphMemsetNodeSetParams \
          cuGraphHostNodeSetParams cudaGraphKernelNodeSetParams cudaGraphMemcpyNodeSetParams \
@@ -231,6 +238,30 @@ fn tell_capture(p: &mut Process, stream: u64, out: u64) -> Result<Option<Frontie
 
 fn operation(p: &mut Process, description: &[u64]) -> Result<Operation> {
     Ok(Operation { task: nodes::task(p, description)?, site: p.reporter.site.clone() })
+}
+
+fn add(p: &mut Process, [out, graph, dependencies, count]: [u64; 4], task: Task) -> Result {
+    let (dependencies, node) = (p.program.list(dependencies, count)?, p.new_handle());
+    p.graphs.add_node(
+        graph,
+        node,
+        Operation { task, site: p.reporter.site.clone() },
+        dependencies,
+    )?;
+    p.program.put(out, node)
+}
+
+/// For Graphviz. A node is labelled with its kernel, or else with the call that made it.
+fn dot(graph: &Graph) -> String {
+    let nodes = graph.iter().map(|(handle, Node { operation, .. })| {
+        let label = match &operation.task {
+            Task::Launch(launch) => &launch.name,
+            _ => &operation.site.function,
+        };
+        format!("  {handle} [label={label:?}];\n")
+    });
+    let edges = edges(graph).map(|(from, to)| format!("  {from} -> {to};\n"));
+    format!("digraph dot {{\n{}}}\n", nodes.chain(edges).collect::<String>())
 }
 
 fn replace(old: &mut Operation, new: Operation) -> Result {

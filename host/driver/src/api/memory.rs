@@ -6,7 +6,7 @@ use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::operations::Task;
 use crate::state::streams::Return;
 use crate::status::{Result, Status, require};
-use crate::work::memory::{self, ON_DEVICE, allocate, expose, free, register};
+use crate::work::memory::{self, ON_DEVICE, allocate, free, register};
 use crate::work::{capture, order, queue};
 
 const PITCH_ALIGNMENT: u64 = 512;
@@ -61,7 +61,6 @@ pub const FUNCTIONS: Table = &[
     }),
     ("cuMemHostGetDevicePointer cudaHostGetDevicePointer", |p, [out, address, flags, ..]| {
         require(flags as u32 == 0 && holding(p, address)?.kind.is_on_host())?;
-        expose(p, address);
         p.program.put(out, address)
     }),
     ("cuMemHostGetFlags cudaHostGetFlags", |p, [out, address, ..]| {

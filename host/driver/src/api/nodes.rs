@@ -11,7 +11,34 @@ use crate::work::{self, graphs, memory};
 
 /// The name of the call in hand says which kind it is. `description` is its last arguments.
 pub fn task(p: &mut Process, description: &[u64]) -> Result<Task> {
-    let name = p.reporter.site.function.clone();
+    named(p, &p.reporter.site.function.clone(), description)
+}
+
+/// From a `CUgraphNodeParams`, which says itself which kind it is.
+pub fn any_task(p: &mut Process, description: u64) -> Result<Task> {
+    let (kind, at) = (p.program.int(description)?, description + 16);
+    let [handle] = p.program.words(at)?;
+    let (name, first) = match kind {
+        0 => ("Kernel", at),
+        1 => ("Memcpy", at + 16),
+        2 => ("Memset", at),
+        3 => ("Host", at),
+        4 => ("Child", handle),
+        5 => ("Empty", 0),
+        6 => ("EventWait", handle),
+        7 => ("EventRecord", handle),
+        10 => ("MemAlloc", at),
+        11 => ("MemFree", handle),
+        _ => {
+            return Err(p.reporter.unsupported(format!(
+                "the program makes a graph's node of type {kind}, which the simulated GPU lacks"
+            )));
+        }
+    };
+    named(p, name, &[first, 0, 0, 0, 0])
+}
+
+fn named(p: &mut Process, name: &str, description: &[u64]) -> Result<Task> {
     let (is, first) = (|kind: &str| name.contains(kind), description[0]);
     Ok(if is("Kernel") {
         kernel(p, first)?
@@ -57,7 +84,7 @@ pub fn task(p: &mut Process, description: &[u64]) -> Result<Task> {
 fn kernel(p: &mut Process, description: u64) -> Result<Task> {
     let [function, gxy, gz_bx, byz, shared, pointers, extra] = p.program.words(description)?;
     let [function] = match function {
-        0 if p.call.revision == 2 => p.program.words(description + 56)?,
+        0 if p.call.revision == 2 && !p.call.is_runtime => p.program.words(description + 56)?,
         _ => [function],
     };
     let shape = super::kernels::shape([gxy, gz_bx, byz]);

@@ -5,7 +5,6 @@ use warplab_sim::texture::{Addressing, Number, Texture};
 use super::{Table, arrays};
 use crate::state::Process;
 use crate::status::{Result, Status, require};
-use crate::work::memory;
 
 /// The kinds of `CUresourcetype`.
 const ARRAY: u32 = 0;
@@ -74,7 +73,6 @@ fn image(p: &mut Process, resource: u64) -> Result<Texture> {
         size.iter().all(|side| (1..=1 << 28).contains(side))
             && p.allocations.holding(address).is_some(),
     )?;
-    memory::expose(p, address);
     Ok(Texture { address, size: size.map(|side| side as u32), pitch, format, ..Texture::default() })
 }
 

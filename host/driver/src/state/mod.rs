@@ -135,6 +135,11 @@ impl Process {
         format!("/proc/{}/exe", self.call.thread).into()
     }
 
+    /// What the program's paths are relative to.
+    pub fn folder(&self) -> PathBuf {
+        format!("/proc/{}/cwd", self.call.thread).into()
+    }
+
     /// CUDA 13 gave some functions of the runtime other arguments, under the same names.
     pub fn is_on_cuda_12(&mut self) -> bool {
         let executable = self.executable();

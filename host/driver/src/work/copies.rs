@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use warplab_sim::{Action, FaultKind};
 
+use super::counted;
 use super::order::{self, Job, Use};
-use super::{counted, memory};
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::operations::{Claim, Extent, Fill, Side, Transfer};
@@ -80,7 +80,6 @@ impl Place {
     fn store_piece(&self, p: &mut Process, row: u64, offset: usize, bytes: &[u8]) -> Result {
         let (start, width) = (row.wrapping_add(offset as u64), self.extent[0] as usize);
         if self.is_on_device() {
-            memory::expose_pointers(p, bytes);
             return p.simulator.write(start, bytes).map_err(unknown);
         }
         p.program.write(start, bytes).map_err(|status| unreachable(p, row, width, "writes", status))

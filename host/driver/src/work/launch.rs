@@ -172,7 +172,7 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
     valid.stack_bytes = limits.limit(STACK_LIMIT).unwrap_or(valid.stack_bytes);
     valid.heap_bytes = limits.limit(HEAP_LIMIT).unwrap_or(valid.heap_bytes);
     let mut arguments = launch.arguments.clone();
-    arguments.iter_mut().for_each(|argument| reach_host_memory(p, argument));
+    arguments.iter_mut().for_each(|argument| point_to_mirrors(p, argument));
     let Configuration { grid, block, .. } = valid.configuration();
     let place = p.reporter.log().launched(name, grid, block);
     let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
@@ -244,12 +244,10 @@ fn habits(module: &Module, entry: &Entry) -> Habits {
     }
 }
 
-/// Registered memory lies where the simulator has no addresses, so pointers to it are exchanged
-/// for pointers to its copy.
-fn reach_host_memory(p: &mut Process, argument: &mut [u8]) {
+/// Registered memory has neighbours. Its mirror has none, so through that an overrun is named.
+fn point_to_mirrors(p: &Process, argument: &mut [u8]) {
     for word in argument.as_chunks_mut().0 {
         let address = u64::from_le_bytes(*word);
-        memory::expose(p, address);
         if let Some(it) = p.allocations.holding(address).filter(|it| it.kind == Kind::Registered) {
             *word = (p.allocations.mirrors[&it.start] + (address - it.start)).to_le_bytes();
         }

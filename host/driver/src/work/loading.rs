@@ -36,7 +36,7 @@ pub fn image_at(p: &mut Process, address: u64) -> Result<Vec<u8>> {
 
 /// The same from a file, whose path is relative to the program's own folder.
 pub fn image_in_file(p: &mut Process, path: u64) -> Result<Vec<u8>> {
-    let folder = std::path::PathBuf::from(format!("/proc/{}/cwd", p.call.thread));
+    let folder = p.folder();
     let path = folder.join(p.program.text(path)?);
     p.reporter.detail = format!(": {}", path.strip_prefix(&folder).unwrap_or(&path).display());
     let is_plausible =

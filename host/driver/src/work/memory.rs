@@ -11,7 +11,7 @@ use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::pending::Nature;
 use crate::status::{Result, Status, require};
-use crate::wire::{self, PAGE};
+use crate::wire::PAGE;
 
 const H100_MEMORY_BYTES: u64 = 80 << 30;
 
@@ -56,10 +56,10 @@ pub fn create(p: &mut Process, context: Handle, kind: Kind, bytes: u64, flags: u
     p.allocations.bytes_in_use += if kind == Kind::Pinned { 0 } else { bytes };
     let allocation =
         Allocation { flags, context: Some(context), ..describe(p, start, bytes, kind, name) };
-    p.allocations.all.insert(start, allocation);
-    if kind == Kind::Managed {
-        expose(p, start);
+    if kind.is_on_host() {
+        expose(p, &allocation);
     }
+    p.allocations.all.insert(start, allocation);
     Ok(start)
 }
 
@@ -128,6 +128,7 @@ pub fn register(p: &mut Process, start: u64, bytes: u64, flags: u32) -> Result {
         context: Some(context),
         ..describe(p, start, bytes, Kind::Registered, name)
     };
+    expose(p, &allocation);
     p.allocations.all.insert(start, allocation);
     Ok(())
 }
@@ -145,21 +146,14 @@ fn own_pages(p: &mut Process, start: u64, bytes: u64) -> Range<u64> {
     }
 }
 
-/// Lets kernels reach the host memory that an address points into, from now on. Most pinned memory
-/// is only ever copied, so this waits until its address is seen on the way to the device.
-pub fn expose(p: &mut Process, address: u64) {
-    let Some(allocation) = p.allocations.holding(address).filter(|it| it.kind.is_on_host()) else {
-        return;
-    };
-    let start = allocation.start;
-    if !p.allocations.mirrors.contains_key(&start) {
-        let (bytes, source) = (allocation.bytes as usize, p.program.source(start));
-        let mirror = p.simulator.allocate_mirror(&allocation.name, bytes, source);
-        if allocation.kind.is_mapped() {
-            p.simulator.alias(mirror, start);
-        }
-        p.allocations.mirrors.insert(start, mirror);
+/// Lets kernels reach new memory of the host's, wherever they come by its address.
+fn expose(p: &mut Process, Allocation { start, bytes, kind, name, .. }: &Allocation) {
+    let mirror = p.simulator.allocate_mirror(name, *bytes as usize, p.program.source(*start));
+    match kind.is_mapped() {
+        true => p.simulator.alias(mirror, *start),
+        false => p.simulator.alias_exactly(mirror, *start),
     }
+    p.allocations.mirrors.insert(*start, mirror);
 }
 
 /// Gives the host these parts of a mirror, which a kernel has written. They are in order.
@@ -185,16 +179,6 @@ pub fn write_back(p: &mut Process, (mirror, host): (u64, u64), ranges: &[Range<u
         p.program.write(host + start as u64, &bytes)?;
     }
     Ok(())
-}
-
-/// Exposes the pinned memory that these bytes, which the device is about to get, seem to point to.
-pub fn expose_pointers(p: &mut Process, bytes: &[u8]) {
-    const SEARCHED_BYTES: usize = 4096;
-    let words = wire::words(&bytes[..bytes.len().min(SEARCHED_BYTES)]);
-    words
-        .into_iter()
-        .filter(|word| wire::MAPPED_ADDRESSES.contains(word))
-        .for_each(|word| expose(p, word));
 }
 
 pub const ON_DEVICE: &[Kind] = &[Kind::Device, Kind::Pooled, Kind::OfGraph, Kind::Managed];

@@ -11,7 +11,7 @@ use super::ledger::{self, Backing, Detail, Finished, Ledger, Setback};
 use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
 use crate::memory::{Class, Region, Regions, address};
-use crate::report::{Action, Footprint, Memory, Party};
+use crate::report::{Action, Footprint, Party};
 use crate::threads::At;
 
 #[derive(Default)]
@@ -269,8 +269,9 @@ impl Storage {
         [mut reads, _, mut updates, writes]: [ByteSet; 4],
     ) {
         let region = &self.regions[index];
-        let is_wanted = !region.is_allocation && region.memory == Memory::Global;
-        let Some(footprints) = self.footprints.as_mut().filter(|_| is_wanted) else { return };
+        let Some(footprints) = self.footprints.as_mut().filter(|_| !region.is_allocation) else {
+            return;
+        };
         reads.put_all(&writes, false);
         updates.put_all(&writes, false);
         for (action, bytes) in

@@ -155,6 +155,7 @@ pub fn meets_unset(shadow: &Shadow, spread: &Spread) -> bool {
 pub fn is_free_to_read(region: &Region, shadow: &Shadow, spread: &Spread) -> bool {
     shadow.ledger.as_ref().is_some_and(|it| it.has_seen(Class::Read, spread.hull()))
         || region.memory == Memory::Constant
+            && !shadow.ledger.as_ref().is_some_and(|it| it.marks_reads)
 }
 
 /// Whether there are further rules to hold it to, should it be in the history.

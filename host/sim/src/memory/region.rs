@@ -1,6 +1,6 @@
 //! Every array that is not private to a thread.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
@@ -97,13 +97,16 @@ pub struct Regions {
     heap_bytes: usize,
     /// For each slot of a host's addresses that leads to a region, that region and its start there.
     aliases: FxHashMap<u64, (usize, u64)>,
+    /// The regions that have no slot to themselves, by their starts among a host's addresses.
+    exact_aliases: BTreeMap<u64, usize>,
 }
 
 impl Regions {
     /// The same regions, at no cost for those that are not used.
     pub fn over(beneath: Arc<Self>) -> Self {
         let (regions, aliases) = (vec![None; beneath.len()], beneath.aliases.clone());
-        Self { regions, aliases, beneath: Some(beneath), ..Self::default() }
+        let exact_aliases = beneath.exact_aliases.clone();
+        Self { regions, aliases, exact_aliases, beneath: Some(beneath), ..Self::default() }
     }
 
     /// Makes one of those its own. The two share their bytes.
@@ -135,12 +138,31 @@ impl Regions {
         self.heap_bytes -= if region.is_allocation { region.bytes.len() } else { 0 };
         self.freed.push_back(index);
         self.aliases.retain(|_, (aliased, _)| *aliased != index);
+        self.exact_aliases.retain(|_, aliased| *aliased != index);
     }
 
     pub fn alias(&mut self, index: usize, start: u64) {
         let end = start + self[index].bytes.len() as u64;
         let slots = start / address::ALIAS_SLOT..=end / address::ALIAS_SLOT;
         self.aliases.extend(slots.map(|slot| (slot, (index, start))));
+    }
+
+    pub fn alias_exactly(&mut self, index: usize, start: u64) {
+        self.exact_aliases.insert(start, index);
+    }
+
+    #[cold]
+    fn locate_exactly(&self, address: u64) -> Option<(usize, i64)> {
+        let (start, &index) = self.exact_aliases.range(..=address).next_back()?;
+        (address - start < self[index].bytes.len() as u64)
+            .then_some((index, (address - start) as i64))
+    }
+
+    /// The width of the window whose addresses all lead where this one does.
+    #[inline]
+    pub fn window_bits(&self, address: u64) -> u32 {
+        let has_no_slot = !self.exact_aliases.is_empty() && self.locate_exactly(address).is_some();
+        if has_no_slot { 0 } else { address::window_bits(address) }
     }
 
     pub fn fetch_mirrors(&mut self) {
@@ -165,7 +187,9 @@ impl Regions {
     pub fn locate(&self, address: u64) -> Option<(usize, i64)> {
         let window = address >> address::WINDOW_BITS;
         let Some(index) = (window as usize).checked_sub(address::HOST_WINDOWS as usize) else {
-            let &(index, start) = self.aliases.get(&(address / address::ALIAS_SLOT))?;
+            let Some(&(index, start)) = self.aliases.get(&(address / address::ALIAS_SLOT)) else {
+                return self.locate_exactly(address);
+            };
             return Some((index, address.wrapping_sub(start) as i64));
         };
         (index < self.len())

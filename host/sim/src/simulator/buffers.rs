@@ -82,6 +82,13 @@ impl Simulator {
         }
     }
 
+    /// The same at any address of the host's. It is slower, and an overrun leads nowhere.
+    pub fn alias_exactly(&mut self, address: u64, on_host: u64) {
+        if let Ok((index, 0)) = self.find(address, 0) {
+            self.global.regions.alias_exactly(index, on_host);
+        }
+    }
+
     /// Takes back a buffer, by the address that `allocate` gave.
     pub fn free(&mut self, address: u64) -> Result<()> {
         match self.find(address, 0)? {

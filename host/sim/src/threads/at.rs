@@ -112,7 +112,7 @@ impl<'a> At<'a> {
                 let place = global.locate(address).map_or(Place::Nowhere, |(index, offset)| {
                     Place::Region(RegionId::Global(index), address.wrapping_sub(offset as u64))
                 });
-                (place, address::window_bits(address))
+                (place, global.window_bits(address))
             }
         }
     }

@@ -58,7 +58,7 @@ pub struct Ledger {
     /// A bit for each class that it has seen.
     classes: u8,
     /// Whether reads are marked even while nothing is written, for the launch's footprints.
-    marks_reads: bool,
+    pub marks_reads: bool,
     /// What all of a worker's atomics do, and those of them whose order matters.
     operation: Option<Operation>,
     updates: Vec<merging::Update>,
