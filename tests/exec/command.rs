@@ -89,6 +89,24 @@ fn what_never_reached_the_simulator_is_no_pass() {
 }
 
 #[test]
+fn a_lost_child_is_found_however_it_is_started() {
+    let folder = program(
+        r#"extern "C" { fn execle(_: *const u8, ...); fn system(_: *const u8); }
+        let (main, null) = ("./main\0".as_ptr(), std::ptr::null::<u8>());
+        cuInit(0);
+        match &*std::env::args().nth(1).unwrap() {
+            "execle" => execle(main, main, main, main, main, main, main, null, &null),
+            "system" => { std::env::remove_var("WARPLAB_SOCKET"); system("./main child\0".as_ptr()) }
+            _ => {}
+        }"#,
+    );
+    for way in ["execle", "system"] {
+        let outcome = exec(&folder, &format!("-- ./main {way}"));
+        assert!(outcome.code == 3 && outcome.stderr.contains("is started without"), "{way}");
+    }
+}
+
+#[test]
 fn a_report_or_a_page_replaces_only_its_like() {
     let folder = Folder::new();
     folder.write("add.cu", "int main() {}").write("data.json", "[1]").write("in.html", "<p>");

@@ -49,7 +49,7 @@ fn rust_clients_call_the_operations_on_their_own_pointers_and_streams() {
 #[ignore = "needs nvcc"]
 fn with_nvcc_work_is_held_to_what_cuda_promises() {
     let folder = with(&["streams.cu"]);
-    builds(&folder, "nvcc streams.cu");
+    builds(&folder, "nvcc -arch=compute_75 streams.cu");
     check_mistakes(&folder, "streams.cu", "./a.out");
     assert_eq!(exec(&folder, "-- ./a.out small-upload").code, 1);
     let graph = folder.read("graph.dot");

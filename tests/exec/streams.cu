@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <atomic>
 #include <cassert>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -21,6 +22,7 @@ __global__ void put(int *to, int value) { *to = value; }
 __global__ void copy(int *to, const int *from) { *to = *from; }
 __global__ void count(int *total) { atomicAdd(total, 1); }
 __global__ void announce(volatile int *flag) { flag[1] = 9; __threadfence_system(); flag[0] = 1; }
+__global__ void report(int *total, int *to) { *to = atomicAdd_system(total, 1); }
 __global__ void put_through(int **places) { *places[threadIdx.x] = 4; }
 __constant__ int factors[2];
 __global__ void look_up(int *to, int index) { *to = factors[index]; }
@@ -89,6 +91,10 @@ void host_memory() {
     count<<<1, 32>>>(managed);
     if (!is("atomic-result")) cudaDeviceSynchronize();
     assert(*managed == 32);  // atomic-result: unsynchronised
+    cudaMemset(cells, 0, 4);
+    report<<<1, 1>>>(cells, managed);
+    if (!is("no-flag")) cudaDeviceSynchronize();
+    assert(*managed == 0);  // no-flag: unsynchronised
     pinned[0] = 0;
     announce<<<1, 1>>>(pinned);
     while (!*(volatile int *)pinned) {}
@@ -217,7 +223,7 @@ void graphs() {
     for (int i = 0; i < 3; i++) cudaGraphLaunch(ready, first);
     if (!is("graph-result")) cudaStreamSynchronize(first);
     assert(*pinned == 5);  // graph-result: unsynchronised
-    assert(*managed == 77);
+    assert(!cudaStreamSynchronize(first) && *managed == 77);
     cudaFree(temporary);
 }
 
@@ -247,6 +253,11 @@ int main(int, char **arguments) {
     cudaMalloc(&cells, 4 << 16);
     cudaMallocHost(&pinned, 8192);
     cudaMallocManaged(&managed, 4);
+    // Neither may keep the faults on closed pages from the shim.
+    signal(SIGSEGV, [](int) { _exit(9); });
+    sigset_t faults;
+    sigemptyset(&faults), sigaddset(&faults, SIGSEGV), sigaddset(&faults, SIGTRAP);
+    sigprocmask(SIG_BLOCK, &faults, nullptr);
     cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking);
     cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
     cudaEventCreate(&start);

@@ -191,9 +191,11 @@ fn serve(mut p: Process) {
 /// A process is starting a program, or a shell's command, that will not find the simulator.
 fn report_lost(p: &mut Process, program: &str) {
     let folder = p.folder();
-    let search = std::env::var_os("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
-    let mut places = std::env::split_paths(&search).map(|it| folder.join(it).join(program));
-    match places.find(|file| file.is_file()) {
+    let find = |name: &str| {
+        let search = std::env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
+        std::env::split_paths(&search).map(|it| folder.join(it).join(name)).find(|it| it.is_file())
+    };
+    match find(program).or_else(|| find(program.split_whitespace().next()?)) {
         Some(file) if mentions(&file, "libcuda") => {
             p.reporter.unsupported(format!("{program} {LOST_ITS_WAY}"));
         }

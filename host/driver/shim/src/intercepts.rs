@@ -27,8 +27,9 @@ std::arch::global_asm!(
     "intercept {before}, readv, preadv, preadv64, preadv2, preadv64v2, recvmsg",
     "intercept {before}, writev, pwritev, pwritev64, pwritev2, pwritev64v2, sendmsg",
     "intercept {before}, fread, fread_unlocked, __fread_chk, fwrite, fwrite_unlocked",
-    "intercept {before}, execv, execvp, execl, execlp, execve, execvpe",
+    "intercept {before}, execv, execvp, execl, execlp, execle, execve, execvpe",
     "intercept {before}, posix_spawn, posix_spawnp, system, popen",
+    "intercept {before}, sigaction, signal",
     "intercept {before}, nvrtcCompileProgram",
     "intercept {before_lookup}, dlsym",
     "5: .cfi_startproc",
@@ -57,12 +58,12 @@ unsafe extern "C" {
     static environ: Strings;
 }
 
-unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6]) -> *mut c_void {
+unsafe extern "C" fn before(original: *const Original, arguments: *mut [usize; 6]) -> *mut c_void {
     // SAFETY: the assembly above lays them out so.
     let (original, name) = unsafe { (&*original, CStr::from_ptr(original.add(2).cast())) };
-    let [a, b, c, d, _, f] = *arguments;
     // SAFETY: the arguments are what each function's manual says that they are.
     unsafe {
+        let [a, b, c, d, _, f] = *arguments;
         match name.to_bytes() {
             b"fread" | b"fread_unlocked" => touching(a, b.saturating_mul(c), true),
             b"__fread_chk" => touching(a, c.saturating_mul(d), true),
@@ -83,10 +84,19 @@ unsafe extern "C" fn before(original: *const Original, arguments: &mut [usize; 6
             b"execv" | b"execvp" | b"execl" | b"execlp" | b"system" | b"popen" => {
                 starting(a as _, environ)
             }
+            b"execle" => {
+                // The seventh argument follows `rax` and the return address.
+                let nth = |n: usize| *arguments.cast::<usize>().add(if n < 6 { n } else { n + 2 });
+                let before_null = (1..).take_while(|&n| nth(n) != 0).count();
+                starting(a as _, nth(before_null + 2) as _)
+            }
+            b"sigaction" if signals::is_caught(a as _) => return signals::set_action as _,
+            b"signal" if signals::is_caught(a as _) => return signals::set_handler as _,
+            b"sigaction" | b"signal" => {}
             b"execve" | b"execvpe" => starting(a as _, c as _),
             b"posix_spawn" | b"posix_spawnp" => starting(b as _, f as _),
             b"nvrtcCompileProgram" => {
-                [arguments[1], arguments[2]] = nvrtc::with_lines(b as i32, c as _)
+                [(*arguments)[1], (*arguments)[2]] = nvrtc::with_lines(b as i32, c as _)
             }
             _ => touching(b, c, true),
         }

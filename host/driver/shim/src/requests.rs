@@ -69,6 +69,7 @@ pub fn answer(Message { kind, words, mut bytes }: Message) -> Option<(u64, Vec<u
         // SAFETY: the server names only what it had mapped, and the program has now freed.
         (wire::UNMAP, &[address, length]) => _ = unsafe { munmap(address, length) },
         (wire::PROTECT, _) => {
+            signals::unblock();
             for &[address, length, protection] in words.as_chunks().0 {
                 signals::note_closed(address, length);
                 // SAFETY: the server names only pages that are wholly CUDA's, and `signals` lifts

@@ -3,12 +3,13 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering};
 
 use crate::wire;
 
 pub const TRAP: c_int = 5;
 pub const SEGMENTATION_FAULT: c_int = 11;
+pub const OUR_SIGNALS: u64 = 1 << (TRAP - 1) | 1 << (SEGMENTATION_FAULT - 1);
 /// With this flag, the processor traps after each instruction.
 pub const SINGLE_STEP: u64 = 1 << 8;
 
@@ -60,7 +61,10 @@ pub struct Context {
 }
 
 unsafe extern "C" {
+    /// The C library's other name for it, which this library does not hide.
+    #[link_name = "__sigaction"]
     fn sigaction(signal: c_int, new: &Action, old: &mut Action) -> c_int;
+    fn pthread_sigmask(how: c_int, set: &[u64; 16], old: usize) -> c_int;
     safe fn raise(signal: c_int) -> c_int;
 }
 
@@ -68,8 +72,8 @@ unsafe extern "C" {
 type Report = fn(u64, &[u64]) -> u64;
 
 static REPORT: OnceLock<Report> = OnceLock::new();
-/// The program's own handlers, of a trap and of a segmentation fault.
-static PREVIOUS: [OnceLock<Action>; 2] = [const { OnceLock::new() }; 2];
+/// The program's own handler and its flags, for a trap and a segmentation fault, once ours stand in.
+static THEIRS: [OnceLock<(AtomicUsize, AtomicI32)>; 2] = [const { OnceLock::new() }; 2];
 
 thread_local! {
     static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
@@ -98,7 +102,50 @@ pub fn install(report: Report) {
 }
 
 fn catch(signal: c_int, handler: Handler) {
-    PREVIOUS[usize::from(signal != TRAP)].get_or_init(|| replace(signal, &Action::new(handler)));
+    THEIRS[usize::from(signal != TRAP)].get_or_init(|| {
+        let Action { handler, flags, .. } = replace(signal, &Action::new(handler));
+        (handler.into(), flags.into())
+    });
+}
+
+fn theirs(signal: c_int) -> Option<&'static (AtomicUsize, AtomicI32)> {
+    THEIRS[[TRAP, SEGMENTATION_FAULT].iter().position(|&it| it == signal)?].get()
+}
+
+pub fn is_caught(signal: c_int) -> bool {
+    theirs(signal).is_some()
+}
+
+/// `sigaction` for a signal that is caught here. A test framework or a crash reporter may set its
+/// handler at any time, and must not be given the faults on closed pages.
+pub extern "C" fn set_action(signal: c_int, new: Option<&Action>, old: *mut Action) -> c_int {
+    let Some((handler, flags)) = theirs(signal) else { return -1 };
+    let (was, had) = (handler.load(Ordering::SeqCst), flags.load(Ordering::SeqCst));
+    if let Some(new) = new {
+        handler.store(new.handler, Ordering::SeqCst);
+        flags.store(new.flags, Ordering::SeqCst);
+    }
+    if !old.is_null() {
+        // SAFETY: the program gives room for an action.
+        unsafe { old.write(Action { handler: was, flags: had, ..Action::default() }) };
+    }
+    0
+}
+
+/// The same for `signal`.
+pub extern "C" fn set_handler(signal: c_int, handler: usize) -> usize {
+    let mut old = Action::default();
+    set_action(signal, Some(&Action { handler, ..Action::default() }), &mut old);
+    old.handler
+}
+
+/// A thread that blocks every signal would be killed by a closed page.
+pub fn unblock() {
+    const UNBLOCK: c_int = 1;
+    let mut set = [0; 16];
+    set[0] = OUR_SIGNALS;
+    // SAFETY: the set is laid out as glibc's.
+    unsafe { pthread_sigmask(UNBLOCK, &set, 0) };
 }
 
 /// Returns the action that the signal had.
@@ -152,7 +199,13 @@ extern "C" fn handle(signal: c_int, cause: &Cause, context: &Context) {
 }
 
 fn pass_on(signal: c_int, cause: &Cause, context: &Context) {
-    match PREVIOUS[usize::from(signal != TRAP)].get().map_or(0, |previous| previous.handler) {
+    const ONLY_ONCE: c_int = 1 << 31;
+    let handler =
+        theirs(signal).map(|(handler, flags)| match flags.load(Ordering::SeqCst) & ONLY_ONCE {
+            0 => handler.load(Ordering::SeqCst),
+            _ => handler.swap(0, Ordering::SeqCst),
+        });
+    match handler.unwrap_or(0) {
         0 | 1 => {
             replace(signal, &Action::default());
             raise(signal);

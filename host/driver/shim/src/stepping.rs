@@ -20,8 +20,6 @@ const STEPS_IN_ALL: u32 = 500_000;
 /// `nanosleep`, `clock_gettime`, `clock_nanosleep`, `fstatat` and `getrandom`. Any other might
 /// start a thread or a process, or change a handler, and ends the watch.
 const HARMLESS_SYSTEM_CALLS: &[u64] = &[0, 1, 5, 9, 11, 12, 16, 20, 35, 228, 230, 262, 318];
-/// Linux cannot deliver a signal onto a closed stack, so others wait until the pages are open.
-const OTHER_SIGNALS: u64 = !(1 << (TRAP - 1) | 1 << (SEGMENTATION_FAULT - 1));
 
 struct Watch {
     bytes: Vec<Range<u64>>,
@@ -48,6 +46,7 @@ pub fn start(words: &[u64]) {
     // A handler of the program's may have jumped out of the last watch.
     with_watch(Watch::end);
     use_own_stack();
+    signals::unblock();
     let previous = [(TRAP, step as signals::Handler), (SEGMENTATION_FAULT, touch)]
         .map(|(signal, handler)| (signal, signals::replace(signal, &Action::apart(handler))));
     if let Ok(mut watch) = WATCH.lock() {
@@ -123,8 +122,11 @@ extern "C" fn step(_: c_int, _: &Cause, context: &Context) {
         if is_spent || is_system_call && !HARMLESS_SYSTEM_CALLS.contains(&context.registers[RAX]) {
             return watch.end_in_handler(context);
         }
+        // Linux cannot deliver a signal onto a closed stack, so others wait until it is open.
         let blocked = *watch.blocked.get_or_insert(context.blocked.load(SeqCst));
-        context.blocked.store(blocked | if is_system_call { 0 } else { OTHER_SIGNALS }, SeqCst);
+        context
+            .blocked
+            .store(blocked | if is_system_call { 0 } else { !signals::OUR_SIGNALS }, SeqCst);
         watch.protect(if is_system_call { OPEN } else { CLOSED });
     });
 }

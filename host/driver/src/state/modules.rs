@@ -27,7 +27,9 @@ pub enum Code {
 /// What a kernel's text says that it may do.
 #[derive(Clone, Copy)]
 pub struct Habits {
-    pub talks_to_host: bool,
+    pub fences_system: bool,
+    /// Atomics at the system's scope, or volatile stores.
+    pub may_set_flags: bool,
     pub uses_heap: bool,
     pub reads_clock: bool,
 }

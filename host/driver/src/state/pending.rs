@@ -12,7 +12,7 @@ use super::streams::{Moment, Streams};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nature {
-    /// One that uses the system's scope or volatile stores may be talking to the host as it runs.
+    /// One that fences the system, or sets a flag in the host's memory, may be talking to the host.
     Kernel {
         talks_to_host: bool,
     },

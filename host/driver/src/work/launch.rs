@@ -16,7 +16,7 @@ use crate::state::allocations::Kind;
 use crate::state::contexts::{HEAP_LIMIT, STACK_LIMIT};
 use crate::state::modules::Habits;
 use crate::state::operations::Launch;
-use crate::state::pending::{Nature, Work};
+use crate::state::pending::Nature;
 use crate::state::{Handle, Process};
 use crate::status::{Result, Status};
 
@@ -175,8 +175,6 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
     arguments.iter_mut().for_each(|argument| point_to_mirrors(p, argument));
     let Configuration { grid, block, .. } = valid.configuration();
     let place = p.reporter.log().launched(name, grid, block);
-    let nature = Nature::Kernel { talks_to_host: habits.talks_to_host };
-    let work = job.work(p, &format!("`{name}`"), nature);
     let add_profile = |p: &Process, profile: &Profile| {
         if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
             launches.profile.add(profile);
@@ -186,7 +184,7 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
         Some(twin) if twin.is_settled && !launch.starts_early => {
             add_profile(p, &twin.profile);
             let footprints = p.last_launch.insert(twin).footprints.clone();
-            return account_for(p, job, work, [Vec::new(), footprints]);
+            return account_for(p, job, (name, habits), [Vec::new(), footprints]);
         }
         twin => twin.map(|it| (repeats::results(&mut p.simulator, &it.footprints), it.footprints)),
     };
@@ -230,7 +228,7 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
         true => footprints.clone(),
         false => prologue.unwrap_or_default(),
     };
-    account_for(p, job, work, [early, footprints])?;
+    account_for(p, job, (name, habits), [early, footprints])?;
     if is_refused { Err(Status::LAUNCH_OUT_OF_RESOURCES) } else { Ok(()) }
 }
 
@@ -238,7 +236,8 @@ fn habits(module: &Module, entry: &Entry) -> Habits {
     let own = &module.text[entry.span.clone()];
     let text = if own.contains("call") { &module.text } else { own };
     Habits {
-        talks_to_host: [".sys", "st.volatile.global"].iter().any(|it| text.contains(it)),
+        fences_system: text.contains("membar.sys"),
+        may_set_flags: [".sys", "st.volatile.global"].iter().any(|it| text.contains(it)),
         uses_heap: module.first_mention(&entry.name, "malloc").is_some(),
         reads_clock: ["%clock", "%globaltimer"].iter().any(|it| text.contains(it)),
     }
@@ -259,11 +258,15 @@ fn point_to_mirrors(p: &Process, argument: &mut [u8]) {
 fn account_for(
     p: &mut Process,
     job: &mut Job,
-    work: Arc<Work>,
+    (name, habits): (&str, Habits),
     [early, footprints]: [Vec<Footprint>; 2],
 ) -> Result {
     let hosts: HashMap<u64, u64> =
         p.allocations.mirrors.iter().map(|(&host, &mirror)| (mirror, host)).collect();
+    let is_flag = |it: &Footprint| it.action == Action::Atomic && hosts.contains_key(&it.address);
+    let talks_to_host =
+        habits.fences_system || habits.may_set_flags && footprints.iter().any(is_flag);
+    let work = job.work(p, &format!("`{name}`"), Nature::Kernel { talks_to_host });
     let mut uses = Vec::new();
     for Footprint { address, name, action, ranges } in footprints {
         let host = hosts.get(&address).copied();

@@ -17,7 +17,7 @@ use crate::status::{Result, Status, require};
 pub const MAX_IMAGE_BYTES: usize = 1 << 30;
 
 const NO_PTX: &str = "a module has machine code and no PTX, which is what the simulator runs. \
-    With nvcc, use -arch=sm_90, or add -gencode arch=compute_90,code=compute_90. \
+    With nvcc, use -arch=sm_90, or add -gencode arch=compute_90,code=compute_90; with -rdc, add -lineinfo. \
     With NVRTC, ask for PTX or pass -lineinfo. With Numba, use lineinfo=True. \
     With Triton, unset TRITON_DISABLE_LINE_INFO";
 
