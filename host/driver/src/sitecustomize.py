@@ -24,7 +24,6 @@ class Watcher:
     def find_spec(self, name, path, target=None):
         if name == "tinygrad":
             os.environ.setdefault("DEV", "CUDA")
-            os.environ.setdefault("JIT", "2")  # With no CUDA graphs.
         if name != "numba.cuda.decorators":
             return None
         others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)

@@ -54,6 +54,7 @@ fn with_nvcc_the_device_says_what_an_h100_says() {
 fn with_nvcc_graphs_work_as_on_an_h100() {
     conforms("graphs", "");
 }
+
 #[test]
 #[ignore = "needs nvcc"]
 fn with_nvcc_textures_have_an_h100s_bits() {

@@ -5,7 +5,7 @@ use warplab_sim::texture::{Format, Number};
 use super::Table;
 use crate::state::Process;
 use crate::state::allocations::Kind;
-use crate::state::images::Array;
+use crate::state::textures::Array;
 use crate::status::{Result, Status, require};
 use crate::work::{capture, memory, order};
 
@@ -48,7 +48,7 @@ pub const FUNCTIONS: Table = &[
         create(p, out, description + 24, extent, flags)
     }),
     ("cuArrayDestroy cudaFreeArray", |p, [array, ..]| {
-        memory::free(p, array, &[Kind::Array]).map(|()| _ = p.images.arrays.remove(&array))
+        memory::free(p, array, &[Kind::Array]).map(|()| _ = p.textures.arrays.remove(&array))
     }),
     ("cuArrayGetDescriptor", |p, [out, handle, ..]| {
         let Array { format, extent: [width, height, _], .. } = array(p, handle)?;
@@ -70,7 +70,7 @@ pub const FUNCTIONS: Table = &[
 ];
 
 pub fn array(p: &mut Process, handle: u64) -> Result<Array> {
-    let live = p.images.arrays.get(&handle).filter(|_| p.allocations.holding(handle).is_some());
+    let live = p.textures.arrays.get(&handle).filter(|_| p.allocations.holding(handle).is_some());
     live.copied().ok_or_else(|| order::dead_handle(p, "array"))
 }
 
@@ -128,6 +128,6 @@ fn create(p: &mut Process, out: u64, format_at: u64, extent: [u64; 3], flags: u3
     capture::check_unsafe_call(p)?;
     let array = Array { format, extent, flags };
     let start = memory::create(p, context, Kind::Array, array.shape().iter().product(), 0)?;
-    p.images.arrays.insert(start, array);
+    p.textures.arrays.insert(start, array);
     p.program.put(out, start)
 }

@@ -30,7 +30,7 @@ pub const FUNCTIONS: Table = &[
     }),
     (
         "cuTexObjectDestroy cuSurfObjectDestroy cudaDestroyTextureObject cudaDestroySurfaceObject",
-        |p, [object, ..]| match p.images.objects.remove(&object) {
+        |p, [object, ..]| match p.textures.objects.remove(&object) {
             Some(_) => p.simulator.free(object).map_err(|_| Status::UNKNOWN),
             None => require(object == 0),
         },
@@ -38,7 +38,7 @@ pub const FUNCTIONS: Table = &[
     (
         "cuTexObjectGetResourceDesc cuSurfObjectGetResourceDesc cudaGetTextureObjectResourceDesc cudaGetSurfaceObjectResourceDesc",
         |p, [out, object, ..]| {
-            p.program.write(out, p.images.objects.get(&object).ok_or(Status::INVALID_VALUE)?)
+            p.program.write(out, p.textures.objects.get(&object).ok_or(Status::INVALID_VALUE)?)
         },
     ),
 ];
@@ -46,7 +46,7 @@ pub const FUNCTIONS: Table = &[
 fn create(p: &mut Process, out: u64, texture: &Texture, resource: u64) -> Result {
     let object = p.simulator.allocate_bytes("a texture object", Texture::BYTES);
     p.simulator.write(object, &texture.encode()).map_err(|_| Status::UNKNOWN)?;
-    p.images.objects.insert(object, p.program.read(resource, RESOURCE_BYTES)?);
+    p.textures.objects.insert(object, p.program.read(resource, RESOURCE_BYTES)?);
     p.program.put(out, object)
 }
 

@@ -69,9 +69,10 @@ pub fn find(before: &[String], lines: &[String], is_rust: bool) -> Option<Writte
         words(from_here.split(';').next()?).any(|word| word == array).then_some(())?;
         (split(list)?, false)
     };
+    let file = format!("{} {}", code(before), code(lines));
     let scalar = |argument: &String| {
         let text = argument.rsplit_once('&').map_or(&**argument, |it| it.1).trim();
-        let found = if is_rust { in_rust(text, &function) } else { in_c(text, &function) };
+        let found = if is_rust { in_rust(text, &function, &file) } else { in_c(text, &function) };
         found.map(|it| Scalar { text: text.to_owned(), ..it })
     };
     Some(Written { scalars: arguments.iter().map(scalar).collect(), is_complete })
@@ -114,20 +115,62 @@ fn mentions<'a>(code: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, 
     around.filter(|(before, after)| !before.ends_with(is_in_word) && !after.starts_with(is_in_word))
 }
 
-fn in_rust(expression: &str, function: &str) -> Option<Scalar> {
+fn in_rust(expression: &str, function: &str, file: &str) -> Option<Scalar> {
     let expression = expression.trim();
     let bare = expression.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
     let expression = bare.filter(|it| !it.starts_with(')')).unwrap_or(expression);
+    let is_name = |text: &str| !text.is_empty() && text.chars().all(is_in_word);
     if let Some(cast) = expression.rsplit_once(" as ").and_then(|it| named(it.1)) {
-        return Some(cast);
+        Some(cast)
     } else if expression.ends_with(".len()") && !expression.contains(' ') {
-        return named("usize");
+        named("usize")
     } else if let Some(literal) = literal(expression) {
-        return Some(Scalar { guessed_from: None, ..literal });
+        Some(Scalar { guessed_from: None, ..literal })
+    } else if let Some(operands) = operands(expression) {
+        // Rust converts no operand, so one of a sure type decides. Bare literals go along with it.
+        let is_bare = |it: &&str| literal(it).is_some_and(|it| it.guessed_from.is_some());
+        let (bare, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(is_bare);
+        let deciding = if others.is_empty() { bare } else { others };
+        deciding
+            .iter()
+            .find_map(|it| in_rust(it, function, file).filter(|it| it.guessed_from.is_none()))
+    } else if expression.split('.').all(is_name) {
+        match expression.rsplit_once('.') {
+            Some((_, field)) => declared(field, file, |before| {
+                let item = before.rsplit_once('{').filter(|it| !it.1.contains('}'));
+                item.and_then(|it| it.0.rsplit([';', '}']).next())
+                    .is_some_and(|it| words(it).any(|it| it == "struct"))
+            }),
+            None if expression.contains(char::is_lowercase) => variable(expression, function, file),
+            None => declared(expression, file, |before| {
+                before.ends_with("const ") || before.ends_with("static ")
+            }),
+        }
+    } else {
+        None
     }
-    (!expression.is_empty() && expression.chars().all(is_in_word)).then_some(())?;
-    // The last statement that may bind the name has to be a plain `let`, or a parameter.
-    for (before, after) in mentions(function, expression) {
+}
+
+/// Of plain arithmetic. None if it has no operator, or any bracket around one.
+fn operands(expression: &str) -> Option<Vec<&str>> {
+    let operands: Vec<_> = expression.split(['+', '-', '*', '/', '%']).map(str::trim).collect();
+    let is_whole = |it: &&str| {
+        !it.is_empty() && !it.replace("()", "").contains(['(', ')', '[', ']', '{', '}', '|'])
+    };
+    (operands.len() > 1 && operands.iter().all(is_whole)).then_some(operands)
+}
+
+/// The type in `name: type`, if the file has just one such declaration. `is_wanted` sees the code before it.
+fn declared(name: &str, file: &str, is_wanted: fn(&str) -> bool) -> Option<Scalar> {
+    let mut types = mentions(file, name)
+        .filter_map(|(before, after)| after.strip_prefix(':').filter(|_| is_wanted(before)));
+    let only = types.next().filter(|_| types.next().is_none())?;
+    named(only.split([',', '}', '=']).next()?.trim())
+}
+
+/// The last statement that may bind the name has to be a plain `let`, or a parameter.
+fn variable(name: &str, function: &str, file: &str) -> Option<Scalar> {
+    for (before, after) in mentions(function, name) {
         let statement = before.rsplit([';', '{', '}']).next()?.trim_start();
         let is_bound = statement.contains('|')
             || after.trim_start().starts_with("=>")
@@ -142,7 +185,11 @@ fn in_rust(expression: &str, function: &str) -> Option<Scalar> {
             }
             (true, Some((" ", value))) if is_plain => {
                 let value = value.split(';').next()?.trim();
-                return literal(value).or_else(|| in_rust(value, before.strip_suffix(statement)?));
+                // Other uses of the variable may give bare literals any type.
+                let is_open =
+                    operands(value).is_some_and(|all| all.iter().all(|it| literal(it).is_some()));
+                let earlier = before.strip_suffix(statement).filter(|_| !is_open);
+                return literal(value).or_else(|| in_rust(value, earlier?, file));
             }
             _ => return None,
         }
@@ -214,8 +261,14 @@ mod tests {
             let (a, b) = (1.0, 2); let c = 2.5; let d: f32 = 1.0; let e = 7; let g = v.len();
             for e in 0..n { let h = g; let d = d * 2.0;
             launch!(f<<<1, 1, 0, s>>>(2.5, 1_f32, -3, n as u64, side, k, a, c, d, e, h, x.len() + y))";
-        let expected = ["f64", "f32", "i32", "u64", "u32", "?", "?", "f64", "?", "?", "usize", "?"];
+        let expected =
+            ["f64", "f32", "i32", "u64", "u32", "?", "?", "f64", "f32", "?", "usize", "usize"];
         assert_eq!(types(cust, true).unwrap(), expected);
+        let items = "const STEP: f64 = 0.5; struct A { pub rate: f64, n: u32 } struct B { n: u64 }
+            fn f(side: u32, rate: T) { let third = 1.0 / 3.0; let x = 2.0; let y = 1e-3;
+            launch!(f<<<1, 1, 0, s>>>(STEP, OTHER, a.rate, a.n, 1.0 / 3.0, third, 2.0 * x, 2 * side, g(side + 1), y))";
+        let expected = ["f64", "?", "f64", "?", "f64", "?", "?", "u32", "?", "f64"];
+        assert_eq!(types(items, true).unwrap(), expected);
         let cudarc = "let n = 4_usize;\nlet mut b = s.launch_builder(&f); b.arg(&mut y).arg(&n);\nb.arg(&0.5).launch(shape)";
         assert_eq!(types(cudarc, true).unwrap(), ["?", "usize", "f64"]);
         let c = "int f(size_t n) {\n double x = 1, y = 2; float *p; unsigned long m; T t; g(x, n);

@@ -4,13 +4,13 @@ pub mod allocations;
 pub mod backlog;
 pub mod contexts;
 pub mod graphs;
-pub mod images;
 pub mod modules;
 pub mod operations;
 pub mod pending;
 pub mod products;
 pub mod reporter;
 pub mod streams;
+pub mod textures;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -67,7 +67,7 @@ pub struct Process {
     pub graphs: graphs::Graphs,
     pub allocations: allocations::Allocations,
     pub modules: modules::Modules,
-    pub images: images::Images,
+    pub textures: textures::Textures,
     pub cublas: HashMap<Handle, products::Library>,
     pub runtime: HashMap<u64, RuntimeThread>,
     /// What kernels have printed since the host last waited, and the launch that began it.
@@ -106,7 +106,7 @@ impl Process {
             graphs: Default::default(),
             allocations: Default::default(),
             modules: Default::default(),
-            images: Default::default(),
+            textures: Default::default(),
             cublas: Default::default(),
             runtime: Default::default(),
             printed: None,

@@ -26,7 +26,7 @@ pub fn clone(p: &mut Process, original: Handle) -> Result<Handle> {
     Ok(handle)
 }
 
-pub fn with_own_children(p: &mut Process, mut graph: Graph) -> Result<Graph> {
+fn with_own_children(p: &mut Process, mut graph: Graph) -> Result<Graph> {
     for node in graph.values_mut() {
         if let Task::ChildGraph(child) = &mut node.operation.task {
             *child = clone(p, *child)?;

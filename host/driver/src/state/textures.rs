@@ -27,7 +27,7 @@ impl Array {
 }
 
 #[derive(Default)]
-pub struct Images {
+pub struct Textures {
     pub arrays: HashMap<u64, Array>,
     /// By the address of each object's description: the resource, as the program stated it.
     pub objects: HashMap<u64, Vec<u8>>,
