@@ -32,15 +32,15 @@ fn main() { unsafe {
     assert!(last == 7 || std::env::args().len() == 1);
 } }"#;
 
-fn built() -> Folder {
+fn built(program: &str) -> Folder {
     let folder = Folder::new();
-    builds(folder.write("main.rs", PROGRAM), "rustc --edition 2024 main.rs");
+    builds(folder.write("main.rs", program), "rustc --edition 2024 main.rs");
     folder
 }
 
 #[test]
 fn each_kernel_has_its_own_estimate_counters_and_advice() {
-    let outcome = exec(&built(), "--estimate --counters --html run.html -- ./main");
+    let outcome = exec(&built(PROGRAM), "--estimate --counters --html run.html -- ./main");
     let (launches, kernels) = (&outcome.report["launches"], &outcome.report["kernels"]);
     let sum =
         |field| (0..3).map(|it| launches[it]["estimate"][field].as_f64().unwrap()).sum::<f64>();
@@ -62,8 +62,20 @@ fn each_kernel_has_its_own_estimate_counters_and_advice() {
 }
 
 #[test]
+fn the_instances_of_a_template_are_not_added_up() {
+    let program = PROGRAM.replace("strided", "_Z3putILi1EEvPj");
+    let program = program.replace("entry last", "entry _Z3putILi2EEvPj");
+    let program = program.replace(r#"c"last""#, r#"c"_Z3putILi2EEvPj""#);
+    let outcome = exec(&built(&program), "--estimate --counters -- ./main");
+    let kernels = outcome.report["kernels"].as_array().unwrap();
+    let calls = kernels.iter().map(|it| format!("{} {}", it["entry"], it["count"]));
+    assert!(calls.eq([r#""put<1>(unsigned int*)" 3"#, r#""put<2>(unsigned int*)" 1"#]));
+    assert!(!outcome.stderr.contains("_Z"), "{}", outcome.stderr);
+}
+
+#[test]
 fn another_order_is_a_warning_unless_the_program_minds() {
-    let folder = built();
+    let folder = built(PROGRAM);
     assert_eq!(exec(&folder, "--deny-warnings -- ./main minds").code, 0);
     let outcome = exec(&folder, "--schedules 1 -- ./main");
     assert_eq!((outcome.code, &*outcome.stdout), (0, "7\n"));

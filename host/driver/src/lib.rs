@@ -13,7 +13,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `status`, `profile`, `report` | what the program is told, and what its author is told |
+//! | `status`, `names`, `profile`, `report` | what the program is told, and what its author is told |
 //! | `source` | reads the line that made a call, for a buffer's name or a launch's arguments |
 //! | `images` | finds the PTX in a fatbin or a cubin, and links several texts |
 //! | `fetching`, `program` | the other process and its memory |
@@ -31,6 +31,7 @@ mod environment;
 mod fetching;
 #[cfg(has_shim)]
 mod images;
+mod names;
 mod profile;
 #[cfg(has_shim)]
 mod program;

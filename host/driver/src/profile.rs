@@ -33,6 +33,13 @@ impl Profile {
         self.estimate.as_ref().map_or(0.0, |estimate| estimate.seconds)
     }
 
+    /// The profiler knows a kernel by its symbol.
+    pub(crate) fn rename(&mut self, name: &str) {
+        let estimated = self.estimate.iter_mut().flat_map(|it| &mut it.kernels);
+        let counted = self.counters.iter_mut().flat_map(|it| &mut it.kernels);
+        estimated.chain(counted).for_each(|it| it.kernel = name.to_owned());
+    }
+
     pub fn add(&mut self, more: &Self) {
         if let Some(more) = &more.estimate {
             add_estimate(self.estimate.get_or_insert_default(), more);

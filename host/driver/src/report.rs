@@ -6,6 +6,7 @@ use std::sync::Arc;
 use warplab_ptx::{Location, Module};
 use warplab_sim::{Entry, Fault, Recording};
 
+use crate::names;
 use crate::profile::Profile;
 
 /// One mistake, however often it was made. The details are those of the first time.
@@ -65,6 +66,7 @@ impl Finding {
 
 /// The launches of one kernel, in one shape.
 pub struct Launches {
+    /// Its symbol until the program has ended, and then a name that no other kernel has.
     pub kernel: String,
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -158,6 +160,21 @@ impl Log {
         }
         launches.get_mut(place).into_iter().for_each(|known| known.count += 1);
         place
+    }
+
+    /// Only now is it known which kernels share a name.
+    pub fn finish(&mut self) -> Report {
+        let mut report = std::mem::take(&mut self.report);
+        let mut namesakes = HashMap::<String, Vec<String>>::new();
+        for Launches { kernel, .. } in &report.launches {
+            let symbols = namesakes.entry(names::short(kernel)).or_default();
+            symbols.extend((!symbols.contains(kernel)).then(|| kernel.clone()));
+        }
+        for Launches { kernel, profile, .. } in &mut report.launches {
+            *kernel = names::among(kernel, &namesakes[&names::short(kernel)]);
+            profile.rename(kernel);
+        }
+        report
     }
 
     /// Takes the recording of a process that has ended.

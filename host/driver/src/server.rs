@@ -103,7 +103,7 @@ pub fn run(
     if let Some(error) = log.last_error.take().filter(|_| !status.success() && is_unexplained) {
         log.add(error);
     }
-    Ok((status, std::mem::take(&mut log.report)))
+    Ok((status, log.finish()))
 }
 
 /// Starts a thread for a process, which holds `working` until it is done.

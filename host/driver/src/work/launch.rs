@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use warplab_ptx::launch::{Configuration, MAX_CLUSTER_BLOCKS, MAX_LARGE_CLUSTER_BLOCKS, volume};
-use warplab_ptx::{Entry, Module, ValidLaunch, names};
+use warplab_ptx::{Entry, Module, ValidLaunch};
 use warplab_sim::{Action, FaultKind, Footprint, h100};
 
 use super::arguments::{self, Given};
 use super::order::{self, Job, Use};
 use super::{loading, memory, rehearsals, repeats, verdicts};
+use crate::names;
 use crate::profile::Profile;
 use crate::report::Launched;
 use crate::state::allocations::Kind;
@@ -47,13 +48,6 @@ impl Request {
     }
 }
 
-/// `add` for `_Z3addPfi`.
-pub fn name_of(entry: &Entry) -> String {
-    let path = names::source_path(&entry.name);
-    let name = path.split(['(', '<', '[']).next().unwrap_or_default();
-    name.rsplit([' ', ':']).find(|name| !name.is_empty()).unwrap_or(&path).to_owned()
-}
-
 pub fn max_dynamic_shared(p: &Process, function: Handle, entry: &Entry) -> u32 {
     let set = p.modules.functions[&function].attributes.get(&MAX_DYNAMIC_SHARED_ATTRIBUTE);
     set.copied().unwrap_or(DEFAULT_SHARED_BYTES.saturating_sub(entry.static_shared_bytes as u32))
@@ -71,7 +65,7 @@ pub fn prepare(p: &mut Process, request: &Request, context: Handle) -> Result<Op
     let &Request { function, configuration, is_cooperative, starts_early, .. } = request;
     let (module, entry) = loading::kernel(p, function)?;
     let (name, Configuration { grid, block, cluster, dynamic_shared_bytes }) =
-        (name_of(&entry), configuration);
+        (names::short(&entry.name), configuration);
     let refuse = |p: &mut Process, cause: &str, cure, status| {
         let why = format!(": {}", cause.replace(&entry.name, &name));
         let deed = format!("cannot start `{name}`");
@@ -174,7 +168,7 @@ pub fn perform(p: &mut Process, job: &mut Job, launch: &Arc<Launch>) -> Result {
     let mut arguments = launch.arguments.clone();
     arguments.iter_mut().for_each(|argument| point_to_mirrors(p, argument));
     let Configuration { grid, block, .. } = valid.configuration();
-    let place = p.reporter.log().launched(name, grid, block);
+    let place = p.reporter.log().launched(&valid.entry().name, grid, block);
     let add_profile = |p: &Process, profile: &Profile| {
         if let Some(launches) = p.reporter.log().report.launches.get_mut(place) {
             launches.profile.add(profile);
