@@ -8,6 +8,7 @@ use warplab_sim::profiling::{Lanes, Offsets};
 
 use crate::h100;
 use crate::launch::Launched;
+use crate::strides::Stride;
 
 pub const LINE_BYTES: f64 = 128.0;
 /// Clusters this far apart in the grid run at about the same time.
@@ -143,6 +144,7 @@ struct Flow {
     reaches: [f64; 2],
     /// The sum of the reciprocals of those bytes, which one that wraps round the array does not upset.
     narrowness: f64,
+    stride: Stride,
 }
 
 #[derive(Clone, Copy)]
@@ -268,6 +270,11 @@ impl L2 {
         traffic
     }
 
+    /// Of an array that has been used.
+    pub fn stride(&mut self, array: usize, is_write: bool) -> Option<&mut Stride> {
+        Some(&mut self.flows.get_mut(&array)?.1[usize::from(is_write)].stride)
+    }
+
     /// Learns from the clusters so far what the next one's misses will cost.
     pub fn cluster_finished(&mut self, coverage: Coverage, clusters: f64) {
         let (mut all, flows) = (0.0, self.flows.values());
@@ -340,7 +347,8 @@ impl Flow {
         // all the array. By then it may be gone.
         let sweep = extent * self.narrowness / self.reaches[0].max(1.0);
         let is_sparse = self.wanted < 0.6 * new_to_cluster;
-        let swept = if is_sparse { eviction(sweep * each_brings / h100::L2_BYTES) } else { 0.0 };
+        let between = sweep * self.stride.sweeps_between_uses(size as u64);
+        let swept = if is_sparse { eviction(between * each_brings / h100::L2_BYTES) } else { 0.0 };
         let again = (fresh * missed + evicted).max(self.unshared * swept);
         once.max(again * scale / unseen_sharers) * with_fills
     }

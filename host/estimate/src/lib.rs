@@ -36,6 +36,7 @@
 //! | `units` | the units, and how their loads combine into a time |
 //! | `maths` | which instructions belong to a function such as `exp` |
 //! | `prices` | what an instruction costs, where the code alone tells |
+//! | `strides` | how soon threads that wrap round an array come back to a line |
 //! | `caches` | how far an access to global or local memory has to go |
 //! | `walks` | what threads that walk along rows of their own ask of L2 |
 //! | `atomics` | what atomics cost, and which address is the busiest |
@@ -61,6 +62,7 @@ mod maths;
 mod prices;
 mod profiler;
 mod report;
+mod strides;
 mod tally;
 mod units;
 mod views;

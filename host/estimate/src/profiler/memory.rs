@@ -226,6 +226,12 @@ impl Profiler {
             *last = last.or_later(done);
             return;
         }
+        if let (Some(stride), Lanes::ALL) = (seen.l2.stride(array, action != Action::Read), lanes) {
+            let warps =
+                event.at.grid.shape.blocks_per_cluster * event.at.grid.shape.warps_per_block;
+            let thread = 32 * (ids.cluster * warps as u64 + ids.warp as u64);
+            stride.note(seen.step.tally, thread, access.offsets, size as u64);
+        }
         if action == Action::Atomic {
             let actors =
                 atomics::actors(event, access, self.prices[event.at.path.pc as usize].is_uniform);
