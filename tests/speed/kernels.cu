@@ -89,3 +89,83 @@ KERNEL dice(unsigned* commonest, int throws) {
     for (int side = 0; side < 12; side++) most = max(most, counts[side]);
     commonest[INDEX] = most;
 }
+
+// An update in place, by a loop that strides over the grid.
+KERNEL saxpy(const float* x, float* y, int count) {
+    for (int i = INDEX; i < count; i += gridDim.x * blockDim.x) y[i] += 2.5f * x[i];
+}
+
+__device__ unsigned halves(float low, float high) {
+    unsigned pair;
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+    return pair;
+}
+
+__device__ void multiply_add(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+#define LOAD_MATRICES(modifier, into, from)                                               \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+                 : "=r"(into[0]), "=r"(into[1]), "=r"(into[2]), "=r"(into[3])             \
+                 : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory")
+
+// Self-attention on the tensor cores, with an online softmax. A token has 64 values, and a warp
+// takes 16 tokens.
+KERNEL attention(const float2* tokens, float2* mixed, int count) {
+    __shared__ __align__(16) unsigned tile[32][36];
+    int lane = threadIdx.x % 32, row = INDEX / 32 * 16 + lane / 4;
+    unsigned queries[4][4], b[4];
+    float sums[8][4] = {}, peaks[2] = {-1e30f, -1e30f}, totals[2] = {};
+    for (int n = 0; n < 16; n++) {
+        float2 pair = tokens[(row + n % 2 * 8) * 32 + n / 2 * 4 + lane % 4];
+        queries[n / 4][n % 4] = halves(pair.x, pair.y);
+    }
+    for (int first = 0; first < count; first += 32) {
+        for (int n = threadIdx.x; n < 1024; n += blockDim.x) {
+            float2 pair = tokens[first * 32 + n];
+            tile[n / 32][n % 32] = halves(pair.x, pair.y);
+        }
+        __syncthreads();
+        float scores[4][4] = {};
+        for (int n = 0; n < 4; n++) {
+            for (int k = 0; k < 4; k += 2) {
+                LOAD_MATRICES("", b, &tile[8 * n + lane % 8][8 * k + lane / 8 * 4]);
+                multiply_add(scores[n], queries[k], b[0], b[1]);
+                multiply_add(scores[n], queries[k + 1], b[2], b[3]);
+            }
+        }
+        for (int half = 0; half < 2; half++) {
+            float peak = peaks[half], total = 0;
+            for (int n = 0; n < 8; n++) peak = fmaxf(peak, scores[n / 2][2 * half + n % 2]);
+            for (int gap = 1; gap < 4; gap *= 2) peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, gap));
+            for (int n = 0; n < 8; n++) {
+                float& score = scores[n / 2][2 * half + n % 2];
+                total += score = __expf(score - peak);
+            }
+            for (int gap = 1; gap < 4; gap *= 2) total += __shfl_xor_sync(~0u, total, gap);
+            float fade = __expf(peaks[half] - peak);
+            for (int n = 0; n < 16; n++) sums[n / 2][2 * half + n % 2] *= fade;
+            peaks[half] = peak, totals[half] = totals[half] * fade + total;
+        }
+        for (int k = 0; k < 2; k++) {
+            unsigned weights[4];
+            for (int n = 0; n < 4; n++) {
+                float* pair = &scores[2 * k + n / 2][n % 2 * 2];
+                weights[n] = halves(pair[0], pair[1]);
+            }
+            for (int n = 0; n < 8; n += 2) {
+                LOAD_MATRICES(".trans", b, &tile[16 * k + lane % 16][4 * n + lane / 16 * 4]);
+                multiply_add(sums[n], weights, b[0], b[1]);
+                multiply_add(sums[n + 1], weights, b[2], b[3]);
+            }
+        }
+        __syncthreads();
+    }
+    for (int n = 0; n < 16; n++) {
+        float* pair = &sums[n / 2][n % 2 * 2];
+        mixed[(row + n % 2 * 8) * 32 + n / 2 * 4 + lane % 4] = {pair[0] / totals[n % 2], pair[1] / totals[n % 2]};
+    }
+}
