@@ -14,6 +14,7 @@ pub enum Number {
 }
 
 impl Number {
+    #[inline(always)]
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Whole(value) => value as f64,
@@ -56,6 +57,7 @@ macro_rules! integers {
                 Number::Whole(self.into())
             }
 
+            #[inline(always)]
             fn from_number(number: Number) -> Option<Self> {
                 match number {
                     Number::Whole(value) => value.try_into().ok(),
@@ -77,6 +79,7 @@ macro_rules! floats {
                 Number::Real(self.into())
             }
 
+            #[inline(always)]
             fn from_number(number: Number) -> Option<Self> {
                 let exact = number.to_f64();
                 let rounded: Self = $round(exact);

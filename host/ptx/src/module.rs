@@ -60,7 +60,11 @@ pub enum Symbol {
 impl Module {
     /// Checks the syntax only, so PTX with an unknown instruction still parses.
     pub fn parse(text: impl Into<String>) -> Result<Arc<Self>> {
-        let text = text.into();
+        Self::parse_string(text.into())
+    }
+
+    /// Not generic, so that it is compiled here, where it is optimised.
+    fn parse_string(text: String) -> Result<Arc<Self>> {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Invalid(format!("the PTX is over {} MiB", MAX_TEXT_BYTES >> 20)));
         }

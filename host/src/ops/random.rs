@@ -76,9 +76,11 @@ pub fn array(
     chunks.enumerate().for_each(|(number, chunk)| {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(key.wrapping_add(number as u64));
         with_type!(element, T => {
-            for (index, value) in (number * CHUNK..).zip(bytemuck::cast_slice_mut(chunk)) {
-                *value = values.draw::<T>(Place { index, cols, lone, is_second }, &mut rng);
-            }
+            // Under `cargo run`, a `for` loop would call an iterator that is not optimised.
+            bytemuck::cast_slice_mut(chunk).iter_mut().enumerate().for_each(|(offset, value)| {
+                let place = Place { index: number * CHUNK + offset, cols, lone, is_second };
+                *value = values.draw::<T>(place, &mut rng);
+            });
         });
     });
     Ok(array)

@@ -57,7 +57,8 @@ pub fn running_sums(values: &[f32]) -> impl Iterator<Item = Expected> {
         is_whole &= value == f64::from(value as i32);
         let size = sizes[0] + sizes[1];
         let is_exact = is_whole && size * ROUNDING <= 1.0 || !sum.is_finite();
-        let overflows = sizes.map(|size| size * (1.0 + error) > f64::from(f32::MAX));
+        let may_overflow = |size: f64| size * (1.0 + error) > f64::from(f32::MAX);
+        let overflows = [may_overflow(sizes[0]), may_overflow(sizes[1])];
         Expected { value: sum, slack: if is_exact { 0.0 } else { error * size }, overflows }
     })
 }

@@ -110,17 +110,26 @@ impl Values {
             || matches!(self, Normal | Uniform | Whole | Sparse | Zeros | Equal | Peak)
     }
 
+    #[inline(always)]
     pub fn draw<T: Stored>(self, place: Place, rng: &mut Xoshiro256PlusPlus) -> T {
         let number = match T::ELEMENT.is_integer() {
-            true => Number::Whole(self.integer(T::ELEMENT, place, rng)),
+            true => Number::Whole(self.integer(T::ELEMENT, 8 * size_of::<T>(), place, rng)),
             false => Number::Real(self.float(T::ELEMENT, place, rng)),
         };
-        T::from_number(number).expect("drawn within the type's range")
+        let Some(value) = T::from_number(number) else { unreachable!("it is within the range") };
+        value
     }
 
-    fn integer(self, element: Element, place: Place, rng: &mut Xoshiro256PlusPlus) -> i128 {
+    #[inline(always)]
+    fn integer(
+        self,
+        element: Element,
+        bits: usize,
+        place: Place,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> i128 {
         use Element::{I8, I16, I32, I64};
-        let (bits, is_signed) = (8 * element.bytes(), matches!(element, I8 | I16 | I32 | I64));
+        let is_signed = matches!(element, I8 | I16 | I32 | I64);
         let greatest = (1 << (bits - usize::from(is_signed))) - 1;
         match self {
             Self::Uniform => rng.random_range(0..if bits == 8 { 100 } else { 1000 }).into(),
@@ -134,6 +143,7 @@ impl Values {
         }
     }
 
+    #[inline(always)]
     fn float(self, element: Element, place: Place, rng: &mut Xoshiro256PlusPlus) -> f64 {
         let normal = |rng: &mut Xoshiro256PlusPlus| rng.sample::<f64, _>(StandardNormal);
         // f16 has a far smaller range than the other types.
@@ -198,6 +208,7 @@ fn uniform(element: Element, rng: &mut Xoshiro256PlusPlus) -> f64 {
 }
 
 /// The least normal number of a float type, and the greatest.
+#[inline(always)]
 fn range(element: Element) -> (f64, f64) {
     match element {
         Element::F16 => (f16::MIN_POSITIVE.to_f64_const(), f16::MAX.to_f64_const()),

@@ -62,9 +62,7 @@ impl Operation for Histogram {
 
     fn check(&self, problem: &Problem, results: &[Array], _: &[Launch]) -> Verdict {
         let (mut expected, counts) = ([0_u64; BINS], results[0].values::<u64>());
-        for &byte in problem.inputs[0].values::<u8>() {
-            expected[usize::from(byte)] += 1;
-        }
+        problem.inputs[0].values::<u8>().iter().for_each(|&byte| expected[byte as usize] += 1);
         Verdict::exact("counts", &results[0], |bin| {
             (counts[bin] != expected[bin]).then(|| expected[bin].to_string())
         })
