@@ -1,7 +1,10 @@
 //! Host memory for arrays, aligned for any element.
 
+use std::sync::Arc;
+
 use memmap2::MmapMut;
 use warplab_runtime::raw::AnyBuffer;
+use warplab_sim::Loan;
 
 use crate::error::Result;
 
@@ -9,16 +12,20 @@ use crate::error::Result;
 /// quicker, because the kernel takes one fault for every 2 MiB instead of every 4 KiB.
 const LARGE: usize = 2 << 20;
 
+/// A copy shares the bytes until either is written.
+#[derive(Clone, Default)]
+pub struct Bytes(Arc<Room>);
+
 #[derive(Default)]
-pub struct Bytes {
+struct Room {
     /// One of these two holds the bytes.
     words: Vec<u64>,
     pages: Option<MmapMut>,
     len: usize,
 }
 
-impl Bytes {
-    pub fn zeroed(len: usize) -> Self {
+impl Room {
+    fn zeroed(len: usize) -> Self {
         let map = || MmapMut::map_anon(len.next_multiple_of(LARGE)).ok();
         let Some(pages) = (len >= LARGE).then(map).flatten() else {
             return Self { words: vec![0; len.div_ceil(8)], pages: None, len };
@@ -29,6 +36,32 @@ impl Bytes {
         Self { words: vec![], pages: Some(pages), len }
     }
 
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let bytes = self.pages.as_deref_mut().unwrap_or(bytemuck::cast_slice_mut(&mut self.words));
+        &mut bytes[..self.len]
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match &self.pages {
+            Some(pages) => &pages[..self.len],
+            None => &bytemuck::cast_slice(&self.words)[..self.len],
+        }
+    }
+}
+
+impl Clone for Room {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeroed(self.len);
+        copy.bytes_mut().copy_from_slice(self.bytes());
+        copy
+    }
+}
+
+impl Bytes {
+    pub fn zeroed(len: usize) -> Self {
+        Self(Room::zeroed(len).into())
+    }
+
     /// Copies a buffer back from its device.
     pub fn read(buffer: &AnyBuffer) -> Result<Self> {
         let mut bytes = Self::zeroed(buffer.bytes());
@@ -37,20 +70,21 @@ impl Bytes {
     }
 
     pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
-        let bytes = self.pages.as_deref().unwrap_or(bytemuck::cast_slice(&self.words));
-        bytemuck::cast_slice(&bytes[..self.len])
+        bytemuck::cast_slice(self.0.bytes())
     }
 
     pub fn as_mut_bytes(&mut self) -> &mut [u8] {
-        let bytes = self.pages.as_deref_mut().unwrap_or(bytemuck::cast_slice_mut(&mut self.words));
-        &mut bytes[..self.len]
+        Arc::make_mut(&mut self.0).bytes_mut()
+    }
+
+    /// For the simulator, which then needs no copy of its own.
+    pub fn lend(&self) -> Loan {
+        Loan::from_owner(self.clone())
     }
 }
 
-impl Clone for Bytes {
-    fn clone(&self) -> Self {
-        let mut copy = Self::zeroed(self.len);
-        copy.as_mut_bytes().copy_from_slice(self.as_slice());
-        copy
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self.as_slice()
     }
 }

@@ -6,6 +6,7 @@
 use warplab_ptx::Module;
 use warplab_runtime::raw::{AnyBuffer, Arg, Description, DeviceInfo, Launch, Start};
 use warplab_runtime::{Device, Stream};
+use warplab_sim::Loan;
 
 use crate::array::Array;
 use crate::bytes::Bytes;
@@ -54,6 +55,8 @@ pub struct Task<'a> {
     pub is_foreign: bool,
     /// Has the simulator count, whatever its settings.
     pub is_counted: bool,
+    /// The bytes of given arrays that the simulator may read where they are.
+    pub lent: Vec<Loan>,
 }
 
 impl<'a> Task<'a> {
@@ -61,7 +64,8 @@ impl<'a> Task<'a> {
         arrays: Vec<Given<'a>>,
         code: impl Fn(&Stream, &[AnyBuffer]) -> Result<Work> + Sync + 'a,
     ) -> Self {
-        Self { arrays, code: Box::new(code), presets: vec![], is_foreign: false, is_counted: false }
+        let (presets, is_foreign, is_counted, lent) = Default::default();
+        Self { arrays, code: Box::new(code), presets, is_foreign, is_counted, lent }
     }
 
     /// One launch. Its arguments come apart from it, and know each array by its place.

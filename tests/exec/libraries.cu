@@ -43,15 +43,9 @@ void move_a_mapping() {
     if (value != 7 || cuMemRelease(physical) || cuMemAddressFree(range, 2 * SIZE)) abort();
 }
 
-__global__ void pass_on(float *to, const float *from, bool adds) {
-    float value = from[threadIdx.x];  // copied: uninitialised, added: uninitialised
-    if (adds) atomicAdd(to, value);
-    else to[threadIdx.x] = value;
-}
-
 int main(int, char **arguments) {
     mistake = arguments[1];
-    float *a, *c, one = 1, beta = is("reads-c") || is("copied") || is("added"), result[4];
+    float *a, *c, one = 1, beta = is("reads-c"), result[4];
     cudaMalloc(&a, 16);
     cudaMalloc(&c, 16);
     move_a_mapping();
@@ -73,9 +67,8 @@ int main(int, char **arguments) {
     cublasCreate(&handle);
     int depth = is("too-deep") ? 3 : 2, leading = is("short-columns") ? 1 : depth;
     auto plain = CUBLAS_OP_N;
-    cublasSgemm(handle, plain, plain, 2, 2, depth, &one, a, 2, a, leading, &beta, is("in-place") ? a : c, 2);  // in-place: invalid-call, other-stream: stream-race, too-deep: out-of-bounds, short-columns: invalid-call, reads-c: uninitialised
-    if (is("copied") || is("added")) pass_on<<<1, 4>>>(a, c, is("added"));
-    cublasGetMatrix(2, 2, sizeof(float), is("copied") || is("in-place") ? a : c, 2, result, 2);
+    cublasSgemm(handle, plain, plain, 2, 2, depth, &one, a, 2, a, leading, &beta, c, 2);  // other-stream: stream-race, too-deep: out-of-bounds, short-columns: invalid-call, reads-c: uninitialised
+    cublasGetMatrix(2, 2, sizeof(float), c, 2, result, 2);
     cublasDestroy(handle);
     cudaFree(a);
     cudaFree(c);

@@ -49,10 +49,6 @@ int main(int, char **arguments) {
 
     cudaMemcpy(a, host, is("long-copy") ? 2 * BYTES : BYTES, cudaMemcpyHostToDevice);  // long-copy: out-of-bounds
     if (is("long-copy")) return 0;
-    if (is("shifted")) cudaMemcpy(a + 1, a, 8, cudaMemcpyDeviceToDevice);  // shifted: invalid-call
-    cudaMemcpy(a, a, BYTES, cudaMemcpyDeviceToDevice);
-    // The odd elements lie in between the even ones, and share no byte with them.
-    cudaMemcpy2D(a + 7, 8, a + 6, 8, 4, 8, cudaMemcpyDeviceToDevice);
     if (is("too-early")) cudaMemcpy(host + N, b, BYTES, cudaMemcpyDeviceToHost);  // too-early: uninitialised
     if (is("swapped")) cudaMemcpy(host, a, BYTES, cudaMemcpyHostToDevice);  // swapped: host-pointer
     if (is("dereference")) printf("%d\n", a[1]);  // dereference: device-pointer

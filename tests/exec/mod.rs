@@ -73,10 +73,6 @@ fn with_nvcc_nvrtc_and_cublas_are_checked() {
     let folder = with(&["libraries.cu"]);
     builds(&folder, "nvcc libraries.cu -lcublas -lcuda -lnvrtc -ldl");
     check_mistakes(&folder, "libraries.cu", "./a.out");
-    for mistake in ["copied", "added"] {
-        let origin = &finding(&folder, &format!("-- ./a.out {mistake}"))["calls"][1];
-        assert!(origin["function"].as_str().unwrap().starts_with("cublasSgemm"), "{origin}");
-    }
 }
 
 #[test]

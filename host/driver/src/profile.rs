@@ -15,6 +15,8 @@ pub struct Profile {
 impl Profile {
     /// Of one launch among many, which does not have to wake the GPU.
     pub fn of_launch(mut estimate: Option<Estimate>, counters: Option<Counters>) -> Self {
+        // For counters, only the first launch of a kernel in each shape is sampled.
+        estimate.take_if(|it| it.warp_instructions == 0.0);
         if let Some(estimate) = &mut estimate {
             let (saved, before) = ((FIRST_LAUNCH - LATER_LAUNCH) / CLOCK, estimate.seconds);
             estimate.seconds -= saved;
@@ -43,6 +45,11 @@ impl Profile {
     pub fn add(&mut self, more: &Self) {
         if let Some(more) = &more.estimate {
             add_estimate(self.estimate.get_or_insert_default(), more);
+        } else if let (Some(own), [Some(before), Some(more)]) =
+            (&mut self.estimate, [&self.counters, &more.counters])
+        {
+            let [before, more] = [before, more].map(|it| it.total.warp_instructions as f64);
+            own.seconds *= 1.0 + more / before.max(1.0);
         }
         if let Some(more) = &more.counters {
             let counters = self.counters.get_or_insert_default();

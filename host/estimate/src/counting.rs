@@ -36,7 +36,8 @@ impl Counting {
 }
 
 fn counts(instruction @ Instruction { op, helper, .. }: &Instruction, reading: Reading) -> Counts {
-    let Reading { runs, lanes, atomics, traffic: [global, shared], .. } = reading;
+    let Reading { runs, atomics, traffic: [global, shared], .. } = reading;
+    let lanes = reading.path_lanes - reading.guarded_lanes;
     let action = op.as_memory().map(|op| op.action);
     let of_stack = if instruction.is_to_variables() { reading.stack_accesses } else { 0 };
     let is_load = action.is_none_or(|action| action == Action::Read);

@@ -51,7 +51,7 @@ impl Type {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub const fn bytes(self) -> usize {
         match self {
             Self::Pred | Self::B8 | Self::U8 | Self::S8 => 1,
@@ -61,23 +61,23 @@ impl Type {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub const fn bits(self) -> u32 {
         if matches!(self, Self::Pred) { 1 } else { self.bytes() as u32 * 8 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub const fn is_signed(self) -> bool {
         matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
     }
 
-    #[inline]
+    #[inline(always)]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16 | Self::F16x2 | Self::Bf16x2 | Self::F32 | Self::F64)
     }
 
     /// Keeps this type's bits of a register, and fills the rest with zeros or with the sign.
-    #[inline]
+    #[inline(always)]
     pub const fn extend(self, register: u64) -> u64 {
         let spare = 64 - self.bits();
         if self.is_signed() {

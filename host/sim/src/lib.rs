@@ -28,7 +28,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `lanes`, `rows` | sets of a warp's lanes; a value for each lane |
+//! | `lanes`, `rows`, `deltas`, `home` | sets of a warp's lanes; a value for each lane; the same, compressed; where that lies |
 //! | `report`, `alu` | what comes out of a run; what each arithmetic instruction computes |
 //! | `memory` | addresses, and the bytes that they lead to |
 //! | `kernel` | decodes a kernel, once for all its launches |
@@ -41,8 +41,10 @@
 
 mod alu;
 mod checks;
+mod deltas;
 mod error;
 pub mod h100;
+mod home;
 mod kernel;
 mod lanes;
 mod machine;
@@ -58,10 +60,10 @@ mod views;
 
 pub use error::Error;
 pub use kernel::{ReadSource, inspect};
-pub use memory::Source;
 pub use memory::address::ALIAS_SLOT;
 pub use memory::tensor_map::{Dimension, TensorMap};
 pub use memory::texture;
+pub use memory::{Loan, Source};
 pub use report::*;
 pub use settings::{CheckMemory, Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};

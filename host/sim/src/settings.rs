@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::kernel::ReadSource;
+use crate::memory::Loan;
 use crate::report::Pace;
 use crate::views::Watch;
 
@@ -37,6 +38,8 @@ pub struct Settings {
     pub show_progress: Option<ShowProgress>,
     /// Asked before the checks take much more of the host's memory.
     pub check_memory: Option<CheckMemory>,
+    /// A buffer that is allocated from the very bytes of one of these shares them until it is written.
+    pub lent: Vec<Loan>,
 }
 
 impl Default for Settings {
@@ -56,6 +59,7 @@ impl Default for Settings {
             read_source,
             show_progress,
             check_memory: None,
+            lent: Vec::new(),
         }
     }
 }

@@ -58,14 +58,15 @@ impl Simulator {
             global.regions[index].bytes = bytes.clone().into();
         }
         let grid = Grid::new(kernel, launch, arguments, settings.sample.is_some())?;
-        viewers.each(|viewer| viewer.preparing(&grid, launch));
-        if viewers.are_rough() && !kernel.uses_heap && !grid.is_sampled {
-            machine::sample_first(
-                &Grid::new(kernel, launch, arguments, true)?,
-                global,
-                viewers,
-                settings,
-            )?;
+        let is_rough = viewers.are_rough() && !kernel.uses_heap && !grid.is_sampled;
+        if !is_rough {
+            viewers.each(|viewer| viewer.preparing(&grid, launch));
+        } else if viewers.is_new(launch) {
+            viewers.each(|viewer| viewer.preparing(&grid, launch));
+            let sample = Grid::new(kernel, launch, arguments, true)?;
+            machine::sample_first(&sample, global, viewers, settings)?;
+        } else {
+            viewers.rest();
         }
         let mut findings = machine::run(&grid, global, viewers, settings)?;
         findings.warnings.extend(resources::aliased_arrays(&grid));

@@ -25,7 +25,7 @@ pub fn run(valid: &ValidTask, settings: &Settings) -> Result<Outcome> {
 
 /// Each run has a simulator of its own, so that several can go on at once.
 fn run_alone(valid: &ValidTask, settings: Settings, is_sample: bool) -> Result<Outcome> {
-    let simulator = Device::simulator_with(settings);
+    let simulator = Device::simulator_with(Settings { lent: valid.task.lent.clone(), ..settings });
     let (outcome, _buffers) = valid.run(&simulator, is_sample)?;
     Ok(Outcome { views: simulator.take_views(), ..outcome })
 }

@@ -11,9 +11,9 @@ pub mod products;
 pub mod reporter;
 pub mod streams;
 pub mod textures;
-pub mod undefined;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -21,7 +21,7 @@ use warplab_sim::Simulator;
 
 use crate::Options;
 use crate::program::{Program, mentions};
-use crate::report::{Launched, Log};
+use crate::report::{Finding, Launched, Log};
 use crate::source::Source;
 use crate::status::{Result, Status};
 
@@ -72,7 +72,9 @@ pub struct Process {
     pub runtime: HashMap<u64, RuntimeThread>,
     /// What kernels have printed since the host last waited, and the launch that began it.
     pub printed: Option<(String, Arc<reporter::Site>)>,
-    pub undefined: undefined::Undefined,
+    /// By a buffer's address: the undefined bytes that a kernel last copied there, and what to
+    /// report if they are read back.
+    pub latent: HashMap<u64, (Range<u64>, Finding)>,
     pub last_launch: Option<operations::LastLaunch>,
     /// Kept only for a recording.
     pub launches: Option<Vec<Launched>>,
@@ -109,7 +111,7 @@ impl Process {
             runtime: Default::default(),
             printed: None,
             last_launch: None,
-            undefined: Default::default(),
+            latent: HashMap::new(),
             schedules,
             is_exiting: false,
             is_on_cuda_12: None,

@@ -6,7 +6,6 @@ use warplab_sim::{Action, FaultKind};
 
 use super::counted;
 use super::order::{self, Job, Use};
-use super::overlaps;
 use crate::state::Process;
 use crate::state::allocations::{Allocation, Kind, MEMORY_BYTES};
 use crate::state::operations::{Claim, Extent, Fill, Side, Transfer};
@@ -134,12 +133,7 @@ pub fn copy(p: &mut Process, job: &mut Job, transfer: &Transfer) -> Result {
     let [source, target] = places(p, transfer)?;
     let (extent, work) = (source.extent, job.plain_work(p));
     let uses = [source.usage(Action::Read), target.usage(Action::Write)];
-    let uses: Vec<_> = uses.into_iter().flatten().collect();
-    // A copy onto itself changes nothing.
-    if !source.rows().eq(target.rows()) {
-        overlaps::check(p, &uses, "copy through a second buffer: CUDA has no memmove");
-    }
-    order::account_for(p, job, &work, uses);
+    order::account_for(p, job, &work, uses.into_iter().flatten().collect());
 
     let mut gaps = Vec::new();
     for (from, to) in source.rows().zip(target.rows()) {
@@ -294,7 +288,10 @@ fn report_gaps(
     if p.reporter.has_lost_work {
         return;
     }
-    if let Some(mut finding) = p.undefined.take_cause(gaps) {
+    let is_read =
+        |bytes: &Range<u64>| gaps.iter().any(|gap| gap.start < bytes.end && bytes.start < gap.end);
+    if let Some((_, (_, mut finding))) = p.latent.extract_if(|_, (bytes, _)| is_read(bytes)).next()
+    {
         finding.calls.push(p.reporter.site.mention("reads the value back"));
         p.reporter.log().add(finding);
         return;

@@ -8,7 +8,6 @@
 //! | `capture` | what may be done while a stream fills a graph |
 //! | `order` | finds races between pieces of work, and lets the host wait |
 //! | `memory`, `loading` | allocations; modules |
-//! | `overlaps`, `undefined` | whether a result lies over an operand; where its undefined bytes came from |
 //! | `copies`, `products`, `arguments`, `verdicts`, `rehearsals`, `repeats`, `launch` | check an operation when it is asked for, and do it when its turn comes |
 //! | `queue`, `graphs` | give operations their turns |
 //! | `lifetime` | the end of a context or of the process |
@@ -23,12 +22,10 @@ pub mod lifetime;
 pub mod loading;
 pub mod memory;
 pub mod order;
-pub mod overlaps;
 pub mod products;
 pub mod queue;
 pub mod rehearsals;
 pub mod repeats;
-pub mod undefined;
 pub mod verdicts;
 
 /// `1 byte`, `4096 bytes`

@@ -7,12 +7,10 @@ use warplab_sim::{Action, FaultKind};
 
 use super::copies::{self, Place};
 use super::order::{self, Job, Use};
-use super::{overlaps, undefined};
 use crate::report::Finding;
 use crate::state::Process;
 use crate::state::operations::{Claim, Side};
 use crate::state::products::{Element, Factor, Matrix, Product, Starts};
-use crate::state::reporter::Mistake;
 use crate::status::{Result, Status};
 use crate::wire;
 
@@ -62,10 +60,9 @@ pub fn multiply(p: &mut Process, job: &mut Job, product: &Product) -> Result {
         }
         let spoilt = store(p, c, &target, &result, &is_undefined)?;
         if let Some((name, bytes)) = culprit.zip(spoilt) {
-            report_undefined(p, &name, bytes);
+            report_undefined(p, &name, &target, bytes);
         }
     }
-    overlaps::check(p, &uses, "give each result a place of its own, apart from A and B");
     let work = job.plain_work(p);
     order::account_for(p, job, &work, uses);
     Ok(())
@@ -145,13 +142,17 @@ fn store(
     Ok(spoilt)
 }
 
-fn report_undefined(p: &mut Process, name: &str, bytes: Range<u64>) {
+/// As with a kernel's, undefined results in device memory do no harm until they are read back.
+fn report_undefined(p: &mut Process, name: &str, target: &Place, bytes: Range<u64>) {
     let deed = format!("multiplies elements of `{name}` that nothing has written");
     let cure = "fill A and B first, and C too unless beta is 0; check the sizes and the leading dimensions, as cuBLAS stores columns";
-    let Mistake { fault, mut calls } =
-        p.reporter.mistake(FaultKind::Uninitialised, &deed, "", cure);
-    let origin = undefined::origin(p, name);
-    calls.extend(origin.clone());
-    let finding = Finding { fault, is_warning: false, calls, kernel: None, times: 1 };
-    undefined::stored(p, finding, origin, bytes);
+    let mistake = p.reporter.mistake(FaultKind::Uninitialised, &deed, "", cure);
+    match p.allocations.holding(bytes.start).filter(|_| target.is_on_device()) {
+        Some(allocation) => {
+            let (fault, calls) = (mistake.fault, mistake.calls);
+            let finding = Finding { fault, is_warning: false, calls, kernel: None, times: 1 };
+            p.latent.insert(allocation.start, (bytes, finding));
+        }
+        None => p.reporter.fault(mistake),
+    }
 }

@@ -2,7 +2,7 @@
 
 use warplab_sim::{Error, Fault, FaultKind, Latent, Memory};
 
-use super::{arguments, counted, undefined};
+use super::{arguments, counted};
 use crate::report::{Culprit, Finding, Mention};
 use crate::state::Process;
 use crate::state::operations::Launch;
@@ -21,8 +21,7 @@ pub fn judge(
     let (mut positions, mut failure) = (Vec::new(), None);
     for mut fault in faults.iter().cloned() {
         p.reporter.has_lost_work = true;
-        let mut calls = blame_host(p, kernel, &mut fault);
-        calls.extend(origin_of_undefined(p, &fault));
+        let calls = blame_host(p, kernel, &mut fault);
         failure = failure.or(status_on_a_gpu(p, kernel, &fault));
         positions.push(Some(add(p, kernel, fault, calls, false)));
     }
@@ -40,18 +39,15 @@ pub fn add(
     p.reporter.log().add(finding)
 }
 
-/// For undefined bytes that a kernel has only copied.
+/// Undefined bytes in device memory do no harm until they are read back. The host can read its own
+/// memory at any time.
 pub fn defer(p: &mut Process, kernel: &Launch, Latent { buffer, bytes, fault }: Latent) {
-    let origin = origin_of_undefined(p, &fault);
-    let finding = finding(p, kernel, fault, origin.iter().cloned().collect());
-    undefined::stored(p, finding, origin, buffer + bytes.start as u64..buffer + bytes.end as u64);
-}
-
-/// What a kernel finds unwritten may have been written by earlier work, from what was unwritten.
-fn origin_of_undefined(p: &mut Process, fault: &Fault) -> Option<Mention> {
-    let is_undefined = fault.kind == FaultKind::Uninitialised;
-    let target = fault.target.as_ref().filter(|it| is_undefined && it.memory == Memory::Global)?;
-    undefined::origin(p, &target.array)
+    let finding = finding(p, kernel, fault, Vec::new());
+    if p.allocations.mirrors.values().any(|&mirror| mirror == buffer) {
+        p.reporter.log().add(finding);
+    } else {
+        p.latent.insert(buffer, (buffer + bytes.start as u64..buffer + bytes.end as u64, finding));
+    }
 }
 
 fn finding(p: &Process, kernel: &Launch, fault: Fault, mut calls: Vec<Mention>) -> Finding {

@@ -9,6 +9,7 @@ mod exact;
 mod float;
 mod formats;
 mod fp8;
+pub mod indices;
 mod integer;
 mod native;
 mod tensor;

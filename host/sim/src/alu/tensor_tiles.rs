@@ -22,15 +22,31 @@ const NOT_FINITE: i16 = 3000;
 /// Adds A × B to `sums`, which has the bits of each 8 columns' rows in turn.
 pub fn multiply_add(product: Product, [a, b]: [&[Line]; 2], negate: bool, sums: &mut [[u32; 8]]) {
     match product.factors[0].bytes() {
-        1 => in_columns::<32>(product, a, b, negate, sums),
-        _ => in_columns::<16>(product, a, b, negate, sums),
+        1 => in_columns::<32, 4>(product, a, b, negate, sums),
+        _ => in_columns::<16, 2>(product, a, b, negate, sums),
     }
 }
 
-/// Up to 16 lines' values, and their exponents.
-struct Decoded<const N: usize> {
-    values: [[f32; N]; 16],
-    exponents: [[i16; N]; 16],
+/// The values in some eights of words, and their exponents, by their part of a word. The order in
+/// which a line's products are added makes no difference.
+struct Decoded<const PARTS: usize, const EIGHTS: usize> {
+    values: [[[f32; 8]; EIGHTS]; PARTS],
+    exponents: [[[i16; 8]; EIGHTS]; PARTS],
+}
+
+/// Up to 16 rows of A, each an eight.
+type Rows<const PARTS: usize> = Decoded<PARTS, 16>;
+/// Eight columns of B. An eight has one word of each.
+type Columns<const PARTS: usize> = Decoded<PARTS, 8>;
+
+/// What is worked out for each sum on the way.
+#[derive(Default)]
+struct Terms {
+    before: [[f32; 8]; 16],
+    largest: [[i16; 8]; 16],
+    scales: [[f32; 8]; 16],
+    products: [[i32; 8]; 16],
+    cut_sums: [[i32; 8]; 16],
 }
 
 #[inline(always)]
@@ -40,60 +56,58 @@ fn exponent(value: f32, least: i32) -> i16 {
     (if value == 0.0 { NO_EXPONENT.into() } else { exponent }) as i16
 }
 
-impl<const N: usize> Decoded<N> {
-    /// `pairs` are those of some lines. A value of 32 bits takes the place of its upper half.
+impl<const PARTS: usize, const EIGHTS: usize> Decoded<PARTS, EIGHTS> {
+    const ZEROS: Self =
+        Self { values: [[[0.0; 8]; EIGHTS]; PARTS], exponents: [[[0; 8]; EIGHTS]; PARTS] };
+
+    /// A value of 32 bits is its word's second part.
     #[inline(always)]
-    fn fill(&mut self, pairs: &[u16], factor: Factor, negate: bool) {
+    fn fill(&mut self, words: &[u32], factor: Factor, negate: bool) {
         static FP8: LazyLock<[[f32; 256]; 2]> = LazyLock::new(|| {
             [Fp8::E4m3, Fp8::E5m2].map(|ty| std::array::from_fn(|bits| ty.value(bits as u8) as f32))
         });
-        let values = &mut self.values.as_flattened_mut()[..pairs.len() * N / 16];
-        let all = pairs.iter().zip(values.iter_mut());
-        match factor {
-            _ if N == 32 => {
-                let bytes = pairs.iter().flat_map(|pair| pair.to_le_bytes());
-                values.iter_mut().zip(bytes).for_each(|(value, byte)| {
-                    *value = match factor {
-                        Factor::Fp8(ty) => FP8[ty as usize][usize::from(byte)],
-                        Factor::Plain(Type::S8) => (byte as i8).into(),
-                        _ => byte.into(),
+        for (part, (values, exponents)) in
+            self.values.iter_mut().zip(&mut self.exponents).enumerate()
+        {
+            let values = &mut values.as_flattened_mut()[..words.len()];
+            let (all, shift) = (words.iter().zip(values.iter_mut()), part * 32 / PARTS);
+            match factor {
+                _ if PARTS == 4 => {
+                    for (word, value) in all {
+                        let byte = (word >> shift) as u8;
+                        *value = match factor {
+                            Factor::Fp8(ty) => FP8[ty as usize][usize::from(byte)],
+                            Factor::Plain(Type::S8) => (byte as i8).into(),
+                            _ => byte.into(),
+                        }
                     }
-                })
-            }
-            Factor::Plain(Type::F16) => {
-                for (&bits, value) in all {
-                    *value = single(Type::F16, bits.into())
+                }
+                Factor::Plain(Type::F16) => {
+                    for (word, value) in all {
+                        *value = single(Type::F16, word >> shift & 0xffff)
+                    }
+                }
+                Factor::Tf32 => {
+                    for (word, value) in all {
+                        *value = f32::from_bits(word & [0, 0xffff_e000][part % 2])
+                    }
+                }
+                _ => {
+                    for (word, value) in all {
+                        *value = single(Type::Bf16, word >> shift & 0xffff)
+                    }
                 }
             }
-            Factor::Tf32 => {
-                for (&[low, high], values) in
-                    pairs.as_chunks().0.iter().zip(values.as_chunks_mut().0)
-                {
-                    *values =
-                        [0.0, f32::from_bits(u32::from(high) << 16 | u32::from(low & 0xe000))];
-                }
+            let (least, sign) = (factor.least_exponent(), u32::from(negate) << 31);
+            for (value, own) in values.iter_mut().zip(exponents.as_flattened_mut()) {
+                (*own, *value) = (exponent(*value, least), f32::from_bits(value.to_bits() ^ sign));
             }
-            _ => {
-                for (&bits, value) in all {
-                    *value = single(Type::Bf16, bits.into())
-                }
-            }
-        }
-        let (least, sign) = (factor.least_exponent(), u32::from(negate) << 31);
-        for (value, own) in values.iter_mut().zip(self.exponents.as_flattened_mut()) {
-            (*own, *value) = (exponent(*value, least), f32::from_bits(value.to_bits() ^ sign));
         }
     }
 }
 
-/// Eight columns of B, by the inner index.
-struct Columns<const N: usize> {
-    values: [[f32; 8]; N],
-    exponents: [[i16; 8]; N],
-}
-
 vectorised!(
-    fn in_columns<const N: usize>(
+    fn in_columns<const N: usize, const PARTS: usize>(
         product: Product,
         a: &[Line],
         b: &[Line],
@@ -105,19 +119,20 @@ vectorised!(
             "x86_64+avx2" => |row: [f32; 8]| bytemuck::cast(std::arch::x86_64::_mm256_cvttps_epi32(bytemuck::cast(row))),
             _ => |row: [f32; 8]| row.map(|value| value as i32),
         };
-        let [mut rows, mut lines] =
-            [const { Decoded { values: [[0.0; N]; 16], exponents: [[0; N]; 16] } }; 2];
-        let mut columns = Columns { values: [[0.0; 8]; N], exponents: [[0; 8]; N] };
-        rows.fill(a.as_flattened(), product.factors[0], negate);
-        for (b, sums) in b.chunks(8).zip(sums.chunks_mut(a.len())) {
-            lines.fill(b.as_flattened(), product.factors[1], false);
-            for k in up_to::<N>() {
-                columns.values[k] = std::array::from_fn(|column| lines.values[column][k]);
-                columns.exponents[k] = std::array::from_fn(|column| lines.exponents[column][k]);
+        let (mut rows, mut columns) = (Rows::<PARTS>::ZEROS, Columns::<PARTS>::ZEROS);
+        let (mut words, mut terms) = ([[0; 8]; 16], Terms::default());
+        bytemuck::cast_slice_mut(&mut words[..a.len()]).copy_from_slice(a);
+        rows.fill(words[..a.len()].as_flattened(), product.factors[0], negate);
+        for (b, sums) in b.as_chunks::<8>().0.iter().zip(sums.chunks_mut(a.len())) {
+            for (column, &line) in b.iter().enumerate() {
+                for (words, word) in words.iter_mut().zip(bytemuck::cast::<Line, [u32; 8]>(line)) {
+                    words[column] = word;
+                }
             }
+            columns.fill(words[..8].as_flattened(), product.factors[1], false);
             if product.sum == Type::S32 {
                 add_integers(&rows, &columns, sums, product.saturates);
-            } else if !try_add_floats(&rows, &columns, sums, product.sum, truncate) {
+            } else if !try_add_floats(&rows, &columns, sums, product.sum, &mut terms, truncate) {
                 for (line, sums) in a.iter().zip(sums) {
                     *sums = one_by_one::<N>(product, line, b, negate, sums);
                 }
@@ -127,17 +142,17 @@ vectorised!(
 );
 
 #[inline(always)]
-fn add_integers<const N: usize>(
-    rows: &Decoded<N>,
-    columns: &Columns<N>,
+fn add_integers<const PARTS: usize>(
+    rows: &Rows<PARTS>,
+    columns: &Columns<PARTS>,
     sums: &mut [[u32; 8]],
     saturates: bool,
 ) {
-    for (row, sums) in rows.values.iter().zip(sums) {
+    for (row, sums) in (0..16).zip(sums) {
         for column in up_to::<8>() {
             let mut total = 0.0;
-            for (factor, values) in row.iter().zip(&columns.values) {
-                total += factor * values[column];
+            for k in 0..8 * PARTS {
+                total += rows.values[k / 8][row][k % 8] * columns.values[k / 8][k % 8][column];
             }
             let (sum, total) = (sums[column] as i32, (f64::from(total) + ROUNDER).to_bits() as i32);
             sums[column] =
@@ -148,15 +163,15 @@ fn add_integers<const N: usize>(
 
 /// Changes nothing unless all the exponents are moderate.
 #[inline(always)]
-fn try_add_floats<const N: usize>(
-    rows: &Decoded<N>,
-    columns: &Columns<N>,
+fn try_add_floats<const PARTS: usize>(
+    rows: &Rows<PARTS>,
+    columns: &Columns<PARTS>,
     sums: &mut [[u32; 8]],
     ty: Type,
+    Terms { before, largest, scales, products, cut_sums }: &mut Terms,
     truncate: impl Fn([f32; 8]) -> [i32; 8],
 ) -> bool {
     let (count, sums) = (sums.len().min(16), sums.as_flattened_mut());
-    let (mut before, mut largest, mut scales) = ([[0.0; 8]; 16], [[0; 8]; 16], [[0.0; 8]; 16]);
     let least = format(ty).1;
     for ((&sum, before), largest) in
         sums.iter().zip(before.as_flattened_mut()).zip(largest.as_flattened_mut())
@@ -164,15 +179,13 @@ fn try_add_floats<const N: usize>(
         *before = if ty == Type::F16 { single(Type::F16, sum) } else { f32::from_bits(sum) };
         *largest = exponent(*before, least);
     }
-    for (row, largest) in rows.exponents.iter().zip(&mut largest[..count]) {
+    for (row, largest) in largest[..count].iter_mut().enumerate() {
         for column in up_to::<8>() {
             let mut own = largest[column];
-            #[expect(
-                clippy::needless_range_loop,
-                reason = "so it is the columns that are vectorised"
-            )]
-            for k in 0..N {
-                own = own.max(row[k] + columns.exponents[k][column]);
+            for k in 0..8 * PARTS {
+                own = own.max(
+                    rows.exponents[k / 8][row][k % 8] + columns.exponents[k / 8][k % 8][column],
+                );
             }
             largest[column] = own;
         }
@@ -182,19 +195,18 @@ fn try_add_floats<const N: usize>(
         // Where every term is zero, any scale will do.
         let largest = if largest < NO_EXPONENT / 2 { 0 } else { i32::from(largest) };
         is_moderate &= (*MODERATE.start() <= largest) & (largest <= *MODERATE.end());
-        *scale = f32::from_bits(((127 + kept_bits(N) - largest) as u32) << 23);
+        *scale = f32::from_bits(((127 + kept_bits(8 * PARTS) - largest) as u32) << 23);
     }
     if !is_moderate {
         return false;
     }
 
     // Each cut product is below 2^27, so that their sum fits in an i32.
-    let (mut products, mut cut_sums) = ([[0; 8]; 16], [[0; 8]; 16]);
     for row in 0..count {
         let (scales, mut totals) = (scales[row], [0; 8]);
-        for k in 0..N {
+        for k in 0..8 * PARTS {
             let cut = truncate(std::array::from_fn(|it| {
-                rows.values[row][k] * columns.values[k][it] * scales[it]
+                rows.values[k / 8][row][k % 8] * columns.values[k / 8][k % 8][it] * scales[it]
             }));
             totals = std::array::from_fn(|it| totals[it] + cut[it]);
         }
@@ -206,7 +218,7 @@ fn try_add_floats<const N: usize>(
     for (sum, ((&products, &cut_sum), scale)) in sums.iter_mut().zip(terms) {
         let unit = f32::from_bits((254 << 23) - scale.to_bits());
         let total = f64::from(products) + f64::from(cut_sum);
-        let cut = f64::from_bits(total.to_bits() & u64::MAX << (52 - kept_bits(N).min(23)));
+        let cut = f64::from_bits(total.to_bits() & u64::MAX << (52 - kept_bits(8 * PARTS).min(23)));
         *sum = match ty {
             Type::F16 => encode(total * f64::from(unit), Type::F16, Rounding::Nearest) as u32,
             _ => (cut as f32 * unit).to_bits(),

@@ -8,7 +8,10 @@ use warplab_ptx::Type::{self, *};
 
 use super::Function::{self, *};
 use super::Rounding::{Down, Nearest, NearestAway, TowardZero, Up};
-use super::{Clamp, Operation, Relation, Way};
+use super::indices::{self, Forecast};
+use super::{Clamp, Operation, Relation, Way, integer};
+use crate::deltas::{Compressed, Dictionary};
+use crate::home::{Home, RESULT};
 use crate::rows::{self, Row, Words, is_old_cpu, vectorised};
 
 const LT: u8 = Relation::LESS;
@@ -36,7 +39,6 @@ macro_rules! table {
     };
 }
 
-/// The first 32 entries are the commonest, which are compiled into the machine's own loop.
 const TABLE: &[(Operation, usize, &[Type])] = table! {
     Move => 1 of U32 U64;
     Select => 3 of U32;
@@ -58,7 +60,6 @@ const TABLE: &[(Operation, usize, &[Type])] = table! {
     compare(LT) => 2 of U32 S32;
     compare(GT) => 2 of U32 S32;
     compare(GT | EQ) => 2 of U32 S32;
-
     Select => 3 of U64;
     And => 2 of U64;
     Or => 2 of U64;
@@ -181,25 +182,19 @@ const fn inputs(number: usize) -> usize {
 }
 
 /// An entry of the table, chosen for one instruction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Entry {
-    number: u8,
+    pub number: u8,
     relation: u8,
+    compiled: Compiled,
 }
 
-/// Where an entry's rows lie in the registers. Each has the width that the entry reads or writes.
-pub struct Places<I> {
-    pub input: I,
-    pub output: usize,
-    /// Where the result goes instead if any lane's is in doubt.
-    pub aside: usize,
-}
+/// Takes the arguments of [`Entry::run`], and a relation.
+type Compiled = fn(&mut [u64], &[Home; 5], usize, usize, u8) -> bool;
 
 seq!(N in 0..256 {
     static ENTRIES: [Option<(Operation, usize)>; 256] = [#(entry(N),)*];
-    type Compiled = fn(&mut [u64], u8, &[usize; 4], [usize; 2]) -> bool;
-    #[allow(clippy::if_same_then_else, reason = "they are the same only for the first")]
-    static COMPILED: [Compiled; 256] = [#(if entry(N).is_some() { apart::<N> } else { apart::<0> },)*];
+    static COMPILERS: [fn() -> Option<Compiled>; 256] = [#(compiled::<N>,)*];
 });
 const _: () = assert!(entry(256).is_none(), "an entry's number is a byte");
 
@@ -218,12 +213,21 @@ impl Entry {
             }
             (found, _) => (found?, 0),
         };
-        let entry = Self { number: number as u8, relation };
-        (has_table() && (entry.has_wide_result() || !is_wide)).then_some(entry)
+        let entry = Self { number: number as u8, relation, compiled: COMPILERS[number]()? };
+        (entry.has_wide_result() || !is_wide).then_some(entry)
     }
 
     fn line(self) -> (Operation, usize) {
         ENTRIES[usize::from(self.number)].expect("it was found there")
+    }
+
+    /// How many operands it reads.
+    pub fn inputs(self) -> usize {
+        self.line().1
+    }
+
+    pub fn is_comparison(self) -> bool {
+        matches!(self.line().0.function, Compare(_))
     }
 
     /// None for an operand that it does not read.
@@ -237,22 +241,39 @@ impl Entry {
         operation.has_wide_result(inputs)
     }
 
-    /// Works out all 32 lanes. Says whether none is [in doubt](Operation::is_in_doubt).
-    pub fn run(self, file: &mut [u64], places: Places<impl Fn(usize) -> usize>) -> bool {
-        let Places { input, output, aside } = places;
-        let inputs = [input(0), input(1), input(2), input(3)];
-        COMPILED[usize::from(self.number)](file, self.relation, &inputs, [output, aside])
+    /// Works out all 32 lanes, from the first four of `homes`, which have the widths that it reads.
+    /// Says whether none is [in doubt](Operation::is_in_doubt), and otherwise writes to [`RESULT`].
+    #[inline(always)]
+    pub fn run(&self, file: &mut [u64], homes: &[Home; 5], frame: usize, output: usize) -> bool {
+        (self.compiled)(file, homes, frame, output, self.relation)
     }
 
-    /// The same, with no call for the commonest.
+    /// One lane's result. None if it is in doubt.
+    pub fn apply(&self, operands: [u64; 4]) -> Option<u64> {
+        let (mut operation, _) = self.line();
+        if operation.function == ANY_COMPARISON {
+            operation.function = compare(self.relation);
+        }
+        let result = operation.apply(operands);
+        let cut = if self.has_wide_result() { result } else { U32.extend(result) };
+        (!operation.is_in_doubt(result)).then_some(cut)
+    }
+
+    /// How many operands the entry with a number reads, if it has a forecast. Otherwise zero.
+    pub const fn forecast_inputs(number: usize) -> usize {
+        if operation(number).has_forecast() { inputs(number) } else { 0 }
+    }
+
+    /// Lane 0's result, and what is known of the other lanes'. `N` is its own number.
     #[inline(always)]
-    pub fn run_inline(self, file: &mut [u64], places: Places<impl Fn(usize) -> usize>) -> bool {
-        seq!(N in 0..32 {
-            match self.number {
-                #(N => each_lane::<N>(file, self.relation, places),)*
-                _ => self.run(file, places),
-            }
-        })
+    pub fn forecast<const N: usize>(
+        &self,
+        operands @ [a, b, c]: [Compressed; 3],
+        dictionary: &Dictionary,
+    ) -> (u64, Forecast) {
+        let evaluate = |operands| one_lane::<N>(self.relation, operands);
+        let forecast = indices::forecast(told::<N>(self.relation), operands, dictionary, evaluate);
+        (evaluate([a.base, b.base, c.base]), forecast)
     }
 }
 
@@ -299,19 +320,15 @@ fn plainest(
 
 vectorised!(
     /// A second copy of the table would add much to the first build, so an old CPU goes without.
-    fn has_table() -> bool {
-        !is_old_cpu!()
-    }
-
-    fn apart<const N: usize>(
-        file: &mut [u64],
-        relation: u8,
-        inputs: &[usize; 4],
-        outputs: [usize; 2],
-    ) -> bool {
-        let [output, aside] = outputs;
-        let places = Places { input: |input: usize| inputs[input], output, aside };
-        if const { is_old_cpu!() } { false } else { each_lane::<N>(file, relation, places) }
+    fn compiled<const N: usize>() -> Option<Compiled> {
+        if const { is_old_cpu!() || inputs(N) == 0 } {
+            None
+        } else {
+            // A closure has the CPU features of the function that it is in.
+            Some(|file, homes, frame, output, relation| {
+                each_lane::<N>(file, relation, |input| homes[input].at(frame), output)
+            })
+        }
     }
 );
 
@@ -319,7 +336,8 @@ vectorised!(
 fn each_lane<const N: usize>(
     file: &mut [u64],
     relation: u8,
-    Places { input, output, aside }: Places<impl Fn(usize) -> usize>,
+    input: impl Fn(usize) -> usize,
+    output: usize,
 ) -> bool {
     let [a, b, c, d] = [
         Operand::new::<N, 0>(file, &input),
@@ -328,22 +346,53 @@ fn each_lane<const N: usize>(
         Operand::new::<N, 3>(file, &input),
     ];
     let (mut words, mut row, mut is_in_doubt) = ([0; 32], [0; 32], false);
+    let (mut single_nans, mut double_nans) = (0_u32, 0_u64);
     for lane in 0..32 {
         let operands = [a.of(lane), b.of(lane), c.of(lane), d.of(lane)];
-        let result = match const { matches!(operation(N).function, Compare(Relation(0))) } {
-            true => Operation { function: compare(relation), ..const { operation(N) } }
-                .evaluate(operands, Way::Native),
-            false => const { operation(N) }.evaluate(operands, Way::Native),
-        };
-        is_in_doubt |= const { operation(N) }.is_in_doubt(result);
+        let result = told::<N>(relation).evaluate(operands, Way::Native);
+        // A float in doubt is a NaN, which carries into its sign here. That needs no shuffles.
+        match const { operation(N).ty } {
+            _ if !const { operation(N) }.is_in_doubt(u64::MAX) => {}
+            F32 => single_nans |= (result as u32 & u32::MAX >> 1) + (u32::MAX >> 9),
+            F64 => double_nans |= (result & u64::MAX >> 1) + (u64::MAX >> 12),
+            _ => is_in_doubt |= const { operation(N) }.is_in_doubt(result),
+        }
         (words[lane], row[lane]) = (result as u32, result);
     }
-    let to = if is_in_doubt { aside } else { output };
+    is_in_doubt |= (single_nans >> 31 != 0) | (double_nans >> 63 != 0);
+    // This has to stay a branch, or the next instruction's loads would wait to learn where it stores.
+    let to = if is_in_doubt {
+        std::hint::cold_path();
+        std::hint::black_box(RESULT)
+    } else {
+        output
+    };
     match const { operation(N).has_wide_result(inputs(N)) } {
         true => *rows::wide_mut(file, to) = row,
         false => *rows::narrow_mut(file, to) = words,
     }
     !is_in_doubt
+}
+
+/// For one that has a forecast.
+#[inline]
+fn one_lane<const N: usize>(relation: u8, [a, b, c]: [u64; 3]) -> u64 {
+    // The less that is inlined only to be thrown away, the shorter the build.
+    let result = if const { matches!(operation(N).function, Move | Select | Convert { .. }) } {
+        const { operation(N) }.evaluate([a, b, c, 0], Way::Exact)
+    } else {
+        integer::apply(told::<N>(relation), [a, b, c, 0])
+    };
+    if const { operation(N).has_wide_result(inputs(N)) } { result } else { U32.extend(result) }
+}
+
+/// An entry's operation, with its relation if it has to be told one.
+#[inline(always)]
+fn told<const N: usize>(relation: u8) -> Operation {
+    match const { matches!(operation(N).function, Compare(Relation(0))) } {
+        true => Operation { function: compare(relation), ..const { operation(N) } },
+        false => const { operation(N) },
+    }
 }
 
 enum Operand<'a> {
@@ -379,7 +428,75 @@ impl<'a> Operand<'a> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::*;
+
+    /// Often at an edge at which the lanes wrap round, or near another's.
+    fn base(chance: &mut fastrand::Rng, other: u64) -> u64 {
+        let edge = [0, 1 << chance.u32(..64), 1 << 31, 1 << 32, 1 << 63, other][chance.usize(..6)];
+        edge.wrapping_add_signed(chance.i64(-70..70) >> chance.u32(..7))
+    }
+
+    fn check_forecasts<const N: usize>(dictionary: &Dictionary) {
+        let (known, inputs) = (operation(N), inputs(N));
+        let (mut chance, mut decided) = (fastrand::Rng::with_seed(1), HashMap::new());
+        for _ in 0..20_000 {
+            let function = if known.function == ANY_COMPARISON {
+                compare(chance.u8(1..7))
+            } else {
+                known.function
+            };
+            let (operation, is_wide) =
+                (Operation { function, ..known }, known.has_wide_result(inputs));
+            let relation = if let Compare(Relation(outcomes)) = function { outcomes } else { 0 };
+            let entry = Entry { number: N as u8, relation, compiled: |_, _, _, _, _| false };
+            let cut = |value, is_wide| if is_wide { value } else { U32.extend(value) };
+            let (mut operands, mut last) = ([Compressed::uniform(0); 3], 0);
+            let is_wide_input = |input| entry.has_wide_input(input) == Some(true);
+            for (input, operand) in operands[..inputs].iter_mut().enumerate() {
+                last = cut(base(&mut chance, last), is_wide_input(input));
+                let deltas = chance.u16(..dictionary.len() as u16) * chance.u16(..2);
+                *operand = Compressed { base: last, deltas };
+            }
+            let rows = operands.map(|it| dictionary[it.deltas].row(it.base));
+            let exact = rows::of(|lane| {
+                let [a, b, c] = [0, 1, 2].map(|it| cut(rows[it][lane], is_wide_input(it)));
+                cut(operation.apply_exactly([a, b, c, 0]), is_wide)
+            });
+            let (base, forecast) = entry.forecast::<N>(operands, dictionary);
+            let found = exact.map(|value| cut(value.wrapping_sub(exact[0]), is_wide));
+            let foretold = match forecast {
+                Forecast::Deltas(it) => dictionary[it].row(0).map(|it| cut(it, is_wide)),
+                Forecast::DecidedBy(key) => {
+                    *decided.entry((operands.map(|it| it.deltas), key)).or_insert(found)
+                }
+                Forecast::Unknown => found,
+            };
+            assert_eq!((base, foretold), (exact[0], found), "{operation:?} of {operands:x?}");
+        }
+    }
+
+    #[test]
+    fn each_forecast_comes_true() {
+        let mut dictionary = Dictionary::default();
+        let shapes: [fn(u32) -> u32; 6] = [
+            |lane| lane,
+            |lane| 4 * lane,
+            |lane| lane / 16,
+            |lane| lane ^ 5,
+            |lane| lane.wrapping_neg(),
+            |lane| lane << 27,
+        ];
+        for shape in shapes {
+            dictionary.compress_words(&rows::of(|lane| shape(lane as u32)), 0);
+        }
+        seq!(N in 0..256 {
+            if const { Entry::forecast_inputs(N) > 0 } {
+                check_forecasts::<N>(&dictionary);
+            }
+        });
+    }
 
     #[test]
     fn each_entry_is_found_and_agrees_with_its_definition() {
@@ -394,20 +511,23 @@ mod tests {
             let entry =
                 Entry::find(operation, inputs, is_wide).unwrap_or_else(|| panic!("{known:?}"));
             for _ in 0..20 {
-                let mut file: Vec<u64> = (0..160)
+                let mut file: Vec<u64> = (0..RESULT + 32)
                     .map(|_| chance.u64(..) >> chance.u32(..64) << chance.u32(..64))
                     .collect();
-                entry.run(&mut file, Places { input: |input| 32 * input, output: 128, aside: 128 });
+                let homes = std::array::from_fn(|input| Home::scratch(input, true));
+                entry.run(&mut file, &homes, 0, RESULT);
                 let read = |at, is_wide, lane: usize| match is_wide {
                     true => rows::wide(&file, at)[lane],
                     false => rows::narrow(&file, at)[lane].into(),
                 };
                 for lane in 0..32 {
                     let operands = std::array::from_fn(|it| {
-                        entry.has_wide_input(it).map_or(0, |is_wide| read(32 * it, is_wide, lane))
+                        entry
+                            .has_wide_input(it)
+                            .map_or(0, |is_wide| read(homes[it].at(0), is_wide, lane))
                     });
                     let (got, exact) =
-                        (read(128, is_wide, lane), operation.apply_exactly(operands));
+                        (read(RESULT, is_wide, lane), operation.apply_exactly(operands));
                     let exact = if is_wide { exact } else { U32.extend(exact) };
                     assert!(
                         got == exact || operation.is_in_doubt(got),

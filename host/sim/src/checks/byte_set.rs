@@ -75,10 +75,12 @@ impl ByteSet {
         let (first, last) = (bytes.start / 64, (bytes.end - 1) / 64);
         match self.pages.get(first / WORDS) {
             _ if first / WORDS != last / WORDS => true,
-            Some(page) if page.count > 0 => {
-                let word = |number: usize| page.word(number % WORDS);
-                last > first + 2 || word(first) | word(first.midpoint(last)) | word(last) != 0
-            }
+            Some(page) if page.count > 0 => match page.words.get(first % WORDS..=last % WORDS) {
+                Some(words) if words.len() <= 3 => {
+                    words[0] | words[words.len() / 2] | words[words.len() - 1] != 0
+                }
+                _ => true,
+            },
             _ => false,
         }
     }
@@ -122,17 +124,41 @@ impl ByteSet {
     /// Says whether it held any of them already.
     #[inline(always)]
     pub fn insert(&mut self, bytes: Range<usize>) -> bool {
-        words(bytes).fold(false, |any, (offset, size)| {
-            any | self.put(offset / 64, bits(offset, size), true)
-        })
+        self.put_range(bytes, true)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, bytes: Range<usize>) {
         if !self.is_empty() {
-            words(bytes)
-                .for_each(|(offset, size)| _ = self.put(offset / 64, bits(offset, size), false));
+            self.put_range(bytes, false);
         }
+    }
+
+    #[inline(always)]
+    fn put_range(&mut self, bytes: Range<usize>, is_set: bool) -> bool {
+        let (start, first) = (bytes.start, bytes.start % PAGE / 64);
+        let last = (start % PAGE + bytes.len()).div_ceil(64);
+        let page = self.pages.get_mut(start / PAGE).filter(|page| last <= page.words.len());
+        let Some(page) = page else { return self.put_word_by_word(bytes, is_set) };
+        let mut held = 0;
+        for (word, (offset, size)) in page.words[first..last].iter_mut().zip(words(bytes.clone())) {
+            let bits = bits(offset, size);
+            held += (*word & bits).count_ones() as usize;
+            *word = if is_set { *word | bits } else { *word & !bits };
+        }
+        let wanted = if is_set { bytes.len() } else { 0 };
+        (page.count, self.count) = (page.count + wanted - held, self.count + wanted - held);
+        if page.count.is_multiple_of(PAGE) {
+            page.words = Vec::new();
+        }
+        held != 0
+    }
+
+    #[inline(never)]
+    fn put_word_by_word(&mut self, bytes: Range<usize>, is_set: bool) -> bool {
+        words(bytes).fold(false, |any, (offset, size)| {
+            any | self.put(offset / 64, bits(offset, size), is_set)
+        })
     }
 
     /// The same, a page at a time.

@@ -56,8 +56,10 @@ pub struct Knowledge {
     /// What happens before each thread's next access, besides its own accesses. Lanes that know
     /// the same share one clock, so the work is done once for each group of them.
     clocks: Vec<(Lanes, Rc<Clock>)>,
-    /// The lanes that have acquired anything since their block's last settling barrier.
+    /// The lanes that have acquired anything since their block's last settling barrier, but for
+    /// what the whole warp had done by the time `synced`.
     know_more: Lanes,
+    pub synced: Time,
     /// Most kernels need none of this, so it is made on first use.
     dealings: Option<Box<[Dealings; 32]>>,
     /// For each atomic load, the address that each lane last gave it.
@@ -91,18 +93,48 @@ impl Knowledge {
         self.clocks.clear();
         self.clocks.push((Lanes::ALL, nothing.clone()));
         (self.dealings, self.tensor_ready, self.know_more) = (None, false, Lanes::NONE);
+        self.synced = 0;
         self.loaded.clear();
     }
 
-    /// Whether these lanes' clock is the one that their block's last settling barrier gave all.
+    /// Whether these lanes' clock has only what barriers of the whole block or the whole warp gave.
     #[inline(always)]
     pub fn is_only_of_barriers(&self, lanes: Lanes) -> bool {
         !(self.know_more & lanes).any()
     }
 
+    /// Whether they also have had no dealings with fences or engines.
+    #[inline(always)]
+    pub fn has_only_its_clock(&self, lanes: Lanes) -> bool {
+        self.is_only_of_barriers(lanes) && self.dealings.is_none()
+    }
+
     #[inline]
     pub fn clock(&self, lane: usize) -> &Rc<Clock> {
         &self.clocks.iter().find(|(lanes, _)| lanes.has(lane)).expect("each lane has one").1
+    }
+
+    /// Acquires a clock that already holds all that these lanes know, so there is nothing to join.
+    #[inline]
+    pub fn adopt(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
+        self.know_more |= lanes;
+        if let ([(_, known)], Lanes::ALL) = (&mut self.clocks[..], lanes) {
+            return *known = clock.clone();
+        }
+        let mut all = lanes;
+        self.clocks.retain_mut(|(group, known)| {
+            all |= if Rc::ptr_eq(known, clock) { *group } else { Lanes::NONE };
+            *group -= all;
+            group.any()
+        });
+        self.clocks.push((all, clock.clone()));
+    }
+
+    /// The same for the clock of a barrier at which the whole block has waited.
+    #[inline]
+    pub fn adopt_settled(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
+        self.adopt(lanes, clock);
+        self.know_more -= lanes;
     }
 
     /// Of these lanes, each group that has one clock.
@@ -235,11 +267,17 @@ impl Order<'_> {
         let issuer = if let Mover::Engine { issuer, .. } = mover { Some(issuer) } else { None };
         let mut groups = self.knowledge.groups_of(issuer.map_or(lanes, Lanes::only));
         let common = groups.next().filter(|_| groups.next().is_none());
+        // An engine's pieces all ask for one thread, and mostly about the same few accesses.
+        let answers = [const { Cell::new((0, true)) }; 8];
         move |lane, word| {
             if known.get().has(word) {
                 return true;
             }
             let (lane, earlier) = (issuer.unwrap_or(lane), format.unpack(word));
+            let answer = &answers[earlier.agent as usize / 32 % answers.len()];
+            if issuer.is_some() && answer.get().0 == word {
+                return answer.get().1;
+            }
             let run = common.and_then(|(_, clock)| clock.near.run_of(earlier.agent));
             if let Some((agents, time)) = run.filter(|it| earlier.time <= it.1)
                 && earlier.cluster == self.at.ids.cluster
@@ -252,16 +290,16 @@ impl Order<'_> {
                 );
                 return true;
             }
-            self.knows(lane, earlier)
-                || memory == Memory::Shared && self.knows_in_shared(lane, earlier)
+            let knows = self.knows(lane, earlier)
+                || memory == Memory::Shared && self.knows_in_shared(lane, earlier);
+            answer.set((word, knows));
+            knows
         }
     }
 
     /// If these lanes have nothing to release but their own accesses and their clock, that clock.
     pub fn plain_clock(&self, lanes: Lanes) -> Option<&Rc<Clock>> {
-        let is_plain =
-            self.knowledge.is_only_of_barriers(lanes) && self.knowledge.dealings.is_none();
-        is_plain.then(|| self.knowledge.clock(lanes.first()))
+        self.knowledge.has_only_its_clock(lanes).then(|| self.knowledge.clock(lanes.first()))
     }
 
     /// All that these lanes have done and know.
@@ -335,28 +373,22 @@ impl Order<'_> {
             let Some((group, known)) = self.knowledge.groups_of(lanes).next() else { break };
             let mut joined = clock.clone();
             joined.join(known);
-            self.adopt(group, &Rc::new(joined));
+            self.knowledge.adopt(group, &Rc::new(joined));
             lanes -= group;
         }
     }
 
-    /// Acquires a clock that already holds all that these lanes know, so there is nothing to join.
-    pub fn adopt(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
-        let Knowledge { clocks, know_more, .. } = &mut *self.knowledge;
-        *know_more |= lanes;
-        let mut all = lanes;
-        clocks.retain_mut(|(group, known)| {
-            all |= if Rc::ptr_eq(known, clock) { *group } else { Lanes::NONE };
-            *group -= all;
-            group.any()
-        });
-        clocks.push((all, clock.clone()));
-    }
-
-    /// The same for the clock of a barrier at which the whole block has waited.
-    pub fn adopt_settled(&mut self, lanes: Lanes, clock: &Rc<Clock>) {
-        self.adopt(lanes, clock);
-        self.knowledge.know_more -= lanes;
+    /// `bar.warp.sync`
+    pub fn sync_lanes(&mut self, lanes: Lanes) {
+        let is_plain = lanes == Lanes::ALL && self.knowledge.has_only_its_clock(lanes);
+        if let (true, [(_, clock)]) = (is_plain, &mut self.knowledge.clocks[..]) {
+            let (first, now) = (self.at.ids.agent(0), self.timeline.tick());
+            Rc::make_mut(clock).near.join(&Steps::over(first..first + 32, now));
+            self.knowledge.synced = now;
+        } else {
+            let clock = Rc::new(self.release(lanes));
+            self.knowledge.adopt(lanes, &clock);
+        }
     }
 
     pub fn fence(&mut self, lanes: Lanes, Ordering { scope, acquire, release, .. }: Ordering) {

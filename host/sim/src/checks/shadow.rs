@@ -10,6 +10,7 @@ use super::history::History;
 use super::ledger::{self, Backing, Detail, Finished, Ledger, Setback};
 use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
+use crate::lanes::Lanes;
 use crate::memory::{Class, Region, Regions, address};
 use crate::report::{Action, Footprint, Party};
 use crate::threads::At;
@@ -33,17 +34,17 @@ pub struct Shadow {
 }
 
 impl Shadow {
-    /// Comes before any use of a region's bytes. Says whether the race check must hear of it.
+    /// [`Ledger::reach`], for any region. Says whether the race check must hear of it.
     #[inline(always)]
     pub fn reach(
         &mut self,
         at: At,
         region: &mut Region,
-        class: Class,
+        kind: (Class, Option<Lanes>),
         runs: impl Iterator<Item = Range<usize>>,
     ) -> bool {
         let Self { ledger, unset, .. } = self;
-        ledger.as_mut().is_none_or(|ledger| ledger.reach(at, (region, unset), class, runs))
+        ledger.as_mut().is_none_or(|ledger| ledger.reach(at, (region, unset), kind, runs))
     }
 }
 
@@ -92,7 +93,8 @@ impl Storage {
     }
 
     /// Between launches. The two share their bytes until either writes.
-    pub fn fork(&self) -> Self {
+    pub fn fork(&mut self) -> Self {
+        self.regions.share();
         let copy = |it: &Shadow| Shadow { unset: it.unset.clone(), ..Shadow::default() }.into();
         let shadows = self.shadows.iter().map(|shadow| shadow.as_deref().map(copy)).collect();
         Self {
@@ -205,6 +207,7 @@ impl Storage {
     /// Lends itself out for as long as `work` takes, which must keep nothing of the loan.
     pub fn lend<T>(&mut self, work: impl FnOnce(&Arc<Self>) -> T) -> T {
         let mut lent = std::mem::take(self);
+        lent.regions.share();
         lent.regions = Regions::over(Arc::new(lent.regions));
         let lent = Arc::new(lent);
         let result = work(&lent);
@@ -229,7 +232,7 @@ impl Storage {
     pub fn into_copies(mut self) -> Vec<Finished> {
         let finish = |&index: &usize| {
             let shadow = self.shadows[index].take()?;
-            Some(shadow.ledger?.finish(&self.regions[index], shadow.first_write))
+            Some(shadow.ledger?.finish(&mut self.regions[index], shadow.first_write))
         };
         self.touched.iter().filter_map(finish).collect()
     }
@@ -257,6 +260,7 @@ impl Storage {
             let Shadow { unset, first_write, ledger, mut history, .. } = std::mem::take(shadow);
             (shadow.unset, shadow.first_write) = (unset, first_write);
             if let Some(mut ledger) = ledger.filter(|_| self.footprints.is_some()) {
+                ledger.complete_marks();
                 history.retire(&mut ledger.marks);
                 self.leave_footprints(index, ledger.marks);
             }

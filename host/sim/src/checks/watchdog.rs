@@ -114,6 +114,13 @@ impl Watchdog {
         }
     }
 
+    /// Whether that would have anything to do, once so many had been executed.
+    #[inline(always)]
+    pub fn is_due(&self, executed: u64) -> bool {
+        self.pace.is_some() && executed - self.paced > PACE_INTERVAL
+            || executed - self.spell.start >= self.budget
+    }
+
     #[inline]
     fn keep_pace(&mut self) -> Step {
         let Some(pace) = self.pace.as_ref().filter(|_| self.executed - self.paced > PACE_INTERVAL)

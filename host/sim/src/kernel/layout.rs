@@ -1,74 +1,22 @@
 //! Gives each register a row in a cluster's file of registers, and each instruction its rows.
 //!
-//! ```text
-//! | zeros | scratch | constants | temporaries | warp 0's frames | warp 1's frames | ...
-//! ```
-//!
 //! PTX has a new register for nearly every result, and most are dead a few instructions later. One
 //! that is never live where a path can pause is a *temporary*. All warps take turns with the same
 //! few rows for those, which so stay in the CPU's cache, and no lane's value there needs sparing.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use warplab_ptx::syntax::Space;
 
-use super::flow;
-use super::instruction::{Collective, Instruction, Op, Program, Routine, Slot};
+use super::instruction::{Collective, Instruction, Op, Pc, Program, Routine, Shuffle, Slot};
 use super::undefined::read_by;
+use super::{flow, indices};
 use crate::alu::whole_warp::Entry;
 use crate::alu::{Function, Operation};
+use crate::home::Home;
+use crate::report::Action;
 use crate::rows::{NARROW, WIDE};
-
-/// Where a row lies.
-#[derive(Clone, Copy, Default)]
-pub struct Home(u32);
-
-impl Home {
-    const IN_FRAME: u32 = 1 << 31;
-    const IS_WIDE: u32 = 1;
-
-    fn new(offset: usize, is_wide: bool) -> Self {
-        Self(offset as u32 | u32::from(is_wide))
-    }
-
-    /// Where an operand goes that has to change its width.
-    pub fn scratch(input: usize, is_wide: bool) -> Self {
-        Self::new(scratch(input), is_wide)
-    }
-
-    /// Where a result goes that is not yet to be written.
-    pub fn result(is_wide: bool) -> Self {
-        Self::new(RESULT, is_wide)
-    }
-
-    /// `frame` is where the rows of the running call start.
-    #[inline(always)]
-    pub fn at(self, frame: usize) -> usize {
-        let offset = (self.0 & !(Self::IN_FRAME | Self::IS_WIDE)) as usize;
-        offset + (frame & (self.0 as i32 >> 31) as usize)
-    }
-
-    #[inline(always)]
-    pub fn is_wide(self) -> bool {
-        self.0 & Self::IS_WIDE != 0
-    }
-
-    /// Whether lanes that are not running may have values in it.
-    #[inline(always)]
-    pub fn is_kept(self) -> bool {
-        self.0 & Self::IN_FRAME != 0
-    }
-}
-
-const fn scratch(row: usize) -> usize {
-    (1 + row) * WIDE
-}
-pub const RESULT: usize = scratch(4);
-
-/// Each has a narrow row, and then a wide one.
-pub const fn constant(number: usize) -> usize {
-    scratch(5) + number * (NARROW + WIDE)
-}
 
 /// What the machine's loop needs of an instruction.
 #[derive(Clone, Copy, Default)]
@@ -78,7 +26,20 @@ pub struct Placed {
     /// The predicate, and the value that lets it run.
     pub guard: Option<(Home, bool)>,
     pub entry: Option<Entry>,
+    /// Of a plain load or store.
+    pub access: Option<Access>,
+    pub pc: Pc,
+    /// Whether lanes can come to the next instruction from more than one place.
+    pub precedes_join: bool,
     pub shortcut: Shortcut,
+}
+
+impl Placed {
+    /// Of arithmetic that has a short cut.
+    #[inline(always)]
+    pub fn entry(&self) -> &Entry {
+        self.entry.as_ref().expect("it has a short cut")
+    }
 }
 
 /// How the machine's loop can run an instruction while nothing has to hear of it.
@@ -86,11 +47,37 @@ pub struct Placed {
 pub enum Shortcut {
     #[default]
     None,
-    /// So many from here on are arithmetic whose entry can run with no more ado.
-    Straight(u16),
-    /// A plain load or store.
+    /// Its entry can run with no more ado.
+    Arithmetic,
+    /// The same, once the index registers among its operands are written out.
+    OnIndices,
+    /// Arithmetic into an index register.
+    Index,
     Access,
-    Branch,
+    Branch {
+        target: Pc,
+        goes_round: bool,
+    },
+    /// Into an index register.
+    Special,
+    /// Whose second result, a predicate, is never read.
+    Shuffle(Shuffle),
+    /// `bar.sync` with neither a count nor a vote.
+    Barrier,
+    WarpBarrier,
+}
+
+/// What the fast path would otherwise work out from the instruction each time.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Access {
+    /// The bytes of each lane's access.
+    pub size: u8,
+    pub reads: bool,
+    pub is_local: bool,
+    /// Whether each word of a lane's bytes is just what a narrow row of its own holds.
+    pub is_in_words: bool,
+    /// Whether no lane can load anything only to throw it away.
+    pub uses_all: bool,
 }
 
 pub struct Layout {
@@ -99,6 +86,8 @@ pub struct Layout {
     pub frames: Vec<FrameLayout>,
     /// Where the warps' own rows start.
     pub common: usize,
+    /// How many each warp has.
+    pub headers: usize,
 }
 
 #[derive(Clone, Default)]
@@ -112,12 +101,14 @@ pub struct FrameLayout {
 impl Layout {
     /// `keeps_all` makes no temporaries, for one who looks at registers between their uses.
     pub fn new(program: &Program, keeps_all: bool) -> Self {
+        let [first_temporary, first_header] = Home::after_constants(program.constants.len());
         let mut layout = Self {
             code: vec![Placed::default(); program.code.len()],
             frames: vec![FrameLayout::default(); program.routines.len()],
-            common: constant(program.constants.len()),
+            common: first_temporary,
+            headers: first_header,
         };
-        let (first_temporary, mut end) = (layout.common, program.code.len());
+        let (mut headers, mut end) = (FxHashMap::default(), program.code.len());
         for (index, routine) in program.routines.iter().enumerate().rev() {
             let Some(start) = routine.start.map(|start| start as usize) else { continue };
             let code = &program.code[start..end];
@@ -126,21 +117,29 @@ impl Layout {
             } else {
                 lives(code, start, routine)
             };
-            let (frame, common) =
-                place(code, routine, &lives, first_temporary, index == program.entry);
-            for (at, instruction) in (start..end).zip(code).rev() {
-                let following = layout.code.get(at + 1).filter(|_| !program.code[at + 1].joins);
-                let straight =
-                    if let Some(Placed { shortcut: Shortcut::Straight(count), .. }) = following {
-                        *count
-                    } else {
-                        0
-                    };
-                layout.code[at] = place_operands(instruction, &frame.homes, straight);
+            let is_entry = index == program.entry;
+            let (mut frame, common) = place(code, routine, &lives, first_temporary, is_entry);
+            // A header serves one row, and any other function has rows for each of its calls.
+            let is_excluded = lives.iter().map(|it| keeps_all || !is_entry && *it == Life::Kept);
+            let is_index = indices::find(code, is_excluded.collect());
+            for (home, _) in frame.homes.iter_mut().zip(is_index).filter(|it| it.1) {
+                let next = first_header + headers.len();
+                *home =
+                    home.with_header(*headers.entry((home.is_kept(), home.at(0))).or_insert(next));
+            }
+            frame.cleared = cleared(code, routine, &frame.homes);
+            let mut is_read = vec![false; routine.registers];
+            code.iter().flat_map(read_by).for_each(|register| is_read[register] = true);
+            for (at, instruction) in (start..end).zip(code) {
+                layout.code[at] = Placed {
+                    pc: at as Pc,
+                    precedes_join: program.code.get(at + 1).is_some_and(|it| it.joins),
+                    ..place_operands(program, instruction, &frame.homes, &is_read)
+                };
             }
             (layout.frames[index], layout.common, end) = (frame, layout.common.max(common), start);
         }
-        layout
+        Self { headers: first_header + headers.len(), ..layout }
     }
 }
 
@@ -148,9 +147,7 @@ impl Layout {
 pub fn home_of(slot: Slot, homes: &[Home], is_wide: bool) -> Home {
     match slot {
         Slot::Register(register) => homes[register as usize],
-        Slot::Constant(number) => {
-            Home::new(constant(number as usize) + usize::from(is_wide) * NARROW, is_wide)
-        }
+        Slot::Constant(number) => Home::constant(number as usize, is_wide),
     }
 }
 
@@ -227,23 +224,21 @@ fn place(
         for register in named().filter(|&it| !std::mem::replace(&mut is_placed[it], true)) {
             let is_wide = routine.is_wide[register] || has_short_pointer;
             let take = |end: &mut usize| {
-                let home = Home::new(*end, is_wide);
-                *end += if is_wide { WIDE } else { NARROW };
-                home
+                std::mem::replace(end, *end + if is_wide { WIDE } else { NARROW })
             };
             frame.homes[register] = match lives[register] {
-                Life::Kept if is_entry => Home(take(&mut frame.size).0 | Home::IN_FRAME),
+                Life::Kept if is_entry => Home::in_frame(take(&mut frame.size), is_wide),
                 // Other lanes may be in another function, whose rows lie in the same place. A lane has
                 // its own part of a row only if the two agree on the row's width.
                 Life::Kept => {
                     let pair = kept[usize::from(is_wide)] * (NARROW + WIDE);
                     kept[usize::from(is_wide)] += 1;
                     frame.size = frame.size.max(pair + NARROW + WIDE);
-                    Home(
-                        Home::new(pair + usize::from(is_wide) * NARROW, is_wide).0 | Home::IN_FRAME,
-                    )
+                    Home::in_frame(pair + usize::from(is_wide) * NARROW, is_wide)
                 }
-                _ => free[usize::from(is_wide)].pop().unwrap_or_else(|| take(&mut end)),
+                _ => free[usize::from(is_wide)]
+                    .pop()
+                    .unwrap_or_else(|| Home::new(take(&mut end), is_wide)),
             };
         }
         let mut dying: Vec<_> = named()
@@ -256,20 +251,28 @@ fn place(
             .map(|&it| frame.homes[it])
             .for_each(|home| free[usize::from(home.is_wide())].push(home));
     }
-    // A `wgmma` may add to its outputs.
-    let sums = code.iter().filter(|it| matches!(it.op, Op::Collective(Collective::Wgmma(_))));
-    frame.cleared = match &routine.undefined {
-        Some(undefined) => {
-            let registers = undefined.iter().chain(sums.flat_map(|it| &it.outputs));
-            registers.map(|&it| frame.homes[it as usize]).collect()
-        }
-        None => frame.homes.clone(),
-    };
     (frame, end)
 }
 
-/// `straight` is how much of the code that follows is.
-fn place_operands(instruction: &Instruction, homes: &[Home], straight: u16) -> Placed {
+fn cleared(code: &[Instruction], routine: &Routine, homes: &[Home]) -> Vec<Home> {
+    // A `wgmma` may add to its outputs.
+    let sums = code.iter().filter(|it| matches!(it.op, Op::Collective(Collective::Wgmma(_))));
+    match &routine.undefined {
+        Some(undefined) => {
+            let registers = undefined.iter().chain(sums.flat_map(|it| &it.outputs));
+            registers.map(|&it| homes[it as usize]).collect()
+        }
+        None => homes.to_vec(),
+    }
+}
+
+/// `is_read` is for each register.
+fn place_operands(
+    program: &Program,
+    instruction: &Instruction,
+    homes: &[Home],
+    is_read: &[bool],
+) -> Placed {
     let Instruction { op, inputs, outputs, guard, .. } = instruction;
     let guard = guard.map(|(slot, wanted)| (home_of(slot, homes, false), wanted));
     let mut placed = Placed { guard, ..Placed::default() };
@@ -287,30 +290,66 @@ fn place_operands(instruction: &Instruction, homes: &[Home], straight: u16) -> P
             for (input, home) in placed.homes.iter_mut().enumerate() {
                 let is_wide = placed.entry.and_then(|it| it.has_wide_input(input));
                 let wanted = is_wide.unwrap_or(true);
-                *home = inputs
-                    .get(input)
-                    .map_or(Home::new(0, wanted), |&it| home_of(it, homes, wanted));
+                *home =
+                    inputs.get(input).map_or(Home::zeros(wanted), |&it| home_of(it, homes, wanted));
                 fits &= is_wide.is_none_or(|is_wide| is_wide == home.is_wide());
             }
             placed.homes[4] = result;
             if fits && guard.is_none() {
-                placed.shortcut = Shortcut::Straight(straight.saturating_add(1));
+                placed.shortcut = match read_by(instruction).any(|it| homes[it].is_index()) {
+                    _ if result.is_index() => Shortcut::Index,
+                    true => Shortcut::OnIndices,
+                    false => Shortcut::Arithmetic,
+                };
             }
         }
         Op::Memory(op) if !op.strength.is_strong() => {
-            placed.shortcut = Shortcut::Access;
             placed.homes[0] =
                 home_of(inputs[0], homes, !matches!(op.space, Space::Shared | Space::Local));
             let stored = inputs[1..].iter().map(|&it| home_of(it, homes, op.ty.bytes() == 8));
             let elements = stored.chain(outputs.iter().map(|&it| homes[it as usize]));
             placed.homes[1..].iter_mut().zip(elements).for_each(|(home, element)| *home = element);
+            let is_narrow = placed.homes[1..=op.count].iter().all(|it| !it.is_wide());
+            let is_one_small = op.count == 1 && op.ty.bytes() < 4 && !op.ty.is_signed();
+            placed.shortcut = Shortcut::Access;
+            placed.access = Some(Access {
+                size: (op.count * op.ty.bytes()) as u8,
+                reads: op.action == Action::Read,
+                is_local: op.space == Space::Local,
+                is_in_words: is_narrow && (op.ty.bytes() == 4 || is_one_small),
+                uses_all: op.usage.takes_all() && instruction.used_only_if.is_empty(),
+            });
         }
-        Op::Branch(_) => placed.shortcut = Shortcut::Branch,
+        Op::Branch(target) => {
+            let goes_round = program.code[target as usize].rank <= instruction.rank;
+            placed.shortcut = Shortcut::Branch { target, goes_round }
+        }
+        _ if guard.is_some() => {}
+        Op::Special(_) if homes[outputs[0] as usize].is_index() => {
+            (placed.homes[4], placed.shortcut) = (homes[outputs[0] as usize], Shortcut::Special)
+        }
+        Op::Collective(Collective::Shuffle(way)) => {
+            for (home, &input) in placed.homes.iter_mut().zip(inputs) {
+                *home = home_of(input, homes, false);
+            }
+            let is_read = |output: &u32| is_read[*output as usize];
+            if !outputs[1..].iter().any(is_read) {
+                (placed.homes[4], placed.shortcut) =
+                    (homes[outputs[0] as usize], Shortcut::Shuffle(way))
+            }
+        }
+        Op::Collective(Collective::Sync) => {
+            (placed.homes[0], placed.shortcut) =
+                (home_of(inputs[0], homes, false), Shortcut::WarpBarrier)
+        }
+        Op::Barrier(op) if op.waits && !op.counted && op.vote.is_none() => {
+            (placed.homes[0], placed.shortcut) =
+                (home_of(inputs[0], homes, false), Shortcut::Barrier)
+        }
         _ => {}
     }
     if instruction.may_be_undefined {
-        Placed { shortcut: Shortcut::None, ..placed }
-    } else {
-        placed
+        placed.shortcut = Shortcut::None;
     }
+    placed
 }

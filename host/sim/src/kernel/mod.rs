@@ -3,6 +3,7 @@
 mod decode;
 mod flow;
 mod guards;
+mod indices;
 pub mod instruction;
 pub mod layout;
 mod link;

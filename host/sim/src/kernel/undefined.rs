@@ -54,17 +54,21 @@ pub fn find(code: &mut [Instruction], start: Pc, registers: usize) -> Option<Vec
     Some(undefined)
 }
 
-fn mark_all_that_may_meet(code: &mut [Instruction], mut may_be_undefined: Vec<bool>) {
-    let mut made_from = vec![Vec::new(); may_be_undefined.len()];
+/// Marks each register that is made from one with a mark.
+pub fn spread_marks(code: &[Instruction], is_marked: &mut [bool]) {
+    let mut made_from = vec![Vec::new(); is_marked.len()];
     for it in code.iter().filter(|it| matches!(it.op, Op::Compute(_) | Op::Collective(_))) {
         read_by(it).for_each(|register| made_from[register].extend(&it.outputs));
     }
-    let mut pending: Vec<usize> =
-        (0..may_be_undefined.len()).filter(|&it| may_be_undefined[it]).collect();
+    let mut pending: Vec<usize> = (0..is_marked.len()).filter(|&it| is_marked[it]).collect();
     while let Some(register) = pending.pop() {
         let made = made_from[register].iter().map(|&made: &u32| made as usize);
-        pending.extend(made.filter(|&made| !std::mem::replace(&mut may_be_undefined[made], true)));
+        pending.extend(made.filter(|&made| !std::mem::replace(&mut is_marked[made], true)));
     }
+}
+
+fn mark_all_that_may_meet(code: &mut [Instruction], mut may_be_undefined: Vec<bool>) {
+    spread_marks(code, &mut may_be_undefined);
     for instruction in code {
         let outputs = instruction.outputs.iter().map(|&to| to as usize);
         let meets_one =

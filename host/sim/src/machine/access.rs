@@ -123,8 +123,10 @@ fn mix(hash: u64, value: u64) -> u64 {
 /// The lanes that will use what they load.
 #[inline(always)]
 pub fn users(operands: &Operands, op: &MemoryOp) -> Lanes {
-    let selected =
-        op.usage.only_if.map(|(it, wanted)| operands.rows.lanes_where(operands.home(it), wanted));
+    let selected = op
+        .usage
+        .only_if
+        .map(|(it, wanted)| operands.rows.lanes_where(operands.home(it), wanted, Lanes::ALL));
     let guards = operands.instruction.used_only_if.iter();
     guards.fold(selected.unwrap_or(Lanes::ALL), |users, guard| users & will_pass(operands, guard))
 }

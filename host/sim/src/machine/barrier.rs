@@ -9,7 +9,7 @@ use crate::error::Step;
 use crate::kernel::instruction::{BarrierOp, Engine, Op, Pc, Scope, Vote};
 use crate::lanes::Lanes;
 use crate::report::{FaultKind, Party, Thread};
-use crate::threads::{Alive, Operands, Wait};
+use crate::threads::{Alive, Operands, Path, Wait, WarpIds};
 use crate::views::Viewers;
 
 /// A block has this many. Those numbered after them are where each warpgroup waits for `wgmma`.
@@ -46,6 +46,7 @@ struct Arrival {
 }
 
 impl Barrier {
+    #[inline(always)]
     fn arrive(&mut self, warp: usize, lanes: Lanes, clock: Option<&Clock>) {
         while self.arrived.len() <= warp {
             self.arrived.push(Lanes::NONE);
@@ -92,13 +93,50 @@ pub struct Barriers {
 }
 
 impl Barriers {
-    /// How often one has completed.
-    pub fn completed(&self, rank: usize, number: usize) -> u64 {
-        self.of_blocks[rank][number].generation
+    /// Whether a wait in the block of this rank is over. `events` are the cluster's.
+    #[inline(always)]
+    pub fn ends(&self, wait: Wait, rank: usize, events: u64) -> bool {
+        match wait {
+            Wait::Barrier { number, generation } => {
+                self.of_blocks[rank][number].generation > generation
+            }
+            Wait::Event(before) => events > before,
+            _ => false,
+        }
     }
 
     pub fn of_cluster_completed(&self) -> u64 {
         self.of_cluster.generation
+    }
+
+    /// A plain arrival that is neither the first nor the last, and so has only itself to note.
+    #[inline(always)]
+    pub fn try_join(
+        &mut self,
+        ids: &WarpIds,
+        path: &Path,
+        number: usize,
+        alive: &Alive,
+    ) -> Option<Wait> {
+        let barrier = self.of_blocks[ids.rank].get_mut(number)?;
+        let (warp, alive) = (ids.warp_in_block, alive.in_block(ids.rank));
+        // Warps take their turns in a ring, so the next is the likeliest to be missing.
+        let next = if warp + 1 < alive.len() { warp + 1 } else { 0 };
+        let is_plain = barrier.first?.pc == path.pc
+            && barrier.has_plain_clock
+            && !(barrier.arrived_of(warp) & path.lanes).any()
+            && next != warp
+            && (alive[next] - barrier.arrived_of(next)).any();
+        is_plain.then(|| {
+            barrier.arrive(warp, path.lanes, None);
+            Wait::Barrier { number, generation: barrier.generation }
+        })
+    }
+
+    /// What one gave when it last completed, if the whole block had waited there.
+    #[inline(always)]
+    pub fn settled_clock(&self, rank: usize, number: usize) -> Option<&Rc<Clock>> {
+        Some(&self.of_blocks[rank][number]).filter(|it| it.has_settled).map(|it| &it.outcome.0)
     }
 
     #[inline(always)]
@@ -268,8 +306,8 @@ impl Meeting<'_> {
             self.barriers.of_blocks[at.ids.rank][number];
         let Op::Barrier(op) = at.instruction.op else { return self.order.acquire(lanes, clock) };
         match has_settled {
-            true => self.order.adopt_settled(lanes, clock),
-            false => self.order.adopt(lanes, clock),
+            true => self.order.knowledge.adopt_settled(lanes, clock),
+            false => self.order.knowledge.adopt(lanes, clock),
         }
         let result = match op.vote {
             None => return,

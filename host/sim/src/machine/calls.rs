@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::checks::Taint;
+use crate::deltas::Dictionary;
 use crate::kernel::MAX_LOCAL_BYTES;
 use crate::kernel::instruction::{Call, Op, Pc};
 use crate::memory::address;
@@ -20,6 +21,7 @@ pub struct Caller<'a> {
     pub ids: &'a WarpIds,
     pub path: &'a mut Path,
     pub registers: &'a mut Registers,
+    pub dictionary: &'a mut Dictionary,
     pub stacks: &'a mut Stacks,
     pub taint: &'a mut Taint,
     pub viewers: &'a mut Viewers,
@@ -39,7 +41,13 @@ impl Caller<'_> {
             stack_bytes: caller.stack_bytes + routine.frame_bytes,
             is_indirect: caller.is_indirect || is_indirect,
         };
-        self.registers.enter(self.grid.layout, self.ids.warp, &frame, self.path.lanes);
+        self.registers.enter(
+            self.dictionary,
+            self.grid.layout,
+            self.ids.warp,
+            &frame,
+            self.path.lanes,
+        );
         self.stacks.forget_from(self.path.lanes, frame.locals);
         self.taint.stacks_of(self.path.lanes).for_each(|stack| stack.forget_from(frame.locals));
         self.taint.enter(routine, frame.registers, self.path.lanes);

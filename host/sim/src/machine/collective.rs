@@ -1,7 +1,5 @@
 //! Instructions that wait for a set of lanes, and pass values between them.
 
-use std::rc::Rc;
-
 use warplab_ptx::Type;
 
 use crate::checks::taint::{Grade, Mark, Origin, Source};
@@ -158,8 +156,7 @@ impl Exchange<'_> {
     ) -> (Words, Lanes) {
         let answer = match collective {
             Collective::Sync => {
-                let clock = Rc::new(self.order.release(group));
-                self.order.adopt(group, &clock);
+                self.order.sync_lanes(group);
                 0
             }
             Collective::Vote(vote) => {
@@ -227,7 +224,7 @@ impl Exchange<'_> {
 
 /// The lane to read from, or a number past all lanes if that lies outside this lane's segment of the warp.
 #[inline(always)]
-fn shuffle_source(way: Shuffle, lane: u32, distance: u32, limits: u32) -> u32 {
+pub fn shuffle_source(way: Shuffle, lane: u32, distance: u32, limits: u32) -> u32 {
     let (distance, limit, segment) = (distance % 32, limits % 32, (limits >> 8) % 32);
     let (start, bound) = (lane & segment, lane & segment | limit & !segment);
     let source = match way {

@@ -1,78 +1,33 @@
-//! Executes arithmetic: a stretch of it at full speed, or one instruction with all who want to know.
+//! Executes arithmetic, with all who want to know.
 
 use super::parts::Core;
-use super::state::Warp;
+use super::warp::Warp;
 use crate::alu::Operation;
-use crate::alu::whole_warp::{Entry, Places};
+use crate::alu::whole_warp::Entry;
 use crate::checks::{Reporter, numerics};
-use crate::kernel::instruction::{Instruction, Op};
-use crate::kernel::layout::{self, Home, Placed};
+use crate::home::{Home, RESULT};
+use crate::kernel::instruction::Instruction;
+use crate::kernel::layout::Placed;
 use crate::lanes::Lanes;
 use crate::rows::vectorised;
 use crate::threads::{At, Rows, ZEROS};
 
-impl Core<'_, '_> {
-    /// Takes the path to the last of some straight code, or to a result that is in doubt. Says whether none was.
-    #[inline(always)]
-    pub(super) fn compute_straight(&mut self, code: &[Placed]) -> bool {
-        let lanes = self.warp.paths.running.lanes;
-        let (rows, mut done, mut in_doubt) = (self.rows(), 0, None);
-        for placed @ Placed { homes, entry, .. } in code {
-            done += 1;
-            let (result, frame) = (homes[4], rows.frame);
-            let spares_some = lanes != Lanes::ALL && result.is_kept();
-            let output = if spares_some { layout::RESULT } else { result.at(frame) };
-            let places = Places {
-                input: |input: usize| homes[input].at(frame),
-                output,
-                aside: layout::RESULT,
-            };
-            if !entry.unwrap_or_default().run_inline(rows.file, places) {
-                in_doubt = Some(placed);
-                break;
-            } else if spares_some {
-                write_result(rows.file, frame, result, lanes);
-            }
-        }
-        self.count(done, lanes);
-        self.common.watchdog.executed += u64::from(done - 1);
-        self.warp.paths.running.pc += done - 1;
-        if let Some(placed) = in_doubt {
-            let instruction = &self.grid.program.code[self.warp.paths.running.pc as usize];
-            let Op::Compute(operation) = instruction.op else { unreachable!("it has an entry") };
-            finish(self, instruction, placed, lanes, operation);
-        }
-        in_doubt.is_none()
-    }
-}
-
 /// Leaves the result in its scratch row. Says whether no lane's is in doubt.
 #[inline(always)]
 fn run(entry: Entry, rows: &mut Rows, placed: &Placed) -> bool {
-    let mut inputs = [0; 4];
-    for (input, &home) in placed.homes[..4].iter().enumerate() {
-        inputs[input] = home.at(rows.frame);
-        if let Some(is_wide) = entry.has_wide_input(input).filter(|&it| it != home.is_wide()) {
-            let converted = Home::scratch(input, is_wide);
-            rows.copy(home, converted, Lanes::ALL);
-            inputs[input] = converted.at(0);
+    let mut homes = placed.homes;
+    for (input, home) in homes[..entry.inputs()].iter_mut().enumerate() {
+        rows.expand(*home);
+        if entry.has_wide_input(input) != Some(home.is_wide()) {
+            let converted = Home::scratch(input, !home.is_wide());
+            rows.copy(*home, converted, Lanes::ALL);
+            *home = converted;
         }
     }
-    entry.run(
-        rows.file,
-        Places {
-            input: |input: usize| inputs[input],
-            output: layout::RESULT,
-            aside: layout::RESULT,
-        },
-    )
+    entry.run(rows.file, &homes, rows.frame, RESULT)
 }
 
 vectorised!(
-    fn write_result(file: &mut [u64], frame: usize, to: Home, lanes: Lanes) {
-        Rows { file, frame }.copy(Home::result(to.is_wide()), to, lanes)
-    }
-
     pub(super) fn compute(
         core: &mut Core,
         instruction: &Instruction,
@@ -100,7 +55,10 @@ vectorised!(
     ) {
         let Warp { ids, paths, taint, .. } = &*core.warp;
         let at = At { grid: core.grid, ids, path: &paths.running, instruction };
-        let (mut operands, nans) = (core.cluster.registers.operands(at), &mut core.cluster.nans);
+        let (mut operands, nans) = (
+            core.cluster.registers.operands(&mut core.common.dictionary, at),
+            &mut core.cluster.nans,
+        );
         let mut result =
             placed.entry.map_or(ZEROS, |it| operands.rows.row(Home::result(it.has_wide_result())));
         let unsure = match placed.entry {

@@ -14,6 +14,7 @@ use crate::error::{Step, Stop};
 use crate::h100;
 use crate::kernel::instruction::Engine;
 use crate::lanes::Lanes;
+use crate::memory::moving::Pieces;
 use crate::memory::tensor_map::{ALIGNMENT, Piece, TensorMap, swizzle};
 use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
@@ -23,24 +24,24 @@ use crate::threads::{Operands, ZEROS};
 pub fn copy(port: &mut Port, operands: &Operands, lanes: Lanes, bytes: usize) {
     let (to, from) = (&operands.input(0), &operands.input(1));
     let read = Request::plain(Action::Read, from, lanes, Type::B32, bytes / 4).by(Mover::Copies);
-    let (words, mut marks) = load_up_to(port, &read, &operands.words(2));
+    let (pieces, mut marks) = load_up_to(port, &read, &operands.words(2));
     let write = Request::plain(Action::Write, to, lanes, Type::B32, bytes / 4).by(Mover::Copies);
-    port.store_words(&write, &words, &mut marks);
+    port.store_pieces(&write, &pieces, &mut marks);
 }
 
 /// Loads only each lane's first `limits` bytes of a request for 32-bit words.
-fn load_up_to(port: &mut Port, request: &Request, limits: &Words) -> ([Words; 4], Marks) {
+fn load_up_to(port: &mut Port, request: &Request, limits: &Words) -> (Pieces, Marks) {
     let size = request.bytes() as u32;
     let short = request.lanes.matching(|lane| limits[lane] < size);
     // A misaligned piece is moved whole, which has it reported.
     let short = short
         .filter(|lane| limits[lane] == 0 || request.addresses[lane].is_multiple_of(size.into()));
-    let (mut rows, mut marks) = port.load_words(&request.of(request.lanes - short));
+    let (mut pieces, mut marks) = port.load_pieces(&request.of(request.lanes - short));
     let partial = short.filter(|lane| limits[lane] > 0);
     let unit = partial.iter().fold(4, |all, lane| all | limits[lane]).trailing_zeros();
     let ty = [Type::B8, Type::B16, Type::B32][unit as usize];
     for offset in (0..if partial.any() { size } else { 0 }).step_by(ty.bytes()) {
-        let (word, shift) = (&mut rows[offset as usize / 4], 8 * (offset % 4));
+        let (word, shift) = (offset as usize / 4, 8 * (offset % 4));
         let addresses = request.addresses.map(|address| address.wrapping_add(offset.into()));
         let lanes = partial.matching(|lane| offset < limits[lane]);
         let (mut piece, mut of_piece) = ([ZEROS], Marks::default());
@@ -49,13 +50,15 @@ fn load_up_to(port: &mut Port, request: &Request, limits: &Words) -> ([Words; 4]
             &mut piece,
             &mut of_piece,
         );
-        lanes.iter().for_each(|lane| word[lane] |= (ty.extend(piece[0][lane]) as u32) << shift);
+        lanes
+            .iter()
+            .for_each(|lane| pieces[lane][word] |= (ty.extend(piece[0][lane]) as u32) << shift);
         if let Some(source) = of_piece[0].source() {
-            let mark = &mut marks[offset as usize / 4];
+            let mark = &mut marks[word];
             lanes.iter().for_each(|lane| mark.add(lane, of_piece[0].bits(lane) << shift, source));
         }
     }
-    (rows, marks)
+    (pieces, marks)
 }
 
 pub fn bulk_load(
@@ -186,36 +189,37 @@ fn move_pieces(
         let near = Request { addresses: &near, lanes, ..*in_shared };
         let far = |action| Request::plain(action, &far, lanes, near.ty, near.count).by(near.mover);
         if near.action == Action::Write {
-            let (mut rows, mut marks) = load_up_to(port, &far(Action::Read), &limits);
-            map.inspect(|map| convert_loaded(map, &limits, &mut rows));
-            port.store_words(&near, &rows, &mut marks);
+            let (mut loaded, mut marks) = load_up_to(port, &far(Action::Read), &limits);
+            map.inspect(|map| convert_loaded(map, &limits, &mut loaded));
+            port.store_pieces(&near, &loaded, &mut marks);
         } else {
             // What lies outside the array is not stored, except the rest of a piece that starts in it.
             let lanes = lanes.matching(|lane| limits[lane] > 0);
-            let (rows, mut marks) = port.load_words(&near.of(lanes));
+            let (loaded, mut marks) = port.load_pieces(&near.of(lanes));
             let (at, issuer) = (port.order.at, near.issuer(0));
             let agent = at.grid.shape.engine_of(at.ids.agent(issuer), Engine::Delivery);
-            port.store_words(
+            port.store_pieces(
                 &far(Action::Write).of(lanes).by(Mover::Engine { agent, issuer }),
-                &rows,
+                &loaded,
                 &mut marks,
             );
         }
     }
 }
 
-fn convert_loaded(map: &TensorMap, limits: &Words, rows: &mut [Words; 4]) {
+fn convert_loaded(map: &TensorMap, limits: &Words, pieces: &mut Pieces) {
     /// Repeated, it is a NaN of every type.
     const NAN: u32 = 0x7ff7;
     if map.is_tf32() {
         let round = Operation::new(Function::Tf32, Type::F32);
-        rows.as_flattened_mut()
+        pieces
+            .as_flattened_mut()
             .iter_mut()
             .for_each(|word| *word = round.apply([(*word).into(), 0, 0, 0]) as u32);
     }
     for lane in (0..32).filter(|_| map.fills_with_nan) {
         for half in limits[lane] as usize / 2..8 {
-            rows[half / 2][lane] |= NAN << (half % 2 * 16);
+            pieces[lane][half / 2] |= NAN << (half % 2 * 16);
         }
     }
 }

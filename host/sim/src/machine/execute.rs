@@ -4,8 +4,9 @@ use super::collective::{self, Exchange};
 use super::mbarrier::{self, Phase};
 use super::parts::Core;
 use super::port::Port;
-use super::state::{Common, Warp};
-use super::{builtins, calls, compute, copies, plain_access, tensor_cores, textures};
+use super::state::Common;
+use super::warp::Warp;
+use super::{aiming, builtins, calls, compute, copies, tensor_cores, textures};
 use crate::checks::{Reporter, masks, resources};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{
@@ -27,27 +28,36 @@ pub enum Next {
 }
 
 vectorised!(
-    pub fn execute(core: &mut Core, instruction: &Instruction, placed: &Placed) -> Step<Next> {
-        core.execute(instruction, placed)
+    /// Unless it [is followed](Core::is_followed), its short cut has been tried.
+    pub fn execute(
+        core: &mut Core,
+        instruction: &Instruction,
+        placed: &Placed,
+        is_followed: bool,
+    ) -> Step<Next> {
+        core.execute(instruction, placed, is_followed || instruction.may_be_undefined)
     }
 );
 
 impl Core<'_, '_> {
     #[inline(always)]
-    fn execute(&mut self, instruction: &Instruction, placed: &Placed) -> Step<Next> {
-        let (lanes, is_heard_of) =
-            (self.lanes_of(placed), instruction.may_be_undefined || self.is_followed());
-        self.count(1, lanes);
+    fn execute(
+        &mut self,
+        instruction: &Instruction,
+        placed: &Placed,
+        is_heard_of: bool,
+    ) -> Step<Next> {
+        let lanes = self.lanes_of(placed);
+        self.count(lanes);
         let is_tainted = is_heard_of && self.announce(instruction, lanes);
         match &instruction.op {
-            Op::Branch(target) => return Ok(self.branch(instruction, lanes, *target)),
+            Op::Branch(target) => return Ok(self.branch(placed, lanes, *target)),
             _ if !lanes.any() => {}
             Op::Compute(operation) => {
                 compute::compute(self, instruction, placed, lanes, *operation)
             }
             Op::Memory(op) => {
-                let is_plain = is_heard_of && !is_tainted && !op.strength.is_strong();
-                if !is_plain || !plain_access::try_access(self, instruction, placed, lanes) {
+                if is_tainted || !aiming::try_access(self, placed, lanes, is_heard_of) {
                     return Ok(self.memory(instruction, lanes, op));
                 }
             }
@@ -59,11 +69,8 @@ impl Core<'_, '_> {
                 let area =
                     address::of_local_area(self.warp.paths.running.callers.len(), *parameters);
                 let mut operands = self.operands(instruction);
-                operands.rows.write(
-                    operands.home_of_output(0),
-                    lanes,
-                    &[area.wrapping_add(*offset); 32],
-                );
+                let home = operands.home_of_output(0);
+                operands.rows.write_uniform(home, lanes, area.wrapping_add(*offset));
             }
             Op::Barrier(op) => {
                 let wait = self.meeting(instruction).arrive(lanes, *op)?;
@@ -88,9 +95,9 @@ impl Core<'_, '_> {
     }
 
     #[inline(always)]
-    pub fn branch(&mut self, instruction: &Instruction, lanes: Lanes, target: Pc) -> Next {
+    fn branch(&mut self, placed: &Placed, lanes: Lanes, target: Pc) -> Next {
         let paths = &mut self.warp.paths;
-        if instruction.guard.is_some() {
+        if placed.guard.is_some() {
             paths.running.last_choice = paths.running.pc;
         }
         if !lanes.any() {
@@ -185,15 +192,14 @@ impl Core<'_, '_> {
     #[inline(never)]
     fn announce(&mut self, instruction: &Instruction, lanes: Lanes) -> bool {
         let Warp { ids, paths, taint, in_flight, .. } = &mut *self.warp;
-        let Common { global, viewers, log, watchdog, skipper, .. } = &mut *self.common;
+        let Common { global, viewers, log, watchdog, skipper, dictionary, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (operands, reporter) =
-            (&mut self.cluster.registers.operands(at), &mut Reporter { at, log });
+            (&mut self.cluster.registers.operands(dictionary, at), &mut Reporter { at, log });
         if let Some(skipper) = skipper {
             skipper.consider(at, operands, viewers.profiler());
         }
-        let is_tainted = (instruction.may_be_undefined || taint.is_spreading())
-            && taint.meets(operands.base, instruction);
+        let is_tainted = taint.may_meet(instruction) && taint.meets(operands.base, instruction);
         if is_tainted {
             taint.screen(reporter, operands, lanes);
         }
@@ -310,6 +316,7 @@ impl Core<'_, '_> {
             masks::check(&mut port.reporter, &operands.words(0), lanes, alive)?;
             let Warp { ids, paths, .. } = &mut *self.warp;
             let operands = &mut self.cluster.registers.operands_in(
+                &mut self.common.dictionary,
                 self.grid.layout,
                 ids.warp,
                 &paths.running.frame,
@@ -388,7 +395,6 @@ impl Core<'_, '_> {
         self.warp.paths.running.pc += 1;
     }
 
-    #[inline(always)]
     pub fn check_budget(&mut self, target: Pc) -> Step {
         let at = At::new(self.grid, &self.warp.ids, &self.warp.paths.running);
         self.common.watchdog.check(Reporter { at, log: &mut self.common.log }, target)

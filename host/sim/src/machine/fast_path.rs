@@ -5,13 +5,16 @@
 //! [`Port::transfer_in_full`], which is also the only way that the views and the check of types hear
 //! of one.
 
+use std::ops::Range;
+
 use warplab_ptx::RESERVED_SHARED;
 use warplab_ptx::syntax::Space;
 
 use super::port::{self, Port};
 use crate::checks::taint::{Marks, Source};
-use crate::checks::{Shadow, races};
+use crate::checks::{Order, Shadow, races};
 use crate::lanes::Lanes;
+use crate::memory::moving::Pieces;
 use crate::memory::{
     Addresses, Class, Mover, Pattern, Place, Region, RegionId, Request, Spread, address, moving,
 };
@@ -44,24 +47,22 @@ impl Target {
 }
 
 impl Port<'_> {
-    /// Loads up to four 32-bit words for each lane, and gives the others zeros.
-    pub fn load_words(&mut self, request: &Request) -> ([Words; 4], Marks) {
-        let (mut words, mut marks) = ([[0; 32]; 4], Marks::default());
-        if try_load(self, request, &mut words) {
-            words
-                .iter_mut()
-                .filter(|_| request.lanes != Lanes::ALL)
-                .for_each(|it| rows::blend(it, &[0; 32], Lanes::ALL - request.lanes));
-            return (words, marks);
+    /// Loads up to four 32-bit words for each lane, and gives the others zeros. There is a mark for each word.
+    pub fn load_pieces(&mut self, request: &Request) -> (Pieces, Marks) {
+        let (mut pieces, mut marks) = ([[0; 4]; 32], Marks::default());
+        if try_load(self, request, &mut pieces) {
+            (Lanes::ALL - request.lanes).iter().for_each(|lane| pieces[lane] = [0; 4]);
+            return (pieces, marks);
         }
         let mut rows = [ZEROS; 4];
         self.transfer(request, &mut rows, &mut marks);
-        (rows.map(|row| rows::of(|lane| row[lane] as u32)), marks)
+        (rows::of(|lane| rows.each_ref().map(|row| row[lane] as u32)), marks)
     }
 
-    pub fn store_words(&mut self, request: &Request, words: &[Words; 4], marks: &mut Marks) {
-        if Source::worst(&*marks).is_some() || !try_store(self, request, words) {
-            self.transfer(request, &mut words.map(|row| rows::of(|lane| row[lane].into())), marks);
+    pub fn store_pieces(&mut self, request: &Request, pieces: &Pieces, marks: &mut Marks) {
+        if Source::worst(&*marks).is_some() || !try_store(self, request, pieces) {
+            let row = |word: usize| rows::of(|lane| pieces[lane][word].into());
+            self.transfer(request, &mut [0, 1, 2, 3].map(row), marks);
         }
     }
 
@@ -104,58 +105,63 @@ impl Port<'_> {
         let is_heard_of = self.viewers.any() || self.routes.may_learn(at, id, region, action, size);
         let (length, aligned) =
             (u32::try_from(region.bytes.len()).unwrap_or(u32::MAX), region.start.wrapping_neg());
-        (is_ordinary && !is_heard_of).then_some(Target { id, start, length, aligned })
-    }
-
-    /// Makes the rest of the checks. If they pass, only the bytes are left to move. `uses_all` says
-    /// that nothing is loaded only to be thrown away.
-    #[inline(always)]
-    pub fn clear(
-        &mut self,
-        id: RegionId,
-        spread: &Spread,
-        (class, mover): (Class, Mover),
-        uses_all: bool,
-    ) -> bool {
-        let (at, (region, shadow)) = (self.order.at, port::pick(self.global, self.shared, id));
-        let meets_unset = meets_unset(shadow, spread);
-        let overwrites = class == Class::Write
-            || at.instruction.op.as_memory().is_some_and(|op| op.action == Action::Write);
-        if meets_unset && !overwrites {
-            return false;
-        } else if class == Class::Read && is_free_to_read(region, shadow, spread) {
-            return true;
-        } else if !uses_all
-            || class == Class::Write && spread.pattern == Pattern::Same && spread.lanes.len() > 1
-        {
-            return false;
-        }
-        if (shadow.ledger.is_none() || reach(at, region, shadow, class, spread))
-            && (needs_full_check(at, region, class)
-                || !races::try_check(&self.order, region, shadow, spread, class, mover))
-        {
-            return false;
-        }
-        if meets_unset {
-            for run in spread.runs() {
-                shadow.unset.remove(run);
-            }
-        }
-        true
+        let target = Target { id, start, length, aligned };
+        (is_ordinary && !is_heard_of).then_some(target)
     }
 }
 
+/// Makes the rest of the checks. If they pass, only the bytes are left to move. `uses_all` says
+/// that nothing is loaded only to be thrown away.
 #[inline(always)]
-pub fn meets_unset(shadow: &Shadow, spread: &Spread) -> bool {
+pub fn clear(
+    order: &Order,
+    (region, shadow): (&mut Region, &mut Shadow),
+    spread: &Spread,
+    (class, mover): (Class, Mover),
+    uses_all: bool,
+) -> bool {
+    let (at, meets_unset) = (order.at, meets_unset(shadow, spread));
+    let overwrites = || {
+        class == Class::Write
+            || at.instruction.op.as_memory().is_some_and(|op| op.action == Action::Write)
+    };
+    if meets_unset && !overwrites() {
+        return false;
+    } else if class == Class::Read && is_free_to_read(region, shadow, spread.hull()) {
+        return true;
+    } else if !uses_all
+        || class == Class::Write && spread.pattern == Pattern::Same && spread.lanes.len() > 1
+    {
+        return false;
+    }
+    if (shadow.ledger.is_none() || reach(at, region, shadow, (class, mover), spread))
+        && (class != Class::Read && needs_full_check(at, region, class)
+            || !races::try_check(order, region, shadow, spread, class, mover))
+    {
+        return false;
+    }
+    if meets_unset {
+        mark_written(shadow, spread);
+    }
+    true
+}
+
+#[inline(always)]
+fn meets_unset(shadow: &Shadow, spread: &Spread) -> bool {
     shadow.unset.may_have_any(spread.hull()) && meets_unset_closely(shadow, spread)
 }
 
-/// Whether nothing has to hear of a plain read.
+/// Whether nothing has to hear of a plain read of these bytes.
 #[inline(always)]
-pub fn is_free_to_read(region: &Region, shadow: &Shadow, spread: &Spread) -> bool {
-    shadow.ledger.as_ref().is_some_and(|it| it.has_seen(Class::Read, spread.hull()))
+fn is_free_to_read(region: &Region, shadow: &Shadow, bytes: Range<usize>) -> bool {
+    shadow.ledger.as_ref().is_some_and(|it| it.has_seen(Class::Read, bytes))
         || region.memory == Memory::Constant
             && !shadow.ledger.as_ref().is_some_and(|it| it.marks_reads)
+}
+
+/// The same for all of a region of global memory, from now on.
+pub fn is_all_free_to_read(region: &Region, shadow: &Shadow) -> bool {
+    shadow.unset.is_empty() && is_free_to_read(region, shadow, 0..region.bytes.len())
 }
 
 /// Whether there are further rules to hold it to, should it be in the history.
@@ -183,18 +189,26 @@ vectorised!(
         }
     }
 
+    fn mark_written(shadow: &mut Shadow, spread: &Spread) {
+        for run in spread.runs() {
+            shadow.unset.remove(run);
+        }
+    }
+
     fn reach(
         at: At,
         region: &mut Region,
         shadow: &mut Shadow,
-        class: Class,
+        (class, mover): (Class, Mover),
         spread: &Spread,
     ) -> bool {
+        let is_packed = spread.pattern == Pattern::Packed || spread.lanes.len() == 1;
+        let packed = (is_packed && mover == Mover::Threads).then_some(spread.lanes);
         let is_old_news = shadow
             .ledger
             .as_ref()
             .is_some_and(|it| class == Class::AtomicWrite && it.has_seen(class, spread.hull()));
-        shadow.reach(at, region, class, spread.runs().take_while(|_| !is_old_news))
+        shadow.reach(at, region, (class, packed), spread.runs().take_while(|_| !is_old_news))
     }
 
     fn admit<'r>(
@@ -213,7 +227,8 @@ vectorised!(
             target.length as usize,
             room,
         )?;
-        port.clear(target.id, &spread, (class, mover), uses_all).then_some(())?;
+        let array = port::pick(port.global, port.shared, target.id);
+        clear(&port.order, array, &spread, (class, mover), uses_all).then_some(())?;
         if let Some(meter) = &mut port.viewers.meter {
             let memory = port::pick(port.global, port.shared, target.id).0.memory;
             meter.spread(
@@ -229,17 +244,17 @@ vectorised!(
 );
 
 /// For a request of 32-bit words. Idle lanes get anything.
-pub fn try_load(port: &mut Port, request: &Request, words: &mut [Words; 4]) -> bool {
+pub fn try_load(port: &mut Port, request: &Request, pieces: &mut Pieces) -> bool {
     let mut room = None;
     let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
-    moving::load(&spread, &port::pick(port.global, port.shared, id).0.bytes, words);
+    moving::load_pieces(&spread, &port::pick(port.global, port.shared, id).0.bytes, pieces);
     true
 }
 
-fn try_store(port: &mut Port, request: &Request, words: &[Words; 4]) -> bool {
+fn try_store(port: &mut Port, request: &Request, pieces: &Pieces) -> bool {
     let mut room = None;
     let Some((id, spread)) = admit(port, request, true, &mut room) else { return false };
-    moving::store(&spread, port::pick(port.global, port.shared, id).0.bytes_mut(), words);
+    moving::store_pieces(&spread, port::pick(port.global, port.shared, id).0.bytes_mut(), pieces);
     true
 }
 

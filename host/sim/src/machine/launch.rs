@@ -123,9 +123,10 @@ fn on_one_core(grid: &Grid, common: &mut Common, epochs: EpochFormat, settings: 
     let (mut running, mut spare) = (Vec::<ResidentCluster>::new(), Vec::new());
     loop {
         for number in scheduler.admit(running.len()) {
-            let mut resident =
-                spare.pop().unwrap_or_else(|| ResidentCluster::new(grid, running.len(), epochs));
-            resident.start(grid, number);
+            let mut resident = spare.pop().unwrap_or_else(|| {
+                ResidentCluster::new(&mut common.dictionary, grid, running.len(), epochs)
+            });
+            resident.start(&mut common.dictionary, grid, number);
             common.starting(grid, &resident);
             running.push(resident);
         }
@@ -174,8 +175,7 @@ fn round(
 
 fn tell_where_threads_are(grid: &Grid, viewers: &mut Viewers, running: &[ResidentCluster]) {
     for warp in running.iter().flat_map(|resident| &resident.warps) {
-        let paths = warp.paths.parked.iter().chain([&warp.paths.running]);
-        for path in paths.filter(|path| path.lanes.any()) {
+        for path in warp.paths.iter() {
             let at = At::new(grid, &warp.ids, path);
             viewers.tell(at, path.lanes, |viewer, event| viewer.stopped(event));
         }

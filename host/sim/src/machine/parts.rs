@@ -4,7 +4,9 @@ use super::barrier::Meeting;
 use super::calls::Caller;
 use super::mbarrier::Mbarriers;
 use super::port::Port;
-use super::state::{Cluster, Common, Warp};
+use super::shortcuts::{InlineCache, Sprint};
+use super::state::{Cluster, Common};
+use super::warp::Warp;
 use crate::checks::{Order, Reporter};
 use crate::kernel::instruction::Instruction;
 use crate::kernel::layout::Placed;
@@ -21,11 +23,13 @@ pub struct Core<'r, 'a> {
 }
 
 impl Core<'_, '_> {
-    /// Tells the meter that the path runs so many instructions from where it is.
+    /// Tells the meter that the path runs the instruction that it is at.
     #[inline(always)]
-    pub fn count(&mut self, instructions: u32, lanes: Lanes) {
+    pub fn count(&mut self, lanes: Lanes) {
         if let Some(meter) = &mut self.common.viewers.meter {
-            meter.ran(&self.warp.paths.running, instructions, lanes);
+            let path = &self.warp.paths.running;
+            meter.ran(path, path.pc..path.pc + 1);
+            meter.ran_only_in(path, path.pc, lanes);
         }
     }
 
@@ -34,14 +38,19 @@ impl Core<'_, '_> {
     pub fn lanes_of(&mut self, placed: &Placed) -> Lanes {
         let lanes = self.warp.paths.running.lanes;
         let Some((predicate, wanted)) = placed.guard else { return lanes };
-        lanes & self.rows().lanes_where(predicate, wanted)
+        self.rows().lanes_where(predicate, wanted, lanes)
+    }
+
+    /// Where the rows of the running call start.
+    #[inline(always)]
+    pub fn frame(&self) -> usize {
+        self.cluster.registers.start_of(self.warp.ids.warp, &self.warp.paths.running.frame)
     }
 
     #[inline(always)]
     pub fn rows(&mut self) -> Rows<'_> {
-        let frame =
-            self.cluster.registers.start_of(self.warp.ids.warp, &self.warp.paths.running.frame);
-        Rows { file: self.cluster.registers.file(), frame }
+        let frame = self.frame();
+        self.cluster.registers.rows(&mut self.common.dictionary, self.warp.ids.warp, frame)
     }
 
     #[inline(always)]
@@ -52,12 +61,10 @@ impl Core<'_, '_> {
     #[inline(always)]
     pub fn operands<'s>(&'s mut self, instruction: &'s Instruction) -> Operands<'s> {
         let Warp { ids, paths, .. } = &*self.warp;
-        self.cluster.registers.operands(At {
-            grid: self.grid,
-            ids,
-            path: &paths.running,
-            instruction,
-        })
+        self.cluster.registers.operands(
+            &mut self.common.dictionary,
+            At { grid: self.grid, ids, path: &paths.running, instruction },
+        )
     }
 
     pub fn order(&mut self) -> Order<'_> {
@@ -73,7 +80,7 @@ impl Core<'_, '_> {
         let Warp { ids, paths, stacks, taint, knowledge, .. } = &mut *self.warp;
         let Cluster { shared, registers, alive, timeline, mbarriers, neighbours, .. } =
             &mut *self.cluster;
-        let Common { global, viewers, log, routes, results, .. } = &mut *self.common;
+        let Common { global, viewers, log, routes, results, dictionary, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
         let port = Port {
@@ -89,24 +96,52 @@ impl Core<'_, '_> {
             results,
             routes,
         };
-        (port, registers.operands(at), mbarriers)
+        (port, registers.operands(dictionary, at), mbarriers)
     }
 
     #[inline(always)]
     pub fn meeting<'s>(&'s mut self, instruction: &'s Instruction) -> Meeting<'s> {
         let Warp { ids, paths, knowledge, .. } = &mut *self.warp;
         let Cluster { registers, alive, timeline, barriers, neighbours, .. } = &mut *self.cluster;
-        let Common { viewers, log, .. } = &mut *self.common;
+        let Common { viewers, log, dictionary, .. } = &mut *self.common;
         let at = At { grid: self.grid, ids, path: &paths.running, instruction };
         let (reporter, order) = (Reporter { at, log }, Order { at, knowledge, timeline });
-        let operands = registers.operands(at);
+        let operands = registers.operands(dictionary, at);
         Meeting { reporter, order, viewers, operands, barriers, alive, neighbours }
+    }
+
+    #[inline(always)]
+    pub fn sprint(&mut self) -> (Sprint<'_>, &mut [InlineCache]) {
+        let (frame, events, warp) = (self.frame(), self.cluster.events(), &mut *self.warp);
+        let Cluster { registers, shared, timeline, barriers, alive, .. } = &mut *self.cluster;
+        let Common { global, viewers, watchdog, results, routes, dictionary, caches, .. } =
+            &mut *self.common;
+        let lanes = warp.paths.running.lanes;
+        let sprint = Sprint {
+            rows: registers.rows(dictionary, warp.ids.warp, frame),
+            lanes,
+            writable: if warp.paths.parked.is_empty() { Lanes::ALL } else { lanes },
+            grid: self.grid,
+            warp,
+            global,
+            shared,
+            timeline,
+            barriers,
+            alive,
+            viewers,
+            watchdog,
+            results,
+            routes,
+            events,
+        };
+        (sprint, caches)
     }
 
     pub fn caller(&mut self) -> Caller<'_> {
         let (Warp { ids, paths, stacks, taint, .. }, registers) =
             (&mut *self.warp, &mut self.cluster.registers);
-        let (grid, path, viewers) = (self.grid, &mut paths.running, &mut *self.common.viewers);
-        Caller { grid, ids, path, registers, stacks, taint, viewers }
+        let (grid, path, Common { viewers, dictionary, .. }) =
+            (self.grid, &mut paths.running, &mut *self.common);
+        Caller { grid, ids, path, registers, dictionary, stacks, taint, viewers }
     }
 }

@@ -1,5 +1,6 @@
 //! A warp's way to memory: from addresses to arrays, through the checks, to the bytes.
 
+use std::iter::once;
 use std::ops::Range;
 
 use warplab_ptx::{RESERVED_SHARED, Type};
@@ -53,7 +54,7 @@ impl Port<'_> {
         let (region, shadow) = pick(self.global, self.shared, id);
         let offset = address.wrapping_sub(start) as usize;
         let bytes = offset..offset + region.bytes.len().checked_sub(offset)?.min(length);
-        shadow.reach(self.order.at, region, Class::AtomicRead, std::iter::once(bytes.clone()));
+        shadow.reach(self.order.at, region, (Class::AtomicRead, None), once(bytes.clone()));
         Some(&region.bytes[bytes])
     }
 
@@ -109,7 +110,14 @@ impl Port<'_> {
 
         let mut unset = Lanes::NONE;
         let bytes_of = |lane: usize| offsets[lane] as usize..offsets[lane] as usize + size;
-        let may_race = shadow.reach(at, region, request.class, used_bytes(at, offsets, admitted));
+        let may_race = match packed_bytes(at, offsets, admitted) {
+            Some(bytes) => {
+                shadow.reach(at, region, (request.class, Some(admitted.lanes)), once(bytes))
+            }
+            None => {
+                shadow.reach(at, region, (request.class, None), used_bytes(at, offsets, admitted))
+            }
+        };
         shadow.ledger.iter_mut().for_each(|ledger| ledger.defer(at, offsets, admitted, rows));
         if region.memory != Memory::Constant
             && region.name != RESERVED_SHARED
@@ -201,10 +209,26 @@ pub fn pick<'a>(
     }
 }
 
+/// All its bytes, if threads use neighbouring elements and throw nothing away.
+fn packed_bytes(at: At, offsets: &Offsets, request: &Request) -> Option<Range<usize>> {
+    let (Request { lanes, users, mover, .. }, size) = (*request, request.bytes());
+    let start = offsets[lanes.first()] as usize;
+    let is_packed = lanes.any()
+        && lanes.are_neighbours()
+        && lanes.iter().enumerate().all(|(n, lane)| offsets[lane] as usize == start + n * size);
+    let uses_all = !(lanes - users).any() && unread_elements(at) == 0;
+    (is_packed && uses_all && mover == Mover::Threads).then(|| start..start + lanes.len() * size)
+}
+
+/// A bit for each that a load throws away.
+fn unread_elements(at: At) -> u8 {
+    let op = at.instruction.op.as_memory().filter(|op| op.action == Action::Read);
+    op.map_or(0, |op| op.usage.unread)
+}
+
 /// Without what is loaded only to be thrown away.
 fn used_bytes(at: At, offsets: &Offsets, request: &Request) -> impl Iterator<Item = Range<usize>> {
-    let op = at.instruction.op.as_memory().filter(|op| op.action == Action::Read);
-    let unread = op.map_or(0, |op| op.usage.unread);
+    let unread = unread_elements(at);
     let (parts, size) =
         if unread == 0 { (1, request.bytes()) } else { (request.count, request.ty.bytes()) };
     (request.lanes & request.users).iter().flat_map(move |lane| {

@@ -53,7 +53,7 @@ pub fn run(grid: &Grid, common: &mut Common, epochs: EpochFormat, effort: u64) -
         let is_last = attempt == attempts.len();
         let most_effort = effort / FEWEST_CLUSTERS.min(grid.shape.clusters);
         let most_effort = if is_last { u64::MAX } else { most_effort };
-        let resident = ResidentCluster::new(grid, 0, epochs);
+        let resident = ResidentCluster::new(&mut common.dictionary, grid, 0, epochs);
         match (Sampler { grid, common, resident, most_effort }).sample(effort) {
             Ok(()) => break,
             Err(Setback::Stopped(stop)) => return Err(stop),
@@ -133,7 +133,7 @@ impl Sampler<'_, '_> {
     fn cluster(&mut self, number: u64) -> Result<(), Setback> {
         let (grid, start) = (self.grid, self.effort());
         let mut scheduler = Scheduler::new(None, grid.shape.clusters, 1).in_lockstep();
-        self.resident.start(grid, number);
+        self.resident.start(&mut self.common.dictionary, grid, number);
         self.common.starting(grid, &self.resident);
         while !self.resident.is_empty() {
             turn::round(grid, self.common, &mut self.resident, &mut scheduler)

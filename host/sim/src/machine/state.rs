@@ -1,24 +1,24 @@
-//! All that changes during a launch, by who owns it: the launch, a cluster or a warp.
+//! All that changes during a launch, by who owns it: the launch, a cluster or a [`Warp`].
 
 use std::rc::Rc;
 
 use super::barrier::Barriers;
-use super::fast_path::Target;
 use super::mbarrier::Mbarriers;
+use super::shortcuts::InlineCache;
 use super::skipping::Skipper;
+use super::warp::Warp;
 use crate::checks::numerics::Nans;
 use crate::checks::taint::results::Results;
 use crate::checks::types::Routes;
-use crate::checks::{
-    EpochFormat, FaultLog, InFlight, Knowledge, Neighbours, Storage, Taint, Timeline, Watchdog,
-};
+use crate::checks::{EpochFormat, FaultLog, InFlight, Neighbours, Storage, Timeline, Watchdog};
+use crate::deltas::{Dictionary, UNIFORM};
 use crate::error::{Error, Step, Stop};
 use crate::lanes::Lanes;
 use crate::memory::Region;
 use crate::report::Memory;
 use crate::scheduler::Activity;
 use crate::settings::{Settings, ShowProgress};
-use crate::threads::{Alive, Grid, Paths, Registers, Stacks, WarpIds};
+use crate::threads::{Alive, Grid, Registers, WarpIds};
 use crate::views::Viewers;
 
 /// Warp instructions between two calls of [`ShowProgress`].
@@ -33,8 +33,9 @@ pub struct Common<'a> {
     pub log: FaultLog,
     pub routes: Routes,
     pub results: Results,
-    /// For each plain access, the array that it used last.
-    pub targets: Vec<Target>,
+    /// For each instruction.
+    pub caches: Vec<InlineCache>,
+    pub dictionary: Dictionary,
     pub is_thorough: bool,
     pub printed: String,
     pub watchdog: Watchdog,
@@ -70,7 +71,8 @@ impl<'a> Common<'a> {
             log,
             routes,
             results,
-            targets: vec![Target::NONE; grid.program.code.len()],
+            caches: grid.layout.code.iter().map(InlineCache::new).collect(),
+            dictionary: Dictionary::default(),
             is_thorough,
             printed,
             watchdog,
@@ -132,16 +134,6 @@ impl Cluster {
     }
 }
 
-#[derive(Default)]
-pub struct Warp {
-    pub ids: WarpIds,
-    pub paths: Paths,
-    pub stacks: Stacks,
-    pub taint: Taint,
-    pub in_flight: InFlight,
-    pub knowledge: Knowledge,
-}
-
 /// A cluster that is running. The one that takes its place finds its shared memory as this one left it, as on a GPU.
 pub struct ResidentCluster {
     pub cluster: Cluster,
@@ -149,7 +141,12 @@ pub struct ResidentCluster {
 }
 
 impl ResidentCluster {
-    pub fn new(grid: &Grid, resident: usize, epochs: EpochFormat) -> Self {
+    pub fn new(
+        dictionary: &mut Dictionary,
+        grid: &Grid,
+        resident: usize,
+        epochs: EpochFormat,
+    ) -> Self {
         let (mut shared, mut warps) = (Storage::default(), Vec::new());
         let warps_per_block = grid.shape.warps_per_block;
         for rank in 0..grid.shape.blocks_per_cluster {
@@ -165,19 +162,21 @@ impl ResidentCluster {
                     warp_in_block,
                     ..WarpIds::default()
                 };
-                warps.push(Warp { ids, ..Warp::default() });
+                let position = grid.thread_positions[warp_in_block]
+                    .map(|it| dictionary.compress_words(&it, UNIFORM));
+                warps.push(Warp { ids, position, ..Warp::default() });
             }
         }
         let alive = Alive { warps: vec![Lanes::NONE; warps.len()], warps_per_block };
         let (timeline, (barriers, mbarriers, neighbours, nans)) =
             (Timeline::new(epochs), Default::default());
-        let registers = Registers::new(grid, warps.len());
+        let registers = Registers::new(dictionary, grid, warps.len());
         let cluster =
             Cluster { shared, registers, alive, timeline, barriers, mbarriers, neighbours, nans };
         Self { cluster, warps }
     }
 
-    pub fn start(&mut self, grid: &Grid, number: u64) {
+    pub fn start(&mut self, dictionary: &mut Dictionary, grid: &Grid, number: u64) {
         let cluster = &mut self.cluster;
         cluster.shared.forget_accesses();
         (0..cluster.shared.regions.len()).for_each(|index| cluster.shared.mark_unwritten(index));
@@ -196,7 +195,13 @@ impl ResidentCluster {
             warp.paths.start(lanes, grid.program);
             warp.stacks.forget_from(Lanes::ALL, 0);
             // An undefined register may be copied about, so it must not tell which cluster ran before.
-            cluster.registers.enter(grid.layout, warp.ids.warp, &warp.paths.parked[0].frame, lanes);
+            cluster.registers.enter(
+                dictionary,
+                grid.layout,
+                warp.ids.warp,
+                &warp.paths.running.frame,
+                lanes,
+            );
             warp.in_flight = InFlight::default();
             warp.taint.forget();
             warp.taint.enter(&grid.program.routines[grid.program.entry], 0, lanes);

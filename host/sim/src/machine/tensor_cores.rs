@@ -3,6 +3,7 @@
 //! All of them spread 8 × 8 blocks over a warp in one way: lane n holds row n / 4, and in it the
 //! two columns from n % 4 × 2. That is for 16-bit values. Other factors lie in the same bytes.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use warplab_ptx::Type;
@@ -14,6 +15,7 @@ use crate::checks::taint::{Mark, Marks, Source};
 use crate::error::{Step, Stop};
 use crate::kernel::instruction::{Engine, Slot, Wgmma};
 use crate::lanes::Lanes;
+use crate::memory::moving::Pieces;
 use crate::memory::tensor_map::swizzle;
 use crate::memory::{Mover, Request, address};
 use crate::report::{Action, FaultKind};
@@ -31,13 +33,8 @@ fn half_of(register: u32, half: usize) -> u16 {
 
 /// A register's block, turned over.
 fn transposed(register: &Words) -> Words {
-    rows::of(|lane| {
-        let element = |half| {
-            let (column, row) = place(lane, half);
-            u32::from(half_of(register[4 * row + column / 2], column % 2))
-        };
-        element(0) | element(1) << 16
-    })
+    let block: [[u16; 8]; 8] = bytemuck::cast(*register);
+    bytemuck::cast::<[[u16; 8]; 8], _>(from_fn(|row| from_fn(|column| block[column][row])))
 }
 
 /// Each of the first lanes gives the address of one row, and there are 8 rows to a matrix.
@@ -52,17 +49,14 @@ pub fn matrices(
     let addresses = operands.input(1);
     let request = Request::plain(action, &addresses, lanes & Lanes::below(8 * count), Type::B32, 4);
     let turned = |register: Words| if transpose { transposed(&register) } else { register };
-    let to_rows = |register: &dyn Fn(usize) -> Words| {
-        let mut rows = [[0; 32]; 4];
-        for matrix in 0..count {
-            for (lane, word) in turned(register(matrix)).into_iter().enumerate() {
-                rows[lane % 4][8 * matrix + lane / 4] = word;
-            }
-        }
-        rows
+    // A lane's piece is a row, which four lanes of a register hold.
+    let to_pieces = |register: &dyn Fn(usize) -> Words| -> Pieces {
+        let registers: [Words; 4] =
+            from_fn(|it| if it < count { turned(register(it)) } else { [0; 32] });
+        bytemuck::cast(registers)
     };
-    let to_register = |rows: &[Words; 4], matrix: usize| {
-        turned(rows::of(|lane| rows[lane % 4][8 * (matrix % 4) + lane / 4]))
+    let to_register = |pieces: &Pieces, matrix: usize| {
+        turned(bytemuck::cast_ref::<_, [Words; 4]>(pieces)[matrix])
     };
 
     // The undefined bits go the same ways as the values.
@@ -70,19 +64,19 @@ pub fn matrices(
         let stored: Vec<_> =
             (2..2 + count).map(|it| port.taint.read(port.order.at, operands, it)).collect();
         let mut marks = Source::worst(&stored).map_or_else(Marks::default, |source| {
-            to_rows(&|matrix| stored[matrix].words()).map(|it| Mark::of(&it, source))
+            let bits = to_pieces(&|matrix| stored[matrix].words());
+            from_fn(|word| Mark::of(&bits.map(|piece| piece[word]), source))
         });
-        return port.store_words(
-            &request,
-            &to_rows(&|matrix| operands.words(2 + matrix)),
-            &mut marks,
-        );
+        let pieces = to_pieces(&|matrix| operands.words(2 + matrix));
+        return port.store_pieces(&request, &pieces, &mut marks);
     }
-    let (rows, marks) = port.load_words(&request);
+    let (pieces, marks) = port.load_pieces(&request);
+    let source = Source::worst(&marks);
     for matrix in operands.outputs() {
-        operands.write_words(matrix, lanes, &to_register(&rows, matrix));
-        let mark = Source::worst(&marks).map(|source| {
-            Mark::of(&to_register(&marks.each_ref().map(Mark::words), matrix), source)
+        operands.write_words(matrix, lanes, &to_register(&pieces, matrix));
+        let mark = source.map(|source| {
+            let bits = rows::of(|lane| marks.each_ref().map(|mark| mark.bits(lane) as u32));
+            Mark::of(&to_register(&bits, matrix), source)
         });
         port.taint.write(operands, matrix, lanes, &mark.unwrap_or_default());
     }
@@ -138,22 +132,15 @@ pub fn mma(port: &mut Port, operands: &mut Operands, product: Product, shape: [u
     let (rows, inner, outputs) = (shape[0], shape[1], operands.outputs());
     let first_c = operands.instruction.inputs.len() - outputs.len();
     let first_b = 1 + (first_c - 1) * rows / (rows + 8);
-    let spoilt = [(1..first_b, rows), (first_b..first_c, 8)]
-        .map(|(inputs, count)| Spoilt::in_registers(port, operands, inputs, count));
-    // An output may be another place's C, so none is written until all have been read.
-    let mark = |output| {
-        mark_of_sums(
-            &spoilt,
-            product,
-            output,
-            port.taint.read(port.order.at, operands, first_c + output),
-        )
-    };
-    let marks: Marks =
-        std::array::from_fn(|it| if it < outputs.len() { mark(it) } else { Mark::default() });
-    outputs
-        .clone()
-        .for_each(|output| port.taint.write(operands, output, Lanes::ALL, &marks[output]));
+    if port.taint.may_meet(operands.instruction) {
+        let spoilt = [(1..first_b, rows), (first_b..first_c, 8)]
+            .map(|(inputs, count)| Spoilt::in_registers(port, operands, inputs, count));
+        // An output may be another place's C, so none is written until all have been read.
+        let held = |output| port.taint.read(port.order.at, operands, first_c + output);
+        let marks: Vec<_> =
+            outputs.clone().map(|it| mark_of_sums(&spoilt, product, it, held(it))).collect();
+        outputs.clone().for_each(|it| port.taint.write(operands, it, Lanes::ALL, &marks[it]));
+    }
     if product.sum != Type::F64 {
         let a = lines_in_registers(operands, 1..first_b, rows);
         let b = lines_in_registers(operands, first_b..first_c, 8);
@@ -195,10 +182,11 @@ fn lines_in_registers(operands: &Operands, inputs: Range<usize>, count: usize) -
     let mut lines = [[0; 16]; 16];
     for (block, input) in inputs.enumerate() {
         let register = operands.words(input);
-        for (line, words) in lines[8 * block % count..].iter_mut().zip(register.as_chunks::<4>().0)
+        let (first, half) = ((8 * block) & (count - 1), (8 * block) >> count.ilog2());
+        for (line, halves) in
+            lines[first..].iter_mut().zip(bytemuck::cast::<_, [[u16; 8]; 8]>(register))
         {
-            let halves: [u16; 8] = std::array::from_fn(|n| half_of(words[n / 2], n % 2));
-            line[8 * block / count * 8..][..8].copy_from_slice(&halves);
+            line.as_chunks_mut().0[half] = halves;
         }
     }
     lines
@@ -275,6 +263,9 @@ pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) 
     multiply_add(operands, op.product, [&a, &b], op.negate, &mut vec![[0; 8]; 2 * columns], before);
 
     let spoilt = [of_a, of_b];
+    if spoilt.iter().all(|it| it.0.is_empty()) && !port.taint.may_meet(operands.instruction) {
+        return Ok(());
+    }
     for output in operands.outputs() {
         let held =
             port.taint.of_slot(operands.base, Slot::Register(operands.instruction.outputs[output]));
@@ -328,16 +319,16 @@ fn lines_in_shared(
     };
     let (mut lines, mut spoilt) = (vec![[0; 16]; wanted.len()], Spoilt::default());
     for first in (0..2 * wanted.len()).step_by(32) {
-        let addresses = std::array::from_fn(|lane| {
+        let addresses = from_fn(|lane| {
             let (line, k) = first_of(first + lane);
             swizzle(origin + offset_of((wanted.start + line) as u64, k as u64), width)
         });
         let lanes = Lanes::below(2 * wanted.len() - first);
-        let (rows, marks) = port
-            .load_words(&Request::plain(Action::Read, &addresses, lanes, Type::B32, 4).by(mover));
+        let (pieces, marks) = port
+            .load_pieces(&Request::plain(Action::Read, &addresses, lanes, Type::B32, 4).by(mover));
         for lane in lanes.iter() {
             let (line, k) = first_of(first + lane);
-            let halves: [u16; 8] = std::array::from_fn(|n| half_of(rows[n / 2][lane], n % 2));
+            let halves: [u16; 8] = bytemuck::cast(pieces[lane]);
             match transposed {
                 true => {
                     lines[line..][..8].iter_mut().zip(halves).for_each(|(line, it)| line[k] = it)

@@ -151,10 +151,10 @@ impl Image<'_> {
             _ => Type::B32,
         };
         let (mut channels, count) = ([ZEROS; 4], format.channels as usize);
-        let (request, mut words) =
-            (Request::plain(Action::Read, &addresses, inside, ty, count), [[0; 32]; 4]);
-        if ty == Type::B32 && inside.any() && fast_path::try_load(port, &request, &mut words) {
-            (0..count).for_each(|it| channels[it] = words[it].map(u64::from));
+        let (request, mut pieces) =
+            (Request::plain(Action::Read, &addresses, inside, ty, count), [[0; 4]; 32]);
+        if ty == Type::B32 && inside.any() && fast_path::try_load(port, &request, &mut pieces) {
+            (0..count).for_each(|it| channels[it] = pieces.map(|piece| piece[it].into()));
         } else {
             port.transfer(&request, &mut channels, marks);
         }

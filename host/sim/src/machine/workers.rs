@@ -145,14 +145,14 @@ impl Team<'_> {
             ..self.settings.clone()
         };
         let mut common = Common::new(grid, &mut global, &mut viewers, &settings);
-        let mut resident = ResidentCluster::new(grid, 0, self.epochs);
+        let mut resident = ResidentCluster::new(&mut common.dictionary, grid, 0, self.epochs);
         let mut scheduler = Scheduler::new(None, clusters, 1);
         let (batch, mut size) = (clusters.div_ceil(BATCHES_EACH * self.workers), 0);
         let (mut printed, mut printed_bytes) = (Vec::new(), 0);
         while let Some(first) = Some(self.next.fetch_add(batch, Relaxed)).filter(|&n| n < clusters)
         {
             for number in first..clusters.min(first + batch) {
-                resident.start(grid, number);
+                resident.start(&mut common.dictionary, grid, number);
                 while !resident.is_empty() {
                     let stuck = turn::round(grid, &mut common, &mut resident, &mut scheduler)
                         .and_then(|()| turn::find_stuck(grid, &mut common, from_ref(&resident)));

@@ -1,6 +1,7 @@
 //! Addresses, the bytes that they lead to, and what a warp asks of them. Nothing here checks.
 
 pub mod address;
+mod bytes;
 pub mod filtering;
 pub mod moving;
 mod region;
@@ -9,6 +10,7 @@ mod spread;
 pub mod tensor_map;
 pub mod texture;
 
+pub use bytes::{Bytes, Loan};
 pub use region::{BufferInfo, Region, Regions, Source, little_endian};
 pub use request::{Class, Mover, Offsets, Place, RegionId, Request};
 pub use spread::{Addresses, Pattern, Spread};

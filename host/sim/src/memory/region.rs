@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warplab_ptx::Type;
 
-use super::address;
+use super::{Bytes, address};
 use crate::report::{FREED, Memory, Target};
 
 /// A freed address rests until this many more have been freed, so that a late use of it is caught.
@@ -21,8 +21,7 @@ pub type Source = Arc<dyn Fn(usize, &mut [u8]) + Send + Sync>;
 pub struct Region {
     pub name: String,
     pub memory: Memory,
-    /// Shared only while workers read it side by side.
-    pub bytes: Arc<Vec<u8>>,
+    pub bytes: Bytes,
     /// Where it would start in a GPU's shared memory, which decides banks and alignment.
     pub start: u32,
     pub buffer: Option<BufferInfo>,
@@ -62,9 +61,9 @@ impl Region {
         Self::holding(name, memory, vec![0xff; bytes])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        Arc::make_mut(&mut self.bytes).as_mut_slice()
+        self.bytes.make_mut()
     }
 
     /// Brings these bytes of a mirror up to date, and says whether it is one.
@@ -107,6 +106,11 @@ impl Regions {
         let (regions, aliases) = (vec![None; beneath.len()], beneath.aliases.clone());
         let exact_aliases = beneath.exact_aliases.clone();
         Self { regions, aliases, exact_aliases, beneath: Some(beneath), ..Self::default() }
+    }
+
+    /// From now on, a clone shares their bytes.
+    pub fn share(&mut self) {
+        self.regions.iter_mut().flatten().for_each(|region| region.bytes.share());
     }
 
     /// Makes one of those its own. The two share their bytes.

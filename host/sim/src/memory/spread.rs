@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::deltas::{Deltas, DeltasId};
 use crate::lanes::{Lanes, up_to};
 use crate::rows::{self, Row, Words, vectorised};
 
@@ -10,6 +11,7 @@ use crate::rows::{self, Row, Words, vectorised};
 pub enum Addresses<'a> {
     Narrow(&'a Words),
     Wide(&'a Row),
+    Compressed(u64, &'a Deltas),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +31,10 @@ pub struct Spread<'a> {
     /// Of the lowest byte, and past the highest.
     pub ends: [u32; 2],
     pub pattern: Pattern,
+    /// If they are scattered, that within each eight lanes, as far as it is known.
+    pub octets: Pattern,
+    /// Their [deltas](crate::deltas), if they are scattered and have any.
+    pub deltas: Option<DeltasId>,
     /// Each lane's offset, if they are scattered. An idle lane has that of the first.
     pub scattered: &'a Words,
 }
@@ -39,6 +45,7 @@ impl Addresses<'_> {
         match self {
             Self::Narrow(words) => words[lane].into(),
             Self::Wide(row) => row[lane],
+            Self::Compressed(base, it) => base.wrapping_add_signed(it.of_lanes[lane].into()),
         }
     }
 
@@ -54,6 +61,10 @@ impl Addresses<'_> {
             Self::Wide(row) => {
                 let origin = row[first].wrapping_sub(wide[first]);
                 rows::are_zero(lanes, |lane| row[lane].wrapping_sub(wide[lane]) ^ origin)
+            }
+            Self::Compressed(_, Deltas { of_lanes, .. }) => {
+                let less_ramp = |lane: usize| i64::from(of_lanes[lane]) - wide[lane] as i64;
+                !lanes.matching(|lane| less_ramp(lane) != less_ramp(first)).any()
             }
         }
     }
@@ -87,6 +98,15 @@ vectorised!(
             Addresses::Narrow(words) => {
                 *offsets = rows::of(|lane| words[lane].wrapping_sub(back as u32))
             }
+            Addresses::Compressed(base, deltas) => {
+                let origin = base.wrapping_sub(back) as i64;
+                let fit = [deltas.least, deltas.most].map(|it| (origin + i64::from(it)) >> 32 == 0);
+                let strays = |lane: usize| (origin + i64::from(deltas.of_lanes[lane])) >> 32 != 0;
+                if fit != [true; 2] && lanes.iter().any(strays) {
+                    return None;
+                }
+                *offsets = deltas.words(origin as u32)
+            }
             Addresses::Wide(row) => {
                 let mut all_bits = 0;
                 for lane in up_to::<32>() {
@@ -100,13 +120,14 @@ vectorised!(
                 }
             }
         }
-        if lanes != Lanes::ALL {
-            rows::blend(offsets, &[first; 32], Lanes::ALL - lanes);
-        }
         let (mut lowest, mut highest, mut odd_bits) = (u32::MAX, 0, 0);
-        for offset in up_to::<32>().map(|lane| offsets[lane]) {
-            (lowest, highest, odd_bits) =
-                (lowest.min(offset), highest.max(offset), odd_bits | (offset ^ first));
+        // If the compiler saw a selection it would make a masked store, which is slow on AMD.
+        let all = std::hint::black_box(u32::MAX);
+        for lane in up_to::<32>() {
+            let difference = (offsets[lane] ^ first) & if lanes.has(lane) { all } else { 0 };
+            let offset = first ^ difference;
+            (lowest, highest) = (lowest.min(offset), highest.max(offset));
+            (offsets[lane], odd_bits) = (offset, odd_bits | difference);
         }
         (odd_bits & (size - 1) == 0).then_some([lowest, highest])
     }
@@ -123,6 +144,13 @@ impl<'a> Spread<'a> {
         length: usize,
         room: &'a mut Option<Words>,
     ) -> Option<Self> {
+        if let Addresses::Compressed(_, deltas) = addresses
+            && let Some(known) = Self::of_deltas(deltas, lanes, [first, size], length)
+        {
+            let is_scattered = known.pattern == Pattern::Scattered;
+            let scattered = if is_scattered { room.insert(deltas.words(first)) } else { &[0; 32] };
+            return Some(Self { scattered, ..known });
+        }
         // The last lane shows which pattern is worth a test.
         let span = addresses.of(lanes.last()).wrapping_sub(addresses.of(lanes.first()));
         let (guess, step, ramp) = if span == 0 {
@@ -140,7 +168,57 @@ impl<'a> Spread<'a> {
             (Pattern::Scattered, scatter(addresses, lanes, first, size, offsets)?, &*offsets)
         };
         let end = highest.checked_add(size).filter(|&end| end as usize <= length)?;
-        Some(Self { lanes, size, ends: [lowest, end], pattern, scattered })
+        Some(Self {
+            lanes,
+            size,
+            ends: [lowest, end],
+            pattern,
+            octets: pattern,
+            deltas: None,
+            scattered,
+        })
+    }
+
+    /// Without the offsets. None if the lanes have to be looked at.
+    #[inline(always)]
+    fn of_deltas(
+        deltas: &Deltas,
+        lanes: Lanes,
+        [first, size]: [u32; 2],
+        length: usize,
+    ) -> Option<Self> {
+        let within = |group| match deltas.stride as u32 {
+            _ if deltas.strided_lanes < group => Pattern::Scattered,
+            0 => Pattern::Same,
+            stride if stride == size => Pattern::Packed,
+            _ => Pattern::Scattered,
+        };
+        let (pattern, [least, most]) = match within(32) {
+            Pattern::Same => (Pattern::Same, [0, 0]),
+            pattern if lanes == Lanes::ALL && deltas.bits & (size - 1) == 0 => {
+                (pattern, [deltas.least, deltas.most])
+            }
+            _ if lanes.len() == 1 => (Pattern::Same, [0, 0]),
+            Pattern::Packed if lanes.are_neighbours() => {
+                (Pattern::Packed, [0, ((lanes.len() as u32 - 1) * size) as i32])
+            }
+            _ => return None,
+        };
+        let (lowest, end) = (
+            i64::from(first) + i64::from(least),
+            i64::from(first) + i64::from(most) + i64::from(size),
+        );
+        let ends = [lowest as u32, end as u32];
+        let spread = Self {
+            lanes,
+            size,
+            ends,
+            pattern,
+            octets: within(8),
+            deltas: None,
+            scattered: &[0; 32],
+        };
+        (lowest >= 0 && end <= length.min(u32::MAX as usize) as i64).then_some(spread)
     }
 
     /// From its lowest byte to its highest.
@@ -167,6 +245,10 @@ impl<'a> Spread<'a> {
         match self.pattern {
             Pattern::Same => self.lanes.len() == 1,
             Pattern::Packed => true,
+            Pattern::Scattered if self.lanes == Lanes::ALL => {
+                let pairs = self.scattered[..31].iter().zip(&self.scattered[1..]);
+                pairs.fold(true, |all, (offset, next)| all & (offset < next))
+            }
             Pattern::Scattered => {
                 let (mut next, offsets) = (0, self.scattered);
                 self.lanes

@@ -7,7 +7,7 @@ use warplab_ptx::Type;
 use super::Simulator;
 use crate::checks::uninitialised;
 use crate::error::{Error, Result};
-use crate::memory::{BufferInfo, Region, Source, address};
+use crate::memory::{BufferInfo, Bytes, Region, Source, address};
 use crate::report::{Fault, Memory};
 
 /// A row-major array in global memory.
@@ -33,7 +33,9 @@ impl Simulator {
         let bytes = element.bytes() * shape.iter().product::<usize>();
         let mut region = match contents {
             Contents::Bytes(given) | Contents::Input(given) => {
-                Region::holding(name, Memory::Global, given.to_vec())
+                let lent = self.settings.lent.iter().find(|it| std::ptr::eq(&it[..], given));
+                let bytes = lent.cloned().map_or_else(|| given.to_vec().into(), Bytes::Shared);
+                Region { bytes, ..Region::holding(name, Memory::Global, Vec::new()) }
             }
             Contents::Zeros => Region::holding(name, Memory::Global, vec![0; bytes]),
             Contents::Uninitialised => Region::poisoned(name, Memory::Global, bytes),

@@ -65,7 +65,7 @@ impl<'a> At<'a> {
         Self { grid, ids, path, instruction: &grid.program.code[path.pc as usize] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn site(&self) -> Pc {
         self.path.site(self.grid.program)
     }
@@ -120,11 +120,19 @@ impl<'a> At<'a> {
     /// The value of a special register, for these lanes. The launch keeps the clock.
     #[inline(always)]
     pub fn special(&self, special: Special, lanes: Lanes) -> Words {
+        match special {
+            Special::Thread(axis) => self.grid.thread_positions[self.ids.warp_in_block][axis],
+            _ => [self.uniform_special(special, lanes); 32],
+        }
+    }
+
+    /// For any but a thread's position.
+    #[inline(always)]
+    pub fn uniform_special(&self, special: Special, lanes: Lanes) -> u32 {
         let (shape, &WarpIds { cluster, block, rank, warp_in_block, .. }) =
             (&self.grid.shape, self.ids);
-        let value = match special {
-            Special::Thread(axis) => return self.grid.thread_positions[warp_in_block][axis],
-            Special::Clock => 0,
+        match special {
+            Special::Thread(_) | Special::Clock => 0,
             Special::Workspace(shift) => (self.grid.workspace >> shift) as u32,
             Special::BlockSize(axis) => shape.block[axis],
             Special::Block(axis) => block[axis],
@@ -141,7 +149,6 @@ impl<'a> At<'a> {
             }
             Special::DynamicSharedBytes => self.grid.dynamic_shared_bytes,
             Special::ActiveMask => lanes.0,
-        };
-        [value; 32]
+        }
     }
 }

@@ -78,10 +78,12 @@ impl Path {
     }
 
     /// The instruction that stands for this one in reports: in a library function, the call to it.
-    #[inline]
+    #[inline(always)]
     pub fn site(&self, program: &Program) -> Pc {
-        let has_line = || program.code[self.pc as usize].location.file.is_some();
-        self.frame.site.filter(|_| !has_line()).unwrap_or(self.pc)
+        match self.frame.site {
+            Some(call) if program.code[self.pc as usize].location.file.is_none() => call,
+            _ => self.pc,
+        }
     }
 
     /// Compilers share one trap, or one call that panics, among many checks, and it has no line.
@@ -115,7 +117,7 @@ impl Frame {
 
 #[derive(Default)]
 pub struct Paths {
-    /// It has no lanes between the warp's turns.
+    /// Between the warp's turns it has no lanes, unless it is the only one.
     pub running: Path,
     pub parked: Vec<Path>,
     /// For each load that may be a spin-wait, a hash of what it saw last time.
@@ -128,8 +130,17 @@ impl Paths {
         let pc = program.routines[program.entry].start.unwrap_or_default();
         let stack_bytes = program.routines[program.entry].frame_bytes;
         let frame = Frame { routine: program.entry, stack_bytes, ..Frame::default() };
-        self.parked.push(Path { lanes, pc, frame, last_choice: pc, ..Path::default() });
+        self.running = Path { lanes, pc, frame, last_choice: pc, ..Path::default() };
         self.polls.clear();
+    }
+
+    #[inline(always)]
+    pub fn any(&self) -> bool {
+        self.running.lanes.any() || !self.parked.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Path> + Clone {
+        self.parked.iter().chain(self.running.lanes.any().then_some(&self.running))
     }
 
     /// Sends all but these lanes on to the next instruction, as a path of their own.
@@ -162,9 +173,12 @@ impl Paths {
         }
     }
 
+    /// The only one stays where it is.
     #[inline(always)]
     pub fn park_running(&mut self) {
-        park(&mut self.parked, std::mem::take(&mut self.running));
+        if !self.parked.is_empty() {
+            park(&mut self.parked, std::mem::take(&mut self.running));
+        }
     }
 
     /// Makes one of those that are parked the running one.
@@ -172,6 +186,15 @@ impl Paths {
     pub fn resume(&mut self, index: usize) {
         let is_last = index + 1 == self.parked.len();
         self.running = self.parked.pop_if(|_| is_last).unwrap_or_else(|| self.parked.remove(index));
+    }
+
+    /// Whether the running path is still the one that is furthest behind. `ends` says if a wait is over.
+    #[inline(always)]
+    pub fn stays_first(&self, program: &Program, ends: impl Fn(Wait) -> bool) -> bool {
+        self.parked.iter().all(|other| match other.wait {
+            Wait::Ready => self.running.cmp_ranks(other, program).is_lt(),
+            wait => other.pc != self.running.pc && !ends(wait),
+        })
     }
 
     /// Notes what the running load saw, and says whether it saw the same the last time.
@@ -185,9 +208,13 @@ impl Paths {
     }
 
     /// Has the paths that wait in this way look again.
+    #[inline(always)]
     pub fn wake(&mut self, wait: Wait) {
         for path in self.parked.iter_mut().filter(|path| path.wait == wait) {
             path.wait = Wait::Ready;
+        }
+        if self.running.wait == wait {
+            self.running.wait = Wait::Ready;
         }
     }
 }

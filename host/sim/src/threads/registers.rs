@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::at::At;
+use super::file::{Header, Rows};
 use super::grid::Grid;
 use super::path::Frame;
+use crate::deltas::{Compressed, Dictionary, UNIFORM};
+use crate::home::Home;
 use crate::kernel::instruction::{Instruction, Slot};
-use crate::kernel::layout::{self, Home, Layout};
+use crate::kernel::layout::{self, Layout};
 use crate::lanes::Lanes;
-use crate::memory::Addresses;
 use crate::rows::{self, Row, Words};
 
 pub static ZEROS: Row = [0; 32];
@@ -20,33 +22,64 @@ pub struct Registers {
     storage: Vec<u64>,
     /// Where the file starts in it.
     start: usize,
+    /// For each warp.
+    headers: Vec<Vec<Header>>,
     /// The size of the rows that all warps use, and of each warp's own.
     common: usize,
     room: usize,
-    warps: usize,
 }
 
 impl Registers {
-    pub fn new(grid: &Grid, warps: usize) -> Self {
-        let room = grid.layout.frames[grid.program.entry].size;
-        let mut registers = Self::empty(grid.layout.common, room, warps);
+    pub fn new(dictionary: &mut Dictionary, grid: &Grid, warps: usize) -> Self {
+        let (storage, headers) = (Vec::new(), vec![Vec::new(); warps]);
+        let mut registers =
+            Self { storage, start: 0, headers, common: grid.layout.common, room: 0 };
+        registers.make_room(grid.layout.frames[grid.program.entry].size);
+        let file = &mut registers.storage[registers.start..];
+        let mut headers = vec![Header::default(); grid.layout.headers];
+        headers[Home::zeros(false).header()] = Header::beside(Compressed::uniform(0));
         for (number, row) in grid.constants.iter().enumerate() {
-            let (file, at) = (registers.file(), layout::constant(number));
-            *rows::narrow_mut(file, at) = rows::of(|lane| row[lane] as u32);
-            *rows::wide_mut(file, at + rows::NARROW) = *row;
+            let (words, homes) = (
+                rows::of(|lane| row[lane] as u32),
+                [false, true].map(|it| Home::constant(number, it)),
+            );
+            *rows::narrow_mut(file, homes[0].at(0)) = words;
+            *rows::wide_mut(file, homes[1].at(0)) = *row;
+            let values =
+                [dictionary.compress_words(&words, UNIFORM), dictionary.compress_row(row, UNIFORM)];
+            for (home, value) in homes.into_iter().zip(values).filter(|it| it.0.is_index()) {
+                headers[home.header()] = value.map_or_else(Header::default, Header::beside);
+            }
         }
+        registers.headers.fill(headers);
         registers
     }
 
-    fn empty(common: usize, room: usize, warps: usize) -> Self {
-        let storage = vec![0; common + room * warps + CACHE_LINE];
+    /// Gives each warp this much, and keeps what is there.
+    fn make_room(&mut self, room: usize) {
+        let warps = self.headers.len();
+        let mut storage = vec![0; self.common + room * warps + CACHE_LINE];
         let start = storage.as_ptr().align_offset(8 * CACHE_LINE) % CACHE_LINE;
-        Self { storage, start, common, room, warps }
+        if let Some((common, own)) = self.storage[self.start..].split_at_checked(self.common) {
+            storage[start..][..self.common].copy_from_slice(common);
+            for warp in 0..warps {
+                storage[start + self.common + warp * room..][..self.room]
+                    .copy_from_slice(&own[warp * self.room..][..self.room]);
+            }
+        }
+        (self.storage, self.start, self.room) = (storage, start, room);
     }
 
+    /// `frame` is where the rows of one of the warp's calls start.
     #[inline(always)]
-    pub fn file(&mut self) -> &mut [u64] {
-        &mut self.storage[self.start..]
+    pub fn rows<'a>(
+        &'a mut self,
+        dictionary: &'a mut Dictionary,
+        warp: usize,
+        frame: usize,
+    ) -> Rows<'a> {
+        let (file, headers) = (&mut self.storage[self.start..], &mut self.headers[warp]);
+        Rows { file, headers, dictionary, frame }
     }
 
     /// Where the rows of one of a warp's calls start.
@@ -56,136 +89,39 @@ impl Registers {
     }
 
     /// These lanes start a call.
-    pub fn enter(&mut self, layout: &Layout, warp: usize, frame: &Frame, lanes: Lanes) {
+    pub fn enter(
+        &mut self,
+        dictionary: &mut Dictionary,
+        layout: &Layout,
+        warp: usize,
+        frame: &Frame,
+        lanes: Lanes,
+    ) {
         let own = &layout.frames[frame.routine];
         if frame.rows + own.size > self.room {
-            let mut larger =
-                Self::empty(self.common, (frame.rows + own.size).max(2 * self.room), self.warps);
-            larger.file()[..self.common]
-                .copy_from_slice(&self.storage[self.start..][..self.common]);
-            for warp in 0..self.warps {
-                let [from, to] = [&*self, &larger].map(|it| it.start_of(warp, &Frame::default()));
-                larger.file()[to..][..self.room]
-                    .copy_from_slice(&self.storage[self.start + from..][..self.room]);
-            }
-            *self = larger;
+            self.make_room((frame.rows + own.size).max(2 * self.room));
         }
-        let frame = self.start_of(warp, frame);
-        let mut rows = Rows { file: self.file(), frame };
+        let mut rows = self.rows(dictionary, warp, self.start_of(warp, frame));
         own.cleared.iter().for_each(|&home| rows.write_words(home, lanes, &[0; 32]));
     }
 
     #[inline(always)]
-    pub fn operands<'a>(&'a mut self, at: At<'a>) -> Operands<'a> {
-        self.operands_in(at.grid.layout, at.ids.warp, &at.path.frame, at.instruction)
+    pub fn operands<'a>(&'a mut self, dictionary: &'a mut Dictionary, at: At<'a>) -> Operands<'a> {
+        self.operands_in(dictionary, at.grid.layout, at.ids.warp, &at.path.frame, at.instruction)
     }
 
     #[inline(always)]
     pub fn operands_in<'a>(
         &'a mut self,
+        dictionary: &'a mut Dictionary,
         layout: &'a Layout,
         warp: usize,
         frame: &Frame,
         instruction: &'a Instruction,
     ) -> Operands<'a> {
         let (start, homes) = (self.start_of(warp, frame), &layout.frames[frame.routine].homes);
-        let (rows, first_row) = (Rows { file: self.file(), frame: start }, start - frame.rows);
+        let (rows, first_row) = (self.rows(dictionary, warp, start), start - frame.rows);
         Operands { instruction, rows, homes, base: frame.registers, layout, first_row }
-    }
-}
-
-/// The file, as one call of one warp sees it. Any row can be read or written at either width.
-pub struct Rows<'a> {
-    pub file: &'a mut [u64],
-    pub frame: usize,
-}
-
-impl Rows<'_> {
-    #[inline(always)]
-    pub fn row(&self, home: Home) -> Row {
-        if home.is_wide() {
-            return *rows::wide(self.file, home.at(self.frame));
-        }
-        let words = rows::narrow(self.file, home.at(self.frame));
-        rows::of(|lane| words[lane].into())
-    }
-
-    #[inline(always)]
-    pub fn words(&self, home: Home) -> Words {
-        if home.is_wide() {
-            self.narrowed(home)
-        } else {
-            *rows::narrow(self.file, home.at(self.frame))
-        }
-    }
-
-    #[inline(never)]
-    fn narrowed(&self, home: Home) -> Words {
-        let row = rows::wide(self.file, home.at(self.frame));
-        rows::of(|lane| row[lane] as u32)
-    }
-
-    #[inline(always)]
-    pub fn lane(&self, home: Home, lane: usize) -> u64 {
-        match home.is_wide() {
-            true => rows::wide(self.file, home.at(self.frame))[lane],
-            false => rows::narrow(self.file, home.at(self.frame))[lane].into(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn addresses(&self, home: Home) -> Addresses<'_> {
-        match home.is_wide() {
-            true => Addresses::Wide(rows::wide(self.file, home.at(self.frame))),
-            false => Addresses::Narrow(rows::narrow(self.file, home.at(self.frame))),
-        }
-    }
-
-    /// The lanes in which a predicate has this value.
-    #[inline(always)]
-    pub fn lanes_where(&self, home: Home, wanted: bool) -> Lanes {
-        let set = match self.addresses(home) {
-            Addresses::Narrow(words) => Lanes::ALL.matching(|lane| words[lane] & 1 != 0),
-            Addresses::Wide(row) => Lanes::ALL.filter(|lane| row[lane] & 1 != 0),
-        };
-        if wanted { set } else { Lanes::ALL - set }
-    }
-
-    #[inline(always)]
-    pub fn write(&mut self, home: Home, lanes: Lanes, values: &Row) {
-        match home.is_wide() {
-            true => rows::blend(rows::wide_mut(self.file, home.at(self.frame)), values, lanes),
-            false => self.write_narrow(home, lanes, &rows::of(|lane| values[lane] as u32)),
-        }
-    }
-
-    #[inline(always)]
-    pub fn write_words(&mut self, home: Home, lanes: Lanes, values: &Words) {
-        match home.is_wide() {
-            true => self.write_widened(home, lanes, values),
-            false => self.write_narrow(home, lanes, values),
-        }
-    }
-
-    #[inline(never)]
-    fn write_widened(&mut self, home: Home, lanes: Lanes, values: &Words) {
-        self.write(home, lanes, &rows::of(|lane| values[lane].into()))
-    }
-
-    #[inline(always)]
-    pub fn copy(&mut self, from: Home, to: Home, lanes: Lanes) {
-        match to.is_wide() {
-            true => {
-                let row = self.row(from);
-                rows::blend(rows::wide_mut(self.file, to.at(self.frame)), &row, lanes)
-            }
-            false => self.write_narrow(to, lanes, &self.words(from)),
-        }
-    }
-
-    #[inline(always)]
-    fn write_narrow(&mut self, home: Home, lanes: Lanes, values: &Words) {
-        rows::blend(rows::narrow_mut(self.file, home.at(self.frame)), values, lanes)
     }
 }
 
@@ -204,7 +140,7 @@ impl Operands<'_> {
     /// The same registers, for an instruction that other lanes are at.
     pub fn of<'a>(&'a mut self, instruction: &'a Instruction, frame: &Frame) -> Operands<'a> {
         let Self { layout, first_row, .. } = *self;
-        let rows = Rows { file: self.rows.file, frame: first_row + frame.rows };
+        let rows = self.rows.in_frame(first_row + frame.rows);
         let homes = &layout.frames[frame.routine].homes;
         Operands { instruction, rows, homes, base: frame.registers, layout, first_row }
     }

@@ -1,6 +1,8 @@
 //! Exact counts for each instruction. It is no viewer: it keeps up with the fast path, and each
 //! worker has one of its own.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::traffic::{self, Accessed, Cost};
@@ -15,10 +17,10 @@ use crate::threads::{At, Path};
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub runs: u64,
-    /// The lanes of the path, and those of them for which the guard was true.
+    /// The lanes of the path, and those of them for which the guard was false.
     pub path_lanes: u64,
-    pub lanes: u64,
-    /// The runs in which it was for none.
+    pub guarded_lanes: u64,
+    /// The runs in which it was for all.
     pub idle_runs: u64,
     pub stack_accesses: u64,
     /// For each thread, in global memory and then in shared.
@@ -30,6 +32,9 @@ pub struct Reading {
 
 pub struct Meter {
     readings: Vec<Reading>,
+    /// Outside the calls below: how much more often each instruction has run than the one before it, and
+    /// in how many more lanes.
+    steps: Vec<[i64; 2]>,
     /// Within a call that has a source line: by the instruction and that call.
     called: FxHashMap<(Pc, Pc), Reading>,
     /// For each instruction's reads and its writes.
@@ -47,20 +52,27 @@ struct Shape {
 impl std::ops::AddAssign for Reading {
     fn add_assign(&mut self, other: Self) {
         let counts = |it: &Self| {
-            [it.runs, it.path_lanes, it.lanes, it.idle_runs, it.stack_accesses, it.atomic_conflicts]
+            [
+                it.runs,
+                it.path_lanes,
+                it.guarded_lanes,
+                it.idle_runs,
+                it.stack_accesses,
+                it.atomic_conflicts,
+            ]
         };
         let Self {
             runs,
             path_lanes,
-            lanes,
+            guarded_lanes,
             idle_runs,
             stack_accesses,
             atomic_conflicts,
             atomics,
             traffic,
         } = self;
-        let own =
-            [runs, path_lanes, lanes, idle_runs, stack_accesses, atomic_conflicts].into_iter();
+        let own = [runs, path_lanes, guarded_lanes, idle_runs, stack_accesses, atomic_conflicts]
+            .into_iter();
         let own = own.chain(atomics).chain(traffic.as_flattened_mut().as_flattened_mut());
         let theirs = counts(&other)
             .into_iter()
@@ -73,7 +85,8 @@ impl std::ops::AddAssign for Reading {
 impl Meter {
     pub fn for_instructions(count: usize) -> Self {
         let shapes = std::iter::repeat_with(Default::default).take(count).collect();
-        Self { readings: vec![Reading::default(); count], called: Default::default(), shapes }
+        let (readings, steps) = (vec![Reading::default(); count], vec![[0; 2]; count + 1]);
+        Self { readings, steps, called: Default::default(), shapes }
     }
 
     #[inline(always)]
@@ -84,16 +97,28 @@ impl Meter {
         }
     }
 
-    /// The path runs so many instructions from where it is, in these lanes.
-    #[inline(always)]
-    pub fn ran(&mut self, path: &Path, count: u32, lanes: Lanes) {
-        for pc in path.pc..path.pc + count {
-            let reading = self.at(path, pc);
-            reading.runs += 1;
-            reading.path_lanes += path.lanes.len() as u64;
-            reading.lanes += lanes.len() as u64;
-            reading.idle_runs += u64::from(!lanes.any());
+    /// The path has run these instructions.
+    #[inline(never)]
+    pub fn ran(&mut self, path: &Path, stretch: Range<Pc>) {
+        let lanes = path.lanes.len() as u64;
+        if path.frame.site.is_some() {
+            return stretch.for_each(|pc| {
+                let Reading { runs, path_lanes, .. } = self.at(path, pc);
+                (*runs, *path_lanes) = (*runs + 1, *path_lanes + lanes);
+            });
         }
+        for (pc, sign) in [(stretch.start, 1), (stretch.end, -1)] {
+            let [runs, all_lanes] = &mut self.steps[pc as usize];
+            (*runs, *all_lanes) = (*runs + sign, *all_lanes + sign * lanes as i64);
+        }
+    }
+
+    /// One of those had its guard true in only these lanes.
+    #[inline(never)]
+    pub fn ran_only_in(&mut self, path: &Path, pc: Pc, lanes: Lanes) {
+        let reading = self.at(path, pc);
+        reading.guarded_lanes += (path.lanes - lanes).len() as u64;
+        reading.idle_runs += u64::from(!lanes.any());
     }
 
     pub fn reached_stack(&mut self, path: &Path) {
@@ -142,7 +167,18 @@ impl Meter {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
+    fn sum_steps(&mut self) {
+        let [mut runs, mut lanes] = [0_u64; 2];
+        for (reading, step) in self.readings.iter_mut().zip(&mut self.steps) {
+            let [more_runs, more_lanes] = std::mem::take(step);
+            (runs, lanes) =
+                (runs.wrapping_add_signed(more_runs), lanes.wrapping_add_signed(more_lanes));
+            *reading += Reading { runs, path_lanes: lanes, ..Reading::default() };
+        }
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        other.sum_steps();
         self.readings.iter_mut().zip(other.readings).for_each(|(own, theirs)| *own += theirs);
         other
             .called
@@ -151,7 +187,8 @@ impl Meter {
     }
 
     /// Each instruction that has run, with the innermost call on the way to it that has a source line.
-    pub fn into_readings(self) -> impl Iterator<Item = (Pc, Option<Pc>, Reading)> {
+    pub fn into_readings(mut self) -> impl Iterator<Item = (Pc, Option<Pc>, Reading)> {
+        self.sum_steps();
         let own = (0..).zip(self.readings).map(|(pc, reading)| (pc, None, reading));
         let called = self.called.into_iter().map(|((pc, call), reading)| (pc, Some(call), reading));
         own.chain(called).filter(|(.., reading)| reading.runs > 0)
@@ -160,7 +197,7 @@ impl Meter {
 
 vectorised!(
     fn count_spread(meter: &mut Meter, at: At, memory: Memory, action: Action, spread: &Spread) {
-        let (Spread { lanes, size, pattern, ends: [lowest, _], scattered }, path) =
+        let (Spread { lanes, size, pattern, ends: [lowest, _], scattered, .. }, path) =
             (*spread, at.path);
         let in_full = |run: &mut dyn FnMut(&Accessed)| {
             let offsets = spread.offsets();

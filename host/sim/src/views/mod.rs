@@ -10,6 +10,9 @@ mod viewer;
 pub use meter::{Meter, Reading};
 pub use viewer::{Access, Event, Profiler, Viewer, Views};
 
+use rustc_hash::FxHashSet;
+use warplab_ptx::ValidLaunch;
+
 use crate::checks::Storage;
 use crate::kernel::instruction::Program;
 use crate::lanes::Lanes;
@@ -36,6 +39,8 @@ pub struct Viewers {
     pub meter: Option<Box<Meter>>,
     /// A rough profiler, once it has had its sample of the running launch.
     resting: Option<Box<dyn Profiler>>,
+    /// The launches that it has had a sample of: the kernel's name, the grid and the block.
+    sampled: FxHashSet<(String, [[u32; 3]; 2])>,
 }
 
 impl Viewers {
@@ -47,7 +52,8 @@ impl Viewers {
         if let Some(touches) = watch.record {
             others.push(Box::new(recording::Recorder::new(touches, watch.only_block)));
         }
-        Self { profiler: watch.profiler.map(|make| make()), others, meter: None, resting: None }
+        let (meter, resting, sampled) = Default::default();
+        Self { profiler: watch.profiler.map(|make| make()), others, meter, resting, sampled }
     }
 
     #[inline(always)]
@@ -68,6 +74,12 @@ impl Viewers {
     /// Whether all that watches would be content with a sample.
     pub fn are_rough(&self) -> bool {
         self.others.is_empty() && self.profiler.as_ref().is_some_and(|it| it.is_rough())
+    }
+
+    /// Says whether a rough profiler has had no sample of its like, and takes it that it now gets one.
+    pub fn is_new(&mut self, launch: &ValidLaunch) -> bool {
+        let shape = launch.configuration();
+        self.sampled.insert((launch.entry().name.clone(), [shape.grid, shape.block]))
     }
 
     /// Leaves the profiler out of the rest of the launch.

@@ -6,11 +6,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use proptest::prelude::*;
-use warplab_sim::{Error, Findings, Settings, Simulator, Watch};
+use warplab_ptx::Type;
+use warplab_sim::{Buffer, Contents, Error, Findings, Loan, Settings, Simulator, Watch};
 
-use crate::support::{Ran, kernel, launch, seeded};
+use crate::support::{Kernel, Ran, kernel, launch, seeded};
 
 const BLOCKS: u32 = 6;
+const BARRIERS: [&str; 5] =
+    ["", "bar.warp.sync -1;", "bar.warp.sync -1;", "bar.warp.sync -1;", "bar.sync 0;"];
 
 /// All that can be seen of a run, and its counts.
 fn outcome(body: &str, watch: Watch) -> (String, String) {
@@ -49,6 +52,75 @@ fn access() -> impl Strategy<Value = String> {
     )
 }
 
+/// Every thread, or the first warp, reads or writes a word of its own or a neighbour's.
+fn exchange() -> impl Strategy<Value = String> {
+    let forms = ["ld.shared.u32 y, [y]; add.u32 x, x, y", "st.shared.u32 [y], x"];
+    let (form, partner) =
+        (prop::sample::select(forms.to_vec()), prop::sample::select(&[0, 0, 0, 4, 20, 128][..]));
+    (form, partner, prop::sample::select(&[32, 64][..])).prop_map(|(form, partner, threads)| {
+        format!("{{ setp.ge.u32 p, t, {threads}; @p bra END; xor.b32 y, slot, {partner}; {form}; END: }}")
+    })
+}
+
+/// Arithmetic on the indices `i`, `j` and `u`, which some threads skip or repeat.
+fn indexing() -> impl Strategy<Value = String> {
+    let forms = [
+        "add.u32 i, i, j",
+        "sub.u32 j, N, i",
+        "mov.u32 i, t",
+        "mov.u32 j, N",
+        "mad.lo.u32 i, b, N, i",
+        "mul.lo.u32 j, j, i",
+        "and.b32 j, i, N",
+        "xor.b32 i, t, N",
+        "shr.s32 j, i, 3",
+        "rem.u32 i, t, N",
+        "max.s32 i, i, N",
+        "mad.wide.s32 u, i, N, u",
+        "cvt.u64.u32 u, j",
+        "cvt.u32.u64 j, u",
+        "setp.lt.s32 q, i, N; selp.u32 j, i, j, q",
+        "setp.lt.u32 q, j, N; @q add.u32 i, i, 1",
+        "xor.b32 x, x, j",
+        "shfl.sync.bfly.b32 y, i, 1, 31, -1; add.u32 x, x, y",
+    ];
+    let numbers = &[1, 7, 16, 31, 40, -3, i32::MAX - 40][..];
+    let form = (prop::sample::select(forms.to_vec()), prop::sample::select(numbers))
+        .prop_map(|(form, number)| form.replace('N', &number.to_string()) + ";");
+    let around = [
+        "BODY",
+        "{ setp.lt.u32 p, t, 40; @p bra END; BODY END: }",
+        "{ .reg .b32 n; shr.u32 n, t, 4; LOOP: BODY sub.u32 n, n, 1; setp.gt.s32 p, n, 0; @p bra LOOP; }",
+    ];
+    (prop::collection::vec(form, 1..4), prop::sample::select(around.to_vec()))
+        .prop_map(|(forms, around)| around.replace("BODY", &forms.concat()))
+}
+
+/// Each thread reads or writes its own word of the buffer, or one that lies a little or far beyond.
+fn update() -> impl Strategy<Value = String> {
+    let forms = [
+        "ld.global.u32 y, [AT]; add.u32 x, x, y;",
+        "ld.global.u32 y, [AT]; add.u32 x, x, y; st.global.u32 [AT], x;",
+        "@first ld.global.u32 y, [AT]; add.u32 x, x, y;",
+        "st.global.u32 [AT], b;",
+    ];
+    let places = ["mine", "mine", "mine", "mine+4", "mine+128", "mine+320"];
+    let blocks = ["ge.u32 q, b, 5", "eq.u32 q, b, 0", "ne.u32 q, b, 0", "ne.u32 q, b, 4"];
+    let choose = |from: &[&'static str]| prop::sample::select(from.to_vec());
+    (choose(&forms), choose(&places), choose(&blocks)).prop_map(|(form, place, idle)| {
+        let access = form.replace("AT", place);
+        format!("{{ setp.{idle}; @q bra END; {access} END: }}")
+    })
+}
+
+fn takes_short_cuts_alike(body: &str) -> Result<(), TestCaseError> {
+    let profiled = |profiler| Watch { profiler: Some(profiler), ..Watch::default() };
+    let in_full = outcome(body, profiled(warplab_estimate::profiler(true)));
+    prop_assert_eq!(&outcome(body, Watch::default()).0, &in_full.0);
+    prop_assert_eq!(outcome(body, profiled(warplab_estimate::counter())), in_full);
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
@@ -56,11 +128,32 @@ proptest! {
     fn the_short_cuts_change_no_bit_no_report_and_no_count(
         steps in prop::collection::vec(prop_oneof![access(), Just("bar.sync 0;".to_owned())], 1..7),
     ) {
-        let body = format!("st.shared.u32 [slot], t; bar.sync 0; {}", steps.concat());
-        let profiled = |profiler| Watch { profiler: Some(profiler), ..Watch::default() };
-        let in_full = outcome(&body, profiled(warplab_estimate::profiler(true)));
-        prop_assert_eq!(&outcome(&body, Watch::default()).0, &in_full.0);
-        prop_assert_eq!(outcome(&body, profiled(warplab_estimate::counter())), in_full);
+        takes_short_cuts_alike(&format!("st.shared.u32 [slot], t; bar.sync 0; {}", steps.concat()))?;
+    }
+
+    #[test]
+    fn nor_do_they_where_warps_synchronise(
+        steps in prop::collection::vec((exchange(), prop::sample::select(&BARRIERS[..])), 1..7),
+    ) {
+        let steps: String = steps.into_iter().map(|(step, barrier)| step + barrier).collect();
+        takes_short_cuts_alike(&format!(
+            "st.shared.u32 [slot], t; bar.sync 0; {steps} st.global.u32 [mine], x;"
+        ))?;
+    }
+
+    #[test]
+    fn nor_do_updates_in_place(steps in prop::collection::vec(update(), 1..4)) {
+        takes_short_cuts_alike(&format!("{} st.shared.u32 [slot], x;", steps.concat()))?;
+    }
+
+    #[test]
+    fn nor_do_compressed_indices(steps in prop::collection::vec(indexing(), 1..6)) {
+        takes_short_cuts_alike(&format!(
+            "{{ .reg .b32 i, j, low, high; .reg .b64 u; mov.u32 i, t; mov.u32 j, 5; mov.u64 u, -9; {}
+            mov.b64 {{low, high}}, u; mad.lo.u32 x, x, 3, i; mad.lo.u32 x, x, 5, j;
+            mad.lo.u32 x, x, 7, low; mad.lo.u32 x, x, 9, high; st.global.u32 [mine], x; }}",
+            steps.concat()
+        ))?;
     }
 }
 
@@ -75,6 +168,28 @@ fn counting_keeps_every_core() {
         (ran.findings.cores, ran.views.counters.unwrap().total.global_store_sectors),
         (3, 512)
     );
+}
+
+#[test]
+fn a_lent_buffer_is_read_where_it_lies_and_copied_once_it_is_written() {
+    let loan = Loan::from(vec![7; 128]);
+    let mut simulator =
+        Simulator::new(Settings { lent: vec![loan.clone()], ..Settings::default() });
+    let contents = Contents::Bytes(&loan);
+    let data =
+        simulator.allocate(Buffer { name: "data", element: Type::U32, shape: &[32], contents });
+    for (body, is_shared) in
+        [("ld.global.u32 x, [mine];", true), ("st.global.u32 [mine], t;", false)]
+    {
+        let launch = launch(&kernel(1, 32, body).ptx(), "test", 1, 32).unwrap();
+        assert_eq!(simulator.launch(&launch, &[data.to_le_bytes().into()]).unwrap().faults, []);
+        let bytes = simulator.read(data, 128).unwrap();
+        assert_eq!(
+            (bytes.as_ptr() == loan.as_ptr(), bytes[4]),
+            (is_shared, if is_shared { 7 } else { 1 })
+        );
+    }
+    assert_eq!(loan[..], [7; 128]);
 }
 
 #[test]
@@ -127,4 +242,18 @@ fn checks_that_outgrow_the_hosts_memory_are_refused() {
         matches!(&refusal, Some(Error::OutOfMemory(why)) if why.ends_with("none is free")),
         "{refusal:?}"
     );
+}
+
+#[test]
+fn a_footprint_has_every_read_of_constant_memory() {
+    let body = "mov.u64 at, table; shl.b32 x, t, 2; cvt.u64.u32 data, x; add.u64 at, at, data;
+        ld.const.u32 x, [at]; st.global.u32 [mine], x;";
+    let test = Kernel { declarations: ".const .align 4 .b8 table[512];", ..kernel(1, 96, body) };
+    let mut simulator = Simulator::new(Settings::default()).with_footprints();
+    let data = simulator.allocate_bytes("data", 512);
+    let launch = launch(&test.ptx(), "test", 1, 96).unwrap();
+    assert_eq!(simulator.launch(&launch, &[data.to_le_bytes().into()]).unwrap().faults, []);
+    let footprints = simulator.take_footprints();
+    let read = footprints.iter().find(|it| it.name == "table").unwrap();
+    assert_eq!(read.ranges.iter().map(|it| [it.start, it.end]).collect::<Vec<_>>(), [[0, 384]]);
 }

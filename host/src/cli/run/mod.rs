@@ -108,6 +108,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     };
     let mut task = Task::launching(arguments.given(), launch, arguments.args.clone());
     task.is_foreign = true;
+    task.lent = arguments.buffers.iter().map(|it| it.array.bytes.lend()).collect();
     for set in &args.set {
         let preset = presets::parse(&ptx.module, &entry.name, set, reply);
         task.presets.push(preset.map_err(|error| error.about("--set"))?);

@@ -5,7 +5,7 @@
 //! cell by cell would be wasted. It waits here instead, and the next barrier drops it.
 //!
 //! Until then, an access may wait if it is clear of its rivals. That is seen in ever dearer ways:
-//! no rival has come near it, or no other thread has had its cells. If neither holds, all that waits
+//! no rival has come near it, or only threads that it follows have had its cells. If neither holds, all that waits
 //! is recorded, in its order, and the history decides.
 
 mod granules;
@@ -14,16 +14,17 @@ mod owners;
 use std::ops::Range;
 
 use granules::Granules;
-use owners::Owners;
+use owners::{Claimant, Owners};
 
 use super::clock::{Steps, Time};
 use super::epoch::Epoch;
 use super::history::{History, Sweep, Visitors};
 use super::ordering::Order;
+use crate::deltas::DeltasId;
 use crate::kernel::instruction::Pc;
 use crate::lanes::Lanes;
 use crate::memory::{Class, Pattern, Region, Spread};
-use crate::rows::Words;
+use crate::rows::{self, Words};
 
 /// It is recorded when it has this many, which bounds its memory.
 const LONGEST: usize = 1 << 14;
@@ -33,8 +34,10 @@ pub struct Backlog {
     /// The time of the barrier that all of this has come after.
     since: Time,
     waiting: Vec<Waiting>,
-    /// The offsets of those that are scattered.
+    /// The offsets of those that are scattered, each from its lowest.
     offsets: Vec<Words>,
+    /// Where some of them are, by their deltas. Zeros stand for none.
+    known_offsets: [(DeltasId, u32); 8],
     /// For each class, the granules that threads have come near since the barrier, recorded or not.
     /// Writes are there at once. Of the others, only a rival needs to know: so many are.
     near: [Granules; 4],
@@ -66,6 +69,8 @@ enum Stage {
 #[derive(Clone, Copy)]
 struct Waiting {
     time: Time,
+    /// When its warp had last synchronised.
+    synced: Time,
     site: Pc,
     /// That of lane 0.
     agent: u32,
@@ -85,10 +90,18 @@ struct Delivery {
 }
 
 impl Waiting {
-    fn spread<'a>(&self, offsets: &'a [Words]) -> Spread<'a> {
+    #[inline(always)]
+    fn claimant(&self, since: Time) -> Claimant {
+        Claimant { agent: self.agent, synced_after: self.synced.saturating_sub(since) }
+    }
+
+    fn spread<'a>(&self, offsets: &[Words], room: &'a mut Words) -> Spread<'a> {
         let Self { ends, lanes, size, pattern, .. } = *self;
-        let scattered = offsets.get(self.offsets as usize).unwrap_or(&[0; 32]);
-        Spread { lanes, size: size.into(), ends, pattern, scattered }
+        if pattern == Pattern::Scattered {
+            *room = offsets[self.offsets as usize].map(|offset| offset + ends[0]);
+        }
+        let (size, octets) = (size.into(), pattern);
+        Spread { lanes, size, ends, pattern, octets, deltas: None, scattered: room }
     }
 }
 
@@ -104,7 +117,7 @@ impl Backlog {
     #[inline(never)]
     fn drop_all(&mut self, settled: Time) {
         self.waiting.clear();
-        self.offsets.clear();
+        self.forget_offsets();
         self.near.iter_mut().for_each(Granules::clear);
         (self.since, self.counted, self.stage) = (settled, 0, Stage::Granules);
         self.anywhere = self.untracked;
@@ -114,20 +127,20 @@ impl Backlog {
 
     /// Drops the engines' writes that the block's last barrier, whose clock this is, has told all of.
     #[inline(always)]
-    pub fn review(&mut self, known: &Steps) {
-        if std::mem::replace(&mut self.reviewed, self.since) != self.since
-            && !self.deliveries.is_empty()
-        {
-            self.deliveries.retain(|it| !known.covers(it.agents.clone(), it.time));
-            self.delivered.clear();
-            self.deliveries.iter().for_each(|it| self.delivered.insert(it.bytes.clone()));
+    pub fn review<'a>(&mut self, known: impl FnOnce() -> &'a Steps) {
+        if self.reviewed != self.since {
+            self.reviewed = self.since;
+            if !self.deliveries.is_empty() {
+                self.drop_deliveries(known());
+            }
         }
     }
 
-    /// Whether nothing but reads has come since the barrier, and one more may join them.
-    #[inline(always)]
-    pub fn has_only_reads(&self) -> bool {
-        self.classes & !Class::Read.bit() == 0 && self.has_room()
+    #[inline(never)]
+    fn drop_deliveries(&mut self, known: &Steps) {
+        self.deliveries.retain(|it| !known.covers(it.agents.clone(), it.time));
+        self.delivered.clear();
+        self.deliveries.iter().for_each(|it| self.delivered.insert(it.bytes.clone()));
     }
 
     /// What a thread knows of an engine's reads is its own affair, and would be lost in the wait.
@@ -166,9 +179,9 @@ impl Backlog {
         class: Class,
         shift: u32,
     ) -> bool {
-        let (hull, agent) = (spread.hull(), order.at.ids.agent(0));
-        if self.stage != Stage::Owners {
-            let mut is_near = class == Class::Write && !spread.rises();
+        let is_among_reads = class == Class::Read && self.classes & !Class::Read.bit() == 0;
+        if self.stage != Stage::Owners && !is_among_reads {
+            let (hull, mut is_near) = (spread.hull(), class == Class::Write && !spread.rises());
             for &rival in class.rivals() {
                 is_near = is_near || self.may_have(rival, hull.clone());
             }
@@ -178,10 +191,14 @@ impl Backlog {
                 return false;
             }
         }
-        if self.stage == Stage::Owners && !self.owners.claim(spread, class, agent, shift) {
-            return false;
+        if self.stage == Stage::Owners {
+            let synced_after = order.knowledge.synced.saturating_sub(self.since);
+            let by = Claimant { agent: order.at.ids.agent(0), synced_after };
+            if !self.owners.claim(spread, class, by, shift) {
+                return false;
+            }
         }
-        self.push(spread, class, agent, order.timeline.now, order.at.site());
+        self.push(order, spread, class);
         true
     }
 
@@ -197,20 +214,26 @@ impl Backlog {
         }
         self.stage = Stage::Owners;
         self.owners.reset(region.bytes.len(), shift);
-        self.waiting
-            .iter()
-            .all(|it| self.owners.claim(&it.spread(&self.offsets), it.class, it.agent, shift))
+        self.waiting.iter().all(|it| {
+            self.owners.claim(
+                &it.spread(&self.offsets, &mut [0; 32]),
+                it.class,
+                it.claimant(self.since),
+                shift,
+            )
+        })
     }
 
-    /// A read or an atomic has to be by threads that know no more than the barrier has told them.
+    /// A read or an atomic has to be by threads that know no more than barriers have told them.
     #[inline(always)]
-    pub fn push(&mut self, spread: &Spread, class: Class, agent: u32, time: Time, site: Pc) {
+    pub fn push(&mut self, order: &Order, spread: &Spread, class: Class) {
         let (Spread { ends, lanes, pattern, .. }, size) = (*spread, spread.size as u8);
-        let offsets = self.offsets.len() as u32;
+        let offsets = if pattern == Pattern::Scattered { self.keep_offsets(spread) } else { 0 };
         self.waiting.push(Waiting {
-            time,
-            site,
-            agent,
+            time: order.timeline.now,
+            synced: order.knowledge.synced,
+            site: order.at.site(),
+            agent: order.at.ids.agent(0),
             ends,
             lanes,
             offsets,
@@ -218,10 +241,26 @@ impl Backlog {
             pattern,
             class,
         });
-        if pattern == Pattern::Scattered {
-            self.offsets.push(*spread.scattered);
-        }
         self.classes |= class.bit();
+    }
+
+    #[inline(always)]
+    fn keep_offsets(&mut self, spread: &Spread) -> u32 {
+        let place = self.offsets.len() as u32;
+        if let Some(deltas) = spread.deltas {
+            let known = &mut self.known_offsets[usize::from(deltas) % 8];
+            if known.0 == deltas {
+                return known.1;
+            }
+            *known = (deltas, place);
+        }
+        self.offsets.push(rows::of(|lane| spread.scattered[lane] - spread.ends[0]));
+        place
+    }
+
+    fn forget_offsets(&mut self) {
+        self.offsets.clear();
+        self.known_offsets = Default::default();
     }
 
     /// Whether the history has to hear of all that waits before it is asked about writes.
@@ -261,20 +300,22 @@ impl Backlog {
         }
         self.count();
         let (format, cluster) = (like.format, order.at.ids.cluster);
-        for waiting @ Waiting { time, site, agent, class, .. } in self.waiting.drain(..) {
+        for waiting @ Waiting { time, synced, site, agent, class, .. } in self.waiting.drain(..) {
             let (epoch, step) =
                 (format.pack(Epoch { cluster, agent, time, site }), format.agent_unit());
             let by = Visitors { class, epoch, step, by_threads: true, ..*like };
+            let of_warp = format.covering(Epoch { cluster, agent, time: synced, site }, 32);
+            let knows = |_, earlier| of_warp.has(earlier);
             Sweep::new(
                 history,
-                (region, &waiting.spread(&self.offsets)),
+                (region, &waiting.spread(&self.offsets, &mut [0; 32])),
                 by,
                 order.settled(),
-                None,
+                (synced > self.since).then_some(&knows as _),
             )
             .record(history);
         }
-        self.offsets.clear();
+        self.forget_offsets();
         (self.counted, self.stage) = (0, Stage::History);
     }
 }

@@ -1,15 +1,22 @@
-//! For each cell of a shared array, the one thread that has had it since the last barrier.
+//! For each cell of a shared array, the one warp that has had it since the last barrier, and the one
+//! lane that has since that warp last synchronised.
 //!
 //! That shows a sort or a sum in place to be free of races, for a word of 32 bits a cell.
 
+use crate::checks::clock::Time;
+use crate::lanes::up_to;
 use crate::memory::{Class, Pattern, Spread};
 use crate::rows::vectorised;
 
-/// A word has the owner's number in its block, then this bit, and then its generation.
-const IS_WRITTEN: u32 = 1 << 11;
-const GENERATION: u32 = 1 << 12;
-/// The owner of a cell that several threads have read.
-const MANY: u32 = IS_WRITTEN - 1;
+// The fields of a word. The first two make up the owner's number in its block.
+const LANE: u32 = 0x1f;
+const WARP: u32 = 0x1f << 5;
+const MANY_LANES: u32 = 1 << 10;
+const MANY_WARPS: u32 = 1 << 11;
+const LANE_HAS_WRITTEN: u32 = 1 << 12;
+const WARP_HAS_WRITTEN: u32 = 1 << 13;
+/// The rest is a stamp, which grows with each barrier of the block or of the warp.
+const STAMP: u32 = 1 << 14;
 
 #[derive(Default)]
 pub struct Owners {
@@ -17,70 +24,105 @@ pub struct Owners {
     /// Log 2 of a cell's bytes.
     shift: u32,
     /// A word below this is from before the last reset, and stands for nobody.
-    generation: u32,
+    first_stamp: u32,
+    last_stamp: u32,
+}
+
+/// A warp that makes an access.
+#[derive(Clone, Copy)]
+pub struct Claimant {
+    /// Lane 0's.
+    pub agent: u32,
+    /// How long after the block's last barrier it has synchronised, or zero.
+    pub synced_after: Time,
 }
 
 impl Owners {
     pub fn reset(&mut self, bytes: usize, shift: u32) {
-        self.generation = self.generation.wrapping_add(GENERATION);
-        if self.generation == 0 || self.shift != shift || self.cells.is_empty() {
-            *self = Self { cells: vec![0; bytes >> shift], shift, generation: GENERATION };
+        if self.last_stamp > u32::MAX / 2 || self.shift != shift || self.cells.is_empty() {
+            *self = Self { cells: vec![0; bytes >> shift], shift, first_stamp: 0, last_stamp: 0 };
         }
+        self.last_stamp += STAMP;
+        self.first_stamp = self.last_stamp;
     }
 
-    /// Says whether no other thread has written these cells, nor read one that is now written.
-    /// `agent` is lane 0's. After a no, only a reset makes it of use again.
+    /// Says whether it is ordered after all that have written these cells, and if it writes, after
+    /// all that have read them. After a no, only a reset makes it of use again.
     #[inline(always)]
-    pub fn claim(&mut self, spread: &Spread, class: Class, agent: u32, shift: u32) -> bool {
-        match class {
-            _ if shift != self.shift => false,
-            Class::Read => claim::<false>(self, spread, agent),
-            Class::Write => claim::<true>(self, spread, agent),
+    pub fn claim(&mut self, spread: &Spread, class: Class, by: Claimant, shift: u32) -> bool {
+        let stamp = u64::from(self.first_stamp) + by.synced_after * u64::from(STAMP);
+        let (Ok(stamp), true) = (u32::try_from(stamp), shift == self.shift) else { return false };
+        self.last_stamp = self.last_stamp.max(stamp);
+        match (class, by.synced_after) {
+            (Class::Read, 0) => claim::<false, false>(self, spread, stamp | by.agent),
+            (Class::Write, 0) => claim::<true, false>(self, spread, stamp | by.agent),
+            (Class::Read, _) => claim::<false, true>(self, spread, stamp | by.agent),
+            (Class::Write, _) => claim::<true, true>(self, spread, stamp | by.agent),
             _ => false,
         }
     }
 }
 
+/// Returns zero unless there is a conflict.
+#[inline(always)]
+fn claim_cell<const WRITES: bool, const HAS_SYNCED: bool>(
+    cell: &mut u32,
+    own: u32,
+    first_stamp: u32,
+) -> u32 {
+    let mut held = if *cell < first_stamp { own } else { *cell };
+    if HAS_SYNCED && ((held ^ own) & (WARP | MANY_WARPS) == 0) & (held < own & !(STAMP - 1)) {
+        held = own | held & WARP_HAS_WRITTEN;
+    }
+    if WRITES {
+        *cell = own | LANE_HAS_WRITTEN | WARP_HAS_WRITTEN;
+        return (held ^ own) & (LANE | WARP | MANY_LANES | MANY_WARPS);
+    }
+    let flag = |field: u32, flag: u32| if (held ^ own) & field != 0 { flag } else { 0 };
+    let strangers = flag(LANE, MANY_LANES) | flag(WARP, MANY_WARPS);
+    *cell = held | strangers;
+    const { assert!(MANY_LANES << 2 == LANE_HAS_WRITTEN && MANY_WARPS << 2 == WARP_HAS_WRITTEN) };
+    held & strangers << 2
+}
+
 vectorised!(
-    fn claim<const WRITES: bool>(owners: &mut Owners, spread: &Spread, agent: u32) -> bool {
-        let Owners { ref mut cells, shift, generation } = *owners;
-        let (first, parts, mut is_clear) = (generation + agent, spread.size.ilog2() - shift, true);
-        let mut claim = |cell: &mut u32, own: u32| {
-            let held = if *cell < generation { own } else { *cell };
-            let is_own = held & !IS_WRITTEN == own;
-            is_clear &= is_own | (!WRITES & (held & IS_WRITTEN == 0));
-            *cell = if WRITES {
-                own | IS_WRITTEN
-            } else if is_own {
-                held
-            } else {
-                generation | MANY
-            };
+    /// `first` is the word of lane 0.
+    fn claim<const WRITES: bool, const HAS_SYNCED: bool>(
+        owners: &mut Owners,
+        spread: &Spread,
+        first: u32,
+    ) -> bool {
+        let Owners { ref mut cells, shift, first_stamp, .. } = *owners;
+        let (parts, mut conflicts) = (spread.size.ilog2() - shift, 0);
+        let mut claim = |cell: &mut u32, lane: u32| {
+            conflicts |= claim_cell::<WRITES, HAS_SYNCED>(cell, first + lane, first_stamp)
         };
         let hull = &mut cells[spread.hull().start >> shift..spread.hull().end >> shift];
         match spread.pattern {
             Pattern::Same => {
                 for lane in spread.lanes.ends().iter() {
-                    hull.iter_mut().for_each(|cell| claim(cell, first + lane as u32));
+                    hull.iter_mut().for_each(|cell| claim(cell, lane as u32));
+                }
+            }
+            Pattern::Packed if parts == 0 && hull.len() == 32 => {
+                for lane in up_to::<32>() {
+                    claim(&mut hull[lane], lane as u32);
                 }
             }
             Pattern::Packed => {
-                let first = first + spread.lanes.first() as u32;
                 for (cell, index) in hull.iter_mut().zip(0u32..) {
-                    claim(cell, first + (index >> parts));
+                    claim(cell, spread.lanes.first() as u32 + (index >> parts));
                 }
             }
             Pattern::Scattered => {
                 for part in 0..1 << parts {
                     for lane in spread.lanes.iter() {
-                        claim(
-                            &mut cells[(spread.scattered[lane] >> shift) as usize + part],
-                            first + lane as u32,
-                        );
+                        let cell = (spread.scattered[lane] >> shift) as usize + part;
+                        claim(&mut cells[cell], lane as u32);
                     }
                 }
             }
         }
-        is_clear
+        conflicts == 0
     }
 );

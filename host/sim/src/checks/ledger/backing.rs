@@ -2,10 +2,9 @@
 //! pages that are touched.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::checks::byte_set::ByteSet;
-use crate::memory::Region;
+use crate::memory::{Bytes, Region};
 
 const PAGE: usize = 4096;
 
@@ -15,7 +14,7 @@ pub enum Backing {
     /// Into the region, with a copy of what each page held.
     InPlace { has_page: Pages, saved: Vec<Saved>, saved_bytes: usize },
     /// Into a worker's own bytes. It shares the original for as long as it only reads.
-    Copy { original: Arc<Vec<u8>>, has_page: Pages },
+    Copy { original: Bytes, has_page: Pages },
 }
 
 #[derive(Default)]
@@ -102,9 +101,9 @@ impl Backing {
                 });
             }
             Self::Copy { original, .. } => {
-                if Arc::ptr_eq(&region.bytes, original) {
+                if region.bytes.as_ptr() == original.as_ptr() {
                     // The system finds room for zeros only when they are touched.
-                    region.bytes = Arc::new(vec![0; original.len()]);
+                    region.bytes = vec![0; original.len()].into();
                 }
                 if needs_bytes && !region.fetch(bytes.clone()) {
                     region.bytes_mut()[bytes.clone()].copy_from_slice(&original[bytes]);

@@ -1,12 +1,10 @@
 //! Holds the workers' copies of one region against each other, and makes them the region.
 
-use std::sync::Arc;
-
 use super::{Backing, Detail, Ledger, Setback};
 use crate::alu::{Function, Operation};
 use crate::checks::byte_set::ByteSet;
 use crate::kernel::instruction::Scope;
-use crate::memory::{Class, Offsets, Region, Request, little_endian};
+use crate::memory::{Bytes, Class, Offsets, Region, Request, little_endian};
 use crate::report::Party;
 use crate::rows::Row;
 use crate::threads::At;
@@ -21,7 +19,7 @@ pub(super) struct Update {
 /// What a worker leaves of a region.
 pub struct Finished {
     pub ledger: Ledger,
-    bytes: Arc<Vec<u8>>,
+    bytes: Bytes,
     pub first_write: Option<(u64, Party)>,
 }
 
@@ -61,9 +59,11 @@ impl Ledger {
     }
 
     /// Lets go of the original, so that the merge can change it in place.
-    pub fn finish(mut self, region: &Region, first_write: Option<(u64, Party)>) -> Finished {
+    pub fn finish(mut self, region: &mut Region, first_write: Option<(u64, Party)>) -> Finished {
+        self.complete_marks();
         let has_own = std::mem::replace(&mut self.backing, Backing::Final).bytes() > 0;
-        let bytes = if has_own { region.bytes.clone() } else { Arc::default() };
+        let held = std::mem::replace(&mut region.bytes, Vec::new().into());
+        let bytes = if has_own { held } else { Vec::new().into() };
         Finished { ledger: self, bytes, first_write }
     }
 }

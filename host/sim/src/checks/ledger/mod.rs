@@ -7,16 +7,19 @@
 
 mod backing;
 mod merging;
+mod updates;
 
 use std::ops::Range;
 
 pub use backing::Backing;
 pub use merging::{Finished, are_apart, merge};
+use updates::{HeldReads, Threads};
 
 use super::byte_set::ByteSet;
 use super::history::History;
 use crate::alu::Operation;
 use crate::kernel::instruction::{MemoryOp, Scope};
+use crate::lanes::Lanes;
 use crate::memory::{Class, Region};
 use crate::threads::At;
 
@@ -29,6 +32,8 @@ pub enum Detail {
     /// or written once.
     #[default]
     Marks,
+    /// Marks for reads too. Enough while each byte is only read, written once, or [updated](updates) once.
+    Updates,
     /// A history of the running clusters, and marks for those that have ended. Enough while no two meet.
     Cluster,
     /// A history of the whole launch.
@@ -53,6 +58,7 @@ pub struct Ledger {
     pub backing: Backing,
     /// The bytes that have been touched, by class. What is in the history is not among them yet.
     pub marks: [ByteSet; 4],
+    held: HeldReads,
     /// Of a mirror. A worker's copy keeps its own account.
     fetched: backing::Pages,
     /// A bit for each class that it has seen.
@@ -66,7 +72,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(index: usize, detail: Detail, backing: Backing, marks_reads: bool) -> Self {
-        let (setback, marks, classes, operation, updates, fetched) = Default::default();
+        let (setback, marks, classes, operation, updates, fetched, held) = Default::default();
         Self {
             index,
             detail,
@@ -78,36 +84,44 @@ impl Ledger {
             operation,
             updates,
             fetched,
+            held,
         }
+    }
+
+    /// Whether no read tells it anything new. A write would now be a setback.
+    #[inline(always)]
+    fn is_only_read(&self) -> bool {
+        self.classes == Class::Read.bit() && self.detail == Detail::Marks && !self.marks_reads
     }
 
     /// Whether it is plain that reads or atomics of these bytes tell it nothing new.
     #[inline(always)]
     pub fn has_seen(&self, class: Class, bytes: Range<usize>) -> bool {
-        self.classes == class.bit()
-            && self.detail == Detail::Marks
-            && (class == Class::Read && !self.marks_reads
-                || self.marks[class as usize].surely_has_all(bytes))
+        class == Class::Read && self.is_only_read()
+            || self.classes == class.bit()
+                && self.detail == Detail::Marks
+                && self.marks[class as usize].surely_has_all(bytes)
     }
 
-    /// Comes before any use of some bytes. Says whether the history must hear of it.
+    /// Comes before any use of some bytes. Says whether the history must hear of it. `packed` are the
+    /// lanes, if their own threads make it and are on neighbouring elements.
     #[inline(always)]
     pub fn reach(
         &mut self,
         at: At,
         (region, unset): (&mut Region, &ByteSet),
-        class: Class,
+        (class, packed): (Class, Option<Lanes>),
         runs: impl Iterator<Item = Range<usize>>,
     ) -> bool {
         if self.classes & class.bit() == 0 || class.is_atomic() {
-            self.admit(at, region, class);
+            self.admit(at, region, class, packed.is_some());
         }
         let needs_bytes = self.detail != Detail::Marks || class != Class::Write;
         let is_marked = match self.detail {
             Detail::Marks => class != Class::Read || self.marks_reads,
             // A plain write would wipe these from the history.
             Detail::Cluster => class.is_atomic(),
-            Detail::Launch => false,
+            Detail::Updates | Detail::Launch => false,
         };
         let mut is_met = false;
         for bytes in runs {
@@ -115,7 +129,11 @@ impl Ledger {
                 self.fetched.fetch(region, bytes.clone());
             }
             self.backing.prepare((region, unset), bytes.clone(), class.writes(), needs_bytes);
-            if self.detail == Detail::Cluster {
+            if self.detail == Detail::Updates {
+                let (cluster, warp) = (at.ids.cluster, at.ids.warp);
+                let by = packed.map(|lanes| Threads { cluster, warp, lanes });
+                is_met |= self.held.note(&mut self.marks, class, by, bytes.clone());
+            } else if self.detail == Detail::Cluster {
                 is_met |=
                     class.rivals().iter().any(|&it| self.marks[it as usize].any_in(bytes.clone()));
             }
@@ -125,11 +143,11 @@ impl Ledger {
         if is_met {
             self.outgrow(at);
         }
-        self.detail != Detail::Marks
+        self.detail >= Detail::Cluster
     }
 
     /// For the first access of a class, and for each atomic.
-    fn admit(&mut self, at: At, region: &Region, class: Class) {
+    fn admit(&mut self, at: At, region: &Region, class: Class, is_packed: bool) {
         let kernel = at.grid.kernel;
         let hands_over = kernel.has_flags && class.writes() && region.bytes.len() <= SMALL_ARRAY;
         let is_in_order = !matches!(self.backing, Backing::Copy { .. });
@@ -140,8 +158,15 @@ impl Ledger {
         }
         let meets_rival =
             class.rivals().iter().any(|&it| it != class && self.classes & it.bit() != 0);
-        if self.detail == Detail::Marks && meets_rival {
-            self.outgrow(at);
+        let is_plain =
+            (self.classes | class.bit()) & !(Class::Read.bit() | Class::Write.bit()) == 0;
+        match self.detail {
+            Detail::Marks if meets_rival && is_plain && is_packed && !kernel.has_flags => {
+                self.demand(Detail::Updates)
+            }
+            Detail::Marks if meets_rival => self.outgrow(at),
+            Detail::Updates if !is_plain => self.outgrow(at),
+            _ => {}
         }
         self.classes |= class.bit();
     }
@@ -149,7 +174,7 @@ impl Ledger {
     /// Clusters that hand over are likely to do so late, so those skip an attempt.
     #[cold]
     pub fn outgrow(&mut self, at: At) {
-        let is_enough = self.detail == Detail::Marks && !at.grid.kernel.has_flags;
+        let is_enough = self.detail < Detail::Cluster && !at.grid.kernel.has_flags;
         self.demand(if is_enough { Detail::Cluster } else { Detail::Launch });
     }
 
@@ -173,6 +198,11 @@ impl Ledger {
             history.retire(&mut self.marks);
         }
         is_retired
+    }
+
+    /// At the end of an attempt.
+    pub fn complete_marks(&mut self) {
+        self.held.mark_all(&mut self.marks);
     }
 
     /// What it takes of the host's memory, roughly.

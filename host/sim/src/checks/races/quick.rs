@@ -8,7 +8,6 @@ use crate::checks::shadow::Shadow;
 use crate::kernel::instruction::{Op, Strength};
 use crate::memory::{Class, Mover, Region, Spread};
 use crate::report::Memory;
-use crate::rows::vectorised;
 use crate::threads::Grid;
 
 /// Another block of a cluster would not know what a block's barrier settles.
@@ -17,39 +16,38 @@ pub fn has_backlog(grid: &Grid, region: &Region) -> bool {
     region.memory == Memory::Shared && grid.shape.blocks_per_cluster == 1
 }
 
-vectorised!(
-    /// Says whether the access races with nothing. If so, it will count against later ones.
-    pub fn try_check(
-        order: &Order,
-        region: &Region,
-        shadow: &mut Shadow,
-        spread: &Spread,
-        class: Class,
-        mover: Mover,
-    ) -> bool {
-        if class != Class::Read && shadow.witnesses.any() {
-            return false;
-        } else if !has_backlog(order.at.grid, region) {
-            return in_history(order, region, shadow, spread, (class, mover), false);
-        }
-        let backlog = &mut shadow.backlog;
-        backlog.settle(order.timeline.settled[0]);
-        let is_plain = order.knowledge.is_only_of_barriers(spread.lanes);
-        if is_plain {
-            backlog.review(&order.knowledge.clock(spread.lanes.first()).near);
-        }
-        let may_wait = match class {
-            Class::Read => is_plain,
-            Class::AtomicRead => false,
-            // An engine's read is held against even the writes that it knows of.
-            _ => (is_plain || class == Class::Write) && !order.at.grid.kernel.has_engines,
-        };
-        let may_wait = may_wait && mover == Mover::Threads && backlog.has_room();
-        let shift = shadow.history.fit(region, spread.size as usize);
-        may_wait && backlog.try_push(order, region, spread, class, shift)
-            || in_history(order, region, shadow, spread, (class, mover), may_wait)
+/// Says whether the access races with nothing. If so, it will count against later ones.
+#[inline(always)]
+pub fn try_check(
+    order: &Order,
+    region: &Region,
+    shadow: &mut Shadow,
+    spread: &Spread,
+    class: Class,
+    mover: Mover,
+) -> bool {
+    if class != Class::Read && shadow.witnesses.any() {
+        return false;
+    } else if !has_backlog(order.at.grid, region) {
+        return in_history(order, region, shadow, spread, (class, mover), false);
     }
-);
+    let backlog = &mut shadow.backlog;
+    backlog.settle(order.timeline.settled[0]);
+    let is_plain = order.knowledge.is_only_of_barriers(spread.lanes);
+    if is_plain {
+        backlog.review(|| &order.knowledge.clock(spread.lanes.first()).near);
+    }
+    let may_wait = match class {
+        Class::Read => is_plain,
+        Class::AtomicRead => false,
+        // An engine's read is held against even the writes that it knows of.
+        _ => (is_plain || class == Class::Write) && !order.at.grid.kernel.has_engines,
+    };
+    let may_wait = may_wait && mover == Mover::Threads && backlog.has_room();
+    let shift = shadow.history.fit(region, spread.size as usize);
+    may_wait && backlog.try_push(order, region, spread, class, shift)
+        || in_history(order, region, shadow, spread, (class, mover), may_wait)
+}
 
 #[inline(never)]
 fn in_history(
@@ -90,7 +88,7 @@ fn in_history(
         _ => !may_follow_write || sweep.follows_writes(history, None),
     };
     if is_sound && will_wait {
-        backlog.push(spread, class, order.at.ids.agent(0), order.timeline.now, order.at.site());
+        backlog.push(order, spread, class);
         return true;
     }
     let is_recorded = is_sound && sweep.try_record(history);

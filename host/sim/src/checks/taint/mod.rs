@@ -56,6 +56,11 @@ impl Taint {
         self.is_spreading
     }
 
+    #[inline(always)]
+    pub fn may_meet(&self, instruction: &Instruction) -> bool {
+        instruction.may_be_undefined || self.is_spreading
+    }
+
     pub fn stack(&mut self, lane: usize) -> &mut Stored {
         self.stacks.resize_with(32, Stored::default);
         &mut self.stacks[lane]
