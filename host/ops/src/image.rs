@@ -32,7 +32,8 @@ pub fn of_rows(
     let width = input.shape()[1];
     let (grid, start) =
         ([blocks(width, block[0]), blocks(rows.len(), block[1]), 1], rows.start * width);
-    let mut args = Arg::slice(input, start).to_vec();
+    // A safe kernel holds the input's length to its shape, so it ends where the rows do.
+    let mut args = vec![Arg::Pointer(input.clone(), start), Arg::size(rows.len() * width)];
     args.extend([Arg::Pointer(output.clone(), start), Arg::size(width), Arg::size(rows.len())]);
     ptx::launch(&ptx::TEACHING, "image", grid, block, args)
 }
