@@ -1,7 +1,7 @@
 //! The kernels. `cargo xtask build-ptx` compiles this crate once for each feature, into `ptx/`.
 //!
-//! Read `course/` in the order of its numbers. `tuned/` has what `matmul` chooses from, and `mistakes/`
-//! the broken kernels that the checker catches.
+//! Read `course/` in the order of its numbers. `tuned/` has what `matmul` and `attention` choose from, and
+//! `mistakes/` the broken kernels that the checker catches.
 //!
 //! In plain `cuda_std` a kernel is an `unsafe fn`, because thousands of threads run it at once over
 //! the same output pointer. Its `# Safety` section says what the launch must provide. With the kit in
@@ -26,6 +26,9 @@ extern crate cuda_std;
 #[path = "tuned/tilings.rs"]
 pub mod tilings;
 
+#[cfg(any(feature = "attention", feature = "attention-hopper"))]
+#[path = "tuned/attention/mod.rs"]
+pub mod attention;
 pub mod course;
 #[cfg(feature = "mistakes")]
 pub mod mistakes;

@@ -17,6 +17,7 @@ pub static OPERATIONS: &[&[&Kernel]] = &[
     ops::transpose::KERNELS,
     ops::histogram::KERNELS,
     ops::softmax::KERNELS,
+    ops::attention::KERNELS,
 ];
 
 /// In the order in which a learner should meet them: plain ones, tuned ones, and those that choose.

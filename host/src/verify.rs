@@ -20,10 +20,18 @@ use crate::scalar::Element;
 #[derive(Clone, PartialEq)]
 pub struct Case {
     pub shape: Vec<usize>,
+    pub is_causal: bool,
     pub element: Element,
     pub values: Values,
     pub overrides: Overrides,
     pub on_gpu: bool,
+}
+
+impl Case {
+    pub fn problem(&self, kernel: &Kernel) -> Result<Problem> {
+        let problem = Problem::random(kernel.operation, self.element, &self.shape, self.values, 0)?;
+        Ok(Problem { is_causal: self.is_causal, ..problem })
+    }
 }
 
 /// Rounding is tried on every shape with this much work or more, and on 1 in 4 of the others.
@@ -66,6 +74,7 @@ fn large_cases(kernel: &Kernel, element: Element, overrides: Overrides) -> Vec<C
         |shape: &&&[usize]| kernel.simulated_seconds(shape, overrides) <= LARGE_CASE_SECONDS;
     let case = |shape: &&[usize]| Case {
         shape: shape.to_vec(),
+        is_causal: kernel.operation.can_be_causal(),
         element,
         values: Values::Whole,
         overrides,
@@ -89,11 +98,12 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
     let around = around.iter().flatten().map(Vec::as_slice);
     let around: Vec<_> = around.filter(|shape| work(shape) <= MOST_AROUND_A_TILE).collect();
     shapes.extend(&around);
-    // Each side in turn, and the outer two at once. The user's own grid need not reach so far.
+    // Each side in turn, and the outer two at once. The user's own grid need not reach so far. Past
+    // three, the sides limit each other, and the operation's own shapes have to do.
     let (has_inputs, rank) = (!kernel.operation.usage().inputs.is_empty(), shapes[0].len());
     let is_missing = |axes: &[usize; 2]| {
         let has_them = |shape: &&[usize]| axes.iter().all(|&axis| shape[axis] >= LONG_SIDE);
-        has_inputs && overrides.grid.is_none() && !shapes.iter().any(has_them)
+        has_inputs && rank <= 3 && overrides.grid.is_none() && !shapes.iter().any(has_them)
     };
     let outer = (rank > 1 && !kernel.is_tuned).then_some([0, rank - 1]);
     let long: Vec<Vec<usize>> = ((0..rank).map(|axis| [axis; 2]).chain(outer).filter(is_missing))
@@ -113,6 +123,7 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
             let variants = variants(kernel, work(shape), overrides);
             let case = |values, overrides| Case {
                 shape: shape.to_vec(),
+                is_causal: false,
                 element,
                 values,
                 overrides,
@@ -132,11 +143,21 @@ pub fn cases(kernel: &Kernel, types: &[Element], on_gpu: bool, overrides: Overri
     for (values, shape) in hard_cases(kernel, around.first().copied()) {
         let overrides = variants(kernel, work(shape), overrides)[0];
         for &element in types.iter().filter(|&&it| values.suits(it) && is_covered(shape)) {
-            let case = Case { shape: shape.to_vec(), element, values, overrides, on_gpu };
+            let case = Case {
+                shape: shape.to_vec(),
+                is_causal: false,
+                element,
+                values,
+                overrides,
+                on_gpu,
+            };
             if !cases.contains(&case) {
                 cases.push(case);
             }
         }
+    }
+    if kernel.operation.can_be_causal() {
+        cases.extend(cases.clone().into_iter().map(|case| Case { is_causal: true, ..case }));
     }
     cases.sort_by_key(|case| size(&case.shape));
     cases
@@ -191,7 +212,7 @@ pub fn try_cases(
 ) -> Result<Trial> {
     let simulator = device.thorough_simulator();
     let try_case = |case: &Case| -> Result<Trial> {
-        let problem = Problem::random(kernel.operation, case.element, &case.shape, case.values, 0)?;
+        let problem = case.problem(kernel)?;
         let device = if case.on_gpu { device } else { &simulator };
         let Run { outline, faults, warnings, seed, .. } =
             run::run(kernel, device, &problem, case.overrides, stand_in)?;

@@ -165,7 +165,11 @@ fn our_own_kernels_raise_none() {
     let folder = Folder::new();
     for kernel in folder.json("list", "pass")["kernels"].as_array().unwrap() {
         let types = kernel["types"].as_array().unwrap();
-        let size = if kernel["operation"] == "matmul" { "19x40x24" } else { "37" };
+        let size = match kernel["operation"].as_str().unwrap() {
+            "matmul" => "19x40x24",
+            "attention" => "1x2x19x24",
+            _ => "37",
+        };
         for ty in types.iter().map(|ty| ty.as_str().unwrap()) {
             let ty = if types.len() > 1 { format!("--type {ty}") } else { String::new() };
             let name = kernel["name"].as_str().unwrap();

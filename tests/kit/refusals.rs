@@ -108,6 +108,7 @@ const CURED: &[(&str, &str)] = &[
         "`part` of 64 × K",
     ),
     ("fn k(#[raster(8)] c: Output<f32>) {}", "goes on a `MatrixOutput`"),
+    ("fn k(#[bottom_up(8)] c: Output<f32>) {}", "goes on a `TensorOutput` of several axes"),
     ("fn k(#[shape(8)] s: Shared<f32, 8>) {}", "leave `#[shape]` out"),
     ("fn k(c: &mut [f32]) {}", "take an `Output<T>`"),
     ("fn k(a: Vec<f32>) {}", "take `&[T]`"),

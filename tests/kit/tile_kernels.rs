@@ -78,7 +78,10 @@ pub fn products<T: Half>(
     );
     ways[3].wgmma(&a, b);
     ways[4].wgmma(a_turned.transposed(), b_turned.transposed());
-    ways[5].wgmma(&own, b);
+    ways[5] = RegisterTile::from_wgmma(&own, b);
+    let peaks = ways[5].reduce_rows(f32::max);
+    let ninth = peaks.get(9);
+    assert!(peaks.any(|peak| peak == ninth) && !peaks.any(|peak| peak < 0.0));
     unrolled!(way in 0..WAYS => { out.store_tile((way, y, 0), &ways[way]) });
 }
 
@@ -223,6 +226,21 @@ pub fn bands(
         1 => matrix[(8, 2)] = 0,
         2 => tensor[(8, 2)] = 0,
         _ => {}
+    }
+}
+
+/// Each element is the number of its block.
+#[kernel(block = 1)]
+pub fn from_the_bottom(
+    #[shape(5, 3, 1)]
+    #[bottom_up(2)]
+    mut tensor: TensorOutput<u32, 3>,
+    intrudes: u32,
+) {
+    kit::prefetch(&intrudes);
+    tensor.fill(|_| (block_idx().z * grid_dim().y + block_idx().y) as u32);
+    if intrudes == 1 {
+        tensor[(3, 0, 0)] = 0;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use warplab::ndarray::{Array1, Array2, Array3, Array4, Axis, s, stack};
+use warplab::ndarray::{Array1, Array2, Array3, Array4, Axis, array, s, stack};
 use warplab::{Call, Device, FaultKind, Ptx, Scalar, bf16, f16};
 
 use super::owners::fault;
@@ -24,6 +24,10 @@ pub fn check_results(ptx: &Ptx, device: &Device) {
     let blocks = [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8, 11], [12, 14, 16, 18], [13, 15, 17, 19]];
     assert_eq!(matrix, Array2::from_shape_fn((10, 7), |(i, j)| blocks[i / 2][j / 2]));
     assert_eq!(matrix, tensor);
+
+    let mut batch = Array2::zeros((5, 3));
+    launch(from_the_bottom(ptx, &mut batch, 0), device, [1, 3, 5], [1; 3]);
+    assert_eq!(batch, array![[4, 2, 0], [5, 3, 1], [10, 8, 6], [11, 9, 7], [14, 13, 12]]);
 }
 
 #[track_caller]
@@ -126,7 +130,14 @@ fn bands<'a>(
     ptx.kernel("bands").output("matrix", matrix).output("tensor", tensor).length().value(intrudes)
 }
 
+fn from_the_bottom<'a>(ptx: &'a Ptx, batch: &'a mut Array2<u32>, intrudes: u32) -> Call<'a> {
+    ptx.kernel("from_the_bottom").output("tensor", batch).length().value(intrudes)
+}
+
 pub fn check_faults(ptx: &Ptx) {
+    let mut batch = Array2::zeros((5, 3));
+    let call = from_the_bottom(ptx, &mut batch, 1);
+    fault(call, [1, 3, 5], [1; 3], FaultKind::Trap, "belongs to thread 0 of block (0, 2, 3);");
     for intrudes in [1, 2] {
         let [mut matrix, mut tensor] = [(); 2].map(|()| Array2::zeros((10, 7)));
         let call = bands(ptx, &mut matrix, &mut tensor, intrudes);

@@ -14,7 +14,7 @@ use crate::partition::tile_side;
 pub use crate::partition::Cut;
 use crate::pipeline::{self, Progress, Stage};
 use crate::place::Place;
-use crate::raster::Raster;
+use crate::raster::{BottomUp, Raster};
 use crate::raw::hopper::tma::TensorMap;
 pub use crate::shared::Aligned;
 use crate::shared::Row;
@@ -333,6 +333,19 @@ impl<T, const R: usize> Rasterised for TensorOutput<'_, T, R> {
         self.partition.raster = Raster::new(height);
         self
     }
+}
+
+/// For `#[bottom_up]`.
+///
+/// # Safety
+/// Every thread gives the same number, before it uses the output.
+#[inline(always)]
+pub unsafe fn bottom_up<T, const R: usize>(
+    mut output: TensorOutput<'_, T, R>,
+    [matrices]: [usize; 1],
+) -> TensorOutput<'_, T, R> {
+    output.partition.bottom_up = BottomUp::new(matrices);
+    output
 }
 
 /// The most that a kernel can declare. If its arrays take more, they all lie in dynamic shared memory.

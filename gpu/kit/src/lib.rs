@@ -142,7 +142,7 @@ pub use layout::Coordinates;
 pub use matrix::{Line, Matrix, Window};
 pub use output::{MatrixOutput, Output};
 pub use pipeline::{Pipeline, TmaTensor};
-pub use raw::{Bf16, Half, Number, Vec4, F16};
+pub use raw::{prefetch, Bf16, Half, Number, Vec4, F16};
 pub use register_tile::{
     Factor, Factors, LeftFactor, PerRow, RegisterTile, SharedFactor, Transposed, WgmmaFactors,
 };
@@ -162,8 +162,8 @@ pub mod prelude {
     };
     pub use crate::{atomic, kernel, print, println, sync, sync_and_swap, unrolled, warp};
     pub use crate::{
-        Atomic, Bf16, Bf16x2, DeviceCopy, F16x2, Half, LoadVector, Matrix, MatrixOutput, Output,
-        PerRow, Pipeline, Reading, Reducer, RegisterTile, Scatter, Shared, SwizzledTile, Tensor,
-        TensorOutput, Tile, TmaTensor, Writing, F16,
+        Atomic, Bf16, Bf16x2, DeviceCopy, F16x2, Half, LoadVector, Matrix, MatrixOutput, Number,
+        Output, PerRow, Pipeline, Reading, Reducer, RegisterTile, Scatter, Shared, SwizzledTile,
+        Tensor, TensorOutput, Tile, TmaTensor, Writing, F16,
     };
 }

@@ -5,7 +5,7 @@
 
 use crate::layout::for_axes;
 use crate::panic::{blame, fail, Owner};
-use crate::raster::Raster;
+use crate::raster::{BottomUp, Raster};
 use crate::thread::{
     block_dim, block_threads, block_warps, grid_dim, lane_id, position_of, thread_idx, warp_id,
     Deal, Dim3, WARP,
@@ -61,7 +61,8 @@ impl<const R: usize> Cut<R> {
         };
         let (start, end, by_warps) = (padded(start, 0), padded(end, 1), self.per_warp.is_some());
         let (window, piece) = (along(|a| end[a] - start[a]), if by_warps { piece } else { tile });
-        Partition { start, window, tile, piece, run, by_warps, raster: Raster::ROW_BY_ROW }
+        let (raster, bottom_up) = (Raster::ROW_BY_ROW, BottomUp::OFF);
+        Partition { start, window, tile, piece, run, by_warps, raster, bottom_up }
     }
 }
 
@@ -76,6 +77,7 @@ pub(crate) struct Partition {
     run: Axes,
     by_warps: bool,
     pub raster: Raster,
+    pub bottom_up: BottomUp,
 }
 
 /// Where an element lies in its tile.
@@ -213,7 +215,7 @@ impl Partition {
             let size = block_dim();
             Dim3 { x: run[3] % size.x, y: run[2] % size.y, z: run[1] % size.z }
         };
-        Owner::new(thread, self.raster.block_of(block))
+        Owner::new(thread, self.raster.block_of(self.bottom_up.block_of(block)))
     }
 
     #[inline(always)]
@@ -231,7 +233,8 @@ impl Partition {
     /// This block's, in tiles. The grid's z counts through both w and z.
     #[inline(always)]
     fn first_tile(self) -> Axes {
-        let (Dim3 { x, y, z }, along_z) = (self.raster.tile(), self.tiles()[1].max(1));
+        let Dim3 { x, y, z } = self.bottom_up.tile(self.raster.tile());
+        let along_z = self.tiles()[1].max(1);
         if self.window[0] <= 1 {
             [0, z, y, x]
         } else {

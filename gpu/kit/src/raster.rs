@@ -9,6 +9,15 @@
 //!  8  9 10 11          2  5  8 11      Tiles that run together then form a square, which needs
 //! 12 13 14 15         12 13 14 15      few rows of A and few columns of B, and finds them in L2.
 //! ```
+//!
+//! Where lower tiles take longer, as under a causal mask, a GPU ends sooner if those start first. With
+//! `#[bottom_up(2)]`, blocks go up 2 matrices of a batch at a time:
+//!
+//! ```text
+//!  0   3   6   9       4   5  10  11     four matrices, each a column of three tiles
+//!  1   4   7  10       2   3   8   9
+//!  2   5   8  11       0   1   6   7
+//! ```
 
 use crate::raw;
 use crate::thread::{block_idx, Dim3};
@@ -59,5 +68,51 @@ impl Raster {
     fn band(self, row: u32) -> (u32, u32) {
         let top = row - row % self.0.max(1);
         (top, (raw::grid_dim()[1] - top).min(self.0).max(1))
+    }
+}
+
+/// By how many matrices go together, or 0 for none. It too only shuffles the grid.
+#[derive(Clone, Copy)]
+pub(crate) struct BottomUp(u32);
+
+impl BottomUp {
+    pub const OFF: Self = Self(0);
+
+    /// A grid has under 2¹⁶ blocks along y and along z, so a band's are counted in 32 bits.
+    #[inline(always)]
+    pub fn new(matrices: usize) -> Self {
+        Self(matrices.clamp(1, 0xffff) as u32)
+    }
+
+    /// The tile that takes the place of this one.
+    #[inline(always)]
+    pub fn tile(self, block: Dim3) -> Dim3 {
+        if self.0 == 0 {
+            return block;
+        }
+        let (down, (first, count)) = (raw::grid_dim()[1], self.band(block.z as u32));
+        let number = (block.z as u32 - first) * down + block.y as u32;
+        let (y, z) = (down - 1 - number / count, first + number % count);
+        Dim3 { x: block.x, y: y as usize, z: z as usize }
+    }
+
+    /// The other way round.
+    #[inline(always)]
+    pub fn block_of(self, tile: Dim3) -> Dim3 {
+        let [_, down, deep] = raw::grid_dim();
+        if self.0 == 0 || tile.y >= down as usize || tile.z >= deep as usize {
+            return tile;
+        }
+        let (first, count) = self.band(tile.z as u32);
+        let number = (down - 1 - tile.y as u32) * count + tile.z as u32 - first;
+        let behind = number.checked_div(down).unwrap_or(0);
+        Dim3 { x: tile.x, y: (number - behind * down) as usize, z: (first + behind) as usize }
+    }
+
+    /// The first matrix of the band that has this one, and how many it has.
+    #[inline(always)]
+    fn band(self, z: u32) -> (u32, u32) {
+        let first = z - z % self.0.max(1);
+        (first, (raw::grid_dim()[2] - first).min(self.0).max(1))
     }
 }

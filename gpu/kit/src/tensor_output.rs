@@ -9,7 +9,7 @@ use crate::layout::{Coordinates, Layout, Shape};
 use crate::panic::fail;
 use crate::partition::{Cut, Partition};
 use crate::raw::{self, Number, EVERY_LANE};
-use crate::register_tile::{for_fragments, RegisterTile};
+use crate::register_tile::RegisterTile;
 use crate::thread::block_dim;
 use crate::{vector, warp};
 
@@ -28,6 +28,7 @@ use crate::{vector, warp};
 /// | `#[per_warp(16, 8)]` | a tile is cut into such pieces, which are dealt to the warps row by row. So are a piece's runs to the lanes | runs are dealt to the threads along each axis |
 /// | `#[per_thread(1, 4)]` | a run: neighbouring elements with one owner | one element |
 /// | `#[raster(8)]` | with this one entry: blocks take tiles in bands of so many rows, which suits the L2 cache. [`corner`](Self::corner) says which | row by row |
+/// | `#[bottom_up(8)]` | likewise: blocks take the last row of tiles first, in so many matrices of a batch at a time. It is for where lower tiles take longer | from the top |
 ///
 /// ```text
 /// element     0  1  2  3  4  5  6  7      the owning thread, in a block of 64
@@ -201,15 +202,11 @@ impl<T: Number, const R: usize> TensorOutput<'_, T, R> {
             fail("the lanes of a warp gave `store_tile` different places", [0; 4]);
         }
         let down = if R > 1 { self.layout.strides[R.saturating_sub(2)] } else { 0 };
-        // SAFETY: those elements are in range and this warp's, and each goes to one lane. The barriers
-        // keep the stores apart from what a lane does with its own elements.
+        // SAFETY: those elements are in range and this warp's. The barriers keep the stores apart from what
+        // a lane does with its own elements.
         unsafe {
             raw::sync_warp(EVERY_LANE);
-            for_fragments!(n in RegisterTile::<T, ROWS, COLS>::FRAGMENTS => {
-                let ([i, j], values) = tile.gather(n);
-                let first = corner.wrapping_add(i.wrapping_mul(down)).wrapping_add(j.wrapping_mul(self.step()));
-                vector::store(first, self.step(), if i < rows { cols.saturating_sub(j) } else { 0 }, values);
-            });
+            tile.store(corner, [down, self.step()], [rows, cols]);
             raw::sync_warp(EVERY_LANE);
         }
     }

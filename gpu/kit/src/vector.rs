@@ -6,7 +6,7 @@ use core::ptr::{read_unaligned, write_unaligned};
 use bytemuck::{Pod, Zeroable};
 
 use crate::half::{Bf16x2, F16x2};
-use crate::raw::{self, Half, Vec4};
+use crate::raw::{self, Vec4};
 
 macro_rules! words {
     ($($word:ty),*) => {$(
@@ -85,10 +85,10 @@ pub(crate) unsafe fn load_aligned<T: Pod, const N: usize>(first: *const T) -> [T
 }
 
 /// # Safety
-/// There is room for these 16 bytes, aligned to that.
+/// There is room for these 8 or 16 bytes, aligned to that.
 #[inline(always)]
-pub(crate) unsafe fn store_aligned<T: Half>(first: *mut T, values: [T; 8]) {
-    by_words::<[T; 8]>(&values, first.cast(), Aligned::Target);
+pub(crate) unsafe fn store_aligned<T: Pod, const N: usize>(first: *mut T, values: [T; N]) {
+    by_words::<[T; N]>(&values, first.cast(), Aligned::Target);
 }
 
 /// `*place = value`. The stock rustc would copy a [`Vec4`] from memory to memory 8 bytes at a time.

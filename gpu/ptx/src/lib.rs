@@ -37,4 +37,8 @@ files! {
     AMPERE = "ampere.ptx";
     /// Those for sm_90a.
     HOPPER = "hopper.ptx";
+    /// Attention on the CUDA cores.
+    ATTENTION = "attention.ptx";
+    /// Attention on the tensor cores of sm_90a.
+    ATTENTION_HOPPER = "attention-hopper.ptx";
 }

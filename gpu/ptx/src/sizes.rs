@@ -71,3 +71,27 @@ pub mod streaming {
     /// The most threads that `softmax_registers` gives a row.
     pub const MOST_THREADS: usize = 1024;
 }
+
+/// Those of the kernels for attention.
+pub mod attention {
+    /// The most columns that a head can have.
+    pub const MAX_D: usize = 128;
+
+    /// A block's queries in `attention_online` and in `attention_wgmma`.
+    pub const ONLINE_QUERIES: usize = 16;
+    pub const WGMMA_QUERIES: usize = 128;
+
+    /// The keys of a step of `attention_pipelined`.
+    pub const STEP_KEYS: usize = 128;
+
+    /// A block's warps in `attention_decode` and `attention_combine`, where each takes a query.
+    pub const ROW_WARPS: usize = 4;
+    /// The keys that a warp of `attention_decode` asks for before it waits for the first.
+    pub const DECODE_KEYS: usize = 8;
+    /// The most slices of the keys that `attention_combine` can put together: one for each lane.
+    pub const MAX_SLICES: usize = 32;
+
+    /// A block of `attention_parts` splits a tile of this many rows.
+    pub const PART_ROWS: usize = 64;
+    pub const PARTS_THREADS: usize = 256;
+}

@@ -6,6 +6,7 @@
 //! | 8 to 12 | The matrix product C = A × B, where `c[i][j]` is the sum over r of `a[i][r] * b[r][j]`. All matrices are row-major. | 2 and 7 |
 //! | 13 to 19 | The ladder to the tensor cores, in safe code. Each file stands alone, so it can be copied into a crate of yours. | 3 |
 //! | 20 to 29 | Operations whose speed is that of memory, each plain and then fast. In the fast ones every element crosses the memory bus once, and each thread has many loads in flight. | 8 |
+//! | 30 to 32 | Attention: as its formula reads, with an online softmax, and on the tensor cores. These are safe, and stand alone too. | 9 |
 //!
 //! The ladder has the field's names. The product is a GEMM (general matrix multiply): A is M × K, B is
 //! K × N, and `kk` is an index along K. A block's tile is BM × BN and goes BK along K at each step. A
@@ -135,11 +136,23 @@ pub mod softmax_rows;
 #[path = "29_softmax_registers.rs"]
 pub mod softmax_registers;
 
+#[cfg(feature = "attention")]
+#[path = "30_attention_scores.rs"]
+pub mod attention_scores;
+
+#[cfg(feature = "attention")]
+#[path = "31_attention_online.rs"]
+pub mod attention_online;
+
+#[cfg(feature = "attention-hopper")]
+#[path = "32_attention_wgmma.rs"]
+pub mod attention_wgmma;
+
 /// Holds the sizes that a file states to those that the host launches it with.
 macro_rules! launched_with {
-    ($($feature:literal $kernel:ident: $($own:ident = $($host:ident).+),+;)*) => {$(
+    ($($feature:literal $kernel:ident: $($own:ident = $($module:ident)::+ $(.$field:ident)?),+;)*) => {$(
         #[cfg(feature = $feature)]
-        const _: () = assert!($($kernel::$own == crate::sizes::$($host).+)&&+);
+        const _: () = assert!($($kernel::$own == crate::sizes::$($module)::+$(.$field)?)&&+);
     )*};
 }
 
@@ -152,4 +165,6 @@ launched_with! {
     "ampere" warp_tiles: BM = TWO_STAGES.m, BN = TWO_STAGES.n, BK = TWO_STAGES.k, PADDING = TRANSPOSED_PADDING;
     "ampere" safe_mma: BM = SAFE_MMA.m, BN = SAFE_MMA.n, BK = SAFE_MMA.k, STAGES = SAFE_MMA.stages;
     "hopper" safe_wgmma: BM = SAFE_WGMMA.m, BN = SAFE_WGMMA.n, BK = SAFE_WGMMA.k, STAGES = SAFE_WGMMA.stages;
+    "attention" attention_online: MAX_D = attention::MAX_D, WARPS = attention::ONLINE_QUERIES;
+    "attention-hopper" attention_wgmma: BM = attention::WGMMA_QUERIES;
 }

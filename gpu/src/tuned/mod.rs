@@ -3,6 +3,7 @@
 //!
 //! `pipelined`, `mma` and `wgmma` take the course's ladder further, and fit it to any shape. `split` and
 //! `fused_split` put f32 on the tensor cores. `thin` and `shallow` are for shapes with one very short side.
+//! `attention/` is a module of its own.
 
 // The index of a loop over registers says which row or column is meant.
 #![allow(clippy::needless_range_loop)]

@@ -1,8 +1,11 @@
 //! What every operation does: holding shapes against each other, and putting launches on a stream.
 
-use warplab_runtime::raw::{AnyBuffer, Launch, Start};
+use warplab_runtime::raw::{AnyBuffer, Arg, Launch, Start, blocks};
 use warplab_runtime::units::shape_text;
 use warplab_runtime::{Error, Result, Stream};
+
+use crate::ptx::{self, number};
+use crate::tilings::{COPY_WIDTH, STREAMING_THREADS};
 
 /// `because` completes "the output should be ..., since".
 pub fn check_output(
@@ -51,6 +54,15 @@ pub fn launch_aligned<const N: usize>(
     }
     launch_all(stream, launches(buffers.each_ref())?)?;
     output.map_or(Ok(()), |view| stream.copy_any(&buffers[N - 1], &view))
+}
+
+/// Copies a matrix of 16-bit values into rows of another length.
+pub fn copy_rows(from: &AnyBuffer, to: &AnyBuffer) -> Launch {
+    let ([rows, from_cols], to_cols) = ([from.shape()[0], from.shape()[1]], to.shape()[1]);
+    let mut args = vec![Arg::pointer(from), Arg::pointer(to)];
+    args.extend([rows, from_cols, to_cols].map(number));
+    let grid = [blocks(rows * to_cols, (COPY_WIDTH * STREAMING_THREADS) as u32), 1, 1];
+    ptx::launch(&ptx::TURING, "copy_rows", grid, ptx::row_of(STREAMING_THREADS), args)
 }
 
 #[allow(unsafe_code)]

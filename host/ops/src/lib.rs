@@ -24,6 +24,8 @@
 #[doc(hidden)]
 pub mod add;
 #[doc(hidden)]
+pub mod attention;
+#[doc(hidden)]
 pub mod histogram;
 #[doc(hidden)]
 pub mod image;
@@ -48,6 +50,7 @@ pub use warplab_kernels::{layout, sizes, tilings};
 #[doc(inline)]
 pub use {
     add::{Addend, add},
+    attention::{Mask, attention},
     histogram::histogram,
     image::brighten,
     matmul::{Factor, matmul},

@@ -25,6 +25,8 @@ pub static STREAMING: BuiltIn = built_in!(STREAMING);
 pub static TURING: BuiltIn = built_in!(TURING);
 pub static AMPERE: BuiltIn = built_in!(AMPERE);
 pub static HOPPER: BuiltIn = built_in!(HOPPER);
+pub static ATTENTION: BuiltIn = built_in!(ATTENTION);
+pub static ATTENTION_HOPPER: BuiltIn = built_in!(ATTENTION_HOPPER);
 
 /// The devices that can run a kernel, by compute capability.
 #[derive(Clone, Copy)]
@@ -61,6 +63,11 @@ pub fn launch(
     args: Vec<Arg>,
 ) -> Launch {
     Launch { is_built_in: true, ..Launch::new(module, entry, grid, block, args) }
+}
+
+/// For a kernel that has `block = ...`.
+pub fn required_block(module: &Module, entry: &str) -> [u32; 3] {
+    module.entry(entry).ok().and_then(|it| it.required_block).expect("the kernel names its block")
 }
 
 /// A row of `count` blocks of a kernel in [`STREAMING`].

@@ -1,8 +1,8 @@
 //! Each function as a program calls it, on whichever device `WARPLAB_BACKEND` or the machine gives.
 //! `warplab verify` puts the kernels themselves through many more shapes and values.
 
-use warplab_ops as ops;
-use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Axis, Ix2, array};
+use warplab_ops::{self as ops, Mask};
+use warplab_runtime::ndarray::{Array, Array1, Array2, Array3, Array4, Axis, Ix2, array};
 use warplab_runtime::{BufferRef, Device, Result, bf16, f16};
 
 type Matrix = BufferRef<f32, Ix2>;
@@ -85,6 +85,50 @@ fn softmax_goes_along_the_last_axis_of_a_batch() -> Result<()> {
     expected.index_axis_mut(Axis(0), 0).fill(0.0);
     let errors = output.download()?.mapv(f64::from) - expected;
     assert!(errors.iter().all(|error| error.abs() < 1e-5), "{errors}");
+    Ok(())
+}
+
+/// One key of each head fits every query far better than the rest, so a result is one row of V.
+#[test]
+fn attention_finds_the_peak_of_each_group_under_either_mask() -> Result<()> {
+    let device = Device::open()?;
+    let (keys, peak) = (150, |batch: usize, kv_head: usize| 100 + 20 * batch + kv_head);
+    let k =
+        Array4::from_shape_fn((2, 2, keys, 5), |(b, h, j, _)| f32::from(j == peak(b, h)) * 99.0);
+    let v = Array4::from_shape_fn(k.dim(), |(b, h, j, c)| (1000 * (2 * b + h) + j + c) as f32);
+    let (k, v) = (device.upload(&k)?, device.upload(&v)?);
+    for (queries, mask) in [(1, Mask::Causal), (70, Mask::None), (160, Mask::Causal)] {
+        let q = device.upload(&Array4::from_elem((2, 6, queries, 5), 99.0))?;
+        let mut out = device.uninit(q.raw_dim())?;
+        ops::attention(&device, &q, &k, &v, mask, &mut out)?;
+        for ((b, h, i, c), &found) in out.download()?.indexed_iter() {
+            let seen =
+                if mask == Mask::Causal { (keys + i + 1).saturating_sub(queries) } else { keys };
+            let first = (1000 * (2 * b + h / 3) + c) as f32;
+            let expected = match seen {
+                0 => 0.0,
+                _ if seen > peak(b, h / 3) => first + peak(b, h / 3) as f32,
+                _ => first + (seen - 1) as f32 / 2.0,
+            };
+            assert!((found - expected).abs() < 0.01, "{:?}: {found}, not {expected}", (b, h, i, c));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn attention_says_why_its_arrays_do_not_go_together() -> Result<()> {
+    let device = Device::open()?;
+    for (q, k, words) in [
+        ([1, 3, 2, 4], [1, 2, 2, 4], "3 heads of Q cannot share 2"),
+        ([2, 1, 2, 4], [1, 1, 2, 4], "their batches differ"),
+        ([1, 1, 2, 4], [1, 1, 2, 5], "their head sizes"),
+        ([1, 1, 2, 129], [1, 1, 2, 129], "at most 128"),
+    ] {
+        let (mut out, q, k) = (device.uninit(q)?, device.zeros::<f32, _>(q)?, device.zeros(k)?);
+        let refusal = ops::attention(&device, &q, &k, &k, Mask::None, &mut out).unwrap_err();
+        assert!(refusal.to_string().contains(words), "{refusal}");
+    }
     Ok(())
 }
 

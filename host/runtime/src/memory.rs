@@ -169,7 +169,21 @@ impl AnyBuffer {
         Use { allocation: self.region.allocation.address, writes: self.is_writable }
     }
 
-    /// The elements from `start` on, in another shape. They lie within this.
+    /// The elements from `start` on, in another shape.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless they lie within this.
+    pub fn view(&self, start: usize, shape: &[usize]) -> Result<Self> {
+        let len = shape.iter().try_fold(1, |len: usize, &side| len.checked_mul(side));
+        match len.and_then(|len| len.checked_add(start)).is_some_and(|end| end <= self.len()) {
+            true => Ok(self.part(start, IxDyn(shape))),
+            false => {
+                Err(Error::Invalid(format!("{shape:?} from {start} on lies outside {self:?}")))
+            }
+        }
+    }
+
+    /// The same, for elements that are known to lie within this.
     pub(crate) fn part(&self, start: usize, shape: IxDyn) -> Self {
         let (allocation, is_writable) = (self.region.allocation.clone(), self.is_writable);
         let address = self.region.address + (start * self.region.element_bytes) as u64;

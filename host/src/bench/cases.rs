@@ -1,5 +1,6 @@
 //! What `bench` measures.
 
+use super::pytorch::Backends;
 use crate::ops::kernel::{Against, Benchmark, Kernel, Method, Overrides};
 use crate::ops::random::{Pattern, Values};
 use crate::scalar::Element;
@@ -8,6 +9,7 @@ pub struct Case {
     pub kernel: &'static Kernel,
     pub element: Element,
     pub shape: Vec<usize>,
+    pub is_causal: bool,
     /// The set of shapes that it belongs to, if any.
     pub set: Option<&'static str>,
     pub values: Values,
@@ -18,7 +20,7 @@ pub struct Case {
     pub list: &'static str,
 }
 
-/// In this list the peer is cuBLAS in full precision or a copy, and the launch is the usual one or
+/// In this list the peer is cuBLAS in full precision, PyTorch at its fastest or a copy, and the launch is the usual one or
 /// the user's.
 pub const MAIN_LIST: &str = "rows";
 
@@ -29,6 +31,7 @@ pub enum Peer {
     Copy,
     /// The same kernel, written in CUDA C and compiled by nvcc.
     CudaC,
+    PyTorch(Backends),
 }
 
 /// How cuBLAS multiplies.
@@ -47,27 +50,42 @@ impl Peer {
             Self::Cublas(Math::Tf32) => "cuBLAS TF32",
             Self::Copy => "device copy",
             Self::CudaC => "CUDA C",
+            Self::PyTorch(_) => "PyTorch",
         }
     }
 }
 
 impl Case {
     fn new(kernel: &'static Kernel, benchmark: &Benchmark, shape: &[usize]) -> Self {
-        let Benchmark { element, values, pattern, overrides, against, .. } = *benchmark;
+        let Benchmark { element, is_causal, values, pattern, overrides, against, .. } = *benchmark;
         let peer = match (against, kernel.operation.as_product(shape)) {
             (Against::Twin, _) => Peer::CudaC,
             (Against::Tf32, Some(_)) => Peer::Cublas(Math::Tf32),
             (Against::Usual, Some(_)) => Peer::Cublas(Math::F32),
+            (Against::Flash, _) => Peer::PyTorch(Backends::Flash),
+            _ if kernel.operation.as_attention(shape).is_some() => Peer::PyTorch(Backends::All),
             (_, None) => Peer::Copy,
         };
         let list = match (peer, overrides.block) {
             (Peer::CudaC, _) => "cuda_c_rows",
             (Peer::Cublas(Math::Tf32), _) => "tf32_rows",
+            (Peer::PyTorch(Backends::Flash), _) => "flash_rows",
             (_, Some(_)) => "block_rows",
             _ => MAIN_LIST,
         };
         let (element, shape) = (element.unwrap_or(kernel.types[0]), shape.to_vec());
-        Self { kernel, element, shape, set: None, values, pattern, overrides, peer, list }
+        Self {
+            kernel,
+            element,
+            shape,
+            is_causal,
+            set: None,
+            values,
+            pattern,
+            overrides,
+            peer,
+            list,
+        }
     }
 }
 
@@ -78,7 +96,11 @@ pub fn usual_cases(kernel: &'static Kernel, seed: u64) -> Vec<Case> {
     if let Method::Choose(_) = kernel.method {
         for set in kernel.operation.shape_sets(seed) {
             let typed = set.shapes.iter().flat_map(|shape| in_each_type(kernel, shape));
-            cases.extend(typed.map(|case| Case { set: Some(set.name), ..case }));
+            cases.extend(typed.map(|case| Case {
+                set: Some(set.name),
+                is_causal: set.is_causal,
+                ..case
+            }));
         }
     }
     cases
@@ -87,7 +109,7 @@ pub fn usual_cases(kernel: &'static Kernel, seed: u64) -> Vec<Case> {
 /// In each of the entry's types, and once against each of its other peers.
 pub fn cases_at(kernel: &'static Kernel, shape: &[usize]) -> Vec<Case> {
     let against = |peer| kernel.benchmarks.iter().find(|each| each.against == peer);
-    let others = [Against::Twin, Against::Tf32].into_iter().filter_map(against);
+    let others = [Against::Twin, Against::Tf32, Against::Flash].into_iter().filter_map(against);
     in_each_type(kernel, shape).chain(others.map(|each| Case::new(kernel, each, shape))).collect()
 }
 

@@ -23,6 +23,7 @@ use crate::scalar::Scalar;
 const LENGTHS: [usize; 2] = [5000, 50_000_000];
 const MATRICES: [[usize; 2]; 2] = [[100, 300], [5000, 10_000]];
 const CUBES: [usize; 3] = [200, 1000, 4096];
+const ATTENTIONS: [[usize; 6]; 2] = [[1, 8, 2, 1, 500, 64], [2, 10, 10, 3000, 3000, 128]];
 const HOST_SIDES: [usize; 3] = [64, 1024, 4096];
 /// On the host's clock, each side gets this many rounds to warm up, and then as many again.
 const ROUNDS: usize = 15;
@@ -68,6 +69,10 @@ pub fn operations(gpu: &Stream, seed: u64) -> Result<Vec<Row>> {
             ops::brighten(gpu, &x[0].reshape(sides)?, &mut b.reshape_mut(sides)?)
         })?;
     }
+    for shape in ATTENTIONS {
+        bench.attention::<f32>(shape)?;
+        bench.attention::<bf16>(shape)?;
+    }
     Ok(bench.rows)
 }
 
@@ -87,6 +92,15 @@ impl Operations<'_> {
                 &x[1].reshape(square)?,
                 &mut c.reshape_mut(square)?,
             )
+        })
+    }
+
+    fn attention<T: Scalar + ops::Factor>(&mut self, shape: [usize; 6]) -> Result<()> {
+        let (gpu, [batch, heads, kv_heads, queries, keys, d]) = (self.gpu, shape);
+        let (of_q, of_k) = ([batch, heads, queries, d], [batch, kv_heads, keys, d]);
+        self.time::<T, T>("attention", &shape, |x, out| {
+            let (q, k, v) = (x[0].reshape(of_q)?, x[1].reshape(of_k)?, x[2].reshape(of_k)?);
+            ops::attention(gpu, &q, &k, &v, ops::Mask::None, &mut out.reshape_mut(of_q)?)
         })
     }
 

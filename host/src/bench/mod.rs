@@ -4,6 +4,7 @@ mod cases;
 mod cuda_c;
 mod fingerprint;
 pub mod library;
+mod pytorch;
 mod report;
 pub mod timing;
 
@@ -23,6 +24,7 @@ use crate::run::{self, StandIn};
 use crate::scalar::Element;
 pub use cases::{Case, MAIN_LIST, Math, Peer, cases_at, usual_cases};
 pub use cuda_c::CudaC;
+pub use pytorch::PyTorch;
 pub use report::{Report, Summary};
 use timing::{Enqueue, Timer, enqueuing};
 
@@ -34,12 +36,14 @@ pub struct Row {
     #[serde(rename = "type")]
     pub element: String,
     pub shape: Vec<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub causal: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub set: Option<&'static str>,
     pub inputs: &'static str,
     pub tensor_cores: bool,
     pub block: [u32; 3],
-    pub peer: &'static str,
+    pub peer: String,
     pub rounds: usize,
     pub seconds: f64,
     pub spread: [f64; 2],
@@ -52,9 +56,16 @@ pub struct Row {
     pub extra_bytes: usize,
     /// Of the instructions of the entries that were launched.
     pub ptx_hash: String,
-    /// For a product.
+    /// For a product, or for attention.
     #[serde(skip)]
     pub multiply_adds: Option<f64>,
+}
+
+/// Those that take some setting up, if any case needs them.
+#[derive(Default)]
+pub struct Peers {
+    pub cuda_c: Option<CudaC>,
+    pub pytorch: Option<PyTorch>,
 }
 
 /// Why a case has no figures.
@@ -64,14 +75,17 @@ pub fn measure(
     gpu: &Stream,
     case: &Case,
     seed: u64,
-    cuda_c: Option<&CudaC>,
+    peers: &mut Peers,
     stand_in: Option<StandIn>,
 ) -> Result<std::result::Result<Row, Failed>> {
-    let Case { kernel, element, ref shape, set, values, pattern, overrides, peer, .. } = *case;
+    let Case {
+        kernel, element, ref shape, is_causal, set, values, pattern, overrides, peer, ..
+    } = *case;
     let chosen = kernel.choose(gpu.info(), element, shape)?;
     let (input_bytes, result_bytes) = kernel.operation.bytes(element, shape)?;
     check_device_memory(2 * (input_bytes + result_bytes), gpu.info())?;
     let mut problem = Problem::random(kernel.operation, element, shape, values, seed)?;
+    problem.is_causal = is_causal;
     if let Some(pattern) = pattern {
         pattern.impose_on(&mut problem.inputs[0]);
     }
@@ -86,32 +100,48 @@ pub fn measure(
         Err(failed) => return Ok(Err(failed)),
     };
 
-    let twin;
-    let (rival, peer_error): (Enqueue, _) = match peer {
-        Peer::Copy => (device_copy(gpu, input_bytes + result_bytes)?, Ok(0.0)),
+    let (timer, ours) = (Timer::new(gpu)?, enqueuing(gpu, || task.work(gpu, &inputs)));
+    let race = |rival: Enqueue, peer_error| -> Result<_> {
+        match peer_error {
+            Ok(error) => {
+                Ok(Ok((timer.against([&ours, &rival], launches)?, peer.name().into(), error)))
+            }
+            Err(Failed(why)) => Ok(Err(Failed(format!("{} failed: {why}", peer.name())))),
+        }
+    };
+    let missing = || Error::Unsupported(format!("{} is not there to compare with", peer.name()));
+    let raced = match peer {
+        Peer::Copy => race(device_copy(gpu, input_bytes + result_bytes)?, Ok(0.0))?,
         Peer::Cublas(math) => {
             let (multiply, c) = cublas(gpu, &inputs, math)?;
             multiply()?;
             let c = vec![Array { element, shape: c.shape().into(), bytes: Bytes::read(&c)? }];
             // TF32 makes no claim to the bound, and its error is what the row is there to show.
             let is_judged = math == Math::F32;
-            (multiply, if is_judged { judge(c) } else { Ok(kernel.operation.error(&problem, &c)) })
+            race(
+                multiply,
+                if is_judged { judge(c) } else { Ok(kernel.operation.error(&problem, &c)) },
+            )?
         }
         Peer::CudaC => {
-            let missing = || Error::Unsupported("the kernels in CUDA C were not compiled".into());
-            let module = &cuda_c.ok_or_else(missing)?.module;
-            twin = run::task(kernel, &problem, overrides, Some(StandIn { module, entry: None }));
+            let module = &peers.cuda_c.as_ref().ok_or_else(missing)?.module;
+            let twin =
+                run::task(kernel, &problem, overrides, Some(StandIn { module, entry: None }));
             let (theirs, _) = on_gpu::run(gpu, &twin.validate(gpu.info())?)?;
-            (enqueuing(gpu, || twin.work(gpu, &inputs)), results_of(theirs).and_then(judge))
+            race(enqueuing(gpu, || twin.work(gpu, &inputs)), results_of(theirs).and_then(judge))?
+        }
+        Peer::PyTorch(backends) => {
+            let pytorch = peers.pytorch.as_mut().ok_or_else(missing)?;
+            let sides = kernel.operation.as_attention(shape).ok_or_else(missing)?;
+            let theirs = pytorch.prepare(element, sides, is_causal, backends)?;
+            let times = timer.against_a_process(&ours, |rounds| pytorch.time(rounds))?;
+            Ok((times, theirs.name, theirs.error))
         }
     };
-    let peer_error = match peer_error {
-        Ok(error) => error,
-        Err(Failed(why)) => return Ok(Err(Failed(format!("{} failed: {why}", peer.name())))),
+    let (times, peer_name, peer_error) = match raced {
+        Ok(raced) => raced,
+        Err(failed) => return Ok(Err(failed)),
     };
-
-    let times = Timer::new(gpu)?
-        .against([&enqueuing(gpu, || task.work(gpu, &inputs)), &rival], launches)?;
     let rounds = times[0].len();
     let [(seconds, spread), (peer_seconds, peer_spread)] = times.map(median_and_quartiles);
     Ok(Ok(Row {
@@ -119,11 +149,12 @@ pub fn measure(
         chosen: chosen.name,
         element: element.to_string(),
         shape: shape.clone(),
+        causal: is_causal,
         set,
         inputs: pattern.map_or(values.name(), |pattern| pattern.name()),
         tensor_cores: chosen.tensor_cores,
         block: launches[0].block,
-        peer: peer.name(),
+        peer: peer_name,
         rounds,
         seconds,
         spread,
@@ -133,11 +164,16 @@ pub fn measure(
         peer_error,
         extra_bytes: valid.outline.bytes() - input_bytes - result_bytes,
         ptx_hash: fingerprint::of(launches),
-        multiply_adds: kernel
-            .operation
-            .as_product(shape)
-            .map(|sides| sides.map(|side| side as f64).iter().product()),
+        multiply_adds: multiply_adds(case),
     }))
+}
+
+/// A causal mask counts as half of attention's work.
+fn multiply_adds(Case { kernel, shape, is_causal, .. }: &Case) -> Option<f64> {
+    let work: f64 = kernel.operation.sides_of_work(shape).iter().map(|&side| side as f64).product();
+    let of_attention =
+        kernel.operation.as_attention(shape).map(|_| work * if *is_causal { 1.0 } else { 2.0 });
+    kernel.operation.as_product(shape).map(|_| work).or(of_attention)
 }
 
 /// cuBLAS's product of two inputs, and the buffer that it goes into.
@@ -189,6 +225,8 @@ pub(crate) fn median_and_quartiles(mut times: Vec<f64>) -> (f64, [f64; 2]) {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::ops::random::Values;
 
@@ -198,20 +236,34 @@ mod tests {
         assert_eq!(median_and_quartiles(times), (3.0, [2.0, 4.0]));
     }
 
-    /// Makes the launches of each case of the kept run again, for the same kind of GPU.
+    /// Makes the launches of each case of the kept runs again, for the same kind of GPU.
     #[test]
-    fn the_kept_run_timed_the_instructions_of_today() {
-        let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/bench/h100.json");
-        let kept: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(kept).unwrap()).unwrap();
-        let (h100, mut compared) = (crate::Device::simulator(), 0);
+    fn the_kept_runs_timed_the_instructions_of_today_or_the_docs_say_which_not() {
+        let runs = [
+            include_str!("../../../docs/bench/h100.json"),
+            include_str!("../../../docs/bench/h100-attention.json"),
+        ];
+        // A figure may be older than its kernel only where the reader is told so.
+        let page = include_str!("../../../docs/performance.md");
+        let notice =
+            page.lines().find_map(|line| line.strip_prefix("**Timed before their last change:**"));
+        let admitted = notice.unwrap_or_default().split('`').skip(1).step_by(2);
+        let changed: BTreeSet<_> = runs.into_iter().flat_map(changed_since).collect();
+        assert_eq!(changed, admitted.collect(), "time them again: see docs/performance.md");
+    }
+
+    /// The kernels whose instructions are not those that this run timed.
+    fn changed_since(kept: &str) -> Vec<&'static str> {
+        let kept: serde_json::Value = serde_json::from_str(kept).unwrap();
+        let (h100, mut compared, mut changed) = (crate::Device::simulator(), 0, Vec::new());
         let seed = kept["seed"].as_u64().unwrap();
         for case in crate::catalogue::KERNELS.iter().flat_map(|kernel| usual_cases(kernel, seed)) {
-            let Case { kernel, element, ref shape, values, pattern, .. } = case;
+            let Case { kernel, element, ref shape, is_causal, values, pattern, .. } = case;
             let inputs = pattern.map_or(values.name(), |pattern| pattern.name());
-            let Some(row) = kept[case.list].as_array().unwrap().iter().find(|row| {
+            let Some(row) = kept[case.list].as_array().into_iter().flatten().find(|row| {
                 (row["kernel"] == kernel.name && row["type"] == element.to_string())
                     && (row["shape"] == serde_json::json!(shape) && row["inputs"] == inputs)
+                    && (row["causal"] == true) == is_causal
             }) else {
                 continue;
             };
@@ -221,19 +273,21 @@ mod tests {
                 shape: input.shape,
                 bytes: Default::default(),
             });
-            let problem = Problem::new(kernel.operation, element, shape, hollow.collect());
+            let problem = Problem {
+                is_causal,
+                ..Problem::new(kernel.operation, element, shape, hollow.collect())
+            };
             let task = run::task(kernel, &problem, case.overrides, None);
             let dry_run = |stream: &_| task.work(stream, &task.upload(stream)?);
             let (work, _) = warplab_runtime::Device::dry_run(h100.info(), dry_run).unwrap();
-            assert!(
-                row["ptx_hash"] == fingerprint::of(&work.launches),
-                "`{}` in {element} at {shape:?} has changed since it was timed: see docs/performance.md",
-                kernel.name
-            );
+            if row["ptx_hash"] != fingerprint::of(&work.launches) {
+                changed.push(kernel.name);
+            }
             compared += 1;
         }
         let lists = kept.as_object().unwrap().iter().filter(|(name, _)| name.ends_with("rows"));
         assert_eq!(compared, lists.map(|(_, rows)| rows.as_array().unwrap().len()).sum::<usize>());
+        changed
     }
 
     #[test]

@@ -20,6 +20,10 @@ const MEASURING: Duration = Duration::from_millis(400);
 const MIN_ROUNDS: usize = 11;
 const MAX_ROUNDS: usize = 301;
 const WARMING_CALLS: u32 = 1000;
+/// Against another process, each side has so many turns after its first, of about so many seconds of work.
+const TURNS: usize = 4;
+const TURN_SECONDS: f64 = 0.03;
+const ROUNDS_IN_A_TURN: RangeInclusive<usize> = 3..=25;
 
 /// Puts some work on the timer's stream, and returns without waiting.
 pub type Enqueue<'a> = Box<dyn Fn() -> Result<()> + 'a>;
@@ -63,6 +67,29 @@ impl<'a> Timer<'a> {
             rounds.push(round(rounds.len() % 2)?);
         }
         Ok([0, 1].map(|side| rounds.iter().map(|seconds| seconds[side]).collect()))
+    }
+
+    /// The same for a peer that times itself, by the same method, for as many rounds as it is told. A GPU is
+    /// slow to change processes, so a turn has several rounds. Each side's first turn only warms up.
+    pub fn against_a_process(
+        &self,
+        ours: &Enqueue,
+        mut theirs: impl FnMut(usize) -> Result<Vec<f64>>,
+    ) -> Result<[Vec<f64>; 2]> {
+        let mut time = |side: usize, rounds: usize| match side {
+            0 => self.repeat(ours, rounds + 1..=rounds + 1, 0.0),
+            _ => Ok(theirs(rounds + 1)?.split_off(1)),
+        };
+        let (fewest, most) = ROUNDS_IN_A_TURN.into_inner();
+        let slower = time(0, 1)?[0].max(time(1, 1)?[0]);
+        let rounds = ((TURN_SECONDS / slower) as usize).clamp(fewest, most);
+        let mut seconds = [Vec::new(), Vec::new()];
+        for turn in 0..=TURNS {
+            for side in [turn % 2, 1 - turn % 2] {
+                seconds[side].extend(time(side, rounds)?.into_iter().filter(|_| turn > 0));
+            }
+        }
+        Ok(seconds)
     }
 
     /// A few rounds of each of many. The first sets the pace.

@@ -1,4 +1,4 @@
-//! `bench`: kernels timed beside cuBLAS, a device copy, or their twins in CUDA C.
+//! `bench`: kernels timed beside cuBLAS, PyTorch, a device copy, or their twins in CUDA C.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,9 @@ use super::args::inputs;
 use super::args::ptx::{PtxArgs, UserPtx};
 use super::args::shape::ShapeArgs;
 use super::args::values::{Sides, element, kernel_name, sides};
-use crate::bench::{self, Case, CudaC, MAIN_LIST, Peer, Report, Row, Summary, library};
+use crate::bench::{
+    self, Case, CudaC, MAIN_LIST, Peer, Peers, PyTorch, Report, Row, Summary, library,
+};
 use crate::catalogue::KERNELS;
 use crate::cuda::cublas_version;
 use crate::device::{driver_version, open_gpu};
@@ -27,16 +29,19 @@ pub struct Args {
     /// The kernels to time [default: all that can run here]
     #[arg(value_name = "KERNEL", value_parser = kernel_name(), hide_possible_values = true)]
     kernels: Vec<&'static Kernel>,
-    /// Only this size: N, or ROWSxINNERxCOLS
+    /// Only this size, such as N or ROWSxINNERxCOLS; may be given again
     #[arg(long, value_parser = sides, requires = "kernels")]
-    size: Option<Sides>,
+    size: Vec<Sides>,
+    /// Give attention a causal mask at that size
+    #[arg(long, requires = "size")]
+    causal: bool,
     /// Only this type
     #[arg(long = "type", value_name = "TYPE", value_parser = element())]
     element: Option<Element>,
     /// Only the rows that go through the library: its functions, a typed launch, and host arrays
     #[arg(long, conflicts_with_all = ["kernels", "element"])]
     library: bool,
-    /// Which random inputs, and which random shapes for matmul
+    /// Which random inputs, and which random shapes for matmul and attention
     #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
@@ -66,16 +71,30 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     if cases.iter().any(|case| matches!(case.peer, Peer::Cublas(..))) {
         versions.insert("cuBLAS", cublas_version()?);
     }
-    let mut cuda_c = None;
+    let mut peers = Peers::default();
     if cases.iter().any(|case| case.peer == Peer::CudaC) {
         match CudaC::compile(gpu.info()) {
             Ok(compiled) => {
                 versions.insert("nvcc", compiled.nvcc_version.clone());
-                cuda_c = Some(compiled);
+                peers.cuda_c = Some(compiled);
             }
             Err(error) => {
                 reply.note(format!("skipping the comparison with CUDA C: {error}"));
                 cases.retain(|case| case.peer != Peer::CudaC);
+            }
+        }
+    }
+    let needs_pytorch = |case: &Case| matches!(case.peer, Peer::PyTorch(_));
+    if cases.iter().any(needs_pytorch) {
+        match PyTorch::start() {
+            Ok(pytorch) => {
+                versions.insert("PyTorch", pytorch.version.clone());
+                peers.pytorch = Some(pytorch);
+            }
+            Err(error) if cases.iter().all(needs_pytorch) => return Err(error),
+            Err(error) => {
+                reply.note(format!("skipping attention: {error}"));
+                cases.retain(|case| !needs_pytorch(case));
             }
         }
     }
@@ -84,10 +103,12 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     let report = Report::gather(&cases, |case| {
         progress.update(done, cases.len() as u64);
         done += 1;
-        bench::measure(&gpu, case, args.seed, cuda_c.as_ref(), stand_in)
+        bench::measure(&gpu, case, args.seed, &mut peers, stand_in)
     });
     progress.clear();
     let report = report?;
+    // PyTorch gives its memory back.
+    drop(peers);
 
     for (name, rows) in report.lists.iter().filter(|_| !args.library) {
         reply.paragraph(table(
@@ -166,18 +187,22 @@ fn through_the_library(
 fn cases(args: &Args, stand_in: Option<StandIn>) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for &kernel in if args.kernels.is_empty() { &*KERNELS } else { &args.kernels } {
+        kernel.check_causal(args.causal)?;
         let overrides = args.shape.overrides(kernel, stand_in.is_some())?;
         let (kernel, overrides) =
             stand_in.map_or((kernel, overrides), |own| own.fit(kernel, overrides));
-        let shape =
-            args.size.as_ref().map(|size| inputs::shape(kernel.operation, &size.0)).transpose()?;
-        if shape.as_ref().is_some_and(|shape| shape.contains(&0)) {
-            return Err(Error::Invalid("an empty input takes no time: give a size above 0".into()));
+        let mut own =
+            if args.size.is_empty() { bench::usual_cases(kernel, args.seed) } else { Vec::new() };
+        for size in &args.size {
+            let shape = inputs::shape(kernel.operation, &size.0)?;
+            if shape.contains(&0) {
+                return Err(Error::Invalid(
+                    "an empty input takes no time: give a size above 0".into(),
+                ));
+            }
+            let cases = bench::cases_at(kernel, &shape).into_iter();
+            own.extend(cases.map(|case| Case { is_causal: args.causal, ..case }));
         }
-        let mut own = match shape {
-            Some(shape) => bench::cases_at(kernel, &shape),
-            None => bench::usual_cases(kernel, args.seed),
-        };
         let types = match (args.element, stand_in) {
             (Some(element), _) => vec![element],
             (None, Some(stand_in)) => stand_in.likely_types(kernel),
@@ -221,8 +246,8 @@ fn cells(row: &Row) -> [String; 11] {
     [
         if kernel == chosen { (*kernel).to_owned() } else { format!("{kernel}: {chosen}") },
         format!("{} {}", row.element, row.inputs),
-        shape_text(&row.shape),
-        row.peer.to_owned(),
+        shape_text(&row.shape) + if row.causal { " causal" } else { "" },
+        row.peer.clone(),
         short_shape(row.block),
         time(row.seconds, row.spread),
         time(row.peer_seconds, row.peer_spread),

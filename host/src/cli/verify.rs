@@ -176,7 +176,8 @@ fn command(kernel: &Kernel, case: &Case, args: &Args, seed: Option<u64>) -> Stri
     };
     let flags: String = flags.into_iter().filter_map(flag).collect();
     let denial = if args.device.deny_warnings { " --deny-warnings" } else { "" };
-    format!("warplab {}{flags}{denial}", kernel.name)
+    let mask = if case.is_causal { " --causal" } else { "" };
+    format!("warplab {}{mask}{flags}{denial}", kernel.name)
 }
 
 fn quote(word: &str) -> String {

@@ -76,6 +76,7 @@ pub struct Shapes {
 #[derive(Clone, Copy)]
 pub struct Benchmark {
     pub shape: &'static [usize],
+    pub is_causal: bool,
     /// The kernel's first type, unless another is given.
     pub element: Option<Element>,
     pub values: Values,
@@ -87,19 +88,21 @@ pub struct Benchmark {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Against {
-    /// cuBLAS for a product, and otherwise a device copy.
+    /// cuBLAS for a product, PyTorch for attention, and otherwise a device copy.
     Usual,
     /// The kernel's twin in CUDA C.
     Twin,
     /// cuBLAS in its less accurate TF32 mode.
     Tf32,
+    /// PyTorch, held to its FlashAttention-2.
+    Flash,
 }
 
 impl Benchmark {
     pub const fn at(shape: &'static [usize]) -> Self {
         let overrides = Overrides { grid: None, block: None, tile: None };
         let (values, against) = (Values::Normal, Against::Usual);
-        Self { shape, element: None, values, pattern: None, overrides, against }
+        Self { shape, is_causal: false, element: None, values, pattern: None, overrides, against }
     }
 
     /// Shows what the choice of block costs.
@@ -130,12 +133,12 @@ impl Kernel {
         inputs: &[AnyBuffer],
         overrides: Overrides,
     ) -> Result<Work> {
-        let Problem { element, ref shape, .. } = *problem;
+        let Problem { element, ref shape, is_causal, .. } = *problem;
         let Method::Launch(work) = self.choose(stream.info(), element, shape)?.method else {
             unreachable!("`choose` ends at a kernel that launches")
         };
         if !shape.contains(&0) {
-            return work(&Job { stream, element, shape, inputs, overrides });
+            return work(&Job { stream, element, shape, is_causal, inputs, overrides });
         }
         // A grid of no blocks cannot be launched, and a sum of nothing is zero.
         let named = self.operation.usage().results.iter().zip(problem.results()?);
@@ -162,6 +165,7 @@ impl Kernel {
         if shape.contains(&0) {
             return 0.0;
         }
+        let shape = self.operation.sides_of_work(shape);
         let mut least = self.simulated_least.to_vec();
         least.resize(shape.len(), 1);
         if let (Some(tile), [rows, _, cols]) = (overrides.tile, &mut least[..]) {
@@ -172,6 +176,17 @@ impl Kernel {
         // The rates are for blocks that fill at least half a warp.
         let threads = overrides.block.map(volume).or(overrides.tile.map(|[_, cols]| cols.into()));
         work * 16.0 / threads.unwrap_or(16).clamp(1, 16) as f64 / self.simulated_rate
+    }
+
+    /// Refuses `--causal` for an operation that has no mask.
+    pub fn check_causal(&self, is_causal: bool) -> Result<()> {
+        match is_causal && !self.operation.can_be_causal() {
+            true => Err(Error::Invalid(format!(
+                "--causal is for attention, and not for `{}`",
+                self.name
+            ))),
+            false => Ok(()),
+        }
     }
 
     pub fn takes(&self, flag: Flag) -> bool {
@@ -227,6 +242,7 @@ pub struct Job<'a> {
     pub element: Element,
     /// As in [`Problem::shape`].
     pub shape: &'a [usize],
+    pub is_causal: bool,
     /// Already on the device, in the order of the operation's inputs.
     pub inputs: &'a [AnyBuffer],
     pub overrides: Overrides,

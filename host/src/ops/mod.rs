@@ -5,6 +5,7 @@
 //! Nothing here knows which device it runs on.
 
 pub mod add;
+pub mod attention;
 pub mod histogram;
 pub mod image;
 pub mod index;

@@ -1,5 +1,7 @@
 //! What is computed, as opposed to how.
 
+use std::fmt::Display;
+
 use rayon::prelude::*;
 use warplab_runtime::raw::Launch;
 
@@ -29,6 +31,16 @@ pub trait Operation: Sync {
     /// Holds results against the reference. `launches` are those that made them.
     fn check(&self, problem: &Problem, results: &[Array], launches: &[Launch]) -> Verdict;
 
+    /// Whether it takes `--causal`. `verify` then tries each shape both ways.
+    fn can_be_causal(&self) -> bool {
+        false
+    }
+
+    /// The sides whose product is the work.
+    fn sides_of_work(&self, shape: &[usize]) -> Vec<usize> {
+        shape.to_vec()
+    }
+
     /// What `verify` adds to its usual cases: the values that break this operation's usual mistakes.
     fn hard_cases(&self) -> &'static [HardCases] {
         &[]
@@ -50,8 +62,13 @@ pub trait Operation: Sync {
     }
 
     /// The rows, inner size and columns of a product that cuBLAS could do in its place. `bench`
-    /// holds an operation that has none against a device copy.
+    /// holds an operation that has no peer against a device copy.
     fn as_product(&self, _shape: &[usize]) -> Option<[usize; 3]> {
+        None
+    }
+
+    /// The batch, both counts of heads, the queries, the keys and d, if PyTorch's attention could do it.
+    fn as_attention(&self, _shape: &[usize]) -> Option<[usize; 6]> {
         None
     }
 
@@ -118,6 +135,8 @@ pub struct Problem {
     pub element: Element,
     pub shape: Vec<usize>,
     pub inputs: Vec<Array>,
+    /// Only where the operation [can be](Operation::can_be_causal).
+    pub is_causal: bool,
     pub packaging: Option<Packaging>,
 }
 
@@ -134,7 +153,14 @@ impl Problem {
         shape: &[usize],
         inputs: Vec<Array>,
     ) -> Self {
-        Self { operation, element, shape: shape.to_vec(), inputs, packaging: None }
+        Self {
+            operation,
+            element,
+            shape: shape.to_vec(),
+            inputs,
+            is_causal: false,
+            packaging: None,
+        }
     }
 
     pub fn random(
@@ -214,19 +240,28 @@ pub struct Mismatch {
     pub message: String,
 }
 
+impl Mismatch {
+    /// `wrong` counts this element and all others that are.
+    pub fn new(
+        name: &str,
+        result: &Array,
+        index: usize,
+        expected: impl Display,
+        wrong: usize,
+    ) -> Self {
+        let (at, found, all) = (subscripts(&result.shape, index), result.show(index), result.len());
+        let first = format!("{name}{at} is {found}, and should be {expected}");
+        let message = format!("{first}; {wrong} of {all} elements are wrong");
+        Self { result: name.to_owned(), index, message }
+    }
+}
+
 impl Verdict {
     /// For operations with only one right answer. `expected` gives it where `result` differs.
     pub fn exact(name: &str, result: &Array, expected: impl Fn(usize) -> Option<String>) -> Self {
         let mut wrong = (0..result.len()).filter_map(|index| Some((index, expected(index)?)));
-        let mismatch = wrong.next().map(|(index, expected)| {
-            let message = format!(
-                "{name}{} is {}, and should be {expected}; {} of {} elements are wrong",
-                subscripts(&result.shape, index),
-                result.show(index),
-                wrong.count() + 1,
-                result.len()
-            );
-            Mismatch { result: name.to_owned(), index, message }
+        let mismatch = (wrong.next()).map(|(index, expected)| {
+            Mismatch::new(name, result, index, expected, wrong.count() + 1)
         });
         Self { agreement: "equals the CPU reference".to_owned(), mismatch, is_loose: false }
     }
@@ -239,6 +274,8 @@ pub fn same(x: f64, y: f64) -> bool {
 
 /// Shapes for `bench`, whose figures are summed up together.
 pub struct ShapeSet {
+    /// Several may have one name, and then count as one.
     pub name: &'static str,
+    pub is_causal: bool,
     pub shapes: Vec<Vec<usize>>,
 }

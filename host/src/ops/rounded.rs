@@ -4,7 +4,7 @@ use super::operation::{HardCases, Mismatch, Problem, Verdict, same};
 use super::random::Values::{
     self, Equal, Huge, Large, Negative, Normal, OneInfinity, OneNan, Peak, Tiny, Zeros,
 };
-use crate::array::{Array, subscripts};
+use crate::array::Array;
 use crate::error::Result;
 
 /// The most by which one rounding to f32 changes a value, as a share of it.
@@ -90,12 +90,7 @@ pub fn verdict(name: &str, result: &Array, reference: impl Iterator<Item = Expec
             wrong += 1;
         }
     }
-    let mismatch = first.map(|(index, value)| {
-        let (at, found, all) = (subscripts(&result.shape, index), result.show(index), result.len());
-        let first = format!("{name}{at} is {found}, and should be {value}");
-        let message = format!("{first}; {wrong} of {all} elements are wrong");
-        Mismatch { result: name.to_owned(), index, message }
-    });
+    let mismatch = first.map(|(index, value)| Mismatch::new(name, result, index, value, wrong));
     let agreement = match is_exact {
         true => "equals the f64 reference",
         false if has_overflowed => "matches the f64 reference, except where it overflows f32",

@@ -13,8 +13,7 @@ pub fn passes_verify(
     compute: impl Fn(&Problem) -> Array,
 ) -> bool {
     verify::cases(kernel, &[element], false, Overrides::default()).iter().all(|case| {
-        let problem = Problem::random(kernel.operation, element, &case.shape, case.values, 0);
-        let problem = problem.unwrap();
+        let problem = case.problem(kernel).unwrap();
         problem.check(&[compute(&problem)], &[]).mismatch.is_none()
     })
 }

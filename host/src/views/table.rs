@@ -41,7 +41,12 @@ pub fn array(name: &str, array: &Array) -> String {
     if array.len() == 0 {
         return format!("{heading} is empty");
     }
-    let rows = if array.shape.len() > 1 { array.shape[0] } else { 1 };
+    let rows = match array.shape[..] {
+        [] | [_] => 1,
+        // A batch of matrices, one below the other.
+        [batch, heads, rows, _] => batch * heads * rows,
+        [rows, ..] => rows,
+    };
     let columns = array.len() / rows;
     let shown_rows = elide(rows, if rows > MOST_ROWS { 6 } else { MOST_ROWS });
     let render = |most_columns: usize| {

@@ -1,5 +1,6 @@
-//! `cargo xtask bench-docs`: the tables and the chart of the docs, from a kept run of `bench`.
+//! `cargo xtask bench-docs`: the tables and the chart of the docs, from the kept runs of `bench`.
 
+mod attention;
 mod chart;
 mod guide;
 mod tables;
@@ -8,17 +9,22 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 const RUN: &str = "docs/bench/h100.json";
+const ATTENTION_RUN: &str = "docs/bench/h100-attention.json";
+const GPT2_RUN: &str = "docs/bench/h100-gpt2.json";
 const CHART: &str = "docs/bench/h100.svg";
-const PAGES: [&str; 7] = [
+const PAGES: [&str; 9] = [
     "README.md",
+    "docs/gpt2.md",
     "docs/performance.md",
     "docs/guide/1-threads-blocks-and-grids.md",
     "docs/guide/2-matrix-product-three-ways.md",
     "docs/guide/3-from-tiled-to-cublas.md",
     "docs/guide/7-safe-kernels.md",
     "docs/guide/8-sums-scans-and-other-passes.md",
+    "docs/guide/9-attention.md",
 ];
 
 /// TFLOP/s of an H100 SXM, from NVIDIA's datasheet.
@@ -34,7 +40,15 @@ const F32_RUNGS: [&str; 11] = [
 ];
 const BF16_RUNGS: [&str; 4] = ["safe-mma", "mma", "safe-wgmma", "wgmma"];
 
-#[derive(Deserialize)]
+struct Runs {
+    main: Run,
+    attention: Run,
+    gpt2: attention::Gpt2,
+}
+
+/// A list that a run has no row for is left out of it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Run {
     device: String,
     versions: std::collections::BTreeMap<String, String>,
@@ -42,6 +56,7 @@ struct Run {
     rows: Vec<Row>,
     tf32_rows: Vec<Row>,
     cuda_c_rows: Vec<Row>,
+    flash_rows: Vec<Row>,
     block_rows: Vec<Row>,
     library: Vec<LibraryRow>,
 }
@@ -64,9 +79,12 @@ struct Row {
     #[serde(rename = "type")]
     element: String,
     shape: Vec<usize>,
+    #[serde(default)]
+    causal: bool,
     set: Option<String>,
     inputs: String,
     block: [u32; 3],
+    peer: String,
     seconds: f64,
     spread: [f64; 2],
     peer_seconds: f64,
@@ -81,7 +99,7 @@ impl Run {
     fn row(&self, kernel: &str, element: &str, shape: &[usize]) -> Result<&Row> {
         let mut rows = self.rows.iter();
         rows.find(|row| row.kernel == kernel && row.element == element && row.shape == shape)
-            .with_context(|| format!("{RUN} has no row for {kernel} on {element} at {shape:?}"))
+            .with_context(|| format!("the run has no row for {kernel} on {element} at {shape:?}"))
     }
 }
 
@@ -107,19 +125,23 @@ fn read(path: &str) -> Result<String> {
     fs::read_to_string(crate::root().join(path)).with_context(|| format!("cannot read {path}"))
 }
 
+fn parse<T: DeserializeOwned>(path: &str) -> Result<T> {
+    serde_json::from_str(&read(path)?).with_context(|| format!("cannot use {path}"))
+}
+
 /// What each file should hold.
 fn generate() -> Result<Vec<(&'static str, String)>> {
-    let run: Run =
-        serde_json::from_str(&read(RUN)?).with_context(|| format!("cannot use {RUN}"))?;
-    let mut files = vec![(CHART, chart::draw(&run)?)];
+    let runs = Runs { main: parse(RUN)?, attention: parse(ATTENTION_RUN)?, gpt2: parse(GPT2_RUN)? };
+    let mut files = vec![(CHART, chart::draw(&runs.main)?)];
     for page in PAGES {
-        files.push((page, fill(&read(page)?, &run)?));
+        files.push((page, fill(&read(page)?, &runs)?));
     }
     Ok(files)
 }
 
 /// Rewrites whatever stands between `<!-- bench: NAME -->` and `<!-- /bench -->`.
-fn fill(page: &str, run: &Run) -> Result<String> {
+fn fill(page: &str, runs: &Runs) -> Result<String> {
+    let run = &runs.main;
     let mut pieces = page.split("<!-- bench: ");
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -131,6 +153,13 @@ fn fill(page: &str, run: &Run) -> Result<String> {
             ("chosen", kernel) => guide::chosen(kernel, run),
             ("adds", _) => guide::adds(run),
             ("roofs", _) => guide::roofs(run)?,
+            ("attention-headline", _) => attention::headline(&runs.attention, &runs.gpt2),
+            ("attention-machine", _) => tables::machine(&runs.attention),
+            ("attention-sets", _) => attention::sets(&runs.attention),
+            ("attention-usual", _) => attention::usual(&runs.attention),
+            ("attention-flash", _) => attention::against_flash(&runs.attention),
+            ("attention-steps", _) => attention::steps(&runs.attention)?,
+            ("gpt2", _) => attention::gpt2(&runs.gpt2),
             _ => tables::named(name, run)?,
         };
         filled += &format!("<!-- bench: {name} -->\n{table}<!-- /bench -->{after}");

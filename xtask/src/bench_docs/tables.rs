@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{BF16_RUNGS, CUBE_4096, F32_RUNGS, Row, Run};
 
-const TYPES: [&str; 3] = ["f32", "bf16", "f16"];
+pub const TYPES: [&str; 3] = ["f32", "bf16", "f16"];
 const SETS: [&str; 4] = ["drawn", "drawn-64", "layers", "awkward"];
 
 pub fn named(name: &str, run: &Run) -> Result<String> {
@@ -42,13 +42,13 @@ fn duration(seconds: f64) -> String {
 }
 
 /// Our time, the peer's, and the second over the first.
-fn race(row: &Row) -> Vec<String> {
+pub fn race(row: &Row) -> Vec<String> {
     let speedup = format!("{:.2}", row.speedup());
     vec![time(row.seconds, row.spread), time(row.peer_seconds, row.peer_spread), speedup]
 }
 
 pub fn size(row: &Row) -> String {
-    sides(&row.shape)
+    sides(&row.shape) + if row.causal { ", causal" } else { "" }
 }
 
 fn sides(shape: &[usize]) -> String {
@@ -68,17 +68,17 @@ pub fn code(name: &str) -> String {
 }
 
 /// From the greatest loss to the greatest gain.
-fn ranked<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<&'a Row> {
+pub fn ranked<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<&'a Row> {
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by(|x, y| x.speedup().total_cmp(&y.speedup()));
     rows
 }
 
-fn geometric_mean(rows: &[&Row]) -> f64 {
+pub fn geometric_mean(rows: &[&Row]) -> f64 {
     (rows.iter().map(|row| row.speedup().ln()).sum::<f64>() / rows.len() as f64).exp()
 }
 
-fn machine(run: &Run) -> String {
+pub fn machine(run: &Run) -> String {
     let versions: Vec<_> = run.versions.iter().map(|(name, is)| format!("{name} {is}")).collect();
     format!("{}; {}; `--seed {}`.\n", run.device, versions.join(", "), run.seed)
 }
@@ -154,7 +154,7 @@ fn library(run: &Run) -> String {
     table("through the library | type | size | time | peer | its time | peer over ours", rows)
 }
 
-fn errors(row: &Row) -> Vec<String> {
+pub fn errors(row: &Row) -> Vec<String> {
     [row.error, row.peer_error].map(|error| format!("{error:.1e}")).into()
 }
 

@@ -58,13 +58,19 @@ fn entry(kernel: &Kernel, instance: &Instance, bounds: &[Bound]) -> Result<Token
         })
     });
 
-    let rasterised = all.iter().filter_map(|&(number, parameter)| {
-        let (output, height) = (local("argument", number), local("height", number));
-        let value = evaluate(parameter.raster.as_ref()?, kernel);
-        Some(quote! {
-            let #height = #value;
-            // SAFETY: the height is the same for all threads.
-            let #output = unsafe { ::kit::entry::Rasterised::in_bands(#output, #height) };
+    let rasterised = all.iter().flat_map(|&(number, parameter)| {
+        let orders = [
+            (&parameter.raster, quote!(::kit::entry::Rasterised::in_bands)),
+            (&parameter.bottom_up, quote!(::kit::entry::bottom_up)),
+        ];
+        orders.into_iter().filter_map(move |(sides, order)| {
+            let (output, band) = (local("argument", number), local("band", number));
+            let value = evaluate(sides.as_ref()?, kernel);
+            Some(quote! {
+                let #band = #value;
+                // SAFETY: the band is the same for all threads.
+                let #output = unsafe { #order(#output, #band) };
+            })
         })
     });
 

@@ -54,6 +54,7 @@ pub struct Parameter {
     pub per_warp: Option<Sides>,
     pub per_thread: Option<Sides>,
     pub raster: Option<Sides>,
+    pub bottom_up: Option<Sides>,
     /// Marked so, since its type is an alias.
     pub is_shared: bool,
 }
@@ -139,6 +140,7 @@ impl Parameter {
             per_warp: take_sides(attributes, "per_warp")?,
             per_thread: take_sides(attributes, "per_thread")?,
             raster: take_sides(attributes, "raster")?,
+            bottom_up: take_sides(attributes, "bottom_up")?,
             is_shared: take(attributes, "shared").is_some(),
             name,
             ty,
@@ -157,9 +159,9 @@ impl Parameter {
 
     /// The code of all its attributes.
     pub fn all_sides(&self) -> TokenStream {
-        let Self { shape, strides, tile, per_warp, per_thread, raster, .. } = self;
+        let Self { shape, strides, tile, per_warp, per_thread, raster, bottom_up, .. } = self;
         let window = self.window.iter().flatten();
-        quote!(#shape, #strides, #(#window,)* #tile, #per_warp, #per_thread, #raster,)
+        quote!(#shape, #strides, #(#window,)* #tile, #per_warp, #per_thread, #raster, #bottom_up,)
     }
 
     /// The kit's `Cut`, given the code for a corner of a window, and for the sides of a part.

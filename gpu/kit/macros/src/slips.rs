@@ -96,6 +96,11 @@ fn in_cuts(parameter: &Parameter) -> Option<String> {
         let cure = "`#[raster(8)]` has one height, and goes on a `MatrixOutput`, or a `TensorOutput` of several axes";
         return Some(cure.into());
     }
+    let can_go_up = !is_unowned && !is_not_a_tensor(parameter) && rank >= 2;
+    if matches!(&parameter.bottom_up, Some(band) if band.len() != 1 || !can_go_up) {
+        let cure = "`#[bottom_up(8)]` has one number, and goes on a `TensorOutput` of several axes";
+        return Some(cure.into());
+    }
     parameter.cuts().into_iter().find_map(|(name, sides)| {
         Some(if sides.is_some() && is_unowned {
             format!("`#[{name}]` says who owns an output's elements, and these have no owners: leave it out")

@@ -10,6 +10,7 @@ use crate::raw::hopper::mbarrier::Mbarrier;
 use crate::raw::hopper::tma::TensorMap;
 use crate::raw::layout::{CHUNK_VALUES, ROW_VALUES};
 use crate::raw::Half;
+use crate::thread::rank;
 use crate::SwizzledTile;
 
 /// TMA copies.
@@ -45,6 +46,9 @@ impl<'a, T: Half, const R: usize> TmaTensor<'a, T, R> {
     #[inline(always)]
     pub(crate) unsafe fn new(map: &'a TensorMap, shape: [usize; R]) -> Self {
         let () = Self::HAS_A_RANK;
+        if rank() == 0 {
+            map.prefetch();
+        }
         Self { map, shape, elements: PhantomData }
     }
 

@@ -227,6 +227,15 @@ pub(crate) fn rolled(count: u32, mut body: impl FnMut(u32)) {
     }
 }
 
+/// Asks for the 128 bytes around a value to be brought into the L2 cache, and does not wait. It is only a
+/// hint, and suits a kernel that has other things to wait for before it loads them.
+#[gpu_only]
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    // SAFETY: it changes no result, and does nothing outside global memory.
+    unsafe { core::arch::asm!("prefetch.L2 [{}];", in(reg64) value as *const T) }
+}
+
 /// `isspacep.global`. An empty buffer counts too, whose address is null or dangling.
 #[gpu_only]
 #[inline(always)]

@@ -14,6 +14,7 @@
 
 mod mma;
 mod rows;
+mod store;
 mod wgmma;
 
 use bytemuck::{cast, Zeroable};
@@ -25,7 +26,6 @@ pub use wgmma::{LeftFactor, SharedFactor, WgmmaFactors};
 use crate::panic::{fail, outside};
 use crate::raw::Number;
 use crate::thread::{block_threads, lane_id, WARP};
-use crate::warp;
 
 /// Of a fragment.
 pub(crate) const SIDE: usize = 16;
@@ -153,28 +153,6 @@ impl<T: Number, const R: usize, const C: usize> RegisterTile<T, R, C> {
             tile.fragments[n] = [pair(n, 0), pair(n, 1), pair(n, 2), pair(n, 3)];
         });
         tile
-    }
-
-    /// Deals a fragment out again, so that each lane has 8 neighbours, which one instruction can
-    /// store. Returns them with their row and column.
-    #[inline(always)]
-    pub(crate) fn gather(&self, n: usize) -> ([usize; 2], [T; 8]) {
-        // Four lanes transpose their four pairs, so that lane q gets their row of square q.
-        let exchange = |low, high, bit: usize| {
-            let is_upper = lane_id() & bit != 0;
-            let got = warp::shuffle_xor(if is_upper { low } else { high }, bit);
-            if is_upper {
-                (got, high)
-            } else {
-                (low, got)
-            }
-        };
-        let [a, b, c, d] = self.fragments[n];
-        let ((a, b), (c, d)) = (exchange(a, b, 1), exchange(c, d, 1));
-        let ((a, c), (b, d)) = (exchange(a, c, 2), exchange(b, d, 2));
-        let ([top, left], square) = (Self::corner(n), lane_id() % 4);
-        let [[a, b], [c, d], [e, f], [g, h]]: [[T; 2]; 4] = [cast(a), cast(b), cast(c), cast(d)];
-        ([lane_id() / 4 + square % 2 * 8 + top, square / 2 * 8 + left], [a, b, c, d, e, f, g, h])
     }
 }
 

@@ -50,6 +50,14 @@ impl<const R: usize> PerRow<R> {
         )
     }
 
+    /// Whether `holds` is true of any value. Every lane makes the call, and gets the same answer.
+    #[inline(always)]
+    pub fn any(&self, mut holds: impl FnMut(f32) -> bool) -> bool {
+        let mut own = false;
+        for_fragments!(n in Self::DOWN => { own |= holds(self.values[n][0]) | holds(self.values[n][1]) });
+        warp::any(own)
+    }
+
     /// That of one row. Every lane makes the call, and each may ask for another row. Panics if there is none.
     #[inline(always)]
     #[track_caller]

@@ -16,6 +16,9 @@ use crate::thread::block_threads;
 /// The rows that a warpgroup's product has.
 const ROWS: usize = 4 * SIDE;
 
+/// The factors of one instruction, which goes 16 along K.
+type Step = ([u32; 4], Descriptor);
+
 /// A [`Factor`] that lies in shared memory.
 ///
 /// # Safety
@@ -57,9 +60,9 @@ pub unsafe trait LeftFactor<T: Half, const K: usize, Kind>: Copy {
     fn prepare(self, kk: usize) -> [u32; 4];
 
     /// # Safety
-    /// As for [`Multiply::start`]. `left` is from `prepare`.
+    /// As for [`Multiply::start`]. The step's left factor is from `prepare`.
     #[doc(hidden)]
-    unsafe fn start<Right: Major>(acc: &mut impl Multiply, left: [u32; 4], right: Descriptor);
+    unsafe fn start<Right: Major>(acc: &mut impl Multiply, step: Step, keep: bool);
 }
 
 // SAFETY: so `SharedFactor` promises.
@@ -73,9 +76,9 @@ unsafe impl<T: Half, Shared: SharedFactor<T, ROWS, K>, const K: usize> LeftFacto
     }
 
     #[inline(always)]
-    unsafe fn start<Right: Major>(acc: &mut impl Multiply, left: [u32; 4], right: Descriptor) {
+    unsafe fn start<Right: Major>(acc: &mut impl Multiply, (left, right): Step, keep: bool) {
         let left = Descriptor(u64::from(left[0]) | u64::from(left[1]) << 32);
-        acc.start::<T, Shared::AsLeft, Right>(left, right, true);
+        acc.start::<T, Shared::AsLeft, Right>(left, right, keep);
     }
 }
 
@@ -93,8 +96,8 @@ where
     }
 
     #[inline(always)]
-    unsafe fn start<Right: Major>(acc: &mut impl Multiply, left: [u32; 4], right: Descriptor) {
-        acc.start_held::<T, Right>(left, right, true);
+    unsafe fn start<Right: Major>(acc: &mut impl Multiply, (left, right): Step, keep: bool) {
+        acc.start_held::<T, Right>(left, right, keep);
     }
 }
 
@@ -127,7 +130,33 @@ impl<const C: usize> RegisterTile<f32, SIDE, C> {
         self.wgmma_while(a, b, || ());
     }
 
-    /// The same, and while the tensor cores work the threads do `meanwhile`, whose result this returns.
+    /// The product by itself. That is quicker than adding it to [`zeros`](Self::zeros), which have to be written.
+    #[inline(always)]
+    #[track_caller]
+    pub fn from_wgmma<T: Half, Kind, A, B, const K: usize>(a: A, b: B) -> Self
+    where
+        (A, B): WgmmaFactors<T, Kind, K, C>,
+    {
+        Self::from_wgmma_while(a, b, || ()).0
+    }
+
+    /// The same, with the result of `meanwhile`, which the threads do while the tensor cores work.
+    #[inline(always)]
+    #[track_caller]
+    pub fn from_wgmma_while<T: Half, Kind, A, B, Result, const K: usize>(
+        a: A,
+        b: B,
+        meanwhile: impl FnOnce() -> Result,
+    ) -> (Self, Result)
+    where
+        (A, B): WgmmaFactors<T, Kind, K, C>,
+    {
+        let mut product = Self::zeros();
+        let result = product.multiply((a, b), false, meanwhile);
+        (product, result)
+    }
+
+    /// As [`wgmma`](Self::wgmma), and while the tensor cores work the threads do `meanwhile`, whose result this returns.
     #[inline(always)]
     #[track_caller]
     pub fn wgmma_while<T: Half, Kind, A, B, Result, const K: usize>(
@@ -139,6 +168,18 @@ impl<const C: usize> RegisterTile<f32, SIDE, C> {
     where
         (A, B): WgmmaFactors<T, Kind, K, C>,
     {
+        self.multiply((a, b), true, meanwhile)
+    }
+
+    /// Without `keep`, the product replaces the tile.
+    #[inline(always)]
+    #[track_caller]
+    fn multiply<T: Half, Kind, Result, const K: usize>(
+        &mut self,
+        factors: impl WgmmaFactors<T, Kind, K, C>,
+        keep: bool,
+        meanwhile: impl FnOnce() -> Result,
+    ) -> Result {
         let () = Self::SUITS_WGMMA;
         if block_threads() % WARPGROUP_THREADS != 0 {
             fail(
@@ -152,7 +193,7 @@ impl<const C: usize> RegisterTile<f32, SIDE, C> {
         // SAFETY: the kit assumes that the warpgroup makes this call. Only this function can reach `all`,
         // and the factors stay borrowed until after the wait.
         let result = unsafe {
-            (a, b).start(&mut all);
+            factors.start(&mut all, keep);
             let result = meanwhile();
             with_width!(C, all as acc => acc.wait::<0>());
             result
@@ -178,7 +219,7 @@ pub unsafe trait WgmmaFactors<T: Half, Kind, const K: usize, const C: usize> {
     /// The whole warpgroup calls this together, and leaves all three alone until it has waited.
     #[doc(hidden)]
     #[track_caller]
-    unsafe fn start(self, all: &mut Accumulator<256>);
+    unsafe fn start(self, all: &mut Accumulator<256>, keep: bool);
 }
 
 #[cfg_attr(any(stock_rustc, not(target_os = "cuda")), diagnostic::do_not_recommend)]
@@ -190,13 +231,13 @@ where
     B: SharedFactor<T, K, C>,
 {
     #[inline(always)]
-    unsafe fn start(self, all: &mut Accumulator<256>) {
+    unsafe fn start(self, all: &mut Accumulator<256>, keep: bool) {
         let ((a, b), mut steps) = (self, [([0; 4], Descriptor(0)); MAX_FRAGMENTS]);
         for_fragments!(n in RegisterTile::<T, SIDE, K>::FRAGMENTS => {
             steps[n] = (a.prepare(n * SIDE), b.descriptor([n * SIDE, 0], B::AsRight::K_RUNS_DOWN));
         });
         with_width!(C, all as acc => acc.begin());
-        for_fragments!(n in K / SIDE => { step::<T, Kind, A, B::AsRight, K, C>(all, steps[n]) });
+        for_fragments!(n in K / SIDE => { step::<T, Kind, A, B::AsRight, K, C>(all, steps[n], keep || n > 0) });
         wgmma::commit();
     }
 }
@@ -211,7 +252,8 @@ unsafe fn step<
     const C: usize,
 >(
     all: &mut Accumulator<256>,
-    (left, right): ([u32; 4], Descriptor),
+    step: Step,
+    keep: bool,
 ) {
-    with_width!(C, all as acc => A::start::<Right>(acc, left, right));
+    with_width!(C, all as acc => A::start::<Right>(acc, step, keep));
 }

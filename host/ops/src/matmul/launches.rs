@@ -5,9 +5,10 @@ use warplab_runtime::{Result, Stream};
 
 use super::candidates::{Candidate, Family, Gemm};
 use super::splitting::Splitting;
+use crate::launching::copy_rows;
 use crate::ptx::{self, launch, number};
 use crate::tilings::persistent::{self, Region, TileSchedule};
-use crate::tilings::{COPY_WIDTH, STREAMING_THREADS, SUM_WIDTH};
+use crate::tilings::{STREAMING_THREADS, SUM_WIDTH};
 
 pub const FALLBACK_ENTRY: &str = "split_fallback";
 
@@ -175,14 +176,6 @@ fn tensor_map(buffer: &AnyBuffer, cols: usize, tile_rows: usize) -> Arg {
         buffer.clone(),
         Tiles::new([rows, cols], [row_stride, 1], tile_rows as u32).into(),
     )
-}
-
-fn copy_rows(from: &AnyBuffer, to: &AnyBuffer) -> Launch {
-    let ([rows, from_cols], [_, to_cols]) = (sides(from), sides(to));
-    let mut args = vec![Arg::pointer(from), Arg::pointer(to)];
-    args.extend([rows, from_cols, to_cols].map(number));
-    let grid = [blocks(rows * to_cols, (COPY_WIDTH * STREAMING_THREADS) as u32), 1, 1];
-    launch(&ptx::TURING, "copy_rows", grid, ptx::row_of(STREAMING_THREADS), args)
 }
 
 fn sides(matrix: &AnyBuffer) -> [usize; 2] {

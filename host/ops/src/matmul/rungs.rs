@@ -70,8 +70,7 @@ impl Rung {
         [a, b, c]: [&AnyBuffer; 3],
     ) -> Vec<Launch> {
         let ((module, entry), tiling) = (self.entry(element), self.tiling());
-        let block = module.entry(&entry).ok().and_then(|it| it.required_block);
-        let block = block.expect("every rung names its block");
+        let block = ptx::required_block(module, &entry);
         let input = |buffer: &AnyBuffer, first_row: usize, [rows, cols]: [usize; 2]| match self {
             Self::SafeWgmma => {
                 let tiles = Tiles::new([rows, cols], [buffer.shape()[1], 1], Tiles::KIT_ROWS);

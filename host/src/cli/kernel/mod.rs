@@ -25,6 +25,9 @@ use crate::views::{results, table};
 pub struct Args {
     #[command(flatten)]
     inputs: InputArgs,
+    /// Let the last query see every key, and each one before it one fewer
+    #[arg(long)]
+    causal: bool,
     /// Save the result, as .npy, .csv, .tsv, .txt, .png or .jpg
     #[arg(long, value_name = "FILE")]
     out: Vec<PathBuf>,
@@ -45,6 +48,7 @@ pub fn command(kernel: &Kernel) -> clap::Command {
     let examples = examples.iter().map(|flags| format!("\n  warplab {name} {flags}"));
     let shown = [
         (&["seed", "values"][..], inputs > 0),
+        (&["causal"], kernel.operation.can_be_causal()),
         (&["element"], kernel.types.len() > 1),
         (&["grid"], kernel.takes(Flag::Grid)),
         (&["block"], kernel.takes(Flag::Block) || kernel.takes_any_tile()),
@@ -77,6 +81,7 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
     args.inputs.read_flags(kernel.operation, matches);
     reply.set("kernel", kernel.name);
     reply.found_nothing_yet();
+    kernel.check_causal(args.causal)?;
     let overrides = args.shape.overrides(kernel, args.ptx.is_given())?;
     let outputs = outputs(kernel, &args.out)?;
     let (ptx, sources) = args.ptx.load(reply)?;
@@ -84,8 +89,9 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
     let (kernel, overrides) = stand_in.map_or((kernel, overrides), |it| it.fit(kernel, overrides));
     let session = Session::open(&args.device, &args.views, sources, reply)?;
     session.check_page_spares(args.inputs.given())?;
-    let Inputs { problem, overrides, sixteen_bits } =
+    let Inputs { mut problem, overrides, sixteen_bits } =
         args.inputs.gather(kernel, overrides, &session.device, reply)?;
+    problem.is_causal = args.causal;
     for (number, (out, plain)) in outputs.iter().zip(problem.results()?).enumerate() {
         session.check_apart_from_page(&out.file)?;
         let packaging = problem.packaging.as_ref().filter(|_| number == 0);
@@ -116,6 +122,9 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
     reply.set("chosen", run.chosen.name);
     reply.set("type", problem.element.to_string());
     reply.set("shape", &problem.shape);
+    if kernel.operation.can_be_causal() {
+        reply.set("causal", problem.is_causal);
+    }
     reply.set("result", results.first().filter(|_| run.is_complete).map(table::array_json));
     if results.len() > 1 && run.is_complete {
         let names = kernel.operation.usage().results.iter();

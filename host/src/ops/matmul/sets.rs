@@ -28,12 +28,13 @@ pub fn all(seed: u64) -> Vec<ShapeSet> {
         (0..DRAWN_IN_EACH_SET).map(|_| vec![side(), side(), side()]).collect()
     };
     let layers = TOKENS.iter().flat_map(|&tokens| LAYERS.map(|[from, to]| vec![tokens, from, to]));
-    vec![
-        ShapeSet { name: "drawn", shapes: drawn(1) },
-        ShapeSet { name: "drawn-64", shapes: drawn(64) },
-        ShapeSet { name: "layers", shapes: layers.collect() },
-        ShapeSet { name: "awkward", shapes: AWKWARD.map(Vec::from).into() },
-    ]
+    let sets = [
+        ("drawn", drawn(1)),
+        ("drawn-64", drawn(64)),
+        ("layers", layers.collect()),
+        ("awkward", AWKWARD.map(Vec::from).into()),
+    ];
+    sets.map(|(name, shapes)| ShapeSet { name, is_causal: false, shapes }).into()
 }
 
 #[cfg(test)]
