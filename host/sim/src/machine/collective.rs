@@ -215,8 +215,9 @@ impl Exchange<'_> {
                 mark.add(lane, sent.bits(sources[lane] as usize), source);
             }
         }
-        let source =
-            Source { origin: Origin::AbsentLane { site: at.site() }, grade: Grade::Computed };
+        let origin =
+            Origin::AbsentLane { site: at.site(), warp: at.ids.warp_in_block as u8, lanes: absent };
+        let source = Source { origin, grade: Grade::Computed };
         absent.iter().for_each(|lane| mark.add(lane, u64::MAX, source));
         mark
     }

@@ -47,6 +47,14 @@ fn a_value_from_outside_the_mask_must_not_be_used() {
 }
 
 #[test]
+fn the_thread_that_shuffled_from_an_absent_lane_is_told_from_the_one_that_used_the_value() {
+    let body = "setp.ge.u32 p, t, 16; @p ret; shfl.sync.down.b32 x, t, 1, 31, 0xffff;
+        shfl.sync.idx.b32 x, x, 15, 31, 0xffff; setp.eq.u32 p, t, 0; @p st.global.u32 [mine], x;";
+    let message = "thread 15 of block 0 shuffles a value from a lane that takes no part, and thread 0 of block 0 uses";
+    kernel(1, 32, body).fails(Uninitialised, message);
+}
+
+#[test]
 fn the_tensor_cores_need_the_whole_warp() {
     let mma =
         "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {x, x, y, y}, {t, t}, {t}, {b, b, b, b};";

@@ -20,7 +20,7 @@ use super::undefined::stored::Stored;
 use crate::kernel::instruction::{Collective, ImageOp, Instruction, MemoryOp, Op, Routine, Slot};
 use crate::lanes::Lanes;
 use crate::report::{Action, Fault, FaultKind};
-use crate::threads::{At, Operands};
+use crate::threads::{At, Operands, WarpIds};
 
 /// One warp's marks. Its registers are counted from the first, whichever call they belong to.
 #[derive(Default)]
@@ -194,7 +194,7 @@ pub fn report_use(Reporter { at, log }: &mut Reporter, mark: &Mark, lanes: Lanes
 
 fn key_of(at: At, origin: Origin) -> Key {
     let site = match origin {
-        Origin::Load { site } | Origin::AbsentLane { site } => site,
+        Origin::Load { site } | Origin::AbsentLane { site, .. } => site,
         Origin::Register { site } => site.unwrap_or(at.site()),
     };
     (FaultKind::Uninitialised, site, site)
@@ -221,8 +221,20 @@ fn describe(at: At, log: &FaultLog, origin: Origin, lane: usize, deed: &str) -> 
             "give the variable a value on every path that leads here",
         ),
     };
-    let source = at.party(lane, site, what);
-    let message = format!("{}, and uses the result", source.label);
-    let parties = if site == at.site() { vec![source] } else { vec![source, user] };
+    // Later shuffles, or shared memory, may have brought the bits to another thread.
+    let source = match origin {
+        Origin::AbsentLane { warp, lanes, .. } => {
+            let ids = &WarpIds { warp_in_block: warp.into(), ..*at.ids };
+            At { ids, ..at }.party(if lanes.has(lane) { lane } else { lanes.first() }, site, what)
+        }
+        _ => at.party(lane, site, what),
+    };
+    let is_one_thread = source.thread == user.thread;
+    let message = match is_one_thread {
+        true => format!("{}, and uses the result", source.label),
+        false => format!("{}, and {} uses the result", source.label, user.thread),
+    };
+    let parties =
+        if site == at.site() && is_one_thread { vec![source] } else { vec![source, user] };
     Fault { count: 0, ..fault(kind, message, parties, cure) }
 }

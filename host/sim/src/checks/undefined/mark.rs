@@ -8,8 +8,8 @@ use crate::rows::{self, Row, Words};
 pub enum Origin {
     /// A load of memory that nothing had written. The log has a provisional finding for it.
     Load { site: Pc },
-    /// A shuffle from a lane that takes no part.
-    AbsentLane { site: Pc },
+    /// A shuffle from a lane that takes no part, by these lanes of this warp of the block.
+    AbsentLane { site: Pc, warp: u8, lanes: Lanes },
     /// A register that was never written, with the instruction that first read it, once one has.
     Register { site: Option<Pc> },
 }
