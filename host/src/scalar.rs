@@ -1,6 +1,5 @@
 //! The types that an element can have, and how a value moves from one to another.
 
-use std::cmp::Ordering;
 use std::fmt;
 
 use half::{bf16, f16};
@@ -75,6 +74,7 @@ macro_rules! floats {
         impl Stored for $type {
             const ELEMENT: Element = Element::$element;
 
+            #[inline]
             fn to_number(self) -> Number {
                 Number::Real(self.into())
             }
@@ -97,14 +97,12 @@ floats!(
 
 /// Rounding to the nearest f32 can land on a tie of a narrower type, which then goes the wrong way.
 /// This keeps in the last bit that something was lost, so rounding it again is as good as once.
+#[inline]
 fn rounded_to_odd(exact: f64) -> f32 {
     let near = exact as f32;
-    match exact.partial_cmp(&near.into()) {
-        _ if near.to_bits() % 2 == 1 => near,
-        Some(Ordering::Less) => near.next_down(),
-        Some(Ordering::Greater) => near.next_up(),
-        _ => near,
-    }
+    let is_inexact = f64::from(near) != exact && !exact.is_nan();
+    let towards_zero = near.to_bits() - u32::from(f64::from(near).abs() > exact.abs());
+    f32::from_bits(towards_zero | u32::from(is_inexact))
 }
 
 /// Evaluates `$body` with `$T` standing for the Rust type of an [`Element`].

@@ -64,6 +64,7 @@ impl Element {
     }
 
     /// Signed or not.
+    #[inline]
     pub fn is_integer(self) -> bool {
         !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }

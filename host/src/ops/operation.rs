@@ -268,6 +268,7 @@ impl Verdict {
 }
 
 /// Equality under which NaN matches NaN and nothing else.
+#[inline]
 pub fn same(x: f64, y: f64) -> bool {
     x == y || (x.is_nan() && y.is_nan())
 }

@@ -76,11 +76,10 @@ pub fn array(
     chunks.enumerate().for_each(|(number, chunk)| {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(key.wrapping_add(number as u64));
         with_type!(element, T => {
-            // Under `cargo run`, a `for` loop would call an iterator that is not optimised.
-            bytemuck::cast_slice_mut(chunk).iter_mut().enumerate().for_each(|(offset, value)| {
+            for (offset, value) in bytemuck::cast_slice_mut(chunk).iter_mut().enumerate() {
                 let place = Place { index: number * CHUNK + offset, cols, lone, is_second };
                 *value = values.draw::<T>(place, &mut rng);
-            });
+            }
         });
     });
     Ok(array)

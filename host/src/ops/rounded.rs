@@ -43,6 +43,7 @@ impl Expected {
 }
 
 /// The share of Σ|x| by which a sum of `count` values can be off.
+#[inline]
 pub fn sum_error(count: usize) -> f64 {
     (count.min(LONGEST_CHAIN) + 16) as f64 * ROUNDING
 }
@@ -53,7 +54,8 @@ pub fn running_sums(values: &[f32]) -> impl Iterator<Item = Expected> {
     values.iter().zip(1..).map(move |(&value, count)| {
         let (value, error) = (f64::from(value), sum_error(count));
         sum += value;
-        sizes[usize::from(value < 0.0)] += if value.is_nan() { 0.0 } else { value.abs() };
+        // `max` passes over a NaN.
+        sizes = [sizes[0] + value.max(0.0), sizes[1] + (-value).max(0.0)];
         is_whole &= value == f64::from(value as i32);
         let size = sizes[0] + sizes[1];
         let is_exact = is_whole && size * ROUNDING <= 1.0 || !sum.is_finite();
@@ -77,19 +79,22 @@ pub fn summable_twin(problem: &Problem) -> Result<Option<Problem>> {
 pub fn verdict(name: &str, result: &Array, reference: impl Iterator<Item = Expected>) -> Verdict {
     let (mut first, mut wrong, mut is_exact, mut is_loose) = (None, 0, true, false);
     let mut has_overflowed = false;
-    for (index, (&found, expected)) in result.values::<f32>().iter().zip(reference).enumerate() {
-        let (found, Expected { value, slack, .. }) = (f64::from(found), expected);
+    let values = result.values::<f32>();
+    // A nested iterator runs as nested loops only if it drives the loop itself.
+    reference.enumerate().for_each(|(index, expected)| {
+        let (found, Expected { value, slack, .. }) = (f64::from(values[index]), expected);
         is_exact &= same(found, value);
         is_loose |= slack > 1e-3 * value.abs();
         if same(found, value) || (found - value).abs() <= slack {
-            continue;
-        } else if expected.explains_by_overflow(found) {
+            return;
+        }
+        if expected.explains_by_overflow(found) {
             has_overflowed = true;
         } else {
             first.get_or_insert((index, value as f32));
             wrong += 1;
         }
-    }
+    });
     let mismatch = first.map(|(index, value)| Mismatch::new(name, result, index, value, wrong));
     let agreement = match is_exact {
         true => "equals the f64 reference",

@@ -26,7 +26,7 @@ pub const DECISIVE_INNER: usize = 1024;
 pub const EXACT_SUM: f64 = (1 << 23) as f64;
 
 /// A type that products are made in. Their sums are f32, whatever it is.
-pub trait Float: Stored + Into<f64> {
+pub trait Float: Stored + Into<f32> {
     /// The share of a sum that rounding it to this type can change.
     const ROUNDING: f64;
     /// The least normal number, if the tensor cores take this type as it is.
@@ -34,8 +34,15 @@ pub trait Float: Stored + Into<f64> {
 
     fn nearest(sum: f64) -> f64;
 
+    /// By way of f32, which takes the CPU fewer steps.
+    #[inline]
+    fn to_f64(self) -> f64 {
+        self.into().into()
+    }
+
     /// What a value counts for in Σ|a||b|. The tensor cores line a sum up on the exponents that its
     /// factors are stored with, so a subnormal one costs as much as the least normal one.
+    #[inline]
     fn magnitude(value: f64) -> f64 {
         if value != 0.0 && value.abs() < Self::LEAST_FACTOR {
             Self::LEAST_FACTOR
@@ -100,6 +107,7 @@ impl<T: Float> Bound<T> {
 
     /// `sum` is Σ a·b and `magnitude` is Σ|a||b|. `parts` gives the sizes that the positive and the
     /// negative finite products come to. Gives `None` for a wrong value.
+    #[inline]
     pub fn judge(
         &self,
         value: f64,

@@ -134,7 +134,7 @@ impl<'a, T: Float> Product<'a, T> {
 
     fn has_small_whole_inputs(&self) -> bool {
         let is_small_whole = |&value: &T| {
-            let value: f64 = value.into();
+            let value = value.to_f64();
             value.abs() <= SMALL_WHOLE && value == f64::from(value as i32)
         };
         self.a.par_iter().all(is_small_whole) && self.b.par_iter().all(is_small_whole)
@@ -143,7 +143,7 @@ impl<'a, T: Float> Product<'a, T> {
     /// The sizes that one element's positive and negative finite products come to.
     fn parts(&self, i: usize, j: usize) -> [f64; 2] {
         let terms = (0..self.inner)
-            .map(|r| self.a[i * self.inner + r].into() * self.b[r * self.cols + j].into());
+            .map(|r| self.a[i * self.inner + r].to_f64() * self.b[r * self.cols + j].to_f64());
         let add = |[up, down]: [f64; 2], term: f64| [up + term.max(0.0), down - term.min(0.0)];
         terms.filter(|term: &f64| term.is_finite()).fold([0.0; 2], add)
     }
@@ -176,7 +176,7 @@ impl<'a, T: Float> Product<'a, T> {
         for (((row, col), &sum), &magnitude) in sums.indexed_iter().zip(&magnitudes) {
             let (i, j) = (rows[row], left + col);
             let stored = self.c[i * self.cols + j];
-            let value: f64 = stored.into();
+            let value = stored.to_f64();
             if value.is_finite() && sum.is_finite() {
                 tally.squared_error += (value - sum) * (value - sum);
                 tally.squared_reference += sum * sum;
@@ -212,7 +212,7 @@ impl<'a, T: Float> Product<'a, T> {
         let mut peaks = vec![0.0_f64; self.cols];
         for row in self.b.chunks(self.cols) {
             for (peak, &value) in peaks.iter_mut().zip(row) {
-                let value: f64 = value.into();
+                let value = value.to_f64();
                 *peak = if value.is_nan() { f64::INFINITY } else { peak.max(value.abs()) };
             }
         }
@@ -222,14 +222,14 @@ impl<'a, T: Float> Product<'a, T> {
         }
         let project = |row: &[T]| -> f64 {
             let terms = row.iter().zip(&x).filter(|(_, x)| **x != 0.0);
-            terms.map(|(&value, x)| value.into() * x).sum()
+            terms.map(|(&value, x)| value.to_f64() * x).sum()
         };
         let bx: Vec<f64> = self.b.par_chunks(self.cols).map(project).collect();
         let spoilt_cols: Vec<usize> = (0..self.cols).filter(|&j| x[j] == 0.0).collect();
-        let is_finite = |&value: &T| value.into().is_finite();
+        let is_finite = |&value: &T| value.to_f64().is_finite();
         let suspicion = |(a_row, c_row): (&[T], &[T])| {
-            let expected: f64 = a_row.iter().zip(&bx).map(|(&a, bx)| a.into() * bx).sum();
-            let size: f64 = a_row.iter().map(|&a| a.into().abs()).sum();
+            let expected: f64 = a_row.iter().zip(&bx).map(|(&a, bx)| a.to_f64() * bx).sum();
+            let size: f64 = a_row.iter().map(|&a| a.to_f64().abs()).sum();
             if !size.is_finite() {
                 return if c_row.iter().any(is_finite) { f64::INFINITY } else { 0.0 };
             }
@@ -249,7 +249,7 @@ impl<'a, T: Float> Product<'a, T> {
 }
 
 /// A block in f64 whose rows are the `width` values from each of `starts`.
-fn widen<T: Copy + Into<f64>>(
+fn widen<T: Float>(
     values: &[T],
     starts: impl ExactSizeIterator<Item = usize>,
     width: usize,
@@ -257,7 +257,7 @@ fn widen<T: Copy + Into<f64>>(
     let shape = (starts.len(), width);
     let mut wide = Vec::with_capacity(shape.0 * width);
     for start in starts {
-        wide.extend(values[start..start + width].iter().map(|&value| value.into()));
+        wide.extend(values[start..start + width].iter().map(|&value| value.to_f64()));
     }
     Array2::from_shape_vec(shape, wide).expect("as many values as the shape has")
 }
@@ -322,9 +322,8 @@ mod tests {
                 [0, 1].map(|n| problem.inputs[n].values::<T>()),
             );
             let sums = (0..rows * cols).map(|n| {
-                let pair = |r: usize| {
-                    (a[n / cols * inner + r].into() as f32, b[r * cols + n % cols].into() as f32)
-                };
+                let pair =
+                    |r: usize| (a[n / cols * inner + r].into(), b[r * cols + n % cols].into());
                 T::nearest(dot(&(0..inner).map(pair).collect::<Vec<_>>()).into())
             });
             Array::from_values(&[rows, cols], sums).unwrap().convert(T::ELEMENT).unwrap()
