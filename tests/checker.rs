@@ -132,6 +132,7 @@ fn counters_name_the_greatest_waste() {
     for (command, words) in [
         ("naive --size 64 --block 1,32", "neighbouring threads"),
         ("naive --size 64", "into shared memory"),
+        ("naive --size 400", "into shared memory"),
         ("atomic --size 16", "atomics"),
         ("tiled", "lanes are idle"),
         ("tiled --size 64 --tile 32", "in registers"),

@@ -1,6 +1,7 @@
 //! A row holds one value for each of a warp's 32 lanes, so a CPU's vector unit can work on all.
 
 use std::ops::{BitAnd, BitOrAssign, BitXor, Not};
+use std::sync::LazyLock;
 
 use crate::lanes::{Lanes, up_to};
 
@@ -94,4 +95,24 @@ where
             row[lane] ^ (row[lane] ^ values[lane]) & if lanes.has(lane) { all } else { none }
         });
     }
+}
+
+/// Of these lanes of two rows. It is NH, the hash of UMAC, whose products a vector unit can make.
+#[inline(always)]
+pub fn hash(first: &Row, second: &Row, lanes: Lanes) -> u64 {
+    static KEYS: LazyLock<[Row; 2]> = LazyLock::new(|| {
+        let mut chance = fastrand::Rng::with_seed(1);
+        [(); 2].map(|()| of(|_| chance.u64(..)))
+    });
+    let term = |word: u64, key: u64| {
+        let [low, high] = [0, 32].map(|it| ((word >> it) as u32).wrapping_add((key >> it) as u32));
+        u64::from(low) * u64::from(high)
+    };
+    let ([of_first, of_second], mut sum) = (&*KEYS, 0_u64);
+    for lane in up_to::<32>() {
+        let own =
+            term(first[lane], of_first[lane]).wrapping_add(term(second[lane], of_second[lane]));
+        sum = sum.wrapping_add(if lanes.has(lane) { own } else { 0 });
+    }
+    sum
 }

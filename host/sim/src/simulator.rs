@@ -12,7 +12,7 @@ use crate::checks::{Storage, resources};
 use crate::error::{Error, Result};
 use crate::kernel::LoadedModule;
 use crate::machine;
-use crate::memory::address;
+use crate::memory::{Bytes, address};
 use crate::report::{Findings, Footprint};
 use crate::settings::Settings;
 use crate::threads::Grid;
@@ -55,7 +55,7 @@ impl Simulator {
         let kernel =
             module.kernel(launch.entry(), &mut global.regions, settings.read_source.as_ref())?;
         for (&index, bytes) in kernel.parameters.iter().zip(arguments) {
-            global.regions[index].bytes = bytes.clone().into();
+            global.regions[index].bytes = Bytes::copy_of(bytes);
         }
         let grid = Grid::new(kernel, launch, arguments, settings.sample.is_some())?;
         let is_rough = viewers.are_rough() && !kernel.uses_heap && !grid.is_sampled;

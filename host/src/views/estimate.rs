@@ -170,7 +170,7 @@ pub fn advice(waste: Option<&Waste>, sources: &Sources) -> String {
             "an array is in local memory, most of all at {place}, and {part} of all instructions load or store it. To keep it in registers, unroll the loops over it, so that every index is a constant."
         ),
         WasteKind::ContendedAtomics => format!(
-            "the atomics at {place} contend for the same few addresses, and take {figure:.0} times as long for it. Add up in a register or in shared memory first, and then once for each block."
+            "the atomics at {place} contend for the same few addresses, and take {figure:.0} times as long for it. Make fewer: add up a block's values in registers and shared memory, and give each block more of them."
         ),
         WasteKind::GlobalAtomics => format!(
             "{} atomics on global memory, most at {place}, each a trip to L2. Add up in a register first, and write once.",

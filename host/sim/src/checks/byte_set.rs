@@ -12,6 +12,8 @@ pub struct ByteSet {
     pages: Vec<Page>,
     /// How many bytes it holds.
     count: usize,
+    /// Some bytes that it is known not to hold: the part of a tile that is in use, for one.
+    gap: Range<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -37,7 +39,7 @@ impl Page {
 }
 
 impl ByteSet {
-    pub const EMPTY: &Self = &Self { pages: Vec::new(), count: 0 };
+    pub const EMPTY: &Self = &Self { pages: Vec::new(), count: 0, gap: 0..0 };
 
     /// Makes it hold the bytes up to this one, and no others.
     pub fn fill(&mut self, length: usize) {
@@ -46,7 +48,7 @@ impl ByteSet {
         let mut words = vec![u64::MAX; length % PAGE / 64];
         words.extend((!length.is_multiple_of(64)).then(|| bits(0, length % 64)));
         self.pages.push(Page { count: length % PAGE, words });
-        self.count = length;
+        (self.count, self.gap) = (length, 0..0);
     }
 
     #[inline(always)]
@@ -69,15 +71,19 @@ impl ByteSet {
     /// A quick look, which may say yes where a close one says no.
     #[inline(always)]
     pub fn may_have_any(&self, bytes: Range<usize>) -> bool {
-        if self.is_empty() {
+        if self.is_empty() || self.gap.start <= bytes.start && bytes.end <= self.gap.end {
             return false;
         }
         let (first, last) = (bytes.start / 64, (bytes.end - 1) / 64);
+        let (head, tail) =
+            (u64::MAX << (bytes.start % 64), u64::MAX >> (63 - (bytes.end - 1) % 64));
         match self.pages.get(first / WORDS) {
             _ if first / WORDS != last / WORDS => true,
             Some(page) if page.count > 0 => match page.words.get(first % WORDS..=last % WORDS) {
-                Some(words) if words.len() <= 3 => {
-                    words[0] | words[words.len() / 2] | words[words.len() - 1] != 0
+                Some([only]) => only & head & tail != 0,
+                Some([first, last]) => first & head | last & tail != 0,
+                Some([first, between @ .., last]) if between.len() < 8 => {
+                    between.iter().fold(first & head | last & tail, |all, word| all | word) != 0
                 }
                 _ => true,
             },
@@ -124,14 +130,22 @@ impl ByteSet {
     /// Says whether it held any of them already.
     #[inline(always)]
     pub fn insert(&mut self, bytes: Range<usize>) -> bool {
+        self.gap = 0..0;
         self.put_range(bytes, true)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, bytes: Range<usize>) {
-        if !self.is_empty() {
-            self.put_range(bytes, false);
+        if self.is_empty() {
+            return;
         }
+        let Range { start, end } = self.gap;
+        if bytes.start <= end && start <= bytes.end {
+            self.gap = start.min(bytes.start)..end.max(bytes.end);
+        } else if start == end {
+            self.gap = bytes.clone();
+        }
+        self.put_range(bytes, false);
     }
 
     #[inline(always)]
@@ -197,6 +211,7 @@ impl ByteSet {
 
     /// Adds another's bytes, or takes them away.
     pub fn put_all(&mut self, other: &Self, is_set: bool) {
+        self.gap = 0..0;
         for (number, theirs) in other.pages.iter().enumerate().filter(|(_, it)| it.count > 0) {
             if theirs.count == PAGE {
                 self.pages.resize(self.pages.len().max(number + 1), Page::default());
@@ -280,6 +295,7 @@ mod tests {
             let (mut other, had_any) = (ByteSet::default(), flags[bytes.clone()].contains(&true));
             assert!(!other.insert(bytes.clone()));
             assert_eq!([set.any_in(bytes.clone()), set.meets(&other)], [had_any; 2]);
+            assert!(set.may_have_any(bytes.clone()) || !had_any);
             match (chance.bool(), is_set) {
                 (true, _) => set.put_all(&other, is_set),
                 (false, true) => assert_eq!(set.insert(bytes.clone()), had_any),

@@ -8,16 +8,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 /// Counted within a cluster, from 1. It moves on whenever a thread publishes what it has done.
 pub type Time = u64;
 
 /// A time for each agent of one cluster. Each step holds from its agent up to the next step's.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Steps(Vec<(u32, Time)>);
+pub struct Steps(SmallVec<[(u32, Time); 4]>);
 
 impl Steps {
     pub fn over(agents: Range<u32>, time: Time) -> Self {
-        Self(vec![(agents.start, time), (agents.end, 0)])
+        Self(SmallVec::from_slice(&[(agents.start, time), (agents.end, 0)]))
     }
 
     /// For 32 agents in a row.
@@ -62,8 +64,10 @@ impl Steps {
     pub fn join(&mut self, other: &Self) {
         if other.0.is_empty() || self == other {
             return;
+        } else if self.0.is_empty() {
+            return self.0.extend_from_slice(&other.0);
         }
-        let room = Vec::with_capacity(self.0.len() + other.0.len());
+        let room = SmallVec::with_capacity(self.0.len() + other.0.len());
         let own = std::mem::replace(&mut self.0, room);
         let (mut ours, mut theirs, mut times) = (&own[..], &other.0[..], [0; 2]);
         while !(ours.is_empty() && theirs.is_empty()) {

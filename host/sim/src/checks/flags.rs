@@ -39,6 +39,15 @@ struct Flag {
 }
 
 impl Flags {
+    /// Whether any of these lanes' strong accesses to the region could find a flag, or make one.
+    pub fn may_matter(&self, order: &Order, lanes: Lanes, op: &MemoryOp) -> bool {
+        let has_offer = |scope| op.action != Action::Read && !order.fenced(lanes, scope).is_empty();
+        !self.0.is_empty()
+            || op.usage.observes
+            || op.ordering.release
+            || order.scopes(op.ordering.scope).any(has_offer)
+    }
+
     /// The release and the acquire that go with these lanes' strong access to one place.
     pub fn pass_through(&mut self, order: &mut Order, offset: i64, lanes: Lanes, op: &MemoryOp) {
         let (at, Ordering { scope: widest, acquire, release, is_stated }) = (order.at, op.ordering);

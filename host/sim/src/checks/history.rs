@@ -258,7 +258,9 @@ impl History {
     #[cold]
     fn split(&mut self, region: &Region, shift: u32) -> u32 {
         fn repeated<T: Copy>(cells: &[T], parts: usize) -> Vec<T> {
-            cells.iter().flat_map(|&cell| std::iter::repeat_n(cell, parts)).collect()
+            let mut all = Vec::with_capacity(cells.len() * parts);
+            cells.iter().for_each(|&cell| all.resize(all.len() + parts, cell));
+            all
         }
         self.cells.whole = (region.memory == Memory::Shared).then(|| region.bytes.len());
         let parts = 1 << (self.cells.shift.replace(shift).unwrap_or(shift) - shift);

@@ -187,6 +187,11 @@ pub struct Order<'a> {
 }
 
 impl Order<'_> {
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Order<'_> {
+        Order { at: self.at, knowledge: self.knowledge, timeline: self.timeline }
+    }
+
     /// For an access that an agent makes now.
     #[inline]
     pub fn epoch(&self, agent: u32) -> Epoch {

@@ -58,7 +58,7 @@ pub enum Shortcut {
         target: Pc,
         goes_round: bool,
     },
-    /// Into an index register.
+    /// A special register or a local variable's address, into an index register.
     Special,
     /// Whose second result, a predicate, is never read.
     Shuffle(Shuffle),
@@ -325,7 +325,7 @@ fn place_operands(
             placed.shortcut = Shortcut::Branch { target, goes_round }
         }
         _ if guard.is_some() => {}
-        Op::Special(_) if homes[outputs[0] as usize].is_index() => {
+        Op::Special(_) | Op::LocalAddress { .. } if homes[outputs[0] as usize].is_index() => {
             (placed.homes[4], placed.shortcut) = (homes[outputs[0] as usize], Shortcut::Special)
         }
         Op::Collective(Collective::Shuffle(way)) => {

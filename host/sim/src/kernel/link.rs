@@ -14,7 +14,7 @@ use super::{guards, stack, usage};
 use crate::alu::Function;
 use crate::error::{Error, Result};
 use crate::h100;
-use crate::memory::{Region, Regions, address, tensor_map};
+use crate::memory::{Bytes, Region, Regions, address, tensor_map};
 use crate::report::{Action, Memory};
 
 const MAX_VARIABLE_BYTES: u64 = 256 << 20;
@@ -135,7 +135,9 @@ impl LoadedModule {
         let mut addresses = self.place_variables(&reachable, memory)?;
         let shared = place_shared(&module, &reachable, read_source, &mut addresses)?;
         let parameters: Vec<usize> = (entry.parameters.iter())
-            .map(|parameter| memory.add(Region::holding(&parameter.name, Memory::Constant, vec![])))
+            .map(|parameter| {
+                memory.add(Region::holding(&parameter.name, Memory::Constant, Bytes::default()))
+            })
             .collect();
         let places = parameters.iter().zip(&entry.parameters);
         let unfit = places.clone().filter(|(_, parameter)| parameter.align < tensor_map::ALIGNMENT);
@@ -164,7 +166,7 @@ impl LoadedModule {
         let has_access = |wanted: &dyn Fn(&MemoryOp) -> bool| {
             program.has(|op| matches!(op, Op::Memory(op) if op.strength.is_strong() && wanted(op)))
         };
-        let workspace = Region::holding("the grid's barrier", Memory::Global, vec![0; 8]);
+        let workspace = Region::holding("the grid's barrier", Memory::Global, Bytes::zeros(8));
         Ok(Kernel {
             layouts: Default::default(),
             shared,
@@ -222,16 +224,19 @@ impl LoadedModule {
         for &(index, variable) in &new {
             let kind =
                 if variable.space == Space::Global { Memory::Global } else { Memory::Constant };
-            let region =
-                memory.add(Region::holding(&names::source_name(&variable.name), kind, vec![]));
+            let region = memory.add(Region::holding(
+                &names::source_name(&variable.name),
+                kind,
+                Bytes::default(),
+            ));
             placed[index] = Some(region);
             added.push((region, variable));
         }
         let addresses: Vec<_> = placed.iter().map(|at| at.map_or(0, address::of_region)).collect();
         for &(region, variable) in &added {
-            memory[region].bytes = initial_bytes(&self.module, variable, &addresses)
-                .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?
-                .into();
+            let bytes = initial_bytes(&self.module, variable, &addresses)
+                .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?;
+            memory[region].bytes = Bytes::Shared(bytes.into());
         }
         self.variables = placed;
         Ok(addresses)

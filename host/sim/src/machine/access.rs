@@ -75,7 +75,7 @@ impl Port<'_> {
         if self.order.at.grid.kernel.has_overwrites && op.usage.only_reads {
             self.order.knowledge.note_load(self.order.at.site(), lanes, &addresses);
         }
-        if self.order.at.grid.kernel.has_flags {
+        if self.order.at.grid.kernel.has_flags && self.may_pass_flag(&addresses, lanes, op) {
             for group in lanes.grouped_by(|lane| addresses[lane]) {
                 let address = addresses[group.first()];
                 let Place::Region(id, start) = self.resolve(address) else { continue };
@@ -88,9 +88,8 @@ impl Port<'_> {
                 );
             }
         }
-        let hash = |lane: usize| mix(mix(addresses[lane], lane as u64), found[0][lane]);
-        let seen = (!operands.outputs().is_empty())
-            .then(|| lanes.iter().map(hash).fold(0, u64::wrapping_add));
+        let seen =
+            (!operands.outputs().is_empty()).then(|| rows::hash(&addresses, &found[0], lanes));
         let is_new = |lane: usize| op.ty.extend(rows[0][lane]) != found[0][lane];
         Some(News {
             changed_memory: seen.is_none() || op.update.is_some() && lanes.iter().any(is_new),
@@ -98,6 +97,19 @@ impl Port<'_> {
             is_global: addresses[lanes.first()] >> address::WINDOW_BITS
                 >= address::FIRST_REGION_WINDOW,
         })
+    }
+
+    /// Most atomics only count: they have nothing to hand over, and their array holds no flag.
+    #[inline(always)]
+    fn may_pass_flag(&mut self, addresses: &Row, lanes: Lanes, op: &MemoryOp) -> bool {
+        let first = addresses[lanes.first()];
+        let (Place::Region(id, _), window_bits) =
+            self.order.at.resolve(first, &self.global.regions)
+        else {
+            return true;
+        };
+        !rows::are_zero(lanes, |lane| (addresses[lane] ^ first) >> window_bits)
+            || pick(self.global, self.shared, id).1.flags.may_matter(&self.order, lanes, op)
     }
 }
 
@@ -112,13 +124,6 @@ vectorised!(
         port.access_with(operands, lanes, op, rows)
     }
 );
-
-/// A step of a hash.
-#[inline(always)]
-fn mix(hash: u64, value: u64) -> u64 {
-    let product = u128::from(hash ^ value.rotate_left(48)) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
 
 /// The lanes that will use what they load.
 #[inline(always)]

@@ -46,9 +46,11 @@ pub fn try_access(core: &mut Core, placed: &Placed, lanes: Lanes, is_untried: bo
 fn choose_short_cut(core: &mut Core, pc: usize, mut kind: Kind) {
     let Common { caches, global, .. } = &mut *core.common;
     let InlineCache { run, habit, .. } = &mut caches[pc];
+    let access = &core.grid.layout.code[pc].access.expect("it is an access");
     match habit.target.id {
         // Which array an address names depends on the block's rank, and an allocation may be freed.
         RegionId::Shared(_) if core.grid.shape.blocks_per_cluster > 1 => *habit = Habit::NONE,
+        RegionId::Shared(_) => kind = kind.in_tile(access),
         RegionId::Global(_) if core.grid.kernel.uses_heap => *habit = Habit::NONE,
         RegionId::Global(index) if kind == Kind::Read => {
             let (region, shadow) = global.get(index);

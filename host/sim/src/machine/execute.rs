@@ -66,11 +66,10 @@ impl Core<'_, '_> {
                 self.operands(instruction).write_words(0, lanes, &values);
             }
             Op::LocalAddress { parameters, offset } => {
-                let area =
-                    address::of_local_area(self.warp.paths.running.callers.len(), *parameters);
+                let address = self.warp.paths.running.local_address(*parameters, *offset);
                 let mut operands = self.operands(instruction);
                 let home = operands.home_of_output(0);
-                operands.rows.write_uniform(home, lanes, area.wrapping_add(*offset));
+                operands.rows.write_uniform(home, lanes, address);
             }
             Op::Barrier(op) => {
                 let wait = self.meeting(instruction).arrive(lanes, *op)?;

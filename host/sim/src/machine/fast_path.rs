@@ -11,6 +11,7 @@ use warplab_ptx::RESERVED_SHARED;
 use warplab_ptx::syntax::Space;
 
 use super::port::{self, Port};
+use crate::checks::ledger::Ledger;
 use crate::checks::taint::{Marks, Source};
 use crate::checks::{Order, Shadow, races};
 use crate::lanes::Lanes;
@@ -111,44 +112,46 @@ impl Port<'_> {
 }
 
 /// Makes the rest of the checks. If they pass, only the bytes are left to move. `uses_all` says
-/// that nothing is loaded only to be thrown away.
+/// that nothing is loaded only to be thrown away, and `is_tile` that the array is known to be
+/// shared memory with a backlog.
 #[inline(always)]
 pub fn clear(
-    order: &Order,
+    order: &mut Order,
     (region, shadow): (&mut Region, &mut Shadow),
     spread: &Spread,
-    (class, mover): (Class, Mover),
-    uses_all: bool,
+    how @ (class, _): (Class, Mover),
+    (uses_all, is_tile): (bool, bool),
 ) -> bool {
     let (at, meets_unset) = (order.at, meets_unset(shadow, spread));
     let overwrites = || {
         class == Class::Write
             || at.instruction.op.as_memory().is_some_and(|op| op.action == Action::Write)
     };
-    if meets_unset && !overwrites() {
+    if meets_unset && (class == Class::Read || !overwrites()) {
         return false;
-    } else if class == Class::Read && is_free_to_read(region, shadow, spread.hull()) {
+    } else if class == Class::Read && !is_tile && is_free_to_read(region, shadow, spread.hull()) {
         return true;
     } else if !uses_all
         || class == Class::Write && spread.pattern == Pattern::Same && spread.lanes.len() > 1
     {
         return false;
     }
-    if (shadow.ledger.is_none() || reach(at, region, shadow, (class, mover), spread))
+    let has_backlog = is_tile || races::has_backlog(at.grid, region);
+    if (is_tile || shadow.ledger.is_none() || reach(at, region, shadow, how, &{ *spread }))
         && (class != Class::Read && needs_full_check(at, region, class)
-            || !races::try_check(order, region, shadow, spread, class, mover))
+            || !races::try_check(order, (region, shadow), spread, how, has_backlog))
     {
         return false;
     }
     if meets_unset {
-        mark_written(shadow, spread);
+        mark_written(shadow, &{ *spread });
     }
     true
 }
 
 #[inline(always)]
 fn meets_unset(shadow: &Shadow, spread: &Spread) -> bool {
-    shadow.unset.may_have_any(spread.hull()) && meets_unset_closely(shadow, spread)
+    shadow.unset.may_have_any(spread.hull()) && meets_unset_closely(shadow, &{ *spread })
 }
 
 /// Whether nothing has to hear of a plain read of these bytes.
@@ -204,11 +207,11 @@ vectorised!(
     ) -> bool {
         let is_packed = spread.pattern == Pattern::Packed || spread.lanes.len() == 1;
         let packed = (is_packed && mover == Mover::Threads).then_some(spread.lanes);
-        let is_old_news = shadow
-            .ledger
-            .as_ref()
-            .is_some_and(|it| class == Class::AtomicWrite && it.has_seen(class, spread.hull()));
-        shadow.reach(at, region, (class, packed), spread.runs().take_while(|_| !is_old_news))
+        let is_old_news = |it: &Ledger| it.has_seen(class, spread.hull());
+        if class == Class::AtomicWrite && shadow.ledger.as_deref().is_some_and(is_old_news) {
+            return shadow.reach(at, region, (class, packed), std::iter::empty());
+        }
+        shadow.reach(at, region, (class, packed), spread.runs())
     }
 
     fn admit<'r>(
@@ -228,7 +231,7 @@ vectorised!(
             room,
         )?;
         let array = port::pick(port.global, port.shared, target.id);
-        clear(&port.order, array, &spread, (class, mover), uses_all).then_some(())?;
+        clear(&mut port.order, array, &spread, (class, mover), (uses_all, false)).then_some(())?;
         if let Some(meter) = &mut port.viewers.meter {
             let memory = port::pick(port.global, port.shared, target.id).0.memory;
             meter.spread(

@@ -18,7 +18,7 @@ const MOST_WARPS_FOR_A_RACE: usize = 64;
 
 /// A rough profiler sees this share of a launch's code for all its warps, within these bounds.
 const ROUGH_SHARE: u64 = 64;
-const ROUGH_EFFORT: [u64; 2] = [400_000, 2_000_000];
+const ROUGH_EFFORT: [u64; 2] = [100_000, 2_000_000];
 
 pub fn run(
     grid: &Grid,

@@ -20,6 +20,8 @@ use crate::threads::Grid;
 const PATIENCE: [Option<u64>; 5] = [None, Some(256), Some(64), Some(16), Some(4)];
 /// Loops are cut until the effort is enough for this many clusters.
 const FEWEST_CLUSTERS: u64 = 48;
+/// The same for a rough profiler. Its advice depends on what a block uses again, which a few passes hide.
+const FEWEST_IF_ROUGH: u64 = 3;
 /// Steps of this share of the grid leave no large part of it out, however few they are.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 const MOST_PATCHES: u32 = 512;
@@ -35,6 +37,7 @@ struct Sampler<'r, 'a> {
     grid: &'r Grid<'r>,
     common: &'r mut Common<'a>,
     resident: ResidentCluster,
+    fewest_clusters: u64,
     /// For one cluster.
     most_effort: u64,
 }
@@ -48,13 +51,15 @@ pub fn run(grid: &Grid, common: &mut Common, epochs: EpochFormat, effort: u64) -
         return Ok(false);
     }
     let attempts = if can_skip { &PATIENCE[..] } else { &PATIENCE[..1] };
+    let fewest_clusters =
+        if common.viewers.are_rough() { FEWEST_IF_ROUGH } else { FEWEST_CLUSTERS };
     for (attempt, patience) in (1..).zip(attempts) {
         common.skipper = patience.map(|patience| Skipper::new(grid.program, patience));
         let is_last = attempt == attempts.len();
-        let most_effort = effort / FEWEST_CLUSTERS.min(grid.shape.clusters);
+        let most_effort = effort / fewest_clusters.min(grid.shape.clusters);
         let most_effort = if is_last { u64::MAX } else { most_effort };
         let resident = ResidentCluster::new(&mut common.dictionary, grid, 0, epochs);
-        match (Sampler { grid, common, resident, most_effort }).sample(effort) {
+        match (Sampler { grid, common, resident, fewest_clusters, most_effort }).sample(effort) {
             Ok(()) => break,
             Err(Setback::Stopped(stop)) => return Err(stop),
             Err(Setback::TooLong) => common.viewers.profiler().start_again(),
@@ -81,7 +86,7 @@ impl Sampler<'_, '_> {
                 break;
             }
         }
-        if each < effort / FEWEST_CLUSTERS {
+        if each < effort / self.fewest_clusters {
             // A corner of the grid often has less to do than its middle.
             let before = self.effort();
             self.cluster(self.middle())?;

@@ -13,13 +13,14 @@ use crate::alu::{self, Function, Line, Operation, Product};
 use crate::checks::Wording;
 use crate::checks::taint::{Mark, Marks, Source};
 use crate::error::{Step, Stop};
+use crate::home::Home;
 use crate::kernel::instruction::{Engine, Slot, Wgmma};
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, up_to};
 use crate::memory::moving::Pieces;
 use crate::memory::tensor_map::swizzle;
 use crate::memory::{Mover, Request, address};
 use crate::report::{Action, FaultKind};
-use crate::rows::{self, Row, Words};
+use crate::rows::{self, Row, Words, vectorised};
 use crate::threads::Operands;
 
 /// The row and column of one of a lane's two elements.
@@ -144,15 +145,9 @@ pub fn mma(port: &mut Port, operands: &mut Operands, product: Product, shape: [u
     if product.sum != Type::F64 {
         let a = lines_in_registers(operands, 1..first_b, rows);
         let b = lines_in_registers(operands, first_b..first_c, 8);
-        let before = |operands: &Operands, output| operands.words(first_c + output);
-        return multiply_add(
-            operands,
-            product,
-            [&a[..rows], &b[..8]],
-            false,
-            &mut [[0; 8]; 16][..rows],
-            before,
-        );
+        let before = |operands: &Operands, output| operands.home_of_words(first_c + output);
+        let sums = &mut [[0; 8]; 16][..rows];
+        return multiply_add(operands, product, [&a[..rows], &b[..8]], false, sums, &before);
     }
 
     // Here a block is 8 × 4, with one value for each lane.
@@ -177,64 +172,60 @@ pub fn mma(port: &mut Port, operands: &mut Operands, product: Product, shape: [u
     }
 }
 
-/// Each register is a block. They go down the lines first, then along them.
-fn lines_in_registers(operands: &Operands, inputs: Range<usize>, count: usize) -> [Line; 16] {
-    let mut lines = [[0; 16]; 16];
-    for (block, input) in inputs.enumerate() {
-        let register = operands.words(input);
-        let (first, half) = ((8 * block) & (count - 1), (8 * block) >> count.ilog2());
-        for (line, halves) in
-            lines[first..].iter_mut().zip(bytemuck::cast::<_, [[u16; 8]; 8]>(register))
-        {
-            line.as_chunks_mut().0[half] = halves;
+vectorised!(
+    /// Each register is a block. They go down the lines first, then along them.
+    fn lines_in_registers(operands: &Operands, inputs: Range<usize>, count: usize) -> [Line; 16] {
+        let mut lines = [[0; 16]; 16];
+        for (block, input) in inputs.enumerate() {
+            let register: [[u16; 8]; 8] = bytemuck::cast(operands.words(input));
+            let (first, half) = ((8 * block) & (count - 1), (8 * block) >> count.ilog2());
+            for (line, halves) in lines[first..][..8].iter_mut().zip(register) {
+                line.as_chunks_mut().0[half] = halves;
+            }
         }
+        lines
     }
-    lines
-}
 
-/// Adds A × B to what `before` gives for each output. `sums` has room for each 8 columns of each row.
-fn multiply_add(
-    operands: &mut Operands,
-    product: Product,
-    factors: [&[Line]; 2],
-    negate: bool,
-    sums: &mut [[u32; 8]],
-    before: impl Fn(&Operands, usize) -> Words,
-) {
-    // A lane has two neighbours in each block: in two registers, or in the halves of one.
-    let is_paired = product.sum == Type::F16;
-    for (block, sums) in
-        sums.as_flattened_mut().as_chunks_mut::<2>().0.as_chunks_mut().0.iter_mut().enumerate()
-    {
-        let first = before(operands, if is_paired { block } else { 2 * block });
-        let second = if is_paired {
-            rows::of(|lane| first[lane] >> 16)
-        } else {
-            before(operands, 2 * block + 1)
-        };
-        *sums = rows::of(|lane| [first[lane], second[lane]]);
-    }
-    alu::multiply_add(product, factors, negate, sums);
-    for (block, sums) in
-        sums.as_flattened().as_chunks::<2>().0.as_chunks::<32>().0.iter().enumerate()
-    {
-        if is_paired {
-            operands.write_words(
-                block,
-                Lanes::ALL,
-                &rows::of(|lane| sums[lane][0] | sums[lane][1] << 16),
-            );
-        } else {
-            (0..2).for_each(|half| {
-                operands.write_words(
-                    2 * block + half,
-                    Lanes::ALL,
-                    &rows::of(|lane| sums[lane][half]),
-                )
-            });
+    /// Adds A × B to the row that `before` gives for each output. `sums` has room for each 8 columns of each row.
+    fn multiply_add(
+        operands: &mut Operands,
+        product: Product,
+        factors: [&[Line]; 2],
+        negate: bool,
+        sums: &mut [[u32; 8]],
+        before: &dyn Fn(&Operands, usize) -> Home,
+    ) {
+        // A lane has two neighbours in each block: in two registers, or in the halves of one.
+        let is_paired = product.sum == Type::F16;
+        let blocks: &mut [[[u32; 2]; 32]] = bytemuck::cast_slice_mut(sums);
+        for (block, pairs) in blocks.iter_mut().enumerate() {
+            let first =
+                operands.rows.words(before(operands, if is_paired { block } else { 2 * block }));
+            let second = match is_paired {
+                true => rows::of(|lane| first[lane] >> 16),
+                false => operands.rows.words(before(operands, 2 * block + 1)),
+            };
+            for lane in up_to::<32>() {
+                pairs[lane] = [first[lane], second[lane]];
+            }
+        }
+        alu::multiply_add(product, factors, negate, sums);
+        let blocks: &[[[u32; 2]; 32]] = bytemuck::cast_slice(sums);
+        for (block, pairs) in blocks.iter().enumerate() {
+            let (mut first, mut second) = ([0; 32], [0; 32]);
+            for lane in up_to::<32>() {
+                [first[lane], second[lane]] = pairs[lane];
+            }
+            if is_paired {
+                let both = rows::of(|lane| first[lane] | second[lane] << 16);
+                operands.write_words(block, Lanes::ALL, &both);
+            } else {
+                operands.write_words(2 * block, Lanes::ALL, &first);
+                operands.write_words(2 * block + 1, Lanes::ALL, &second);
+            }
         }
     }
-}
+);
 
 /// This warp's 16 rows of its warpgroup's 64.
 pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) -> Step {
@@ -257,10 +248,17 @@ pub fn wgmma(port: &mut Port, operands: &mut Operands, lanes: Lanes, op: Wgmma) 
     let columns = 8 * operands.outputs().len() / op.product.sum.bytes();
     let (b, of_b) = lines_in_shared(port, b, op.transpose_b, 0..columns)?;
     let before = |operands: &Operands, output| match adds & 1 {
-        0 => [0; 32],
-        _ => operands.rows.words(operands.home_of_output(output)),
+        0 => Home::zeros(false),
+        _ => operands.home_of_output(output),
     };
-    multiply_add(operands, op.product, [&a, &b], op.negate, &mut vec![[0; 8]; 2 * columns], before);
+    multiply_add(
+        operands,
+        op.product,
+        [&a, &b],
+        op.negate,
+        &mut vec![[0; 8]; 2 * columns],
+        &before,
+    );
 
     let spoilt = [of_a, of_b];
     if spoilt.iter().all(|it| it.0.is_empty()) && !port.taint.may_meet(operands.instruction) {

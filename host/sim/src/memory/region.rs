@@ -50,15 +50,16 @@ impl BufferInfo {
 }
 
 impl Region {
-    pub fn holding(name: &str, memory: Memory, bytes: Vec<u8>) -> Self {
-        let (name, bytes, (buffer, declared, source)) =
-            (name.to_owned(), bytes.into(), Default::default());
+    pub fn holding(name: &str, memory: Memory, bytes: Bytes) -> Self {
+        let (name, (buffer, declared, source)) = (name.to_owned(), Default::default());
         Self { name, memory, bytes, start: 0, buffer, declared, is_allocation: false, source }
     }
 
     /// All bits set is NaN, so what was never written looks it.
-    pub fn poisoned(name: &str, memory: Memory, bytes: usize) -> Self {
-        Self::holding(name, memory, vec![0xff; bytes])
+    pub fn poisoned(name: &str, memory: Memory, length: usize) -> Self {
+        let mut bytes = Bytes::zeros(length);
+        bytes.make_mut().fill(0xff);
+        Self::holding(name, memory, bytes)
     }
 
     #[inline(always)]
@@ -137,7 +138,7 @@ impl Regions {
     }
 
     pub fn remove(&mut self, index: usize) {
-        let empty = Region::holding(FREED, Memory::Global, Vec::new());
+        let empty = Region::holding(FREED, Memory::Global, Bytes::default());
         let region = std::mem::replace(&mut self[index], empty);
         self.heap_bytes -= if region.is_allocation { region.bytes.len() } else { 0 };
         self.freed.push_back(index);

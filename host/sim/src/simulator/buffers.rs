@@ -34,10 +34,10 @@ impl Simulator {
         let mut region = match contents {
             Contents::Bytes(given) | Contents::Input(given) => {
                 let lent = self.settings.lent.iter().find(|it| std::ptr::eq(&it[..], given));
-                let bytes = lent.cloned().map_or_else(|| given.to_vec().into(), Bytes::Shared);
-                Region { bytes, ..Region::holding(name, Memory::Global, Vec::new()) }
+                let bytes = lent.cloned().map_or_else(|| Bytes::copy_of(given), Bytes::Shared);
+                Region::holding(name, Memory::Global, bytes)
             }
-            Contents::Zeros => Region::holding(name, Memory::Global, vec![0; bytes]),
+            Contents::Zeros => Region::holding(name, Memory::Global, Bytes::zeros(bytes)),
             Contents::Uninitialised => Region::poisoned(name, Memory::Global, bytes),
         };
         let (number, is_input) = (self.buffers_made, matches!(contents, Contents::Input(_)));
@@ -61,7 +61,7 @@ impl Simulator {
     pub fn allocate_mirror(&mut self, name: &str, bytes: usize, source: Source) -> u64 {
         let region = Region {
             source: Some(source),
-            ..Region::holding(name, Memory::Global, vec![0; bytes])
+            ..Region::holding(name, Memory::Global, Bytes::zeros(bytes))
         };
         address::of_region(
             self.global.regions.add(Region { buffer: Some(BufferInfo::untyped(bytes)), ..region }),

@@ -94,6 +94,12 @@ impl Path {
         candidates.into_iter().flatten().find(has_line).unwrap_or(self.pc)
     }
 
+    /// Of a variable of the running call, or a parameter.
+    #[inline(always)]
+    pub fn local_address(&self, parameters: bool, offset: u64) -> u64 {
+        address::of_local_area(self.callers.len(), parameters).wrapping_add(offset)
+    }
+
     /// The area of the stack that a local address was made from, and the offset in it.
     #[inline(always)]
     pub fn locate_local(&self, program: &Program, address: u64) -> Option<(Range<usize>, i64)> {

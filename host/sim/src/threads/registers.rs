@@ -162,8 +162,13 @@ impl Operands<'_> {
     /// The same, for the lower 32 bits.
     #[inline(always)]
     pub fn words(&self, index: usize) -> Words {
+        self.rows.words(self.home_of_words(index))
+    }
+
+    #[inline(always)]
+    pub fn home_of_words(&self, index: usize) -> Home {
         let slot = self.instruction.inputs.get(index);
-        self.rows.words(slot.map_or(Home::default(), |&it| layout::home_of(it, self.homes, false)))
+        slot.map_or(Home::default(), |&it| layout::home_of(it, self.homes, false))
     }
 
     /// The same, for one lane.

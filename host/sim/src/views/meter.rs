@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::traffic::{self, Accessed, Cost};
+use crate::deltas::DeltasId;
 use crate::kernel::instruction::{Op, Pc};
 use crate::lanes::Lanes;
 use crate::memory::{Pattern, Spread};
@@ -45,6 +46,8 @@ pub struct Meter {
 struct Shape {
     kind: (Lanes, Pattern, u32, Memory),
     offsets: Words,
+    /// Those that the offsets came from, if they did.
+    deltas: Option<DeltasId>,
     /// By the lowest offset, within a sector.
     costs: [Option<Cost>; 32],
 }
@@ -152,7 +155,7 @@ impl Meter {
         is_engines: bool,
     ) {
         if !is_engines {
-            count_spread(self, at, memory, action, spread);
+            count_spread(self, at, memory, action, &{ *spread });
         }
     }
 
@@ -214,15 +217,25 @@ vectorised!(
         if action == Action::Atomic || is_copy_in_part {
             return in_full(&mut |access| meter.accessed(at, access, Lanes::NONE));
         }
+        if let Some(cost) = traffic::plain_cost(at.instruction, memory, spread) {
+            return meter.pay(path, memory, action, Some(cost));
+        }
         let kind = (lanes, pattern, size, memory);
         let shape = meter.shapes[path.pc as usize][usize::from(action == Action::Write)]
-            .get_or_insert_with(|| Box::new(Shape { kind, offsets: [0; 32], costs: [None; 32] }));
-        let has_moved =
-            || rows::are_zero(Lanes::ALL, |lane| (scattered[lane] - lowest) ^ shape.offsets[lane]);
-        if shape.kind != kind || pattern == Pattern::Scattered && !has_moved() {
+            .get_or_insert_with(|| {
+                Box::new(Shape { kind, offsets: [0; 32], deltas: None, costs: [None; 32] })
+            });
+        let has_only_moved = || {
+            spread.deltas.is_some() && spread.deltas == shape.deltas
+                || rows::are_zero(Lanes::ALL, |lane| {
+                    (scattered[lane] - lowest) ^ shape.offsets[lane]
+                })
+        };
+        if shape.kind != kind || pattern == Pattern::Scattered && !has_only_moved() {
             (shape.kind, shape.costs) = (kind, [None; 32]);
             shape.offsets = rows::of(|lane| scattered[lane].wrapping_sub(lowest));
         }
+        shape.deltas = spread.deltas;
         let known = &mut shape.costs[lowest as usize % 32];
         if known.is_none() {
             in_full(&mut |access| *known = traffic::cost_of(at.instruction, access));

@@ -3,7 +3,7 @@
 use super::viewer::{Access, Event};
 use crate::kernel::instruction::{AsyncOp, Instruction, Op};
 use crate::lanes::{Lanes, up_to};
-use crate::memory::Offsets;
+use crate::memory::{Offsets, Spread};
 use crate::report::{Action, Memory};
 use crate::rows::{self, Words, vectorised};
 
@@ -40,6 +40,22 @@ pub fn cost(event: &Event, access @ &Access { action, offsets, .. }: &Access) ->
 
 pub(super) fn is_whole_copy(instruction: &Instruction, size: usize) -> bool {
     matches!(instruction.op, Op::Async(AsyncOp::Copy { bytes }) if size == bytes)
+}
+
+/// [`cost_of`] for a load or store of shared memory whose words all lie in one row of the banks.
+#[inline(always)]
+pub(super) fn plain_cost(
+    instruction: &Instruction,
+    memory: Memory,
+    spread: &Spread,
+) -> Option<Cost> {
+    let words = (spread.hull().end - 1) / 4 - spread.hull().start / 4 + 1;
+    let is_plain = memory == Memory::Shared && matches!(instruction.op, Op::Memory(_));
+    (is_plain && spread.size <= 4 && words <= BANKS as usize).then_some(Cost {
+        paid: 1,
+        fewest: 1,
+        conflicts: Lanes::NONE,
+    })
 }
 
 pub(super) fn cost_of(instruction: &Instruction, access: &Accessed) -> Option<Cost> {

@@ -16,10 +16,10 @@ use std::ops::Range;
 use granules::Granules;
 use owners::{Claimant, Owners};
 
-use super::clock::{Steps, Time};
+use super::clock::Time;
 use super::epoch::Epoch;
 use super::history::{History, Sweep, Visitors};
-use super::ordering::Order;
+use super::ordering::{Knowledge, Order};
 use crate::deltas::DeltasId;
 use crate::kernel::instruction::Pc;
 use crate::lanes::Lanes;
@@ -125,19 +125,20 @@ impl Backlog {
             self.untracked | if self.deliveries.is_empty() { 0 } else { Class::Write.bit() };
     }
 
-    /// Drops the engines' writes that the block's last barrier, whose clock this is, has told all of.
+    /// Drops the engines' writes that the block's last barrier has told all of. This lane knows no more than that.
     #[inline(always)]
-    pub fn review<'a>(&mut self, known: impl FnOnce() -> &'a Steps) {
+    pub fn review(&mut self, knowledge: &Knowledge, lane: usize) {
         if self.reviewed != self.since {
             self.reviewed = self.since;
             if !self.deliveries.is_empty() {
-                self.drop_deliveries(known());
+                self.drop_deliveries(knowledge, lane);
             }
         }
     }
 
     #[inline(never)]
-    fn drop_deliveries(&mut self, known: &Steps) {
+    fn drop_deliveries(&mut self, knowledge: &Knowledge, lane: usize) {
+        let known = &knowledge.clock(lane).near;
         self.deliveries.retain(|it| !known.covers(it.agents.clone(), it.time));
         self.delivered.clear();
         self.deliveries.iter().for_each(|it| self.delivered.insert(it.bytes.clone()));
@@ -162,6 +163,7 @@ impl Backlog {
             || class == Class::Write && self.delivered.any_in(bytes)
     }
 
+    #[inline(never)]
     fn count(&mut self) {
         for Waiting { ends, class, .. } in &self.waiting[self.counted..] {
             self.near[*class as usize].insert(ends[0] as usize..ends[1] as usize);
@@ -194,7 +196,7 @@ impl Backlog {
         if self.stage == Stage::Owners {
             let synced_after = order.knowledge.synced.saturating_sub(self.since);
             let by = Claimant { agent: order.at.ids.agent(0), synced_after };
-            if !self.owners.claim(spread, class, by, shift) {
+            if !self.owners.claim(&{ *spread }, class, by, shift) {
                 return false;
             }
         }
@@ -203,6 +205,7 @@ impl Backlog {
     }
 
     /// Says whether all that has come since the barrier is waiting, and is plain and apart.
+    #[inline(never)]
     fn find_owners(&mut self, region: &Region, shift: u32) -> bool {
         let is_plain = self.classes & !(Class::Read.bit() | Class::Write.bit()) == 0;
         if self.stage == Stage::History

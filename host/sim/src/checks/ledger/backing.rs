@@ -4,9 +4,7 @@
 use std::ops::Range;
 
 use crate::checks::byte_set::ByteSet;
-use crate::memory::{Bytes, Region};
-
-const PAGE: usize = 4096;
+use crate::memory::{Bytes, PAGE, Region};
 
 pub enum Backing {
     /// Into the region, for good.
@@ -102,8 +100,7 @@ impl Backing {
             }
             Self::Copy { original, .. } => {
                 if region.bytes.as_ptr() == original.as_ptr() {
-                    // The system finds room for zeros only when they are touched.
-                    region.bytes = vec![0; original.len()].into();
+                    region.bytes = Bytes::zeros(original.len());
                 }
                 if needs_bytes && !region.fetch(bytes.clone()) {
                     region.bytes_mut()[bytes.clone()].copy_from_slice(&original[bytes]);

@@ -62,8 +62,8 @@ impl Ledger {
     pub fn finish(mut self, region: &mut Region, first_write: Option<(u64, Party)>) -> Finished {
         self.complete_marks();
         let has_own = std::mem::replace(&mut self.backing, Backing::Final).bytes() > 0;
-        let held = std::mem::replace(&mut region.bytes, Vec::new().into());
-        let bytes = if has_own { held } else { Vec::new().into() };
+        let held = std::mem::take(&mut region.bytes);
+        let bytes = if has_own { held } else { Bytes::default() };
         Finished { ledger: self, bytes, first_write }
     }
 }

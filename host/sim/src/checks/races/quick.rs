@@ -16,37 +16,41 @@ pub fn has_backlog(grid: &Grid, region: &Region) -> bool {
     region.memory == Memory::Shared && grid.shape.blocks_per_cluster == 1
 }
 
-/// Says whether the access races with nothing. If so, it will count against later ones.
+/// Says whether the access races with nothing. If so, it will count against later ones. `has_backlog`
+/// is what that function says of the region, which a caller may know beforehand.
 #[inline(always)]
 pub fn try_check(
-    order: &Order,
-    region: &Region,
-    shadow: &mut Shadow,
+    order: &mut Order,
+    (region, shadow): (&Region, &mut Shadow),
     spread: &Spread,
-    class: Class,
-    mover: Mover,
+    how @ (class, mover): (Class, Mover),
+    has_backlog: bool,
 ) -> bool {
     if class != Class::Read && shadow.witnesses.any() {
         return false;
-    } else if !has_backlog(order.at.grid, region) {
-        return in_history(order, region, shadow, spread, (class, mover), false);
     }
-    let backlog = &mut shadow.backlog;
-    backlog.settle(order.timeline.settled[0]);
-    let is_plain = order.knowledge.is_only_of_barriers(spread.lanes);
-    if is_plain {
-        backlog.review(|| &order.knowledge.clock(spread.lanes.first()).near);
+    let mut may_wait = false;
+    if has_backlog {
+        let backlog = &mut shadow.backlog;
+        backlog.settle(order.timeline.settled[0]);
+        let is_plain = order.knowledge.is_only_of_barriers(spread.lanes);
+        if is_plain {
+            backlog.review(order.knowledge, spread.lanes.first());
+        }
+        may_wait = match class {
+            Class::Read => is_plain,
+            Class::AtomicRead => false,
+            // An engine's read is held against even the writes that it knows of.
+            _ => (is_plain || class == Class::Write) && !order.at.grid.kernel.has_engines,
+        };
+        may_wait = may_wait && mover == Mover::Threads && backlog.has_room();
+        let shift = shadow.history.fit(region, spread.size as usize);
+        if may_wait && backlog.try_push(order, region, spread, class, shift) {
+            return true;
+        }
     }
-    let may_wait = match class {
-        Class::Read => is_plain,
-        Class::AtomicRead => false,
-        // An engine's read is held against even the writes that it knows of.
-        _ => (is_plain || class == Class::Write) && !order.at.grid.kernel.has_engines,
-    };
-    let may_wait = may_wait && mover == Mover::Threads && backlog.has_room();
-    let shift = shadow.history.fit(region, spread.size as usize);
-    may_wait && backlog.try_push(order, region, spread, class, shift)
-        || in_history(order, region, shadow, spread, (class, mover), may_wait)
+    // It is lent copies, so that on the way above the originals can stay in the CPU's registers.
+    in_history(&order.reborrow(), region, shadow, &{ *spread }, how, may_wait)
 }
 
 #[inline(never)]

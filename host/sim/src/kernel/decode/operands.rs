@@ -162,15 +162,32 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn generic_address(&mut self, operand: &Operand, space: Space) -> Result<Slot> {
         let (base, offset) = self.address(operand)?;
+        let (base, ty) = match address::window_of(space) {
+            Some(_) => (self.lower_word(base), Type::U32),
+            None => (base, Type::U64),
+        };
         let offset = self.constant(offset);
-        let sum = self.derive(Function::Add, Type::U64, &[base, offset]);
+        let sum = self.derive(Function::Add, ty, &[base, offset]);
         Ok(self.made_generic(sum, space))
     }
 
     pub(super) fn made_generic(&mut self, address: Slot, space: Space) -> Slot {
         let Some(window) = address::window_of(space) else { return address };
-        let inputs = [address, self.constant(1), self.constant(address::start_of(window))];
+        let offset = self.lower_word(address);
+        let inputs = [offset, self.constant(1), self.constant(address::start_of(window))];
         self.derive(Function::MultiplyWide, Type::U32, &inputs)
+    }
+
+    /// Arithmetic has a short cut only if its operands' rows have the widths that it reads.
+    fn lower_word(&mut self, value: Slot) -> Slot {
+        match value {
+            Slot::Register(register) if self.scopes.is_wide[register as usize] => self.derive(
+                Function::Convert { from: Type::U64, whole: false },
+                Type::U32,
+                &[value],
+            ),
+            _ => value,
+        }
     }
 
     pub(super) fn constant(&mut self, value: u64) -> Slot {

@@ -1,7 +1,8 @@
 //! A plain `ld` or `st` on the [fast path](crate::machine::fast_path), straight from and to its registers.
 //!
 //! These are a quarter of most kernels' instructions, so each has a [`Habit`], and the commonest
-//! reads are checked in a few steps.
+//! reads are checked in a few steps. What is not inlined is lent a copy of the spread, `&{ *spread }`, so
+//! that the original can stay in the CPU's registers.
 
 use warplab_ptx::Type;
 use warplab_ptx::syntax::Space;
@@ -27,7 +28,44 @@ pub enum Kind {
     FreeRead,
     Read,
     Write,
+    /// The same for one word of a block's own shared memory, or four: what a product's inner loop is made of.
+    ReadTileWord,
+    ReadTileQuad,
+    WriteTileWord,
     Stack,
+}
+
+impl Kind {
+    /// The one that says least, and so serves any access of its direction.
+    #[inline(always)]
+    fn general(self) -> Self {
+        match self {
+            Self::ReadTileWord | Self::ReadTileQuad => Self::Read,
+            Self::WriteTileWord => Self::Write,
+            _ => self,
+        }
+    }
+
+    /// The bytes of each lane's access, if it says.
+    #[inline(always)]
+    fn size(self) -> Option<u8> {
+        match self {
+            Self::ReadTileWord | Self::WriteTileWord => Some(4),
+            Self::ReadTileQuad => Some(16),
+            _ => None,
+        }
+    }
+
+    /// For an access to an array that has a backlog.
+    pub fn in_tile(self, access: &Access) -> Self {
+        match (self, access.size) {
+            _ if !access.is_in_words || !access.uses_all => self,
+            (Self::Read, 4) => Self::ReadTileWord,
+            (Self::Read, 16) => Self::ReadTileQuad,
+            (Self::Write, 4) => Self::WriteTileWord,
+            _ => self,
+        }
+    }
 }
 
 /// Until it has a target, it can only give up.
@@ -47,6 +85,15 @@ vectorised!(
             Kind::FreeRead => |sprint, placed, it| by_habit(sprint, placed, it, Kind::FreeRead),
             Kind::Read => |sprint, placed, it| by_habit(sprint, placed, it, Kind::Read),
             Kind::Write => |sprint, placed, it| by_habit(sprint, placed, it, Kind::Write),
+            Kind::ReadTileWord => {
+                |sprint, placed, it| by_habit(sprint, placed, it, Kind::ReadTileWord)
+            }
+            Kind::ReadTileQuad => {
+                |sprint, placed, it| by_habit(sprint, placed, it, Kind::ReadTileQuad)
+            }
+            Kind::WriteTileWord => {
+                |sprint, placed, it| by_habit(sprint, placed, it, Kind::WriteTileWord)
+            }
             Kind::Stack => |sprint, placed, it| in_some_lanes(sprint, placed, it, Kind::Stack),
         }
     }
@@ -104,14 +151,20 @@ vectorised!(
 #[inline(always)]
 fn by_habit(sprint: &mut Sprint, placed: &Placed, cache: &mut InlineCache, kind: Kind) -> bool {
     let (habit, rows, mut room) = (&cache.habit, &sprint.rows, None);
-    if let (Lanes::ALL, None, Some(access)) = (sprint.lanes, placed.guard, &placed.access)
+    if let (Lanes::ALL, None, Some(mut access)) = (sprint.lanes, placed.guard, placed.access)
         && let Some(addresses) = rows.compressed(placed.homes[0], Lanes::ALL)
-        && let Some(spread) =
-            habit.spread(addresses, access.size.into(), rows.dictionary, &mut room)
     {
-        return make(sprint, (placed, access), habit.target.id, &spread, kind);
+        // What the kind says is a constant here, which leaves out the code for anything else.
+        if let Some(size) = kind.size() {
+            access = Access { size, is_in_words: true, uses_all: true, ..access };
+        }
+        if let Some(spread) =
+            habit.spread(addresses, access.size.into(), rows.dictionary, &mut room)
+        {
+            return make(sprint, (placed, &access), habit.target.id, &spread, kind);
+        }
     }
-    in_some_lanes(sprint, placed, cache, kind)
+    in_some_lanes(sprint, placed, cache, kind.general())
 }
 
 /// Checks it and moves its bytes.
@@ -128,15 +181,18 @@ fn make(
     }
     let Sprint { rows, grid, warp, global, shared, timeline, viewers, results, writable, .. } =
         sprint;
-    let (Warp { ids, paths, knowledge, .. }, reads) = (&mut **warp, !matches!(kind, Kind::Write));
+    let Warp { ids, paths, knowledge, .. } = &mut **warp;
+    let (reads, is_tile) = (!matches!(kind.general(), Kind::Write), kind.size().is_some());
     let region = match (kind, id) {
         (Kind::FreeRead, RegionId::Global(index)) => &mut global.regions[index],
         (Kind::FreeRead, _) => return false,
+        (_, RegionId::Global(_)) if is_tile => return false,
         _ => {
             let (region, shadow) = pick(global, shared, id);
-            let order = Order { at: At::new(grid, ids, &paths.running), knowledge, timeline };
+            let order = &mut Order { at: At::new(grid, ids, &paths.running), knowledge, timeline };
             let how = (if reads { Class::Read } else { Class::Write }, Mover::Threads);
-            if !fast_path::clear(&order, (region, shadow), spread, how, !reads || access.uses_all) {
+            let known = (!reads || access.uses_all, is_tile);
+            if !fast_path::clear(order, (region, shadow), spread, how, known) {
                 return false;
             }
             region
@@ -160,13 +216,20 @@ fn make(
                 rows::narrow_mut(rows.file, home.at(rows.frame)),
             )
         }
-        (true, true) => load_word(spread, &region.bytes, rows, home),
+        (true, true) => load_word(&{ *spread }, &region.bytes, rows, home),
         (true, false) if spares_none && access.is_in_words && access.size == 16 => {
             let start = |element: usize| 2 * placed.homes[element].at(rows.frame);
             let starts = [start(1), start(2), start(3), start(4)];
-            moving::load_quads(spread, &region.bytes, bytemuck::cast_slice_mut(rows.file), starts)
+            moving::load_quads(
+                &{ *spread },
+                &region.bytes,
+                bytemuck::cast_slice_mut(rows.file),
+                starts,
+            )
         }
-        (true, false) => load(spread, region, (op_of(grid, placed), access), rows, placed),
+        (true, false) => {
+            load(&{ *spread }, region, access.is_in_words, rows, (op_of(grid, placed), placed))
+        }
         (false, true) => {
             rows.expand(home);
             moving::store_word(
@@ -178,7 +241,7 @@ fn make(
         (false, false) => {
             let op = op_of(grid, placed);
             let words = pack(op.ty, rows, &placed.homes[1..=op.count]);
-            moving::store(spread, region.bytes_mut(), &words)
+            moving::store(&{ *spread }, region.bytes_mut(), &words)
         }
     }
     true
@@ -244,13 +307,13 @@ vectorised!(
     fn load(
         spread: &Spread,
         region: &Region,
-        (op, access): (&MemoryOp, &Access),
+        is_in_words: bool,
         rows: &mut Rows,
-        placed: &Placed,
+        (op, placed): (&MemoryOp, &Placed),
     ) {
         let (mut words, elements) = ([[0; 32]; 4], &placed.homes[1..=op.count]);
         moving::load(spread, &region.bytes, &mut words);
-        if !access.is_in_words {
+        if !is_in_words {
             return unpack(&words, op.ty, rows, elements, spread.lanes);
         }
         for (&home, words) in elements.iter().zip(&words) {
@@ -260,6 +323,10 @@ vectorised!(
 
     /// From the words of a lane's bytes to the registers of its elements.
     fn unpack(words: &[Words; 4], ty: Type, rows: &mut Rows, elements: &[Home], lanes: Lanes) {
+        if let (&[home], true) = (elements, !ty.is_signed() && ty.bytes() <= 4) {
+            let kept = u32::MAX >> (32 - 8 * ty.bytes());
+            return rows.write_words(home, lanes, &rows::of(|lane| words[0][lane] & kept));
+        }
         for (element, &home) in elements.iter().enumerate() {
             let (word, spare) =
                 (element * ty.bytes() / 4, 32u32.saturating_sub(8 * ty.bytes() as u32));

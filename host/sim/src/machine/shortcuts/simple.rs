@@ -27,6 +27,11 @@ fn special(sprint: &mut Sprint, placed: &Placed, _: &mut InlineCache) -> bool {
     let value = match at.instruction.op {
         Op::Special(Special::Thread(axis)) => sprint.warp.position[axis],
         Op::Special(it) => Some(Compressed::uniform(at.uniform_special(it, sprint.lanes).into())),
+        Op::LocalAddress { parameters, offset } => {
+            let address = at.path.local_address(parameters, offset);
+            let is_wide = placed.homes[4].is_wide();
+            Some(Compressed::uniform(if is_wide { address } else { (address as u32).into() }))
+        }
         _ => None,
     };
     let Some(value) = value else { return false };
