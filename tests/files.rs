@@ -284,7 +284,7 @@ fn jpeg_goes_in_and_out_but_cannot_take_alpha() {
 #[test]
 fn a_thin_product_is_refused_for_the_padding_that_it_would_simulate() {
     let tuned = ["shared-tiles", "registers", "pipelined", "mma", "wgmma", "split", "shallow"];
-    let thin = tuned.map(|kernel| format!("{kernel} --size 1x20000000x1"));
+    let thin = tuned.map(|kernel| format!("{kernel} --size 1x200000000x1"));
     let others = [
         "split --size 9000000x1x1",
         "tiled --size 900 --tile 1",

@@ -15,8 +15,8 @@ use crate::task::{Task, ValidTask};
 use crate::units::Size;
 use crate::{limits, on_gpu};
 
-/// Threads a second that the simulator gets through when they do next to nothing.
-const SIMULATED_THREAD_RATE: f64 = 3e7;
+/// Threads a second that the simulator gets through when they do next to nothing, in blocks of one warp.
+const SIMULATED_THREAD_RATE: f64 = 6e7;
 
 /// The buffers, and the simulator's copy of them. A launch asks for its checks' records as they grow.
 const SIMULATED_MEMORY_FACTOR: usize = 2;

@@ -42,7 +42,7 @@ fn a_long_job_is_sampled_and_has_no_result() {
     let json = folder.json("naive --size 1024 --estimate --out c.npy", "unchecked");
     assert_eq!(json!([json["result"], json["estimate"]["sampled"]]), json!([null, true]));
     assert!(json["checked"] == false && !folder.path("c.npy").exists());
-    let text = folder.text("vector-add --size 40000000 --estimate");
+    let text = folder.text("vector-add --size 100000000 --estimate");
     assert!(text.contains("verdict  not checked: ") && !text.contains("pass:"), "{text}");
     let slowest = &json["estimate"]["lines"][0];
     assert_eq!(slowest["location"], "gpu/src/course/08_naive.rs:28");
@@ -58,8 +58,8 @@ fn a_long_job_is_sampled_and_has_no_result() {
 #[test]
 fn blocks_that_wait_for_each_other_still_move_every_byte() {
     let estimate =
-        &Folder::new().json("scan-look-back --size 40000000 --estimate", "unchecked")["estimate"];
-    let moved = estimate["dram_bytes"].as_f64().unwrap() / (2.0 * 4.0 * 40e6);
+        &Folder::new().json("scan-look-back --size 150000000 --estimate", "unchecked")["estimate"];
+    let moved = estimate["dram_bytes"].as_f64().unwrap() / (2.0 * 4.0 * 150e6);
     assert!(estimate["sampled"] == true && (0.9..1.1).contains(&moved), "{estimate}");
 }
 

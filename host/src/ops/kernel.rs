@@ -36,6 +36,7 @@ pub struct Kernel {
     pub shapes: Shapes,
     pub benchmarks: &'static [Benchmark],
     /// Roughly how many multiply-adds, or elements, the simulator does in a second on one core.
+    /// The measurements are in `tests/speed/rates.txt`.
     pub simulated_rate: f64,
     /// A shorter side takes the simulator as long as these, because idle lanes and padding cost too.
     pub simulated_least: &'static [usize],

@@ -44,7 +44,7 @@ pub const fn entry(
         flags: &[],
         shapes: LENGTHS,
         benchmarks: &[LONG],
-        simulated_rate: 3e6,
+        simulated_rate: 7e6,
         simulated_least: &[],
     }
 }

@@ -110,7 +110,7 @@ const fn kernel(name: &'static str, summary: &'static str, method: Method) -> Ke
         example: squares,
         shapes: SHAPES,
         benchmarks: &[LONG],
-        simulated_rate: 6e6,
+        simulated_rate: 1e7,
         simulated_least: &[],
     }
 }
@@ -142,7 +142,7 @@ pub static FASTEST: Kernel = kernel(
 static SERIAL: Kernel = Kernel {
     flags: &[Flag::Ptx],
     benchmarks: &[SHORT],
-    simulated_rate: 1.2e6,
+    simulated_rate: 2e6,
     ..kernel(
         "add-serial",
         "Adds two vectors: one thread loops over everything",

@@ -33,7 +33,7 @@ const OF_THE_GUIDE: Benchmark =
 
 static SCORES: Kernel = Kernel {
     benchmarks: &[OF_THE_GUIDE],
-    simulated_rate: 2e7,
+    simulated_rate: 1e8,
     simulated_least: &[1, 1, 1, 32, 32],
     ..of_family!(
         Family::Scores,
@@ -45,7 +45,7 @@ static SCORES: Kernel = Kernel {
 pub(super) static ONLINE: Kernel = Kernel {
     benchmarks: &[OF_THE_GUIDE],
     flags: &[Flag::Block, Flag::Grid, Flag::Ptx],
-    simulated_rate: 1.5e7,
+    simulated_rate: 2e7,
     simulated_least: &[1, 1, 1, 1, 128],
     ..of_family!(
         Family::Online,
@@ -94,7 +94,7 @@ static PIPELINED: Kernel = Kernel {
 pub(super) static SPLIT: Kernel = Kernel {
     is_tuned: true,
     tensor_cores: true,
-    simulated_rate: 3e7,
+    simulated_rate: 6e7,
     simulated_least: &[1, 1, 128, 64, 64],
     ..of_family!(
         Family::Split,
@@ -105,7 +105,7 @@ pub(super) static SPLIT: Kernel = Kernel {
 
 static DECODE: Kernel = Kernel {
     is_tuned: true,
-    simulated_rate: 1.5e7,
+    simulated_rate: 2e7,
     simulated_least: &[1, 1, 1, 8, 128],
     ..of_family!(
         Family::Decode,
@@ -129,7 +129,7 @@ const CHOOSER: Kernel = Kernel {
     example,
     shapes: SHAPES,
     benchmarks: &[],
-    simulated_rate: 8e7,
+    simulated_rate: 1.5e8,
     simulated_least: &[1, 1, 64, 128, 64],
     method: Method::Choose(|device, element, shape| {
         match Family::fastest(device, element, flat_shape(shape, false)) {

@@ -116,7 +116,7 @@ static IMAGE: Kernel = Kernel {
     example,
     shapes: SHAPES,
     benchmarks: &[Benchmark::at(&[8192, 8192])],
-    simulated_rate: 7e6,
+    simulated_rate: 2e7,
     simulated_least: &[],
     method: Method::Launch(brighten),
 };

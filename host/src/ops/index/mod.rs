@@ -91,7 +91,7 @@ static INDEX: Kernel = Kernel {
     shapes: SHAPES,
     // It reads nothing, so there is nothing to hold it against.
     benchmarks: &[],
-    simulated_rate: 7e5,
+    simulated_rate: 1.4e6,
     simulated_least: &[],
     method: Method::Launch(record),
 };

@@ -142,8 +142,8 @@ pub const fn kernel(name: &'static str, summary: &'static str, method: Method) -
         example: |overrides| Ok((counting(4)?, overrides)),
         shapes: LARGE_TILE_SHAPES,
         benchmarks: &[CUBE_4096],
-        simulated_rate: 6e7,
-        simulated_least: &[45, 6, 45],
+        simulated_rate: 4e8,
+        simulated_least: &[45, 32, 45],
     }
 }
 

@@ -26,7 +26,7 @@ pub static NAIVE: Kernel = Kernel {
         CUBE_2048.with_block(32, 8),
         CUBE_2048.with_block(32, 32),
     ],
-    simulated_rate: 8e7,
+    simulated_rate: 4e8,
     ..plain(
         "naive",
         "Multiplies two matrices: one thread per element of C",
@@ -37,7 +37,7 @@ pub static NAIVE: Kernel = Kernel {
 pub static ATOMIC: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: |overrides| in_one_block([3, 3, 3], overrides),
-    simulated_rate: 1e7,
+    simulated_rate: 1.5e7,
     simulated_least: &[4, 3, 4],
     ..plain(
         "atomic",
@@ -49,7 +49,7 @@ pub static ATOMIC: Kernel = Kernel {
 pub static TILED: Kernel = Kernel {
     flags: &[Flag::Tile, Flag::Ptx],
     benchmarks: &[ONE_WARP, ONE_WARP.against_twin()],
-    simulated_rate: 2.4e7,
+    simulated_rate: 4e7,
     simulated_least: &[7, 6, 7],
     ..plain(
         "tiled",
@@ -62,7 +62,7 @@ pub static SAFE_NAIVE: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     example: |overrides| in_one_block([3, 3, 1], overrides),
     benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
-    simulated_rate: 8e7,
+    simulated_rate: 4e8,
     ..plain(
         "safe-naive",
         "Multiplies two matrices: `naive` in safe Rust",
@@ -73,7 +73,7 @@ pub static SAFE_NAIVE: Kernel = Kernel {
 pub static SAFE_TILED: Kernel = Kernel {
     flags: &[Flag::Ptx],
     benchmarks: &[CUBE_4096, CUBE_4096.against_twin()],
-    simulated_rate: 1.5e8,
+    simulated_rate: 4e8,
     simulated_least: &[10, 6, 10],
     ..plain(
         "safe-tiled",
@@ -86,7 +86,7 @@ pub static SAFE_TILED: Kernel = Kernel {
 pub static OWN: Kernel = Kernel {
     flags: &[Flag::Grid, Flag::Block, Flag::Ptx],
     benchmarks: &[Benchmark::at(&[1024; 3]), CUBE_2048, CUBE_4096],
-    simulated_rate: 8e7,
+    simulated_rate: 4e8,
     ..plain("matmul", "", Method::Launch(|job| one_each(job, (&ptx::TEACHING, "matmul"))))
 };
 

@@ -76,7 +76,7 @@ static BLOCKS: Kernel = Kernel {
         let sums = job.output("sums", job.shape)?;
         Ok(Work::new(scan_blocks(job, &job.inputs[0], &sums)?, [sums]))
     }),
-    simulated_rate: 1.5e6,
+    simulated_rate: 3e6,
     ..CHOOSER
 };
 

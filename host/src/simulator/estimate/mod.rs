@@ -16,7 +16,8 @@ use crate::task::ValidTask;
 const EFFORT: u64 = 6_000_000;
 
 /// In a second of a whole run, with its checks: warp instructions, operations, and bytes of buffers.
-const WHOLE_RATES: [f64; 3] = [8e6, 6e8, 8e7];
+/// Each is about half of what one core does in `bench-checker`, `wgmma` and `vector-add` in turn.
+const WHOLE_RATES: [f64; 3] = [1.5e7, 1e9, 2e8];
 
 /// For a block that is run again with every check: one in which the sample met a fault, and any other.
 const REPLAY_BUDGETS: [u64; 2] = [40_000_000, 1_000_000];

@@ -97,7 +97,7 @@ pub static PIPELINED: Kernel = Kernel {
 
 pub static MMA: Kernel = Kernel {
     tensor_cores: true,
-    simulated_rate: 3e8,
+    simulated_rate: 7e8,
     simulated_least: &[64, 40, 64],
     ..of_family!(
         Family::Mma,
@@ -109,7 +109,7 @@ pub static MMA: Kernel = Kernel {
 pub static WGMMA: Kernel = Kernel {
     tensor_cores: true,
     benchmarks: &[CUBE_4096, CUBE_8192],
-    simulated_rate: 2.6e8,
+    simulated_rate: 5e8,
     simulated_least: &[60, 40, 60],
     ..of_family!(
         Family::Wgmma,
@@ -121,7 +121,7 @@ pub static WGMMA: Kernel = Kernel {
 pub static SPLIT: Kernel = Kernel {
     tensor_cores: true,
     benchmarks: &[CUBE_4096, CUBE_8192],
-    simulated_rate: 8e7,
+    simulated_rate: 2e8,
     simulated_least: &[75, 45, 75],
     ..of_family!(
         Family::Split,
@@ -132,7 +132,7 @@ pub static SPLIT: Kernel = Kernel {
 
 pub static FUSED_SPLIT: Kernel = Kernel {
     tensor_cores: true,
-    simulated_rate: 3e7,
+    simulated_rate: 5e7,
     simulated_least: &[40, 22, 40],
     ..of_family!(
         Family::FusedSplit,
@@ -143,7 +143,7 @@ pub static FUSED_SPLIT: Kernel = Kernel {
 
 pub static THIN: Kernel = Kernel {
     benchmarks: &[],
-    simulated_rate: 3e7,
+    simulated_rate: 1e8,
     simulated_least: &[],
     ..of_family!(
         Family::Thin,
@@ -154,6 +154,7 @@ pub static THIN: Kernel = Kernel {
 
 pub static SHALLOW: Kernel = Kernel {
     benchmarks: &[],
+    simulated_rate: 1e8,
     simulated_least: &[32, 3, 32],
     ..of_family!(
         Family::Shallow,
