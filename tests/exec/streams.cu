@@ -138,6 +138,23 @@ void results_on_shared_pages() {
     }
 }
 
+// The same beside holes in the heap, which the shim's own allocations fill, and beside the thread's descriptor.
+void results_beside_the_shim() {
+    static thread_local int of_thread[640];
+    std::vector<int *> small(4096);
+    for (int *&it : small) it = new int[2]();
+    for (int round = 0; round < 4; round++) {
+        int *results = round < 3 ? small[4000] : of_thread + 638;
+        cudaHostRegister(results, 8, 0);
+        for (int i = 1; i <= 8; i++) delete[] small[4000 + 8 * round + i];
+        cudaMemcpyAsync(results, cells, 4, cudaMemcpyDeviceToHost, first);
+        assert(results[1] == 0);
+        if (round < 3 || !is("thread-result")) cudaStreamSynchronize(first);
+        assert(results[0] == 6);  // thread-result: unsynchronised
+        cudaHostUnregister(results);
+    }
+}
+
 // A launch that changes nothing is not simulated again, until something else changes its inputs.
 void timing_loops() {
     int seen[2];
@@ -262,7 +279,7 @@ int main(int, char **arguments) {
     cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
     cudaEventCreate(&start);
     cudaEventCreate(&stop);
-    for (auto part : {results_on_shared_pages, calls_that_return_early, long_queues, timing_loops, host_functions, pools, events, host_memory, pointers_in_memory, constants, files, graphs, sizes}) {
+    for (auto part : {results_on_shared_pages, results_beside_the_shim, calls_that_return_early, long_queues, timing_loops, host_functions, pools, events, host_memory, pointers_in_memory, constants, files, graphs, sizes}) {
         if (part != long_queues || is("long-queue") || is("none")) part();
         cudaDeviceSynchronize();
     }

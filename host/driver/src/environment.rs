@@ -78,6 +78,9 @@ pub fn prepare(command: &mut Command, toolkit: &Path) {
         prepend("LD_PRELOAD", libraries.join(NAME).as_ref(), ":");
         prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref(), ":");
     }
+    // The shim may close a page of thread-local variables. Linux kills a program whose `rseq` area,
+    // which lies beside them, it cannot write.
+    prepend("GLIBC_TUNABLES", "glibc.pthread.rseq=0".as_ref(), ":");
     // NVIDIA's static runtime cannot be replaced. The other two give reports their lines.
     prepend("NVCC_APPEND_FLAGS", "-cudart shared -lineinfo -g".as_ref(), " ");
     command.env("CUDA_LIBRARY_PATH", toolkit).env("TRITON_LIBCUDA_PATH", &libraries);

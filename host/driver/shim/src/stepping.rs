@@ -4,6 +4,7 @@
 //! runs one instruction at a time, and the pages are opened for each that has other business there.
 //! That is slow, and so lasts only for a while after each call.
 
+use std::array::from_fn;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -21,8 +22,14 @@ const STEPS_IN_ALL: u32 = 500_000;
 /// start a thread or a process, or change a handler, and ends the watch.
 const HARMLESS_SYSTEM_CALLS: &[u64] = &[0, 1, 5, 9, 11, 12, 16, 20, 35, 228, 230, 262, 318];
 
+/// Starts and ends, and then zeros. The handlers read them while pages of the heap are closed, so
+/// they have a page to themselves.
+#[repr(align(4096))]
+struct PageOfRanges([u64; WORDS_IN_A_PAGE]);
+const WORDS_IN_A_PAGE: usize = PAGE as usize / size_of::<u64>();
+
 struct Watch {
-    bytes: Vec<Range<u64>>,
+    ranges: Vec<PageOfRanges>,
     protection: u64,
     /// The program's own handlers, and the signals that it blocks.
     previous: [(c_int, Action); 2],
@@ -41,8 +48,9 @@ pub fn start(words: &[u64]) {
     if words.is_empty() || steps_before > STEPS_IN_ALL {
         return;
     }
-    let bytes: Vec<_> = words.as_chunks().0.iter().map(|&[start, end]| start..end).collect();
-    bytes.iter().for_each(|it| signals::note_closed(it.start, it.end - it.start));
+    words.as_chunks().0.iter().for_each(|&[start, end]| signals::note_closed(start, end - start));
+    let page = |words: &[u64]| PageOfRanges(from_fn(|it| words.get(it).copied().unwrap_or(0)));
+    let ranges = words.chunks(WORDS_IN_A_PAGE).map(page).collect();
     // A handler of the program's may have jumped out of the last watch.
     with_watch(Watch::end);
     use_own_stack();
@@ -50,7 +58,7 @@ pub fn start(words: &[u64]) {
     let previous = [(TRAP, step as signals::Handler), (SEGMENTATION_FAULT, touch)]
         .map(|(signal, handler)| (signal, signals::replace(signal, &Action::apart(handler))));
     if let Ok(mut watch) = WATCH.lock() {
-        *watch = Some(Watch { bytes, protection: OPEN, previous, blocked: None, is_over: false });
+        *watch = Some(Watch { ranges, protection: OPEN, previous, blocked: None, is_over: false });
     }
     STEPS_LEFT.store(STEPS_AFTER_A_CALL, SeqCst);
     // SAFETY: it sets one flag, and the handler of the traps that follow is in place.
@@ -84,8 +92,13 @@ fn use_own_stack() {
 }
 
 impl Watch {
+    fn bytes(&self) -> impl Iterator<Item = Range<u64>> {
+        let pairs = self.ranges.iter().flat_map(|page| page.0.as_chunks().0);
+        pairs.map(|&[start, end]| start..end).take_while(|it| it.end != 0)
+    }
+
     fn pages(&self) -> impl Iterator<Item = Range<u64>> {
-        self.bytes.iter().map(|it| it.start / PAGE * PAGE..it.end.next_multiple_of(PAGE))
+        self.bytes().map(|it| it.start / PAGE * PAGE..it.end.next_multiple_of(PAGE))
     }
 
     fn protect(&mut self, protection: u64) {
@@ -133,7 +146,7 @@ extern "C" fn step(_: c_int, _: &Cause, context: &Context) {
 
 extern "C" fn touch(_: c_int, &Cause { address, .. }: &Cause, context: &Context) {
     let is_watched = with_watch(|watch| {
-        let is_watched = watch.bytes.iter().any(|bytes| bytes.contains(&address));
+        let is_watched = watch.bytes().any(|bytes| bytes.contains(&address));
         let is_ours = watch.protection == CLOSED && watch.pages().any(|it| it.contains(&address));
         // Any other fault happens again, under the handler that it is meant for.
         if is_ours && !is_watched {
