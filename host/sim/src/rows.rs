@@ -34,6 +34,20 @@ macro_rules! is_old_cpu {
 }
 pub(crate) use is_old_cpu;
 
+/// In a [`vectorised`] function: code that calls AVX2's intrinsics, and code for any CPU.
+///
+/// They are safe only in the copy that names the feature. A build with `-C target-cpu=native` has it
+/// in both copies, which can then not be told apart, and so goes without.
+macro_rules! avx2_or {
+    ($with_avx2:expr, $portable:expr $(,)?) => {
+        cfg_select! {
+            target_feature = "avx2" => $portable,
+            _ => multiversion::target::match_target! { "x86_64+avx2" => $with_avx2, _ => $portable, },
+        }
+    };
+}
+pub(crate) use avx2_or;
+
 #[inline(always)]
 pub fn wide(file: &[u64], at: usize) -> &Row {
     file[at..at + WIDE].as_array().expect("it has that length")

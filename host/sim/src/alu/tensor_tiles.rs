@@ -4,7 +4,6 @@
 
 use std::sync::LazyLock;
 
-use multiversion::target::match_target;
 use warplab_ptx::Type;
 
 use super::exact::{Rounding, format};
@@ -12,7 +11,7 @@ use super::formats::{ROUNDER, encode, single};
 use super::fp8::Fp8;
 use super::tensor::{Factor, Factors, Line, NO_EXPONENT, Product, kept_bits};
 use crate::lanes::up_to;
-use crate::rows::vectorised;
+use crate::rows::{avx2_or, vectorised};
 
 /// Within these largest exponents, no term that counts overflows or underflows an f32.
 const MODERATE: std::ops::RangeInclusive<i32> = -90..=100;
@@ -115,10 +114,12 @@ vectorised!(
         sums: &mut [[u32; 8]],
     ) {
         // `as` has to saturate, which an x86 does for one value at a time.
-        let truncate = match_target! {
-            "x86_64+avx2" => |row: [f32; 8]| bytemuck::cast(std::arch::x86_64::_mm256_cvttps_epi32(bytemuck::cast(row))),
-            _ => |row: [f32; 8]| row.map(|value| value as i32),
-        };
+        let truncate = avx2_or!(
+            |row: [f32; 8]| bytemuck::cast(std::arch::x86_64::_mm256_cvttps_epi32(bytemuck::cast(
+                row
+            ))),
+            |row: [f32; 8]| row.map(|value| value as i32),
+        );
         let (mut rows, mut columns) = (Rows::<PARTS>::ZEROS, Columns::<PARTS>::ZEROS);
         let (mut words, mut terms) = ([[0; 8]; 16], Terms::default());
         bytemuck::cast_slice_mut(&mut words[..a.len()]).copy_from_slice(a);

@@ -1,10 +1,8 @@
 //! Moves a warp's bytes between an array and rows, one for each 32 bits of a lane's access.
 
-use multiversion::target::match_target;
-
 use super::{Pattern, Spread, little_endian};
 use crate::lanes::up_to;
-use crate::rows::{self, Words, vectorised};
+use crate::rows::{self, Words, avx2_or, vectorised};
 
 /// Each lane's 16 bytes, or as many as it has and then zeros.
 pub type Pieces = [[u32; 4]; 32];
@@ -53,9 +51,9 @@ vectorised!(
             }
         };
         for (octet, pieces) in pieces.as_chunks::<8>().0.iter().enumerate() {
-            let rows: [[u32; 8]; 4] = match_target! {
+            let rows: [[u32; 8]; 4] = avx2_or!(
                 // The compiler takes several times the shuffles.
-                "x86_64+avx2" => {
+                {
                     use std::arch::x86_64::*;
                     let piece = |lane: usize| bytemuck::cast(pieces[lane]);
                     let pair = |lane: usize| _mm256_set_m128i(piece(lane + 4), piece(lane));
@@ -69,8 +67,8 @@ vectorised!(
                         _mm256_unpackhi_epi64(y, z),
                     ])
                 },
-                _ => std::array::from_fn(|n| pieces.map(|piece| word_of(&piece, n))),
-            };
+                std::array::from_fn(|n| pieces.map(|piece| word_of(&piece, n))),
+            );
             for n in 0..4 {
                 file[starts[n] + 8 * octet..][..8].copy_from_slice(&rows[n]);
             }
