@@ -252,14 +252,13 @@ mod tests {
 
     #[test]
     fn what_is_too_old_is_what_cannot_load_the_built_in_ptx() {
-        assert_eq!([ptx::TEACHING.sm, ptx::TURING.sm], [75; 2]);
+        let headers =
+            [&ptx::TEACHING, &ptx::TURING, &ptx::AMPERE, &ptx::HOPPER].map(|it| it.module(""));
+        assert_eq!([headers[0].sm, headers[1].sm], [75; 2]);
         let of_sm = |sm| gpu_is_too_old(&DeviceInfo { sm, ..Device::simulator().info().clone() });
         assert_eq!([61, 70, 75, 120].map(|sm| of_sm(sm).is_some()), [true, true, false, false]);
         // CUDA 12.x reads PTX up to 8.x.
-        assert_eq!(
-            [&ptx::TEACHING, &ptx::TURING, &ptx::AMPERE, &ptx::HOPPER].map(|it| it.version),
-            [84; 4]
-        );
+        assert_eq!(headers.map(|it| it.version), [84; 4]);
         let drivers = ["11.8", "12.3", "12.4", "12.10", "13.0"].map(driver_is_too_old);
         assert_eq!(drivers.map(|why| why.is_some()), [true, true, false, false, false]);
     }

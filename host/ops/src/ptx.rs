@@ -1,32 +1,46 @@
 //! The built-in kernels as `cargo xtask build-ptx` compiled them, and what their launches are made of.
-//! Each file is parsed on first use.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use warplab_ptx::Module;
 use warplab_ptx::launch::MAX_GRID;
+use warplab_ptx::{Module, only_entry};
 use warplab_runtime::raw::{Arg, Launch, blocks};
 
-pub type BuiltIn = LazyLock<Arc<Module>>;
-
-macro_rules! built_in {
-    ($name:ident) => {
-        LazyLock::new(|| Module::parse(warplab_kernels::$name).expect("it is our own PTX"))
-    };
+/// A file of PTX. It has dozens of kernels, which would take a driver seconds to compile, so each
+/// becomes a module of its own when it is first used.
+pub struct BuiltIn {
+    pub text: &'static str,
+    modules: Mutex<BTreeMap<String, Arc<Module>>>,
 }
 
-pub static TEACHING: BuiltIn = built_in!(TEACHING);
-pub static SAFE: BuiltIn = built_in!(SAFE);
-pub static STREAMING: BuiltIn = built_in!(STREAMING);
+impl BuiltIn {
+    const fn new(text: &'static str) -> Self {
+        Self { text, modules: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub fn module(&self, entry: &str) -> Arc<Module> {
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        modules.get(entry).cloned().unwrap_or_else(|| {
+            let module = Module::parse(only_entry(self.text, entry)).expect("it is our own PTX");
+            modules.insert(entry.to_owned(), module.clone());
+            module
+        })
+    }
+}
+
+pub static TEACHING: BuiltIn = BuiltIn::new(warplab_kernels::TEACHING);
+pub static SAFE: BuiltIn = BuiltIn::new(warplab_kernels::SAFE);
+pub static STREAMING: BuiltIn = BuiltIn::new(warplab_kernels::STREAMING);
 /// The tuned kernels, by the oldest generation of GPU that can run them: sm_75, sm_80 and sm_90a.
-pub static TURING: BuiltIn = built_in!(TURING);
-pub static AMPERE: BuiltIn = built_in!(AMPERE);
-pub static HOPPER: BuiltIn = built_in!(HOPPER);
-pub static ATTENTION: BuiltIn = built_in!(ATTENTION);
-pub static ATTENTION_HOPPER: BuiltIn = built_in!(ATTENTION_HOPPER);
+pub static TURING: BuiltIn = BuiltIn::new(warplab_kernels::TURING);
+pub static AMPERE: BuiltIn = BuiltIn::new(warplab_kernels::AMPERE);
+pub static HOPPER: BuiltIn = BuiltIn::new(warplab_kernels::HOPPER);
+pub static ATTENTION: BuiltIn = BuiltIn::new(warplab_kernels::ATTENTION);
+pub static ATTENTION_HOPPER: BuiltIn = BuiltIn::new(warplab_kernels::ATTENTION_HOPPER);
 
 /// The devices that can run a kernel, by compute capability.
 #[derive(Clone, Copy)]
@@ -56,18 +70,19 @@ impl fmt::Display for Needs {
 
 /// A launch of one of these kernels, with no clusters and no dynamic shared memory.
 pub fn launch(
-    module: &Arc<Module>,
+    file: &BuiltIn,
     entry: impl Into<Cow<'static, str>>,
     grid: [u32; 3],
     block: [u32; 3],
     args: Vec<Arg>,
 ) -> Launch {
-    Launch { is_built_in: true, ..Launch::new(module, entry, grid, block, args) }
+    let entry = entry.into();
+    Launch { is_built_in: true, ..Launch::new(&file.module(&entry), entry, grid, block, args) }
 }
 
 /// For a kernel that has `block = ...`.
-pub fn required_block(module: &Module, entry: &str) -> [u32; 3] {
-    module.entry(entry).ok().and_then(|it| it.required_block).expect("the kernel names its block")
+pub fn required_block(file: &BuiltIn, entry: &str) -> [u32; 3] {
+    file.module(entry).entries[0].required_block.expect("the kernel names its block")
 }
 
 /// A row of `count` blocks of a kernel in [`STREAMING`].
@@ -98,15 +113,21 @@ pub fn number(value: usize) -> Arg {
 
 #[cfg(test)]
 mod tests {
+    use warplab_ptx::Entry;
+
     use super::*;
 
     #[test]
     fn a_kernel_is_whole_without_its_neighbours() {
-        for module in [&TEACHING, &SAFE, &STREAMING, &TURING, &AMPERE, &HOPPER] {
-            let entry = &module.entries[1].name;
-            let alone = Module::parse(module.with_only(entry)).unwrap();
-            assert_eq!(alone.entry_names(), format!("`{entry}`"));
-            assert_eq!(alone.reachable(entry).len(), module.reachable(entry).len());
+        let files = [&TEACHING, &SAFE, &STREAMING, &TURING, &AMPERE, &HOPPER];
+        for file in files.into_iter().chain([&ATTENTION, &ATTENTION_HOPPER]) {
+            let whole = Module::parse(file.text).unwrap();
+            for Entry { name, lines, .. } in &whole.entries {
+                let alone = file.module(name);
+                assert_eq!(alone.entry_names(), format!("`{name}`"));
+                assert_eq!(alone.reachable(name).len(), whole.reachable(name).len());
+                assert!(lines.clone().all(|line| alone.locate(line) == whole.locate(line)));
+            }
         }
     }
 }

@@ -36,6 +36,6 @@ pub use entry::{Entry, Parameter, SharedArray};
 pub use error::Invalid;
 pub use launch::ValidLaunch;
 pub use lines::{Location, is_library};
-pub use module::{Module, Symbol};
+pub use module::{Module, Symbol, only_entry};
 pub use parser::RESERVED_SHARED;
 pub use types::Type;

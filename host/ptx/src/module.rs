@@ -123,16 +123,6 @@ impl Module {
         })
     }
 
-    /// The text without the other entries, of which dozens would take a driver seconds to compile.
-    pub fn with_only(&self, entry: &str) -> String {
-        let (mut text, mut passed) = (String::new(), 0);
-        for other in self.entries.iter().filter(|other| other.name != entry) {
-            text += &self.text[passed..other.span.start];
-            passed = other.span.end;
-        }
-        text + &self.text[passed..]
-    }
-
     /// For a message.
     pub fn entry_names(&self) -> String {
         let names: Vec<_> = self.entries.iter().map(|entry| format!("`{}`", entry.name)).collect();
@@ -262,6 +252,19 @@ impl Module {
             }
         }
     }
+}
+
+/// The text with blank lines in place of all other entries. It has to be laid out as LLVM does it.
+pub fn only_entry(text: &str, entry: &str) -> String {
+    let (mut kept, mut is_other) = (String::new(), false);
+    for line in text.lines() {
+        if let Some(name) = line.strip_prefix(".visible .entry ") {
+            is_other = name.split('(').next() != Some(entry);
+        }
+        kept.extend([if is_other { "" } else { line }, "\n"]);
+        is_other &= line != "}";
+    }
+    kept
 }
 
 fn mentions(function: &Function, symbols: &FxHashMap<String, Symbol>) -> BTreeSet<Symbol> {

@@ -169,9 +169,8 @@ pub trait Backend: Send + Sync {
     /// The 128 bytes of a tensor map.
     fn encode_map(&self, tiles: Tiles, address: u64, element_bytes: usize) -> Result<Vec<u8>>;
 
-    /// Does what has to be done once before such a launch. A built-in kernel shares nothing with the
-    /// rest of its module.
-    fn load(&self, _: &ValidLaunch, _is_built_in: bool) -> Result<Handle> {
+    /// Does what has to be done once before such a launch.
+    fn load(&self, _: &ValidLaunch) -> Result<Handle> {
         Ok(Handle(0))
     }
 

@@ -39,7 +39,7 @@ pub struct Launch {
     /// Lets a kernel that waits for the one before it by itself, with `griddepcontrol.wait`, start
     /// while that one runs.
     pub starts_early: bool,
-    /// One of warplab's own kernels, which a GPU compiles without the dozens of others in its module.
+    /// One of warplab's own kernels. A fault that the host finds later is not laid at its door.
     pub is_built_in: bool,
     /// For reports: the name and the text of each file that the PTX's line tables name.
     pub sources: Sources,
@@ -245,7 +245,7 @@ impl Launch {
         }
         let Self { starts_early, is_built_in, sources, .. } = *self;
         let parameters = self.parameters(valid.entry(), context)?;
-        let kernel = context.backend.load(&valid, is_built_in)?;
+        let kernel = context.backend.load(&valid)?;
         Ok(ReadyLaunch { valid, kernel, parameters, starts_early, is_built_in, sources, names })
     }
 

@@ -59,7 +59,7 @@ mod tests {
             let c = Given { name: "c", element: Element::F32, shape, start: Start::Uninitialised };
             let slice = [Arg::Pointer(0, 0), Arg::size(length)];
             let args = [&slice[..], &slice, &[Arg::Pointer(1, 0)]].concat();
-            let launch = Launch::new(&ptx::TEACHING, "add_serial_f32", [9, 1, 1], [1; 3], vec![]);
+            let launch = ptx::launch(&ptx::TEACHING, "add_serial_f32", [9, 1, 1], [1; 3], vec![]);
             let task = Task::launching(vec![a, c], launch, args);
             let valid = task.validate(Device::simulator().info()).unwrap();
             type_mismatches(&valid)

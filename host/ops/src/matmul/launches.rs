@@ -103,6 +103,7 @@ impl Candidate {
         let at_once = (self.gemm.sm_count / fused.slices()).clamp(1, fused.tile_count());
         let grid = [at_once, 1, fused.slices()].map(|side| blocks(side, 1));
         Launch {
+            module: ptx::HOPPER.module(FALLBACK_ENTRY),
             entry: FALLBACK_ENTRY.into(),
             grid,
             ..fused.launch(inputs.map(Arg::pointer).into(), c)

@@ -1,6 +1,5 @@
 //! Having the driver compile kernels, and launching them.
 
-use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
@@ -34,7 +33,7 @@ struct Compiler {
 
 struct Loaded {
     module: Arc<Module>,
-    whole: Option<Compiled>,
+    compiled: Option<Compiled>,
     /// By where the entry starts in the text.
     kernels: FxHashMap<usize, Kernel>,
 }
@@ -43,8 +42,6 @@ struct Kernel {
     function: Handle,
     /// The dynamic shared memory that it has been allowed.
     granted_bytes: u32,
-    /// Its module, if it was compiled alone.
-    _alone: Option<Compiled>,
 }
 
 impl Kernels {
@@ -53,12 +50,7 @@ impl Kernels {
     }
 
     /// After the first time, this calls no driver.
-    pub fn load(
-        &mut self,
-        launch: &ValidLaunch,
-        is_alone: bool,
-        context: &Context,
-    ) -> Result<Handle> {
+    pub fn load(&mut self, launch: &ValidLaunch, context: &Context) -> Result<Handle> {
         let (module, place) = (launch.module(), launch.entry().span.start);
         let shared_bytes = launch.configuration().dynamic_shared_bytes;
         let known =
@@ -68,19 +60,12 @@ impl Kernels {
         }
         context.enter()?;
         self.unload_unused()?;
-        let Loaded { whole, kernels, .. } = Loaded::of(module, &mut self.modules);
+        let Loaded { compiled, kernels, .. } = Loaded::of(module, &mut self.modules);
         let kernel = match kernels.entry(place) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let alone = is_alone
-                    .then(|| self.compiler.compile(module.with_only(&launch.entry().name).into()));
-                let alone = alone.transpose()?;
-                let compiled = match &alone {
-                    Some(alone) => alone,
-                    None => self.compiler.compile_once(module, whole)?,
-                };
-                let function = find(compiled, launch)?;
-                new.insert(Kernel { function, granted_bytes: 0, _alone: alone })
+                let function = find(self.compiler.compile_once(module, compiled)?, launch)?;
+                new.insert(Kernel { function, granted_bytes: 0 })
             }
         };
         if shared_bytes > kernel.granted_bytes {
@@ -99,8 +84,8 @@ impl Kernels {
         let lost =
             || Error::Unsupported(format!("the driver has compiled the variable `{name}` away"));
         let symbol = CString::new(name.as_str()).map_err(|_| lost())?;
-        let whole = &mut Loaded::of(module, &mut self.modules).whole;
-        let (compiled, mut address, mut room) = (self.compiler.compile_once(module, whole)?, 0, 0);
+        let kept = &mut Loaded::of(module, &mut self.modules).compiled;
+        let (compiled, mut address, mut room) = (self.compiler.compile_once(module, kept)?, 0, 0);
         // SAFETY: the module is alive, the name ends in a zero, and the driver writes two numbers.
         unsafe {
             driver::cuModuleGetGlobal_v2(&mut address, &mut room, handle(compiled), symbol.as_ptr())
@@ -122,7 +107,7 @@ impl Kernels {
 
 impl Loaded {
     fn of<'a>(module: &Arc<Module>, all: &'a mut FxHashMap<usize, Self>) -> &'a mut Self {
-        let new = || Self { module: module.clone(), whole: None, kernels: Default::default() };
+        let new = || Self { module: module.clone(), compiled: None, kernels: Default::default() };
         all.entry(Arc::as_ptr(module).addr()).or_insert_with(new)
     }
 }
@@ -131,14 +116,14 @@ impl Compiler {
     fn compile_once<'a>(
         &self,
         module: &Module,
-        whole: &'a mut Option<Compiled>,
+        kept: &'a mut Option<Compiled>,
     ) -> Result<&'a Compiled> {
-        let compiled = whole.take().map_or_else(|| self.compile(Cow::from(&module.text)), Ok)?;
-        Ok(whole.insert(compiled))
+        let compiled = kept.take().map_or_else(|| self.compile(&module.text), Ok)?;
+        Ok(kept.insert(compiled))
     }
 
-    fn compile(&self, ptx: Cow<str>) -> Result<Compiled> {
-        let text = CString::new(&*self.fusing.apply(ptx))
+    fn compile(&self, ptx: &str) -> Result<Compiled> {
+        let text = CString::new(&*self.fusing.apply(ptx.into()))
             .map_err(|_| Error::Invalid("the PTX holds a zero byte".into()))?;
         Compiled::from_ptx_cstr(&text, &[]).map_err(|_| self.explain_refusal(&text))
     }

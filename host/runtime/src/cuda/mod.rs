@@ -113,8 +113,8 @@ impl Backend for Gpu {
         tensor_map::encode(tiles, address, element_bytes)
     }
 
-    fn load(&self, launch: &ValidLaunch, is_built_in: bool) -> Result<Handle> {
-        lock(&self.kernels).load(launch, is_built_in, &self.context)
+    fn load(&self, launch: &ValidLaunch) -> Result<Handle> {
+        lock(&self.kernels).load(launch, &self.context)
     }
 
     fn submit(&self, queue: Queue, command: &Command) -> Result<Option<Findings>> {

@@ -107,7 +107,8 @@ fn every_entry_and_every_path_is_exact_and_free_of_faults() {
     let simulator = Device::simulator();
     let entries: BTreeSet<String> =
         chosen.par_iter().flat_map(|candidate| check_exactly(candidate, &simulator)).collect();
-    let modules = [&ptx::TURING, &ptx::AMPERE, &ptx::HOPPER];
+    let modules = [&ptx::TURING, &ptx::AMPERE, &ptx::HOPPER]
+        .map(|it| warplab_ptx::Module::parse(it.text).unwrap());
     let all = modules.iter().flat_map(|module| &module.entries).map(|entry| entry.name.clone());
     assert_eq!(entries, all.filter(|name| !name.starts_with("add_")).collect());
 }
@@ -121,7 +122,8 @@ fn every_path_is_exact_on_a_gpu() {
         let mut taken = BTreeSet::new();
         for element in [Element::F32, Element::Bf16, Element::F16] {
             let runs_here = |candidate: &Candidate| {
-                let sm = candidate.entry().0.sm;
+                let (file, entry) = candidate.entry();
+                let sm = file.module(&entry).sm;
                 if sm == 90 { gpu.info().sm == sm } else { gpu.info().sm >= sm }
             };
             for candidate in candidates(Gemm::new(gpu.info(), element, &shape)).filter(runs_here) {

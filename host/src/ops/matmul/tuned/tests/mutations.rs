@@ -31,7 +31,7 @@ fn unnoticed(
     cases: &[(Candidate, Option<Pattern>)],
     mutations: &[Mutation],
 ) -> Vec<(&'static str, usize)> {
-    let (simulator, (module, entry)) = (Device::simulator(), cases[0].0.entry());
+    let (simulator, (file, entry)) = (Device::simulator(), cases[0].0.entry());
     let faults = |(candidate, pattern): &(Candidate, Option<Pattern>), module: &Arc<Module>| {
         let gemm = candidate.gemm;
         let mut problem = random(gemm.element, gemm.sides(), Values::Normal);
@@ -44,7 +44,7 @@ fn unnoticed(
         });
         simulator.run(&task).unwrap().faults
     };
-    let alone = Module::parse(module.with_only(&entry)).unwrap();
+    let alone = file.module(&entry);
     cases.iter().for_each(|case| assert_eq!(faults(case, &alone), []));
     let text = &alone.text;
 
