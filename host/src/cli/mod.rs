@@ -25,6 +25,7 @@ use crate::error::Result;
 use crate::views::reply::Reply;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Lists the exercises of a course in writing kernels, writes them out, and grades them
     #[command(after_help = learn::HELP)]

@@ -76,9 +76,17 @@ pub fn array(
     chunks.enumerate().for_each(|(number, chunk)| {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(key.wrapping_add(number as u64));
         with_type!(element, T => {
-            for (offset, value) in bytemuck::cast_slice_mut(chunk).iter_mut().enumerate() {
-                let place = Place { index: number * CHUNK + offset, cols, lone, is_second };
-                *value = values.draw::<T>(place, &mut rng);
+            let slots = bytemuck::cast_slice_mut(chunk).iter_mut().zip(number * CHUNK..);
+            let place = |index| Place { index, cols, lone, is_second };
+            // The usual kind gets a loop of its own, in which nothing has to be decided.
+            if values == Values::Normal {
+                for (value, index) in slots {
+                    *value = Values::Normal.draw::<T>(place(index), &mut rng);
+                }
+            } else {
+                for (value, index) in slots {
+                    *value = values.draw::<T>(place(index), &mut rng);
+                }
             }
         });
     });

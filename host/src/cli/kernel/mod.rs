@@ -16,10 +16,10 @@ use crate::error::{Error, Result};
 use crate::files::ArrayOutput;
 use crate::ops::kernel::{Flag, Kernel};
 use crate::ops::operation::Usage;
-use crate::run;
 use crate::views::ran::Ran;
 use crate::views::reply::{Reply, count};
 use crate::views::{results, table};
+use crate::{catalogue, run};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,8 +41,15 @@ pub struct Args {
     ptx: PtxArgs,
 }
 
-/// Every kernel parses every flag, so that it can say why one does not apply. Its help shows only its own.
+/// Its flags are added only if it is the one that is run.
 pub fn command(kernel: &Kernel) -> clap::Command {
+    clap::Command::new(kernel.name).about(kernel.summary).defer(|command| {
+        with_flags(catalogue::find(command.get_name()).expect("it is a kernel's"), command)
+    })
+}
+
+/// Every kernel parses every flag, so that it can say why one does not apply. Its help shows only its own.
+fn with_flags(kernel: &Kernel, command: clap::Command) -> clap::Command {
     let Usage { size: [size, _], examples, inputs, results, .. } = *kernel.operation.usage();
     let (name, inputs) = (kernel.name, inputs.len());
     let examples = examples.iter().map(|flags| format!("\n  warplab {name} {flags}"));
@@ -55,7 +62,7 @@ pub fn command(kernel: &Kernel) -> clap::Command {
         (&["tile"], kernel.takes(Flag::Tile) || kernel.takes_any_tile()),
         (&["crate", "arch", "ptx", "entry", "source"], kernel.takes(Flag::Ptx)),
     ];
-    Args::augment_args(clap::Command::new(kernel.name).args(InputArgs::flags(kernel.operation)))
+    Args::augment_args(command.args(InputArgs::flags(kernel.operation)))
         .about(kernel.summary)
         .after_help(format!("Examples:\n  warplab {name}{}", examples.collect::<String>()))
         .mut_args(|arg| match arg.get_id().as_str() {
@@ -125,13 +132,18 @@ pub fn run(kernel: &'static Kernel, matches: &clap::ArgMatches, reply: &mut Repl
     if kernel.operation.can_be_causal() {
         reply.set("causal", problem.is_causal);
     }
-    reply.set("result", results.first().filter(|_| run.is_complete).map(table::array_json));
-    if results.len() > 1 && run.is_complete {
-        let names = kernel.operation.usage().results.iter();
-        reply.set("results", BTreeMap::from_iter(names.zip(results.iter().map(table::array_json))));
-    }
-    if let Some(partial) = results.first().filter(|_| !run.is_complete) {
-        reply.set("partial_result", table::array_json(partial));
+    if reply.is_json() {
+        reply.set("result", results.first().filter(|_| run.is_complete).map(table::array_json));
+        if results.len() > 1 && run.is_complete {
+            let names = kernel.operation.usage().results.iter();
+            reply.set(
+                "results",
+                BTreeMap::from_iter(names.zip(results.iter().map(table::array_json))),
+            );
+        }
+        if let Some(partial) = results.first().filter(|_| !run.is_complete) {
+            reply.set("partial_result", table::array_json(partial));
+        }
     }
     if let Some(fallback) = &run.fallback {
         reply.set("fallback", fallback);

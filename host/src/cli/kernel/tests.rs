@@ -75,7 +75,8 @@ fn two_sums(arguments: &[&str]) -> Result<()> {
         Kernel { name: "two-sums", operation: &TwoSums, method: Method::Launch(both), ..*add() };
     let kernel = Box::leak(kernel.into());
     let line = ["two-sums", "--backend", "sim"].iter().chain(arguments);
-    run(kernel, &command(kernel).get_matches_from(line), &mut Reply::new(true))
+    let command = with_flags(kernel, clap::Command::new(kernel.name));
+    run(kernel, &command.get_matches_from(line), &mut Reply::new(true))
 }
 
 #[test]

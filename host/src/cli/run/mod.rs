@@ -161,7 +161,7 @@ pub fn run(args: &Args, reply: &mut Reply) -> Result<()> {
     for (buffer, result) in buffers.iter().zip(&results) {
         if !outcome.buffers.is_empty() && buffer.kind != Kind::In {
             reply.paragraph(table::array(&buffer.name, result));
-            json.insert(buffer.key.clone(), table::array_json(result));
+            json.extend(reply.is_json().then(|| (buffer.key.clone(), table::array_json(result))));
         }
     }
     reply.set("results", json);

@@ -81,9 +81,10 @@ fn reference(problem: &Problem) -> impl Iterator<Item = Expected> {
     problem.inputs[0].values::<f32>().chunks(problem.shape[1].max(1)).flat_map(|row| {
         let greatest = f64::from(row.iter().copied().fold(f32::NEG_INFINITY, f32::max));
         let exponents = row.iter().map(move |&x| f64::from(x) - greatest);
-        let total: f64 = exponents.clone().map(f64::exp).sum();
-        exponents.map(move |exponent| {
-            let value = exponent.exp() / total;
+        let powers: Vec<f64> = exponents.clone().map(f64::exp).collect();
+        let total: f64 = powers.iter().sum();
+        exponents.zip(powers).map(move |(exponent, power)| {
+            let value = power / total;
             // Rounding an exponent moves its power by that share of the exponent, and a kernel may
             // scale a value by log₂(e) before it takes the greatest off.
             let of_exp = 4.0 * exponent.abs().min(200.0) + 2.0 * greatest.abs().min(256.0) + 64.0;
