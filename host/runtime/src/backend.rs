@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warplab_estimate::Views;
 use warplab_ptx::{Module, ValidLaunch};
-use warplab_sim::{Fault, Findings};
+use warplab_sim::{Fault, Findings, Loan};
 
 use crate::element::Element;
 use crate::error::{Error, Result};
@@ -157,6 +157,11 @@ pub trait Backend: Send + Sync {
 
     /// Waits for the queue. It writes nothing but initialised bytes, and all of them unless it fails.
     fn read(&self, queue: Queue, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// The same with no copy, if its memory is the host's.
+    fn lend(&self, _address: u64, _bytes: usize) -> Option<Loan> {
+        None
+    }
 
     /// A fault, if it is known that nothing has written some of these bytes.
     fn unwritten(&self, _address: u64, _bytes: usize) -> Option<Error> {

@@ -7,6 +7,7 @@ use std::{fmt, slice};
 
 use bytemuck::Pod;
 use ndarray::{Dimension, IxDyn};
+use warplab_sim::Loan;
 
 use crate::context::Context;
 use crate::element::Element;
@@ -122,6 +123,15 @@ impl AnyBuffer {
             values.set_len(self.len());
         }
         self.check_written().map(|()| values)
+    }
+
+    /// What [`read`](Self::read) gives, with no copy. Only the simulator can do that.
+    ///
+    /// # Errors
+    /// If it is used by a graph that is being recorded.
+    pub fn lend(&self) -> Result<Option<Loan>> {
+        self.check_not_recorded()?;
+        Ok(self.region.allocation.context.backend.lend(self.region.address, self.bytes()))
     }
 
     fn read_into(&self, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use warplab_estimate::Views;
 use warplab_sim::{
-    self as sim, CheckMemory, Contents, Dimension, Findings, Settings, Simulator, Watch, h100,
+    self as sim, CheckMemory, Contents, Dimension, Findings, Loan, Settings, Simulator, Watch, h100,
 };
 
 use crate::backend::{
@@ -123,6 +123,10 @@ impl Backend for Simulated {
     fn read(&self, _: Queue, address: u64, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
         bytes.write_copy_of_slice(lock(&self.state).simulator.read(address, bytes.len())?);
         Ok(())
+    }
+
+    fn lend(&self, address: u64, bytes: usize) -> Option<Loan> {
+        lock(&self.state).simulator.lend(address, bytes).ok()
     }
 
     fn unwritten(&self, address: u64, bytes: usize) -> Option<Error> {

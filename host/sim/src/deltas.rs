@@ -17,7 +17,7 @@ pub type DeltasId = u16;
 pub const UNIFORM: DeltasId = 0;
 
 /// Each lane has the base plus its delta, which wraps round at the row's width.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Compressed {
     pub base: u64,
     pub deltas: DeltasId,

@@ -90,6 +90,12 @@ impl Lanes {
         (self.0 >> self.first()).trailing_ones() == self.0.count_ones()
     }
 
+    /// A lane, and those of these that come after it with no gap.
+    #[inline(always)]
+    pub fn run_from(self, lane: usize) -> Self {
+        Self(Self::below(1 + (self.0 >> lane >> 1).trailing_ones() as usize).0 << lane)
+    }
+
     /// The lowest and the highest.
     #[inline(always)]
     pub fn ends(self) -> Self {

@@ -63,7 +63,7 @@ pub use kernel::{ReadSource, inspect};
 pub use memory::address::ALIAS_SLOT;
 pub use memory::tensor_map::{Dimension, TensorMap};
 pub use memory::texture;
-pub use memory::{Loan, Source};
+pub use memory::{Bytes, Loan, Source};
 pub use report::*;
 pub use settings::{CheckMemory, Settings, ShowProgress};
 pub use simulator::{Buffer, Contents, Simulator};

@@ -105,9 +105,12 @@ where
     } else {
         // If the compiler saw a selection it would make a masked store, which is slow on AMD.
         let (none, all) = (T::default(), std::hint::black_box(!T::default()));
-        *row = of(|lane| {
-            row[lane] ^ (row[lane] ^ values[lane]) & if lanes.has(lane) { all } else { none }
-        });
+        *row = of(
+            #[inline(always)]
+            |lane| {
+                row[lane] ^ (row[lane] ^ values[lane]) & if lanes.has(lane) { all } else { none }
+            },
+        );
     }
 }
 

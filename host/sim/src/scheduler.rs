@@ -78,6 +78,11 @@ impl Scheduler {
         Self { turn: 0, ..self }
     }
 
+    #[inline]
+    pub fn is_drawn(&self) -> bool {
+        matches!(self.order, Order::Drawn)
+    }
+
     pub fn is_stalled(&self) -> bool {
         self.stalled_rounds >= PATIENCE
     }
@@ -89,7 +94,7 @@ impl Scheduler {
 
     /// The numbers of the clusters to start before the next round.
     pub fn admit(&mut self, running: usize) -> Vec<u64> {
-        let mut wanted = if matches!(self.order, Order::Drawn) { SIDE_BY_SIDE } else { 1 };
+        let mut wanted = if self.is_drawn() { SIDE_BY_SIDE } else { 1 };
         if self.is_stalled() {
             (wanted, self.stalled_rounds) = (wanted.max(2 * running), 0);
         }
@@ -129,14 +134,14 @@ impl Scheduler {
 
     /// In warp instructions.
     pub fn turn_length(&mut self) -> u64 {
-        if matches!(self.order, Order::Drawn) { self.chance.u64(..=TURN) } else { self.turn }
+        if self.is_drawn() { self.chance.u64(..=TURN) } else { self.turn }
     }
 
     /// Of the lanes that have come to an atomic or volatile access, those that are to wait for
     /// their warp's next turn. That lets other lanes, warps and blocks go first.
     #[inline]
     pub fn hold_back(&mut self, lanes: Lanes) -> Lanes {
-        if !matches!(self.order, Order::Drawn) {
+        if !self.is_drawn() {
             return Lanes::NONE;
         }
         match self.chance.u8(..4) {

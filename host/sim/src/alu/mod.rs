@@ -4,6 +4,7 @@
 //! narrows its own, and one `Add` serves every integer width. [`whole_warp`] compiles these
 //! definitions into vector instructions.
 
+mod combining;
 mod convert;
 mod exact;
 mod float;

@@ -150,6 +150,9 @@ impl ByteSet {
 
     #[inline(always)]
     fn put_range(&mut self, bytes: Range<usize>, is_set: bool) -> bool {
+        if (1..=64 - bytes.start % 64).contains(&bytes.len()) {
+            return self.put(bytes.start / 64, bits(bytes.start, bytes.len()), is_set);
+        }
         let (start, first) = (bytes.start, bytes.start % PAGE / 64);
         let last = (start % PAGE + bytes.len()).div_ceil(64);
         let page = self.pages.get_mut(start / PAGE).filter(|page| last <= page.words.len());

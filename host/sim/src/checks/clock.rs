@@ -60,12 +60,19 @@ impl Steps {
         true
     }
 
+    /// Whether it has one time, for all of the other's agents, and no earlier than theirs.
+    fn is_one_run_over(&self, other: &Self) -> bool {
+        let [(start, time), (end, _)] = self.0[..] else { return false };
+        other.0.iter().all(|step| (start..=end).contains(&step.0) && step.1 <= time)
+    }
+
     /// Takes the later time for each agent.
     pub fn join(&mut self, other: &Self) {
         if other.0.is_empty() || self == other {
             return;
-        } else if self.0.is_empty() {
-            return self.0.extend_from_slice(&other.0);
+        } else if self.0.is_empty() || other.is_one_run_over(self) {
+            self.0.clear();
+            return other.0.iter().for_each(|&step| self.0.push(step));
         }
         let room = SmallVec::with_capacity(self.0.len() + other.0.len());
         let own = std::mem::replace(&mut self.0, room);

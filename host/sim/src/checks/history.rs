@@ -12,12 +12,11 @@
 //! With finer ordering the threads between are kept too, in lists that have a limit.
 
 mod cells;
+mod queries;
 mod sweep;
 
 use cells::Cells;
 pub use sweep::Sweep;
-
-use super::byte_set::ByteSet;
 
 use super::epoch::{Epoch, EpochFormat};
 use crate::lanes::Lanes;
@@ -142,7 +141,8 @@ impl History {
                     let stands = |earlier| {
                         earlier != 0 && !same_agent(lane, earlier) && !is_known(lane, earlier)
                     };
-                    group.add(firsts[lane] + part, epoch_of(lane), stands, by.room);
+                    let cell = firsts[lane] + part;
+                    group.add(cell, epoch_of(lane), group.ends[cell].map(stands), by.room);
                 }
             }
         }
@@ -157,7 +157,8 @@ impl History {
         let kept = format.pack(conflict.earlier);
         let stands = |other| other != 0 && !format.same_agent(other, kept) && !is_known(other);
         for cell in (first..).take(visit.size >> shift) {
-            self.groups[Self::KEPT as usize].add(cell, kept, stands, visit.by.room);
+            let group = &mut self.groups[Self::KEPT as usize];
+            group.add(cell, kept, group.ends[cell].map(stands), visit.by.room);
         }
     }
 
@@ -177,67 +178,6 @@ impl History {
 
     pub fn has_atomic_writes(&self) -> bool {
         !self.groups[Class::AtomicWrite as usize].ends.is_empty()
-    }
-
-    /// For each lane of a visit, the first access of these classes to its cells that `judge` has
-    /// something to say of. Of a group, only the two ends are looked at.
-    pub fn search<T>(
-        &self,
-        visit: &Visit,
-        classes: &[Class],
-        judge: impl Fn(usize, Epoch) -> Option<T>,
-    ) -> Vec<(Conflict, T)> {
-        let in_cell = |lane: usize, offset: usize, class: Class| {
-            let cell = self.cells.find(offset)?;
-            let words = match self.groups.get(class as usize) {
-                Some(group) => *group.ends.get(cell)?,
-                None => [*self.writes.get(cell)?, 0],
-            };
-            words.into_iter().filter(|&word| word != 0).find_map(|word| {
-                let earlier = visit.by.format.unpack(word);
-                Some((Conflict { lane, offset, earlier, class }, judge(lane, earlier)?))
-            })
-        };
-        let of_lane = |lane: usize| {
-            let offsets = (visit.offsets[lane] as usize..).take(visit.size);
-            let mut offsets = offsets.step_by(1 << self.cells.shift.unwrap_or(0));
-            offsets.find_map(|offset| classes.iter().find_map(|&it| in_cell(lane, offset, it)))
-        };
-        visit.lanes.iter().filter_map(of_lane).collect()
-    }
-
-    /// Forgets a buffer's accesses, but for which bytes had those of each class.
-    pub fn retire(&mut self, marks: &mut [ByteSet; 4]) {
-        fn mark<T>(
-            cells: &Cells,
-            of_class: &[T],
-            is_used: impl Fn(&T) -> bool,
-            marks: &mut ByteSet,
-        ) {
-            let shift = cells.shift.unwrap_or(0);
-            for (start, page) in cells.pages().zip(of_class.chunks(cells::PAGE >> shift)) {
-                match page.iter().filter(|cell| is_used(cell)).count() {
-                    0 => {}
-                    used if used == page.len() => _ = marks.insert(start..start + cells::PAGE),
-                    _ => {
-                        let mut start = start;
-                        for run in page.chunk_by(|a, b| is_used(a) == is_used(b)) {
-                            let bytes = start..start + (run.len() << shift);
-                            start = bytes.end;
-                            _ = is_used(&run[0]) && marks.insert(bytes);
-                        }
-                    }
-                }
-            }
-        }
-        mark(&self.cells, &self.writes, |&write| write != 0, &mut marks[Class::Write as usize]);
-        self.writes.clear();
-        for (group, marks) in self.groups.iter_mut().zip(marks) {
-            mark(&self.cells, &group.ends, |ends| ends[0] != 0, marks);
-            group.ends.clear();
-            *group = Group { ends: std::mem::take(&mut group.ends), ..Group::default() };
-        }
-        self.cells.forget_pages();
     }
 
     /// What it takes of the host's memory.
@@ -319,11 +259,10 @@ impl Group {
         }
     }
 
-    /// An earlier access `stands` unless the new one is ordered after it, and so can speak for it.
+    /// Each of the cell's ends is `standing` unless the new access is ordered after it, and so can speak for it.
     #[inline(always)]
-    fn add(&mut self, cell: usize, new: u64, stands: impl Fn(u64) -> bool, room: usize) {
-        let [low, high] = self.ends[cell];
-        let (low_stands, high_stands) = (stands(low), high != 0 && stands(high));
+    fn add(&mut self, cell: usize, new: u64, standing: [bool; 2], room: usize) {
+        let ([low, high], [low_stands, high_stands]) = (self.ends[cell], standing);
         self.ends[cell] = match (low_stands, high_stands) {
             (false, false) => [new, 0],
             (true, false) => [low.min(new), low.max(new)],

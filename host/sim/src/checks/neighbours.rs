@@ -47,6 +47,11 @@ impl Neighbours {
         }
     }
 
+    #[inline(always)]
+    pub fn has_visits(&self) -> bool {
+        !self.visits.is_empty()
+    }
+
     pub fn arrive(&mut self, order: &Order, lanes: Lanes, generation: u64) {
         let first = order.at.ids.agent(0);
         for (&(agent, _), visit) in self.visits.range_mut((first, 0)..(first + 32, 0)) {

@@ -1,6 +1,5 @@
 //! What the checks know about each region, kept beside memory and apart from it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::backlog::Backlog;
@@ -10,8 +9,7 @@ use super::history::History;
 use super::ledger::{self, Backing, Detail, Finished, Ledger, Setback};
 use super::undefined::stored::Stored;
 use super::witnesses::Witnesses;
-use crate::lanes::Lanes;
-use crate::memory::{Class, Region, Regions, address};
+use crate::memory::{Class, Region, Regions, Run, address};
 use crate::report::{Action, Footprint, Party};
 use crate::threads::At;
 
@@ -31,6 +29,7 @@ pub struct Shadow {
     pub ledger: Option<Box<Ledger>>,
     is_touched: bool,
     was_written: bool,
+    has_huge_pages: bool,
 }
 
 impl Shadow {
@@ -40,11 +39,11 @@ impl Shadow {
         &mut self,
         at: At,
         region: &mut Region,
-        kind: (Class, Option<Lanes>),
-        runs: impl Iterator<Item = Range<usize>>,
+        class: Class,
+        runs: impl Iterator<Item = Run>,
     ) -> bool {
         let Self { ledger, unset, .. } = self;
-        ledger.as_mut().is_none_or(|ledger| ledger.reach(at, (region, unset), kind, runs))
+        ledger.as_mut().is_none_or(|ledger| ledger.reach(at, (region, unset), class, runs))
     }
 }
 
@@ -142,7 +141,7 @@ impl Storage {
                 self.regions.take_copy(index);
                 Backing::copy_of(&self.regions[index])
             }
-            None if plan.may_be_undone => Backing::in_place(),
+            None if plan.may_be_undone => Backing::in_place(&mut self.regions[index]),
             None => Backing::Final,
         };
         let detail = plan
@@ -179,6 +178,19 @@ impl Storage {
             let size = if ledger.bytes() > 0 { self.regions[ledger.index].bytes.len() } else { 0 };
             [own + ledger.bytes() + shadow.history.bytes(), written + size]
         })
+    }
+
+    /// For a worker's copies that are much written, as long as they come to no more than `room`.
+    pub fn prefer_huge_pages(&mut self, room: &mut usize) {
+        for &index in &self.touched {
+            if let Some(Shadow { ledger: Some(ledger), has_huge_pages, .. }) =
+                self.shadows[index].as_deref_mut()
+                && !*has_huge_pages
+            {
+                *has_huge_pages =
+                    ledger.backing.try_move_to_huge_pages(&mut self.regions[index], room);
+            }
+        }
     }
 
     /// When no cluster is running.
@@ -238,14 +250,14 @@ impl Storage {
     }
 
     /// Takes in all the copies of one region.
-    pub fn merge(&mut self, all: &[Finished]) {
+    pub fn merge(&mut self, all: &mut [Finished]) {
         let (region, shadow) = self.get(all[0].ledger.index);
         let first_write = all.iter().filter_map(|it| it.first_write.as_ref()).min_by_key(|it| it.0);
         shadow.first_write = shadow.first_write.take().or(first_write.cloned());
         ledger::merge(all, region, &mut shadow.unset);
         if self.footprints.is_some() {
             let mut marks = <[ByteSet; 4]>::default();
-            for Finished { ledger, .. } in all {
+            for Finished { ledger, .. } in &*all {
                 marks.iter_mut().zip(&ledger.marks).for_each(|(all, own)| all.put_all(own, true));
             }
             self.leave_footprints(all[0].ledger.index, marks);

@@ -311,6 +311,14 @@ impl MemoryOp {
             || self.update.is_some_and(|update| update.function == Function::Exchange)
     }
 
+    /// Whether it is an atomic like a counter's: on one whole element, with no ordering and no result.
+    pub fn only_updates(&self) -> bool {
+        let Usage { is_blind, only_reads, width, .. } = self.usage;
+        self.update.is_some_and(|update| update.function != Function::CompareAndSwap)
+            && (self.count, is_blind, only_reads) == (1, true, false)
+            && !(width == Width::Part || self.ordering.acquire || self.ordering.release)
+    }
+
     /// An ordinary load or store of one element, at a generic address.
     pub fn plain(action: Action, ty: Type) -> Self {
         Self {

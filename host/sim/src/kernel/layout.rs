@@ -11,7 +11,7 @@ use warplab_ptx::syntax::Space;
 
 use super::instruction::{Collective, Instruction, Op, Pc, Program, Routine, Shuffle, Slot};
 use super::undefined::read_by;
-use super::{flow, indices};
+use super::{flow, indices, products};
 use crate::alu::whole_warp::Entry;
 use crate::alu::{Function, Operation};
 use crate::home::Home;
@@ -31,6 +31,8 @@ pub struct Placed {
     pub pc: Pc,
     /// Whether lanes can come to the next instruction from more than one place.
     pub precedes_join: bool,
+    /// Whether it names a register that may be undefined, or that a `wgmma` may still be working on.
+    pub is_doubtful: bool,
     pub shortcut: Shortcut,
 }
 
@@ -54,6 +56,8 @@ pub enum Shortcut {
     /// Arithmetic into an index register.
     Index,
     Access,
+    /// On one whole element, and with a result that nothing reads.
+    Atomic,
     Branch {
         target: Pc,
         goes_round: bool,
@@ -88,6 +92,8 @@ pub struct Layout {
     pub common: usize,
     /// How many each warp has.
     pub headers: usize,
+    /// For each instruction, whether it names a register that may hold a result of `wgmma`.
+    pub may_meet_product: Vec<bool>,
 }
 
 #[derive(Clone, Default)]
@@ -107,6 +113,7 @@ impl Layout {
             frames: vec![FrameLayout::default(); program.routines.len()],
             common: first_temporary,
             headers: first_header,
+            may_meet_product: products::find(program),
         };
         let (mut headers, mut end) = (FxHashMap::default(), program.code.len());
         for (index, routine) in program.routines.iter().enumerate().rev() {
@@ -134,6 +141,7 @@ impl Layout {
                 layout.code[at] = Placed {
                     pc: at as Pc,
                     precedes_join: program.code.get(at + 1).is_some_and(|it| it.joins),
+                    is_doubtful: instruction.may_be_undefined || layout.may_meet_product[at],
                     ..place_operands(program, instruction, &frame.homes, &is_read)
                 };
             }
@@ -320,6 +328,11 @@ fn place_operands(
                 uses_all: op.usage.takes_all() && instruction.used_only_if.is_empty(),
             });
         }
+        Op::Memory(op) if op.only_updates() => {
+            placed.homes[0] = home_of(inputs[0], homes, op.space != Space::Shared);
+            placed.homes[1] = home_of(inputs[1], homes, true);
+            placed.shortcut = Shortcut::Atomic;
+        }
         Op::Branch(target) => {
             let goes_round = program.code[target as usize].rank <= instruction.rank;
             placed.shortcut = Shortcut::Branch { target, goes_round }
@@ -347,9 +360,6 @@ fn place_operands(
                 (home_of(inputs[0], homes, false), Shortcut::Barrier)
         }
         _ => {}
-    }
-    if instruction.may_be_undefined {
-        placed.shortcut = Shortcut::None;
     }
     placed
 }

@@ -236,7 +236,7 @@ impl LoadedModule {
         for &(region, variable) in &added {
             let bytes = initial_bytes(&self.module, variable, &addresses)
                 .inspect_err(|_| added.iter().for_each(|&(region, _)| memory.remove(region)))?;
-            memory[region].bytes = Bytes::Shared(bytes.into());
+            memory[region].bytes = Bytes::Shared(bytes.into(), None);
         }
         self.variables = placed;
         Ok(addresses)

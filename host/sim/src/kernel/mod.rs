@@ -9,6 +9,7 @@ pub mod layout;
 mod link;
 pub mod loops;
 pub mod pressure;
+mod products;
 mod readers;
 mod stack;
 mod undefined;

@@ -54,12 +54,17 @@ pub fn find(code: &mut [Instruction], start: Pc, registers: usize) -> Option<Vec
     Some(undefined)
 }
 
-/// Marks each register that is made from one with a mark.
-pub fn spread_marks(code: &[Instruction], is_marked: &mut [bool]) {
-    let mut made_from = vec![Vec::new(); is_marked.len()];
+/// For each register, those that are computed from it.
+pub fn made_from(code: &[Instruction], registers: usize) -> Vec<Vec<u32>> {
+    let mut made_from = vec![Vec::new(); registers];
     for it in code.iter().filter(|it| matches!(it.op, Op::Compute(_) | Op::Collective(_))) {
         read_by(it).for_each(|register| made_from[register].extend(&it.outputs));
     }
+    made_from
+}
+
+/// Marks each register that is made from one with a mark.
+pub fn spread_marks(made_from: &[Vec<u32>], is_marked: &mut [bool]) {
     let mut pending: Vec<usize> = (0..is_marked.len()).filter(|&it| is_marked[it]).collect();
     while let Some(register) = pending.pop() {
         let made = made_from[register].iter().map(|&made: &u32| made as usize);
@@ -68,7 +73,7 @@ pub fn spread_marks(code: &[Instruction], is_marked: &mut [bool]) {
 }
 
 fn mark_all_that_may_meet(code: &mut [Instruction], mut may_be_undefined: Vec<bool>) {
-    spread_marks(code, &mut may_be_undefined);
+    spread_marks(&made_from(code, may_be_undefined.len()), &mut may_be_undefined);
     for instruction in code {
         let outputs = instruction.outputs.iter().map(|&to| to as usize);
         let meets_one =

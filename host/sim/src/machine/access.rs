@@ -19,6 +19,27 @@ pub struct News {
     pub is_global: bool,
 }
 
+impl News {
+    /// `rows` are as [`Port::transfer`] has left them.
+    #[inline(always)]
+    pub fn of(
+        op: &MemoryOp,
+        has_result: bool,
+        addresses: &Row,
+        lanes: Lanes,
+        rows: &[Row],
+    ) -> Self {
+        let found = &rows[rows.len() - op.count];
+        let is_new = |lane: usize| op.ty.extend(rows[0][lane]) != found[lane];
+        Self {
+            changed_memory: !has_result || op.update.is_some() && lanes.iter().any(is_new),
+            seen: has_result.then(|| rows::hash(addresses, found, lanes)),
+            is_global: addresses[lanes.first()] >> address::WINDOW_BITS
+                >= address::FIRST_REGION_WINDOW,
+        }
+    }
+}
+
 impl Port<'_> {
     pub fn access(&mut self, operands: &mut Operands, lanes: Lanes, op: &MemoryOp) -> Option<News> {
         // An atomic has twice the rows: its operands, and then what it finds or compares with.
@@ -88,15 +109,7 @@ impl Port<'_> {
                 );
             }
         }
-        let seen =
-            (!operands.outputs().is_empty()).then(|| rows::hash(&addresses, &found[0], lanes));
-        let is_new = |lane: usize| op.ty.extend(rows[0][lane]) != found[0][lane];
-        Some(News {
-            changed_memory: seen.is_none() || op.update.is_some() && lanes.iter().any(is_new),
-            seen,
-            is_global: addresses[lanes.first()] >> address::WINDOW_BITS
-                >= address::FIRST_REGION_WINDOW,
-        })
+        Some(News::of(op, !operands.outputs().is_empty(), &addresses, lanes, rows))
     }
 
     /// Most atomics only count: they have nothing to hand over, and their array holds no flag.

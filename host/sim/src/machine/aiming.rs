@@ -1,18 +1,24 @@
-//! Finds the array that a plain `ld` or `st` uses, and the short cut that suits it from then on.
+//! Finds the array that a plain `ld` or `st` or an atomic uses, and the short cut that suits it from then on.
 
 use super::fast_path::{self, Target};
 use super::parts::Core;
 use super::shortcuts::plain_access::{Kind, afresh, in_stack, op_of, short_cut};
 use super::shortcuts::{Habit, InlineCache};
 use super::state::Common;
-use crate::kernel::layout::Placed;
+use crate::kernel::layout::{Placed, Shortcut};
 use crate::lanes::Lanes;
 use crate::memory::{RegionId, address};
+use crate::threads::Grid;
 
 /// Says whether it made the access. Unless `is_untried`, the short cut has given up.
 #[inline(never)]
 pub fn try_access(core: &mut Core, placed: &Placed, lanes: Lanes, is_untried: bool) -> bool {
-    let (Some(access), pc) = (placed.access, placed.pc as usize) else { return false };
+    let (Some(access), pc) = (placed.access, placed.pc as usize) else {
+        if placed.shortcut == Shortcut::Atomic {
+            aim_atomic(core, placed, lanes);
+        }
+        return false;
+    };
     let (instruction, op) = (&core.grid.program.code[pc], op_of(core.grid, placed));
     let first = op.addressing()(core.rows().lane(placed.homes[0], lanes.first()));
     if first >> address::WINDOW_BITS == address::LOCAL_WINDOW {
@@ -42,16 +48,36 @@ pub fn try_access(core: &mut Core, placed: &Placed, lanes: Lanes, is_untried: bo
     is_made
 }
 
+/// For the next time. A drawn order may hold any atomic back, which its short cut does not.
+fn aim_atomic(core: &mut Core, placed: &Placed, lanes: Lanes) {
+    let (grid, pc, op) = (core.grid, placed.pc as usize, op_of(core.grid, placed));
+    let first = op.addressing()(core.rows().lane(placed.homes[0], lanes.first()));
+    let size = op.ty.bytes();
+    if core.common.caches[pc].habit.target.offset(first, size as u32).is_none()
+        && !core.scheduler.is_drawn()
+        && let Some(target) = core.port(&grid.program.code[pc]).0.aim(first, op.action, size)
+        && lasts(grid, &target)
+    {
+        core.common.caches[pc].habit = Habit::new(target);
+    }
+}
+
+/// Which array an address names depends on the block's rank, and an allocation may be freed.
+fn lasts(grid: &Grid, target: &Target) -> bool {
+    match target.id {
+        RegionId::Shared(_) => grid.shape.blocks_per_cluster == 1,
+        RegionId::Global(_) => !grid.kernel.uses_heap,
+    }
+}
+
 /// After the first access to a target, since only that shows a buffer to be one that is only read.
 fn choose_short_cut(core: &mut Core, pc: usize, mut kind: Kind) {
     let Common { caches, global, .. } = &mut *core.common;
     let InlineCache { run, habit, .. } = &mut caches[pc];
     let access = &core.grid.layout.code[pc].access.expect("it is an access");
     match habit.target.id {
-        // Which array an address names depends on the block's rank, and an allocation may be freed.
-        RegionId::Shared(_) if core.grid.shape.blocks_per_cluster > 1 => *habit = Habit::NONE,
+        _ if !lasts(core.grid, &habit.target) => *habit = Habit::NONE,
         RegionId::Shared(_) => kind = kind.in_tile(access),
-        RegionId::Global(_) if core.grid.kernel.uses_heap => *habit = Habit::NONE,
         RegionId::Global(index) if kind == Kind::Read => {
             let (region, shadow) = global.get(index);
             if fast_path::is_all_free_to_read(region, shadow) {

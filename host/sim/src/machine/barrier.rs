@@ -256,9 +256,11 @@ impl Meeting<'_> {
     pub fn exit(&mut self, lanes: Lanes) {
         let at = self.order.at;
         races::check_exit(&mut self.reporter, &self.order, lanes);
-        let is_last = !self.alive.any_in_block(at.ids.rank);
-        self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
-        self.neighbours.exit(&mut self.reporter, &self.order, lanes, is_last);
+        if self.neighbours.has_visits() {
+            let is_last = !self.alive.any_in_block(at.ids.rank);
+            self.neighbours.arrive(&self.order, lanes, self.barriers.of_cluster.generation);
+            self.neighbours.exit(&mut self.reporter, &self.order, lanes, is_last);
+        }
         let choice = if at.instruction.guard.is_some() { at.site() } else { at.path.last_choice };
         self.barriers.first_exits[at.ids.rank]
             .get_or_insert_with(|| (at.thread(lanes.first()), choice));

@@ -56,6 +56,7 @@ impl Caller<'_> {
         (self.path.frame, self.path.pc) = (frame, start);
     }
 
+    #[inline(never)]
     pub fn leave(&mut self) {
         let (program, frame) = (self.grid.program, self.path.frame);
         let Some(caller) = self.path.callers.pop() else { return };

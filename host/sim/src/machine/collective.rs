@@ -113,6 +113,8 @@ impl Exchange<'_> {
             self.viewers.tell(self.order.at, members[0].lanes, |viewer, event| {
                 viewer.shuffled(event, &sources.map(|it| it as usize))
             });
+        } else if rows::are_zero(Lanes::ALL, |lane| !team(lane).0) {
+            (results, flags) = self.answer(members, collective, [Lanes::ALL; 2], &values);
         } else {
             // A whole team gets one answer, which is worked out once.
             for group in present.grouped_by(team) {
@@ -181,8 +183,9 @@ impl Exchange<'_> {
                 return (answers, Lanes::NONE);
             }
             Collective::Reduce(operation) => {
-                let terms = team.iter().map(|other| values[other].into());
-                terms.reduce(|a, b| operation.apply([a, b, 0, 0])).unwrap_or(0) as u32
+                let (terms, combine) =
+                    (team.iter().map(|it| values[it].into()), operation.combiner());
+                terms.reduce(|a, b| combine([a, b, 0, 0])).unwrap_or(0) as u32
             }
             _ => return ([team.first() as u32; 32], Lanes::only(team.first())),
         };

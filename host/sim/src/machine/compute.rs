@@ -7,7 +7,7 @@ use crate::alu::whole_warp::Entry;
 use crate::checks::{Reporter, numerics};
 use crate::home::{Home, RESULT};
 use crate::kernel::instruction::Instruction;
-use crate::kernel::layout::Placed;
+use crate::kernel::layout::{Placed, Shortcut};
 use crate::lanes::Lanes;
 use crate::rows::vectorised;
 use crate::threads::{At, Rows, ZEROS};
@@ -18,7 +18,8 @@ fn run(entry: Entry, rows: &mut Rows, placed: &Placed) -> bool {
     let mut homes = placed.homes;
     for (input, home) in homes[..entry.inputs()].iter_mut().enumerate() {
         rows.expand(*home);
-        if entry.has_wide_input(input) != Some(home.is_wide()) {
+        if placed.shortcut == Shortcut::None && entry.has_wide_input(input) != Some(home.is_wide())
+        {
             let converted = Home::scratch(input, !home.is_wide());
             rows.copy(*home, converted, Lanes::ALL);
             *home = converted;

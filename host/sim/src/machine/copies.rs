@@ -18,7 +18,7 @@ use crate::memory::moving::Pieces;
 use crate::memory::tensor_map::{ALIGNMENT, Piece, TensorMap, swizzle};
 use crate::memory::{Mover, Place, RegionId, Request, address};
 use crate::report::Action;
-use crate::rows::{self, Words};
+use crate::rows::Words;
 use crate::threads::{Operands, ZEROS};
 
 pub fn copy(port: &mut Port, operands: &Operands, lanes: Lanes, bytes: usize) {
@@ -124,7 +124,7 @@ fn move_bulk(
         }
         let piece =
             |n| Piece { offset: 16 * n, address: global.wrapping_add(16 * n), available: 16 };
-        move_pieces(port, &start, bytes / 16, None, piece);
+        move_pieces(port, &start, None, (0..bytes / 16).map(piece));
         return Ok(bytes as i64);
     }
 
@@ -165,7 +165,7 @@ fn move_bulk(
         bounds::report_misaligned(&mut port.reporter, region, &offsets, &start, 128);
         return Err(Stop::Fault);
     }
-    move_pieces(port, &start, map.pieces(), Some(&map), |n| map.piece(&corner, n));
+    move_pieces(port, &start, Some(&map), map.pieces_at(&corner));
     Ok(16 * map.pieces() as i64)
 }
 
@@ -173,19 +173,21 @@ fn move_bulk(
 fn move_pieces(
     port: &mut Port,
     in_shared: &Request,
-    count: u64,
     map: Option<&TensorMap>,
-    piece: impl Fn(u64) -> Piece,
+    mut pieces: impl Iterator<Item = Piece>,
 ) {
     let (start, width) = (in_shared.addresses[0], map.map_or(16, TensorMap::swizzle_bytes));
-    for first in (0..count).step_by(32) {
-        let pieces: [_; 32] = std::array::from_fn(|lane| piece(first + lane as u64));
-        let near = pieces.each_ref().map(|it| swizzle(start.wrapping_add(it.offset), width));
-        let far = pieces.each_ref().map(|it| it.address);
-        let (limits, lanes) = (
-            rows::of(|lane| pieces[lane].available.min(16) as u32),
-            Lanes::below((count - first) as usize),
-        );
+    let (mut near, mut far, mut limits) = (ZEROS, ZEROS, [0; 32]);
+    loop {
+        let mut lanes = Lanes::NONE;
+        for (lane, Piece { offset, address, available }) in (0..32).zip(&mut pieces) {
+            near[lane] = swizzle(start.wrapping_add(offset), width);
+            (far[lane], limits[lane]) = (address, available.min(16) as u32);
+            lanes |= Lanes::only(lane);
+        }
+        if !lanes.any() {
+            return;
+        }
         let near = Request { addresses: &near, lanes, ..*in_shared };
         let far = |action| Request::plain(action, &far, lanes, near.ty, near.count).by(near.mover);
         if near.action == Action::Write {

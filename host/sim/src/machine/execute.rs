@@ -28,7 +28,7 @@ pub enum Next {
 }
 
 vectorised!(
-    /// Unless it [is followed](Core::is_followed), its short cut has been tried.
+    /// Unless it is followed, by [anyone](Core::is_followed) or for a `wgmma`, its short cut has been tried.
     pub fn execute(
         core: &mut Core,
         instruction: &Instruction,
@@ -88,6 +88,13 @@ impl Core<'_, '_> {
                 )?;
                 return Ok(self.wait(lanes, wait));
             }
+            Op::Return if !self.warp.paths.running.callers.is_empty() => {
+                self.warp.paths.keep_only(lanes);
+                self.caller().leave();
+                return Ok(Next::Reconsider);
+            }
+            Op::Return | Op::Exit => return Ok(self.exit(instruction, lanes)),
+            Op::Call(call) => return self.call(instruction, lanes, call),
             _ => return self.execute_rarer(instruction, lanes),
         }
         Ok(Next::Following)
@@ -120,13 +127,6 @@ impl Core<'_, '_> {
                 let what = "jumped past the end of a table of branches";
                 return target.map(|&pc| Next::Jump(pc)).ok_or_else(|| self.trap(lanes, what));
             }
-            Op::Call(call) => return self.call(instruction, lanes, call),
-            Op::Return if !self.warp.paths.running.callers.is_empty() => {
-                self.warp.paths.keep_only(lanes);
-                self.caller().leave();
-                return Ok(Next::Reconsider);
-            }
-            Op::Return | Op::Exit => return Ok(self.exit(instruction, lanes)),
             Op::Trap => return Err(self.trap(lanes, "panicked or trapped")),
             Op::ClusterArrive { relaxed } => {
                 self.meeting(instruction).arrive_in_cluster(lanes, *relaxed)
@@ -181,7 +181,6 @@ impl Core<'_, '_> {
     #[inline(always)]
     pub fn is_followed(&self) -> bool {
         self.warp.taint.is_spreading()
-            | self.warp.in_flight.any()
             | self.cluster.nans.any()
             | self.common.watchdog.is_observing()
             | self.common.viewers.any()
@@ -250,6 +249,7 @@ impl Core<'_, '_> {
         Next::Reconsider
     }
 
+    #[inline(never)]
     fn call(&mut self, instruction: &Instruction, lanes: Lanes, call: &Call) -> Step<Next> {
         let index = self.keep_first_group(instruction, lanes).wrapping_sub(address::of_function(0))
             as usize;
@@ -283,6 +283,7 @@ impl Core<'_, '_> {
         resources::check_stack(&mut Reporter { at, log: &mut self.common.log });
     }
 
+    #[inline(never)]
     fn exit(&mut self, instruction: &Instruction, lanes: Lanes) -> Next {
         self.cluster.alive.warps[self.warp.ids.warp] -= lanes;
         self.meeting(instruction).exit(lanes);

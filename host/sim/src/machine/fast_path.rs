@@ -17,7 +17,8 @@ use crate::checks::{Order, Shadow, races};
 use crate::lanes::Lanes;
 use crate::memory::moving::Pieces;
 use crate::memory::{
-    Addresses, Class, Mover, Pattern, Place, Region, RegionId, Request, Spread, address, moving,
+    Addresses, Class, Mover, Pattern, Place, Region, RegionId, Request, Run, Spread, address,
+    moving,
 };
 use crate::report::{Action, Memory};
 use crate::rows::{self, Row, Words, vectorised};
@@ -194,7 +195,7 @@ vectorised!(
 
     fn mark_written(shadow: &mut Shadow, spread: &Spread) {
         for run in spread.runs() {
-            shadow.unset.remove(run);
+            shadow.unset.remove(run.bytes);
         }
     }
 
@@ -205,13 +206,13 @@ vectorised!(
         (class, mover): (Class, Mover),
         spread: &Spread,
     ) -> bool {
-        let is_packed = spread.pattern == Pattern::Packed || spread.lanes.len() == 1;
-        let packed = (is_packed && mover == Mover::Threads).then_some(spread.lanes);
         let is_old_news = |it: &Ledger| it.has_seen(class, spread.hull());
         if class == Class::AtomicWrite && shadow.ledger.as_deref().is_some_and(is_old_news) {
-            return shadow.reach(at, region, (class, packed), std::iter::empty());
+            return shadow.reach(at, region, class, std::iter::empty());
         }
-        shadow.reach(at, region, (class, packed), spread.runs())
+        let owned =
+            |run: Run| Run { owners: run.owners.filter(|_| mover == Mover::Threads), ..run };
+        shadow.reach(at, region, class, spread.runs().map(owned))
     }
 
     fn admit<'r>(

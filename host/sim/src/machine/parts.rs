@@ -114,8 +114,9 @@ impl Core<'_, '_> {
     pub fn sprint(&mut self) -> (Sprint<'_>, &mut [InlineCache]) {
         let (frame, events, warp) = (self.frame(), self.cluster.events(), &mut *self.warp);
         let Cluster { registers, shared, timeline, barriers, alive, .. } = &mut *self.cluster;
-        let Common { global, viewers, watchdog, results, routes, dictionary, caches, .. } =
-            &mut *self.common;
+        let Common {
+            global, viewers, watchdog, results, routes, activity, dictionary, caches, ..
+        } = &mut *self.common;
         let lanes = warp.paths.running.lanes;
         let sprint = Sprint {
             rows: registers.rows(dictionary, warp.ids.warp, frame),
@@ -132,6 +133,7 @@ impl Core<'_, '_> {
             watchdog,
             results,
             routes,
+            activity,
             events,
         };
         (sprint, caches)

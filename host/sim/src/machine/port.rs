@@ -15,7 +15,7 @@ use crate::checks::{bounds, inputs, races, uninitialised};
 use crate::kernel::instruction::Op;
 use crate::lanes::Lanes;
 use crate::memory::{
-    Class, Mover, Offsets, Place, Region, RegionId, Request, address, little_endian,
+    Class, Mover, Offsets, Place, Region, RegionId, Request, Run, address, little_endian,
 };
 use crate::report::{Action, Memory};
 use crate::rows::{self, Row};
@@ -54,7 +54,7 @@ impl Port<'_> {
         let (region, shadow) = pick(self.global, self.shared, id);
         let offset = address.wrapping_sub(start) as usize;
         let bytes = offset..offset + region.bytes.len().checked_sub(offset)?.min(length);
-        shadow.reach(self.order.at, region, (Class::AtomicRead, None), once(bytes.clone()));
+        shadow.reach(self.order.at, region, Class::AtomicRead, once(Run::unowned(bytes.clone())));
         Some(&region.bytes[bytes])
     }
 
@@ -110,13 +110,14 @@ impl Port<'_> {
 
         let mut unset = Lanes::NONE;
         let bytes_of = |lane: usize| offsets[lane] as usize..offsets[lane] as usize + size;
-        let may_race = match packed_bytes(at, offsets, admitted) {
-            Some(bytes) => {
-                shadow.reach(at, region, (request.class, Some(admitted.lanes)), once(bytes))
-            }
-            None => {
-                shadow.reach(at, region, (request.class, None), used_bytes(at, offsets, admitted))
-            }
+        let may_race = match owned_runs(at, offsets, admitted) {
+            Some(runs) => shadow.reach(at, region, request.class, runs),
+            None => shadow.reach(
+                at,
+                region,
+                request.class,
+                used_bytes(at, offsets, admitted).map(Run::unowned),
+            ),
         };
         shadow.ledger.iter_mut().for_each(|ledger| ledger.defer(at, offsets, admitted, rows));
         if region.memory != Memory::Constant
@@ -209,15 +210,18 @@ pub fn pick<'a>(
     }
 }
 
-/// All its bytes, if threads use neighbouring elements and throw nothing away.
-fn packed_bytes(at: At, offsets: &Offsets, request: &Request) -> Option<Range<usize>> {
+/// All its bytes, if threads use a few runs of neighbouring elements and throw nothing away.
+fn owned_runs(at: At, offsets: &Offsets, request: &Request) -> Option<impl Iterator<Item = Run>> {
     let (Request { lanes, users, mover, .. }, size) = (*request, request.bytes());
-    let start = offsets[lanes.first()] as usize;
-    let is_packed = lanes.any()
-        && lanes.are_neighbours()
-        && lanes.iter().enumerate().all(|(n, lane)| offsets[lane] as usize == start + n * size);
+    let follows = |lane: usize| offsets[lane] == offsets[lane - 1] + size as i64;
+    let followers = (lanes & Lanes(lanes.0 << 1)).filter(follows);
+    let runs = (lanes - followers).iter().map(move |lane| {
+        let (start, own) = (offsets[lane] as usize, followers.run_from(lane));
+        Run { bytes: start..start + own.len() * size, owners: Some(own) }
+    });
     let uses_all = !(lanes - users).any() && unread_elements(at) == 0;
-    (is_packed && uses_all && mover == Mover::Threads).then(|| start..start + lanes.len() * size)
+    let are_few = (lanes - followers).len() <= Run::MOST_OWNED;
+    (are_few && uses_all && mover == Mover::Threads).then_some(runs)
 }
 
 /// A bit for each that a load throws away.
@@ -241,7 +245,7 @@ fn used_bytes(at: At, offsets: &Offsets, request: &Request) -> impl Iterator<Ite
 
 pub fn move_bytes(region: &mut Region, offsets: &Offsets, request: &Request, rows: &mut [Row]) {
     const ADD_F32: Operation = Operation::new(Function::Add, Type::F32);
-    let any = |operands| request.update.map_or(0, |update| update.apply(operands));
+    let any = request.update.unwrap_or(ADD_F32).combiner();
     // The commonest atomics get loops of their own.
     let add = |operands| Operation::new(Function::Add, Type::U64).apply_inline(operands);
     match (request.ty.bytes(), request.update) {

@@ -6,9 +6,9 @@ use super::parts::Core;
 use super::shortcuts::{Sprint, simple};
 use super::warp::Warp;
 use crate::kernel::instruction::Pc;
-use crate::kernel::layout::Shortcut;
+use crate::kernel::layout::{Placed, Shortcut};
 use crate::lanes::Lanes;
-use crate::threads::Rows;
+use crate::threads::{Rows, Wait};
 
 /// Says whether the path has stopped, or another may be further behind. Otherwise it has come to an
 /// instruction that no short cut runs, such as a loop's last once the turn is over.
@@ -19,6 +19,9 @@ pub fn run(core: &mut Core, turn_ends_at: u64) -> bool {
     let (is_over, end) = 'stretches: loop {
         for (placed, cache) in code[start..].iter().zip(&mut caches[start..]) {
             let pc = || placed.pc as usize;
+            if placed.is_doubtful && sprint.has_to_be_screened(placed) {
+                break 'stretches (false, pc());
+            }
             let has_run = match placed.shortcut {
                 Shortcut::Arithmetic if sprint.is_alone() || !placed.homes[4].is_kept() => {
                     let Rows { ref mut file, frame, .. } = sprint.rows;
@@ -38,13 +41,11 @@ pub fn run(core: &mut Core, turn_ends_at: u64) -> bool {
                     }
                     if lanes.any() {
                         sprint.count(start..pc() + 1);
-                        if lanes != sprint.lanes {
-                            sprint.go_to(placed);
-                            sprint.warp.paths.keep_only(lanes);
-                            (sprint.lanes, sprint.writable) = (lanes, lanes);
-                        }
-                        start = target as usize;
-                        if !sprint.is_alone() && !sprint.stays_first(start) {
+                        start = match lanes == sprint.lanes {
+                            true => target as usize,
+                            false => sprint.part(placed, lanes, target),
+                        };
+                        if !sprint.is_alone() && !sprint.goes_on_at(start) {
                             break 'stretches (true, start);
                         }
                         continue 'stretches;
@@ -54,13 +55,21 @@ pub fn run(core: &mut Core, turn_ends_at: u64) -> bool {
                 _ => (cache.run)(&mut sprint, placed, cache),
             };
             if !has_run {
-                if placed.shortcut == Shortcut::Barrier && simple::arrive(&mut sprint, placed) {
-                    sprint.count(start..pc() + 1);
-                    return true;
+                let resumes_at = match placed.shortcut {
+                    Shortcut::Barrier if simple::arrive(&mut sprint, placed) => pc(),
+                    Shortcut::Atomic if sprint.warp.paths.running.wait == Wait::Yielded => pc() + 1,
+                    _ => break 'stretches (false, pc()),
+                };
+                sprint.count(start..pc() + 1);
+                sprint.warp.paths.running.pc = resumes_at as Pc;
+                return true;
+            } else if placed.precedes_join && !sprint.is_alone() {
+                sprint.count(start..pc() + 1);
+                start = pc() + 1;
+                if !sprint.goes_on_at(start) {
+                    break 'stretches (true, start);
                 }
-                break 'stretches (false, pc());
-            } else if placed.precedes_join && !sprint.is_alone() && !sprint.stays_first(pc() + 1) {
-                break 'stretches (true, pc() + 1);
+                continue 'stretches;
             }
         }
         unreachable!("a function ends with an instruction that has no short cut");
@@ -86,9 +95,37 @@ impl Sprint<'_> {
     }
 
     #[inline(never)]
-    fn stays_first(&mut self, pc: usize) -> bool {
+    fn has_to_be_screened(&self, placed: &Placed) -> bool {
+        let Warp { paths, taint, in_flight, .. } = &*self.warp;
+        let instruction = &self.grid.program.code[placed.pc as usize];
+        in_flight.any() && self.grid.layout.may_meet_product[placed.pc as usize]
+            || instruction.may_be_undefined
+                && taint.meets(paths.running.frame.registers, instruction)
+    }
+
+    /// At a branch that only these lanes take. Goes on with those that are then behind, and says where.
+    #[inline(never)]
+    fn part(&mut self, placed: &Placed, takers: Lanes, target: Pc) -> usize {
+        self.go_to(placed);
+        let (paths, next) = (&mut self.warp.paths, placed.pc + 1);
+        let rank = |pc: Pc| self.grid.program.code[pc as usize].rank;
+        let goes_ahead = rank(next) < rank(target);
+        match goes_ahead {
+            true => paths.send_ahead(takers, target),
+            false => paths.keep_only(takers),
+        }
+        (self.lanes, self.writable) = (paths.running.lanes, paths.running.lanes);
+        (if goes_ahead { next } else { target }) as usize
+    }
+
+    /// Meets any path that is there, and says whether it is still the one that is furthest behind.
+    #[inline(never)]
+    fn goes_on_at(&mut self, pc: usize) -> bool {
         let Warp { ids, paths, .. } = &mut *self.warp;
         paths.running.pc = pc as Pc;
+        paths.rejoin();
+        self.lanes = paths.running.lanes;
+        self.writable = if paths.parked.is_empty() { Lanes::ALL } else { self.lanes };
         paths.stays_first(self.grid.program, |it| self.barriers.ends(it, ids.rank, self.events))
     }
 }

@@ -33,55 +33,59 @@ fn half_of(register: u32, half: usize) -> u16 {
 }
 
 /// A register's block, turned over.
+#[inline(always)]
 fn transposed(register: &Words) -> Words {
     let block: [[u16; 8]; 8] = bytemuck::cast(*register);
     bytemuck::cast::<[[u16; 8]; 8], _>(from_fn(|row| from_fn(|column| block[column][row])))
 }
 
-/// Each of the first lanes gives the address of one row, and there are 8 rows to a matrix.
-pub fn matrices(
-    port: &mut Port,
-    operands: &mut Operands,
-    lanes: Lanes,
-    action: Action,
-    count: usize,
-    transpose: bool,
-) {
-    let addresses = operands.input(1);
-    let request = Request::plain(action, &addresses, lanes & Lanes::below(8 * count), Type::B32, 4);
-    let turned = |register: Words| if transpose { transposed(&register) } else { register };
-    // A lane's piece is a row, which four lanes of a register hold.
-    let to_pieces = |register: &dyn Fn(usize) -> Words| -> Pieces {
-        let registers: [Words; 4] =
-            from_fn(|it| if it < count { turned(register(it)) } else { [0; 32] });
-        bytemuck::cast(registers)
-    };
-    let to_register = |pieces: &Pieces, matrix: usize| {
-        turned(bytemuck::cast_ref::<_, [Words; 4]>(pieces)[matrix])
-    };
+vectorised!(
+    /// Each of the first lanes gives the address of one row, and there are 8 rows to a matrix.
+    pub fn matrices(
+        port: &mut Port,
+        operands: &mut Operands,
+        lanes: Lanes,
+        action: Action,
+        count: usize,
+        transpose: bool,
+    ) {
+        let addresses = operands.input(1);
+        let request =
+            Request::plain(action, &addresses, lanes & Lanes::below(8 * count), Type::B32, 4);
+        let turned = |register: Words| if transpose { transposed(&register) } else { register };
+        // A lane's piece is a row, which four lanes of a register hold.
+        let to_pieces = |register: &dyn Fn(usize) -> Words| -> Pieces {
+            let registers: [Words; 4] =
+                from_fn(|it| if it < count { turned(register(it)) } else { [0; 32] });
+            bytemuck::cast(registers)
+        };
+        let to_register = |pieces: &Pieces, matrix: usize| {
+            turned(bytemuck::cast_ref::<_, [Words; 4]>(pieces)[matrix])
+        };
 
-    // The undefined bits go the same ways as the values.
-    if action == Action::Write {
-        let stored: Vec<_> =
-            (2..2 + count).map(|it| port.taint.read(port.order.at, operands, it)).collect();
-        let mut marks = Source::worst(&stored).map_or_else(Marks::default, |source| {
-            let bits = to_pieces(&|matrix| stored[matrix].words());
-            from_fn(|word| Mark::of(&bits.map(|piece| piece[word]), source))
-        });
-        let pieces = to_pieces(&|matrix| operands.words(2 + matrix));
-        return port.store_pieces(&request, &pieces, &mut marks);
+        // The undefined bits go the same ways as the values.
+        if action == Action::Write {
+            let stored: Vec<_> =
+                (2..2 + count).map(|it| port.taint.read(port.order.at, operands, it)).collect();
+            let mut marks = Source::worst(&stored).map_or_else(Marks::default, |source| {
+                let bits = to_pieces(&|matrix| stored[matrix].words());
+                from_fn(|word| Mark::of(&bits.map(|piece| piece[word]), source))
+            });
+            let pieces = to_pieces(&|matrix| operands.words(2 + matrix));
+            return port.store_pieces(&request, &pieces, &mut marks);
+        }
+        let (pieces, marks) = port.load_pieces(&request);
+        let source = Source::worst(&marks);
+        for matrix in operands.outputs() {
+            operands.write_words(matrix, lanes, &to_register(&pieces, matrix));
+            let mark = source.map(|source| {
+                let bits = rows::of(|lane| marks.each_ref().map(|mark| mark.bits(lane) as u32));
+                Mark::of(&to_register(&bits, matrix), source)
+            });
+            port.taint.write(operands, matrix, lanes, &mark.unwrap_or_default());
+        }
     }
-    let (pieces, marks) = port.load_pieces(&request);
-    let source = Source::worst(&marks);
-    for matrix in operands.outputs() {
-        operands.write_words(matrix, lanes, &to_register(&pieces, matrix));
-        let mark = source.map(|source| {
-            let bits = rows::of(|lane| marks.each_ref().map(|mark| mark.bits(lane) as u32));
-            Mark::of(&to_register(&bits, matrix), source)
-        });
-        port.taint.write(operands, matrix, lanes, &mark.unwrap_or_default());
-    }
-}
+);
 
 /// The rows of A, or the columns of B, that hold undefined bits. Each spoils a line of the result,
 /// which a kernel may well leave unstored, as past the edge of a matrix.
@@ -184,6 +188,16 @@ vectorised!(
             }
         }
         lines
+    }
+
+    /// Each 16 pieces hold 8 lines.
+    fn lines_of_transposed(pieces: &Pieces, lines: &mut [Line]) {
+        let blocks: &[[[u16; 8]; 16]; 2] = bytemuck::cast_ref(pieces);
+        for (block, lines) in blocks.iter().zip(lines.as_chunks_mut::<8>().0) {
+            for k in up_to::<16>() {
+                lines.iter_mut().zip(block[k]).for_each(|(line, half)| line[k] = half);
+            }
+        }
     }
 
     /// Adds A × B to the row that `before` gives for each output. `sums` has room for each 8 columns of each row.
@@ -311,28 +325,23 @@ fn lines_in_shared(
                 + k % 8 * width
         }
     };
+    let steps = rows::of(|lane| offset_of(first_of(lane).0 as u64, first_of(lane).1 as u64));
     let mover = Mover::Engine {
         agent: at.grid.shape.engine_of(at.ids.agent(0), Engine::Tensor),
         issuer: 0,
     };
     let (mut lines, mut spoilt) = (vec![[0; 16]; wanted.len()], Spoilt::default());
     for first in (0..2 * wanted.len()).step_by(32) {
-        let addresses = from_fn(|lane| {
-            let (line, k) = first_of(first + lane);
-            swizzle(origin + offset_of((wanted.start + line) as u64, k as u64), width)
-        });
+        // Each 16 lines lie like the first 16.
+        let base = origin + offset_of((wanted.start + first / 2) as u64, 0);
+        let addresses = rows::of(|lane| swizzle(base + steps[lane], width));
         let lanes = Lanes::below(2 * wanted.len() - first);
         let (pieces, marks) = port
             .load_pieces(&Request::plain(Action::Read, &addresses, lanes, Type::B32, 4).by(mover));
-        for lane in lanes.iter() {
-            let (line, k) = first_of(first + lane);
-            let halves: [u16; 8] = bytemuck::cast(pieces[lane]);
-            match transposed {
-                true => {
-                    lines[line..][..8].iter_mut().zip(halves).for_each(|(line, it)| line[k] = it)
-                }
-                false => lines[line][k..][..8].copy_from_slice(&halves),
-            }
+        let own = &mut lines[first / 2..][..lanes.len() / 2];
+        match transposed {
+            true => lines_of_transposed(&pieces, own),
+            false => own.copy_from_slice(&bytemuck::cast_slice(&pieces)[..own.len()]),
         }
         let marked = marks.iter().fold(Lanes::NONE, |all, mark| all | mark.lanes());
         for (lane, n) in (marked & lanes).iter().flat_map(|lane| (0..8).map(move |n| (lane, n))) {

@@ -133,12 +133,13 @@ fn ends(core: &Core, wait: Wait) -> bool {
 fn run_path(core: &mut Core, ends_at: u64) -> Step<bool> {
     let (code, placed) = (&core.grid.program.code[..], &core.grid.layout.code[..]);
     loop {
-        let is_followed = core.is_followed();
-        if !is_followed && sprint::run(core, ends_at) {
+        let has_short_cut = placed[core.warp.paths.running.pc as usize].shortcut != Shortcut::None;
+        if has_short_cut && !core.is_followed() && sprint::run(core, ends_at) {
             return Ok(false);
         }
         let pc = core.warp.paths.running.pc as usize;
         core.common.watchdog.executed += 1;
+        let is_followed = core.is_followed() | core.warp.in_flight.any();
         let may_meet_others = match execute::execute(core, &code[pc], &placed[pc], is_followed)? {
             Next::Following => {
                 core.warp.paths.running.pc += 1;

@@ -30,7 +30,10 @@ const PASSES: u64 = 4;
 /// Enough for the workers to finish at about the same time.
 const BATCHES_EACH: u64 = 32;
 /// The copies may take one and a half times the regions that are written, and this many bytes more.
+/// As much again may go to having them in huge pages.
 const ALLOWANCE: usize = 40 << 20;
+/// Warp instructions between two looks at whether a worker should go on.
+const REVIEW_INTERVAL: u64 = 4096;
 
 /// Returns how many workers ran the launch. If none did, only the plan may have changed.
 pub fn try_run(
@@ -149,6 +152,7 @@ impl Team<'_> {
         let mut scheduler = Scheduler::new(None, clusters, 1);
         let (batch, mut size) = (clusters.div_ceil(BATCHES_EACH * self.workers), 0);
         let (mut printed, mut printed_bytes) = (Vec::new(), 0);
+        let (mut next_review, mut huge_bytes) = (0, ALLOWANCE / self.workers as usize);
         while let Some(first) = Some(self.next.fetch_add(batch, Relaxed)).filter(|&n| n < clusters)
         {
             for number in first..clusters.min(first + batch) {
@@ -156,17 +160,21 @@ impl Team<'_> {
                 while !resident.is_empty() {
                     let stuck = turn::round(grid, &mut common, &mut resident, &mut scheduler)
                         .and_then(|()| turn::find_stuck(grid, &mut common, from_ref(&resident)));
+                    let goes_on = matches!(stuck, Ok(None)) && !common.is_fair;
+                    if goes_on && common.watchdog.executed < next_review {
+                        continue;
+                    }
                     self.review(&common, &mut size, printed_bytes)?;
-                    if !matches!(stuck, Ok(None))
-                        || common.is_fair
-                        || common.check_room(&settings).is_err()
-                    {
+                    if !goes_on || common.check_room(&settings).is_err() {
                         return Err(Setback::NeedsOrder);
                     }
+                    next_review = common.watchdog.executed + REVIEW_INTERVAL;
+                    common.global.prefer_huge_pages(&mut huge_bytes);
                     common.show_progress(grid, first * grid.shape.blocks_per_cluster as u64);
                 }
                 common.global.retire_clusters();
             }
+            self.review(&common, &mut size, printed_bytes)?;
             printed_bytes += common.printed.len();
             printed.push((first, std::mem::take(&mut common.printed)));
         }
@@ -195,9 +203,9 @@ impl Team<'_> {
 fn merge(mut shares: Vec<Share>, common: &mut Common) -> Result<(), Setback> {
     let mut copies: Vec<_> = shares.iter_mut().flat_map(|share| share.copies.drain(..)).collect();
     copies.sort_by_key(|finished| finished.ledger.index);
-    let by_region = || copies.chunk_by(|a, b| a.ledger.index == b.ledger.index);
-    by_region().try_for_each(ledger::are_apart)?;
-    by_region().for_each(|copies| common.global.merge(copies));
+    let of_one_region = |a: &Finished, b: &Finished| a.ledger.index == b.ledger.index;
+    copies.chunk_by(of_one_region).try_for_each(ledger::are_apart)?;
+    copies.chunk_by_mut(of_one_region).for_each(|copies| common.global.merge(copies));
     let mut printed = Vec::new();
     for share in shares {
         common.routes.merge(share.routes);

@@ -10,7 +10,7 @@ mod spread;
 pub mod tensor_map;
 pub mod texture;
 
-pub use bytes::{Bytes, Loan, PAGE};
+pub use bytes::{Bytes, HUGE_PAGE, Loan, PAGE};
 pub use region::{BufferInfo, Region, Regions, Source, little_endian};
 pub use request::{Class, Mover, Offsets, Place, RegionId, Request};
-pub use spread::{Addresses, Pattern, Spread};
+pub use spread::{Addresses, Pattern, Run, Spread};

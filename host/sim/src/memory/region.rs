@@ -57,7 +57,7 @@ impl Region {
 
     /// All bits set is NaN, so what was never written looks it.
     pub fn poisoned(name: &str, memory: Memory, length: usize) -> Self {
-        let mut bytes = Bytes::zeros(length);
+        let mut bytes = Bytes::to_be_filled(length);
         bytes.make_mut().fill(0xff);
         Self::holding(name, memory, bytes)
     }
@@ -111,7 +111,7 @@ impl Regions {
 
     /// From now on, a clone shares their bytes.
     pub fn share(&mut self) {
-        self.regions.iter_mut().flatten().for_each(|region| region.bytes.share());
+        self.regions.iter_mut().flatten().for_each(|region| _ = region.bytes.share());
     }
 
     /// Makes one of those its own. The two share their bytes.

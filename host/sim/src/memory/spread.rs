@@ -91,7 +91,7 @@ vectorised!(
         first: u32,
         size: u32,
         offsets: &mut Words,
-    ) -> Option<[u32; 2]> {
+    ) -> Option<(u32, u32)> {
         let back = addresses.of(lanes.first()).wrapping_sub(first.into());
         match addresses {
             // One that wraps round is far out of bounds.
@@ -129,7 +129,7 @@ vectorised!(
             (lowest, highest) = (lowest.min(offset), highest.max(offset));
             (offsets[lane], odd_bits) = (offset, odd_bits | difference);
         }
-        (odd_bits & (size - 1) == 0).then_some([lowest, highest])
+        (odd_bits & (size - 1) == 0).then_some((lowest, highest))
     }
 );
 
@@ -158,11 +158,11 @@ impl<'a> Spread<'a> {
         } else {
             (Pattern::Packed, size, 1 + size.trailing_zeros())
         };
-        let (pattern, [lowest, highest], scattered) = if span
+        let (pattern, (lowest, highest), scattered) = if span
             == u64::from((lanes.len() as u32 - 1) * step)
             && addresses.follow(ramp as usize, lanes)
         {
-            (guess, [first, first.checked_add(span as u32)?], &[0; 32])
+            (guess, (first, first.checked_add(span as u32)?), &[0; 32])
         } else {
             let offsets = room.insert([0; 32]);
             (Pattern::Scattered, scatter(addresses, lanes, first, size, offsets)?, &*offsets)
@@ -260,7 +260,7 @@ impl<'a> Spread<'a> {
 
     /// Its bytes, with those of neighbours joined. Lanes on one element give it once each, unless all are.
     #[inline(always)]
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn runs(&self) -> impl Iterator<Item = Run> {
         let (lanes, offsets, size) = (self.lanes, self.scattered, self.size);
         let is_whole = self.pattern != Pattern::Scattered;
         let followers = match is_whole {
@@ -272,12 +272,32 @@ impl<'a> Spread<'a> {
                     .matching(|it| offsets[it] == before[it].wrapping_add(size))
             }
         };
-        (lanes - followers).iter().map(move |lane| match is_whole {
-            true => self.hull(),
-            false => {
-                let count = 1 + (followers.0 >> lane >> 1).trailing_ones();
-                offsets[lane] as usize..(offsets[lane] + count * size) as usize
-            }
+        let has_owners = match self.pattern {
+            Pattern::Same => lanes.len() == 1,
+            _ => (lanes - followers).len() <= Run::MOST_OWNED,
+        };
+        (lanes - followers).iter().map(move |lane| {
+            let own = if is_whole { lanes } else { followers.run_from(lane) };
+            let start = offsets[lane] as usize;
+            let bytes =
+                if is_whole { self.hull() } else { start..start + own.len() * size as usize };
+            Run { bytes, owners: has_owners.then_some(own) }
         })
+    }
+}
+
+/// Neighbouring bytes of an access.
+pub struct Run {
+    pub bytes: Range<usize>,
+    /// The lanes whose threads have an element of them each, in order, if that is worth knowing.
+    pub owners: Option<Lanes>,
+}
+
+impl Run {
+    /// An access in more runs than this has no owners.
+    pub const MOST_OWNED: usize = 4;
+
+    pub fn unowned(bytes: Range<usize>) -> Self {
+        Self { bytes, owners: None }
     }
 }

@@ -155,23 +155,27 @@ impl TensorMap {
         rows.product::<u64>() * self.row_bytes() / 16
     }
 
-    /// The n-th piece of the tile whose corner is at these coordinates.
-    pub(crate) fn piece(&self, corner: &[i64], n: u64) -> Piece {
-        let (mut row, in_row) = (n / (self.row_bytes() / 16), n % (self.row_bytes() / 16) * 16);
+    /// Those of the tile whose corner is at these coordinates, row by row.
+    pub(crate) fn pieces_at(&self, corner: &[i64]) -> impl Iterator<Item = Piece> {
+        let (row_bytes, element_bytes) = (self.row_bytes(), self.element_bytes());
         // A swizzled row takes the swizzle's whole width.
-        let offset = row * self.row_bytes().max(self.swizzle_bytes()) + in_row;
-        let column = in_row.wrapping_add_signed(corner[0] * self.element_bytes() as i64);
-        let mut address = self.address.wrapping_add(column);
-        let mut available =
-            (u64::from(self.dimensions[0].size) * self.element_bytes()).saturating_sub(column);
-        for (it, &first) in self.dimensions.iter().zip(corner).skip(1) {
-            let count = u64::from(it.tile.div_ceil(it.step));
-            let index = (row % count * u64::from(it.step)).wrapping_add_signed(first);
-            address = address.wrapping_add(index.wrapping_mul(it.stride));
-            available = if index < it.size.into() { available } else { 0 };
-            row /= count;
-        }
-        Piece { offset, address, available }
+        let pitch = row_bytes.max(self.swizzle_bytes());
+        (0..16 * self.pieces() / row_bytes).flat_map(move |row| {
+            let (mut rest, mut start) = (row, self.address);
+            let mut length = u64::from(self.dimensions[0].size) * element_bytes;
+            for (it, &first) in self.dimensions.iter().zip(corner).skip(1) {
+                let count = u64::from(it.tile.div_ceil(it.step));
+                let index = (rest % count * u64::from(it.step)).wrapping_add_signed(first);
+                start = start.wrapping_add(index.wrapping_mul(it.stride));
+                length = if index < it.size.into() { length } else { 0 };
+                rest /= count;
+            }
+            (0..row_bytes / 16).map(move |n| {
+                let column = (16 * n).wrapping_add_signed(corner[0] * element_bytes as i64);
+                let (offset, address) = (row * pitch + 16 * n, start.wrapping_add(column));
+                Piece { offset, address, available: length.saturating_sub(column) }
+            })
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use warplab_ptx::Type;
 use super::Simulator;
 use crate::checks::uninitialised;
 use crate::error::{Error, Result};
-use crate::memory::{BufferInfo, Bytes, Region, Source, address};
+use crate::memory::{BufferInfo, Bytes, Loan, Region, Source, address};
 use crate::report::{Fault, Memory};
 
 /// A row-major array in global memory.
@@ -34,7 +34,9 @@ impl Simulator {
         let mut region = match contents {
             Contents::Bytes(given) | Contents::Input(given) => {
                 let lent = self.settings.lent.iter().find(|it| std::ptr::eq(&it[..], given));
-                let bytes = lent.cloned().map_or_else(|| Bytes::copy_of(given), Bytes::Shared);
+                let bytes = lent
+                    .cloned()
+                    .map_or_else(|| Bytes::copy_of(given), |it| Bytes::Shared(it, None));
                 Region::holding(name, Memory::Global, bytes)
             }
             Contents::Zeros => Region::holding(name, Memory::Global, Bytes::zeros(bytes)),
@@ -103,6 +105,12 @@ impl Simulator {
     pub fn read(&self, address: u64, length: usize) -> Result<&[u8]> {
         let (index, offset) = self.find(address, length)?;
         Ok(&self.global.regions[index].bytes[offset..][..length])
+    }
+
+    /// The same, for keeps. They are copied only if the buffer is written while the loan lasts.
+    pub fn lend(&mut self, address: u64, length: usize) -> Result<Loan> {
+        let (index, offset) = self.find(address, length)?;
+        Ok(self.global.regions[index].bytes.share().slice(offset..offset + length))
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {

@@ -46,7 +46,8 @@ impl Alive {
     }
 
     pub fn any_in_block(&self, rank: usize) -> bool {
-        self.in_block(rank).iter().any(|lanes| lanes.any())
+        // The last is the likeliest.
+        self.in_block(rank).iter().rev().any(|lanes| lanes.any())
     }
 }
 

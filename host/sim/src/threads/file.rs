@@ -7,7 +7,7 @@ use crate::deltas::{Compressed, Dictionary, UNIFORM};
 use crate::home::Home;
 use crate::lanes::Lanes;
 use crate::memory::Addresses;
-use crate::rows::{self, Row, Words, vectorised};
+use crate::rows::{self, Row, Words, avx2_or, vectorised};
 
 #[derive(Clone, Copy, Default)]
 pub struct Header {
@@ -249,7 +249,18 @@ vectorised!(
 
     fn lanes_set(rows: &Rows, predicate: Home) -> Lanes {
         let words = rows.words(predicate);
-        Lanes::ALL.matching(|lane| words[lane] & 1 != 0)
+        avx2_or!(
+            {
+                use std::arch::x86_64::*;
+                let signs = |octet: [u32; 8]| {
+                    let moved = _mm256_slli_epi32::<31>(bytemuck::cast(octet));
+                    _mm256_movemask_ps(bytemuck::cast(moved)) as u8
+                };
+                let [a, b, c, d] = bytemuck::cast(words);
+                Lanes(u32::from_le_bytes([signs(a), signs(b), signs(c), signs(d)]))
+            },
+            Lanes::ALL.matching(|lane| words[lane] & 1 != 0),
+        )
     }
 
     fn expanded_row(rows: &Rows, home: Home) -> Row {

@@ -157,6 +157,21 @@ impl Paths {
         }
     }
 
+    /// Sends these lanes ahead, as a path of their own.
+    pub fn send_ahead(&mut self, lanes: Lanes, pc: Pc) {
+        self.leave_others_at(pc, self.running.lanes - lanes);
+    }
+
+    /// Takes in the path that the running one has caught up with, if there is one.
+    #[inline(always)]
+    pub fn rejoin(&mut self) {
+        if let Some(index) = self.parked.iter().position(|other| other.meets(&self.running)) {
+            self.running.lanes |= self.parked[index].lanes;
+            self.running.last_choice = self.parked[index].last_choice;
+            self.parked.remove(index);
+        }
+    }
+
     /// Keeps one group of `lanes`. The rest of them try the instruction again later.
     pub fn keep_group(&mut self, lanes: Lanes, group: Lanes) {
         self.keep_only(lanes);
@@ -188,10 +203,8 @@ impl Paths {
     }
 
     /// Makes one of those that are parked the running one.
-    #[inline(always)]
     pub fn resume(&mut self, index: usize) {
-        let is_last = index + 1 == self.parked.len();
-        self.running = self.parked.pop_if(|_| is_last).unwrap_or_else(|| self.parked.remove(index));
+        self.running = self.parked.remove(index);
     }
 
     /// Whether the running path is still the one that is furthest behind. `ends` says if a wait is over.

@@ -150,6 +150,7 @@ impl Operands<'_> {
         layout::home_of(slot, self.homes, true)
     }
 
+    #[inline]
     pub fn read(&self, slot: Slot) -> Row {
         self.rows.row(self.home(slot))
     }

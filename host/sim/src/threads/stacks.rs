@@ -3,9 +3,11 @@
 //! As on a GPU, the lanes' stacks are interleaved a word at a time, so that one variable of all of
 //! them is a row. They grow only as far as they are used.
 
+use std::ops::Range;
+
 use crate::lanes::Lanes;
 use crate::memory::{Pattern, Spread};
-use crate::rows::{self, Words};
+use crate::rows::{self, Words, vectorised};
 
 #[derive(Default)]
 pub struct Stacks(Vec<StackRow>);
@@ -48,6 +50,7 @@ impl StackRow {
         !(u32::MAX << (8 * size)) << (8 * offset)
     }
 
+    #[inline(always)]
     fn take(&mut self, other: &Self, lanes: Lanes) {
         rows::blend(&mut self.words, &other.words, lanes);
         for (own, theirs) in self.defined.iter_mut().zip(other.defined) {
@@ -55,6 +58,30 @@ impl StackRow {
         }
     }
 }
+
+/// If lanes are on various words of a short array that they have all filled: those words.
+#[inline(always)]
+fn defined_words<'a>(
+    rows: &'a mut [StackRow],
+    start: usize,
+    spread: &Spread,
+) -> Option<&'a mut [StackRow]> {
+    let hull = spread.hull();
+    if spread.pattern == Pattern::Same || spread.size != 4 || hull.len() > 4 * 64 {
+        return None;
+    }
+    let rows = &mut rows[(start + hull.start) / 4..(start + hull.end) / 4];
+    rows.iter().all(|row| row.are_defined(spread.lanes, 0, 4)).then_some(rows)
+}
+
+vectorised!(
+    fn copy_rows(rows: &mut [StackRow], lanes: Lanes, from: Range<usize>, to: usize) {
+        for (from, to) in from.zip(to..) {
+            let source = rows[from];
+            rows[to].take(&source, lanes);
+        }
+    }
+);
 
 impl Stacks {
     /// All of them, with at least this many bytes for each lane.
@@ -86,6 +113,13 @@ impl Stacks {
     #[inline(always)]
     pub fn load(&mut self, start: usize, spread: &Spread, words: &mut [Words]) -> bool {
         let (rows, size) = (self.rows(start + spread.hull().end), spread.size as usize);
+        if let Some(rows) = defined_words(rows, start, spread) {
+            let offsets = spread.offsets();
+            for lane in 0..32 {
+                words[0][lane] = rows[(offsets[lane] - spread.ends[0]) as usize / 4].words[lane];
+            }
+            return true;
+        }
         let mut is_defined = true;
         for (word, loaded) in words.iter_mut().enumerate().take(size.div_ceil(4)) {
             if spread.pattern == Pattern::Same {
@@ -109,6 +143,13 @@ impl Stacks {
     #[inline(always)]
     pub fn store(&mut self, start: usize, spread: &Spread, words: &[Words]) {
         let (rows, size) = (self.rows(start + spread.hull().end), spread.size as usize);
+        if let Some(rows) = defined_words(rows, start, spread) {
+            let offsets = spread.offsets();
+            for lane in spread.lanes.iter() {
+                rows[(offsets[lane] - spread.ends[0]) as usize / 4].words[lane] = words[0][lane];
+            }
+            return;
+        }
         for (word, stored) in words.iter().enumerate().take(size.div_ceil(4)) {
             if spread.pattern == Pattern::Same {
                 let (row, byte) =
@@ -132,12 +173,12 @@ impl Stacks {
     /// Between two places that do not overlap.
     pub fn copy(&mut self, lanes: Lanes, from: usize, to: usize, length: usize) {
         if (from | to | length).is_multiple_of(4) {
-            let rows = self.rows(from.max(to) + length);
-            for word in 0..length / 4 {
-                let source = rows[from / 4 + word];
-                rows[to / 4 + word].take(&source, lanes);
-            }
-            return;
+            return copy_rows(
+                self.rows(from.max(to) + length),
+                lanes,
+                from / 4..(from + length) / 4,
+                to / 4,
+            );
         }
         for byte in 0..length {
             lanes.iter().for_each(|lane| self.poke(lane, to + byte, self.peek(lane, from + byte)));

@@ -35,6 +35,8 @@ fn access() -> impl Strategy<Value = String> {
         ("st.SPACE.v4.u32 [AT], {t, b, x, t}", 16),
         ("red.SPACE.add.u32 [AT], t", 4),
         ("atom.SPACE.max.u32 x, [AT], t", 4),
+        ("atom.SPACE.min.s32 _, [AT], t", 4),
+        ("atom.SPACE.add.u64 _, [AT], 3", 8),
     ];
     let arrays = [("shared", "mov.u64 at, S"), ("global", "mad.wide.u32 at, b, 320, data")];
     let (form, array) =
@@ -90,26 +92,31 @@ fn indexing() -> impl Strategy<Value = String> {
     let around = [
         "BODY",
         "{ setp.lt.u32 p, t, 40; @p bra END; BODY END: }",
+        "{ setp.lt.u32 p, t, 9; @p bra ELSE; BODY bra END; ELSE: add.u32 i, i, j; END: }",
+        "{ setp.gt.u32 p, t, 50; @p bra END; BODY setp.lt.u32 p, t, 7; @p bra END; BODY END: }",
         "{ .reg .b32 n; shr.u32 n, t, 4; LOOP: BODY sub.u32 n, n, 1; setp.gt.s32 p, n, 0; @p bra LOOP; }",
     ];
     (prop::collection::vec(form, 1..4), prop::sample::select(around.to_vec()))
         .prop_map(|(forms, around)| around.replace("BODY", &forms.concat()))
 }
 
-/// Each thread reads or writes its own word of the buffer, or one that lies a little or far beyond.
+/// Each thread reads or writes its own word of the buffer, or one that lies a little or far away.
 fn update() -> impl Strategy<Value = String> {
     let forms = [
         "ld.global.u32 y, [AT]; add.u32 x, x, y;",
         "ld.global.u32 y, [AT]; add.u32 x, x, y; st.global.u32 [AT], x;",
         "@first ld.global.u32 y, [AT]; add.u32 x, x, y;",
         "st.global.u32 [AT], b;",
+        "st.global.u32 [AT], b; ld.global.u32 y, [AT]; add.u32 x, x, y; st.global.u32 [AT], x;",
+        "ld.global.nc.u32 y, [AT]; add.u32 x, x, y;",
+        ".pragma \"stored once\"; st.global.u32 [AT], b;",
     ];
-    let places = ["mine", "mine", "mine", "mine+4", "mine+128", "mine+320"];
+    let places = ["mine", "mine", "mine", "at", "at", "mine+4", "mine+128", "mine+320"];
     let blocks = ["ge.u32 q, b, 5", "eq.u32 q, b, 0", "ne.u32 q, b, 0", "ne.u32 q, b, 4"];
     let choose = |from: &[&'static str]| prop::sample::select(from.to_vec());
     (choose(&forms), choose(&places), choose(&blocks)).prop_map(|(form, place, idle)| {
         let access = form.replace("AT", place);
-        format!("{{ setp.{idle}; @q bra END; {access} END: }}")
+        format!("{{ setp.{idle}; @q bra END; xor.b64 at, mine, 32; {access} END: }}")
     })
 }
 
@@ -154,6 +161,38 @@ proptest! {
             mad.lo.u32 x, x, 7, low; mad.lo.u32 x, x, 9, high; st.global.u32 [mine], x; }}",
             steps.concat()
         ))?;
+    }
+}
+
+#[test]
+fn an_atomic_that_finds_the_same_again_lets_the_other_warps_go_first() {
+    // The order of the sums shows in their bits.
+    let body = "{ .reg .f32 term; cvt.rn.f32.u32 term, t; mul.f32 term, term, 1.37;
+        AGAIN: atom.global.max.u32 _, [data+4], 0; red.global.add.f32 [data], term;
+        add.u32 x, x, 1; setp.lt.u32 p, x, 9; @p bra AGAIN; }";
+    takes_short_cuts_alike(body).unwrap();
+}
+
+#[test]
+fn a_large_lent_buffer_is_updated_in_part_and_its_lender_keeps_the_old_values() {
+    const WORDS: usize = 1 << 20;
+    let before: Vec<u32> = (0..WORDS as u32).collect();
+    let loan = Loan::from(bytemuck::cast_slice(&before).to_vec());
+    // Each block adds to the first half of its own 512 words, twice.
+    let step = "ld.global.u32 x, [at]; add.u32 x, x, 1; st.global.u32 [at], x;";
+    let body = format!("mad.lo.u32 y, b, 512, t; mad.wide.u32 at, y, 4, data; {step} {step}");
+    let launch = launch(&kernel(1, 1, body).ptx(), "test", 2000, 256).unwrap();
+    let is_updated = |index: u32| index < 2000 * 512 && index % 512 < 256;
+    let after: Vec<u32> = before.iter().map(|&it| it + 2 * u32::from(is_updated(it))).collect();
+    for cores in [1, 3] {
+        let lent = vec![loan.clone()];
+        let mut simulator = Simulator::new(Settings { cores, lent, ..Settings::default() });
+        let (element, contents) = (Type::U32, Contents::Bytes(&loan));
+        let data = simulator.allocate(Buffer { name: "data", element, shape: &[WORDS], contents });
+        let findings = simulator.launch(&launch, &[data.to_le_bytes().into()]).unwrap();
+        assert_eq!((findings.faults, findings.cores), (vec![], cores));
+        assert!(simulator.read(data, 4 * WORDS).unwrap() == bytemuck::cast_slice(&after));
+        assert!(loan[..] == *bytemuck::cast_slice(&before));
     }
 }
 

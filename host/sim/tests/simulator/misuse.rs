@@ -1,7 +1,7 @@
 //! Instructions used against their rules, and the warnings about a kernel as a whole.
 
 use warplab_sim::FaultKind::{
-    AliasedArrays, Barrier, EarlyExit, TooManyRegisters, Uninitialised, WarpMask, WrongSpace,
+    AliasedArrays, Barrier, EarlyExit, Race, TooManyRegisters, Uninitialised, WarpMask, WrongSpace,
 };
 
 use crate::support::{Kernel, kernel};
@@ -159,4 +159,24 @@ fn a_large_block_leaves_few_registers() {
     };
     with_threads(256).is_clean();
     with_threads(1024).fails(TooManyRegisters, "leaves each 64");
+}
+
+#[test]
+fn the_sums_of_a_wgmma_may_only_be_moved_until_it_is_waited_for() {
+    let with = |meanwhile: &str| {
+        let body = format!(
+            "{{ .reg .f32 s<4>, copy; st.shared.u32 [slot], 0; fence.proxy.async; bar.sync 0;
+            mov.u64 at, S; shr.u64 at, at, 4; and.b64 at, at, 0x3fff; wgmma.fence.sync.aligned;
+            wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16
+                {{s0, s1, s2, s3}}, {{x, x, x, x}}, at, 0, 1, 1, 0;
+            wgmma.commit_group.sync.aligned; add.u32 y, t, 1; mov.f32 copy, s2; {meanwhile}
+            wgmma.wait_group.sync.aligned 0; add.f32 copy, copy, s0; st.global.f32 [mine], copy; }}"
+        );
+        kernel(1, 128, body)
+    };
+    with("").is_clean();
+    with("mov.f32 copy, 1.0; add.f32 copy, copy, copy;").is_clean();
+    for early in ["add.f32 copy, s1, s1;", "add.f32 copy, copy, copy;"] {
+        with(early).fails(Race, "a wgmma that it has not waited for");
+    }
 }

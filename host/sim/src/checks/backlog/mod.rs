@@ -196,7 +196,7 @@ impl Backlog {
         if self.stage == Stage::Owners {
             let synced_after = order.knowledge.synced.saturating_sub(self.since);
             let by = Claimant { agent: order.at.ids.agent(0), synced_after };
-            if !self.owners.claim(&{ *spread }, class, by, shift) {
+            if !self.owners.claim(spread, class, by, shift) {
                 return false;
             }
         }

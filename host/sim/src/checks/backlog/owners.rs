@@ -4,9 +4,9 @@
 //! That shows a sort or a sum in place to be free of races, for a word of 32 bits a cell.
 
 use crate::checks::clock::Time;
-use crate::lanes::up_to;
+use crate::lanes::{Lanes, up_to};
 use crate::memory::{Class, Pattern, Spread};
-use crate::rows::vectorised;
+use crate::rows::{Words, vectorised};
 
 // The fields of a word. The first two make up the owner's number in its block.
 const LANE: u32 = 0x1f;
@@ -53,6 +53,17 @@ impl Owners {
         let stamp = u64::from(self.first_stamp) + by.synced_after * u64::from(STAMP);
         let (Ok(stamp), true) = (u32::try_from(stamp), shift == self.shift) else { return false };
         self.last_stamp = self.last_stamp.max(stamp);
+        let cells = &mut self.cells[spread.hull().start >> shift..spread.hull().end >> shift];
+        if let (Pattern::Packed, Lanes::ALL, Some(row), 0) =
+            (spread.pattern, spread.lanes, cells.as_mut_array(), by.synced_after)
+        {
+            match class {
+                Class::Read => return claim_row::<false, false>(row, stamp | by.agent, stamp),
+                Class::Write => return claim_row::<true, false>(row, stamp | by.agent, stamp),
+                _ => {}
+            }
+        }
+        let spread = &{ *spread };
         match (class, by.synced_after) {
             (Class::Read, 0) => claim::<false, false>(self, spread, stamp | by.agent),
             (Class::Write, 0) => claim::<true, false>(self, spread, stamp | by.agent),
@@ -85,6 +96,21 @@ fn claim_cell<const WRITES: bool, const HAS_SYNCED: bool>(
     held & strangers << 2
 }
 
+/// For a whole warp, with a cell for each lane. `first` is the word of lane 0.
+#[inline(always)]
+fn claim_row<const WRITES: bool, const HAS_SYNCED: bool>(
+    row: &mut Words,
+    first: u32,
+    first_stamp: u32,
+) -> bool {
+    let mut conflicts = 0;
+    for lane in up_to::<32>() {
+        conflicts |=
+            claim_cell::<WRITES, HAS_SYNCED>(&mut row[lane], first + lane as u32, first_stamp);
+    }
+    conflicts == 0
+}
+
 vectorised!(
     /// `first` is the word of lane 0.
     fn claim<const WRITES: bool, const HAS_SYNCED: bool>(
@@ -94,19 +120,17 @@ vectorised!(
     ) -> bool {
         let Owners { ref mut cells, shift, first_stamp, .. } = *owners;
         let (parts, mut conflicts) = (spread.size.ilog2() - shift, 0);
+        let hull = &mut cells[spread.hull().start >> shift..spread.hull().end >> shift];
+        if let (Pattern::Packed, 0, Some(row)) = (spread.pattern, parts, hull.as_mut_array()) {
+            return claim_row::<WRITES, HAS_SYNCED>(row, first, first_stamp);
+        }
         let mut claim = |cell: &mut u32, lane: u32| {
             conflicts |= claim_cell::<WRITES, HAS_SYNCED>(cell, first + lane, first_stamp)
         };
-        let hull = &mut cells[spread.hull().start >> shift..spread.hull().end >> shift];
         match spread.pattern {
             Pattern::Same => {
                 for lane in spread.lanes.ends().iter() {
                     hull.iter_mut().for_each(|cell| claim(cell, lane as u32));
-                }
-            }
-            Pattern::Packed if parts == 0 && hull.len() == 32 => {
-                for lane in up_to::<32>() {
-                    claim(&mut hull[lane], lane as u32);
                 }
             }
             Pattern::Packed => {

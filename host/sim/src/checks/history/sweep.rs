@@ -240,18 +240,22 @@ vectorised!(
             Some(cells) if sweep.plainly_follows(&group.ends, true) => {
                 sweep.each_neighbour(group.ends[cells].iter_mut(), |ends, own| *ends = [own, 0])
             }
-            _ => sweep.each(
-                #[inline(always)]
-                |cell, lane, own| {
-                    group.add(
-                        cell,
-                        own,
-                        #[inline(always)]
-                        |it| !sweep.is_before(it, lane, own, true),
-                        sweep.by.room,
-                    )
-                },
-            ),
+            _ => {
+                // All of an engine's lanes know the same, and its cells mostly have the same ends.
+                let (mut judged, mut standing) = ([0; 2], [false; 2]);
+                sweep.each(
+                    #[inline(always)]
+                    |cell, lane, own| {
+                        let ends @ [low, high] = group.ends[cell];
+                        if sweep.by.step != 0 || low != judged[0] || high != judged[1] {
+                            let is_low_before = sweep.is_before(low, lane, own, true);
+                            let is_high_before = sweep.is_before(high, lane, own, true);
+                            (judged, standing) = (ends, [!is_low_before, !is_high_before]);
+                        }
+                        group.add(cell, own, standing, sweep.by.room)
+                    },
+                )
+            }
         }
     }
 );

@@ -4,13 +4,16 @@
 use std::ops::Range;
 
 use crate::checks::byte_set::ByteSet;
-use crate::memory::{Bytes, PAGE, Region};
+use crate::memory::{Bytes, HUGE_PAGE, PAGE, Region};
+
+/// By the time that a copy has one in so many of its small pages, huge ones cost little more for all of it.
+const DENSE_SHARE: usize = 16;
 
 pub enum Backing {
     /// Into the region, for good.
     Final,
-    /// Into the region, with a copy of what each page held.
-    InPlace { has_page: Pages, saved: Vec<Saved>, saved_bytes: usize },
+    /// Into the region, with a copy of what each page held, unless its lender still has that.
+    InPlace { has_page: Pages, saved: Vec<Saved>, saved_bytes: usize, lent: Option<Bytes> },
     /// Into a worker's own bytes. It shares the original for as long as it only reads.
     Copy { original: Bytes, has_page: Pages },
 }
@@ -23,7 +26,7 @@ pub struct Pages {
 
 pub struct Saved {
     bytes: Range<usize>,
-    /// Just one value if all were the same, as in a new buffer.
+    /// Just one value if all were the same, as in a new buffer. None if the region is lent.
     values: Vec<u8>,
     unset: Vec<Range<usize>>,
 }
@@ -36,10 +39,15 @@ impl Pages {
         }
     }
 
+    #[inline(always)]
+    fn has(&self, page: usize) -> bool {
+        self.bits.get(page / 64).is_some_and(|bits| bits >> (page % 64) & 1 != 0)
+    }
+
     /// Says whether it is new.
     #[inline(always)]
     fn insert(&mut self, page: usize) -> bool {
-        if self.bits.get(page / 64).is_some_and(|bits| bits >> (page % 64) & 1 != 0) {
+        if self.has(page) {
             return false;
         }
         self.bits.resize(self.bits.len().max(page / 64 + 1), 0);
@@ -50,8 +58,9 @@ impl Pages {
 }
 
 impl Backing {
-    pub fn in_place() -> Self {
-        Self::InPlace { has_page: Pages::default(), saved: Vec::new(), saved_bytes: 0 }
+    pub fn in_place(region: &mut Region) -> Self {
+        let lent = (!region.bytes.try_take_back()).then(|| region.bytes.clone());
+        Self::InPlace { has_page: Pages::default(), saved: Vec::new(), saved_bytes: 0, lent }
     }
 
     pub fn copy_of(region: &Region) -> Self {
@@ -88,15 +97,14 @@ impl Backing {
         let bytes = start..region.bytes.len().min(start + PAGE);
         match self {
             Self::Final => {}
-            Self::InPlace { saved, saved_bytes, .. } => {
-                let held = &region.bytes[bytes.clone()];
-                let values = if held[1..] == held[..held.len() - 1] { &held[..1] } else { held };
+            Self::InPlace { saved, saved_bytes, lent, .. } => {
+                let values = match &region.bytes[bytes.clone()] {
+                    _ if lent.is_some() => Vec::new(),
+                    held if held[1..] == held[..held.len() - 1] => vec![held[0]],
+                    held => held.to_vec(),
+                };
                 *saved_bytes += values.len();
-                saved.push(Saved {
-                    values: values.to_vec(),
-                    unset: unset.runs_in(bytes.clone()),
-                    bytes,
-                });
+                saved.push(Saved { values, unset: unset.runs_in(bytes.clone()), bytes });
             }
             Self::Copy { original, .. } => {
                 if region.bytes.as_ptr() == original.as_ptr() {
@@ -109,10 +117,29 @@ impl Backing {
         }
     }
 
+    /// For a worker's copy that is much written, if `room` has as many bytes left. Says whether it did.
+    pub fn try_move_to_huge_pages(&self, region: &mut Region, room: &mut usize) -> bool {
+        let (Self::Copy { has_page, .. }, length) = (self, region.bytes.len()) else {
+            return false;
+        };
+        if !(HUGE_PAGE..=*room).contains(&length) || has_page.count * PAGE < length / DENSE_SHARE {
+            return false;
+        }
+        let old = std::mem::replace(&mut region.bytes, Bytes::to_be_filled(length));
+        let pages = old.chunks(PAGE).zip(region.bytes_mut().chunks_mut(PAGE)).enumerate();
+        pages.filter(|it| has_page.has(it.0)).for_each(|(_, (old, new))| new.copy_from_slice(old));
+        *room -= length;
+        true
+    }
+
     pub fn undo(self, region: &mut Region, unset: &mut ByteSet) {
-        let Self::InPlace { saved, .. } = self else { return };
+        let Self::InPlace { saved, lent, .. } = self else { return };
+        if let Some(lent) = lent {
+            region.bytes = lent;
+        }
         for Saved { bytes, values, unset: gaps } in saved {
             match values[..] {
+                [] => {}
                 [value] => region.bytes_mut()[bytes.clone()].fill(value),
                 _ => region.bytes_mut()[bytes.clone()].copy_from_slice(&values),
             }

@@ -92,22 +92,27 @@ pub fn are_apart(all: &[Finished]) -> Result<(), Setback> {
 }
 
 /// Does to a region what the workers did to their copies of it, which [`are_apart`].
-pub fn merge(all: &[Finished], region: &mut Region, unset: &mut ByteSet) {
-    for Finished { ledger, bytes: own, .. } in all {
+pub fn merge(all: &mut [Finished], region: &mut Region, unset: &mut ByteSet) {
+    let operation = all.iter().find_map(|it| it.ledger.operation);
+    for Finished { ledger, bytes: own, .. } in &mut *all {
         let written = &ledger.marks[Class::Write as usize];
-        for run in written.runs() {
-            region.bytes_mut()[run.clone()].copy_from_slice(&own[run]);
-        }
         unset.put_all(written, false);
+        if operation.is_some() || written.is_empty() || region.bytes.try_take_back() {
+            for run in written.runs() {
+                region.bytes_mut()[run.clone()].copy_from_slice(&own[run]);
+            }
+        } else {
+            region.bytes = completed(std::mem::take(own), written, &region.bytes);
+        }
     }
 
-    let Some(operation) = all.iter().find_map(|it| it.ledger.operation) else { return };
+    let Some(operation) = operation else { return };
     let updated = all.iter().flat_map(|it| it.ledger.marks[Class::AtomicWrite as usize].runs());
     updated.for_each(|run| _ = region.fetch(run));
     let (bytes, width) = (region.bytes_mut(), operation.ty.bytes());
     let load = |bytes: &[u8], offset: usize| little_endian(&bytes[offset..][..width]);
     let mut updates = Vec::new();
-    for Finished { ledger, bytes: own, .. } in all {
+    for Finished { ledger, bytes: own, .. } in &*all {
         updates.extend(&ledger.updates);
         let totals = ledger.marks[Class::AtomicWrite as usize].runs().into_iter();
         let totals = totals.filter(|_| has_total(operation)).flat_map(|run| run.step_by(width));
@@ -122,4 +127,15 @@ pub fn merge(all: &[Finished], region: &mut Region, unset: &mut ByteSet) {
         let new = operation.apply([load(bytes, offset), operand, 0, 0]);
         bytes[offset..][..width].copy_from_slice(&new.to_le_bytes()[..width]);
     }
+}
+
+/// A region that is only lent would have to be copied once more, so a worker's copy takes its place.
+fn completed(mut copy: Bytes, written: &ByteSet, original: &[u8]) -> Bytes {
+    copy.prefer_huge_pages();
+    let (mut start, end) = (0, original.len()..original.len());
+    for run in written.runs().into_iter().chain([end]) {
+        copy.make_mut()[start..run.start].copy_from_slice(&original[start..run.start]);
+        start = run.end;
+    }
+    copy
 }

@@ -13,14 +13,13 @@ use std::ops::Range;
 
 pub use backing::Backing;
 pub use merging::{Finished, are_apart, merge};
-use updates::{HeldReads, Threads};
+use updates::InPlace;
 
 use super::byte_set::ByteSet;
 use super::history::History;
 use crate::alu::Operation;
 use crate::kernel::instruction::{MemoryOp, Scope};
-use crate::lanes::Lanes;
-use crate::memory::{Class, Region};
+use crate::memory::{Class, Region, Run};
 use crate::threads::At;
 
 /// In a kernel with flags, an array up to this size that is written is taken for a means of handing over.
@@ -32,7 +31,7 @@ pub enum Detail {
     /// or written once.
     #[default]
     Marks,
-    /// Marks for reads too. Enough while each byte is only read, written once, or [updated](updates) once.
+    /// Marks for reads too. Enough while each byte is only read, or is [one thread's](updates).
     Updates,
     /// A history of the running clusters, and marks for those that have ended. Enough while no two meet.
     Cluster,
@@ -58,7 +57,7 @@ pub struct Ledger {
     pub backing: Backing,
     /// The bytes that have been touched, by class. What is in the history is not among them yet.
     pub marks: [ByteSet; 4],
-    held: HeldReads,
+    held: InPlace,
     /// Of a mirror. A worker's copy keeps its own account.
     fetched: backing::Pages,
     /// A bit for each class that it has seen.
@@ -103,18 +102,19 @@ impl Ledger {
                 && self.marks[class as usize].surely_has_all(bytes)
     }
 
-    /// Comes before any use of some bytes. Says whether the history must hear of it. `packed` are the
-    /// lanes, if their own threads make it and are on neighbouring elements.
+    /// Comes before any use of some bytes. Says whether the history must hear of it.
     #[inline(always)]
     pub fn reach(
         &mut self,
         at: At,
         (region, unset): (&mut Region, &ByteSet),
-        (class, packed): (Class, Option<Lanes>),
-        runs: impl Iterator<Item = Range<usize>>,
+        class: Class,
+        runs: impl Iterator<Item = Run>,
     ) -> bool {
+        let mut runs = runs.peekable();
+        let has_owners = runs.peek().is_some_and(|run| run.owners.is_some());
         if self.classes & class.bit() == 0 || class.is_atomic() {
-            self.admit(at, region, class, packed.is_some());
+            self.admit(at, region, class, has_owners);
         }
         let needs_bytes = self.detail != Detail::Marks || class != Class::Write;
         let is_marked = match self.detail {
@@ -124,15 +124,13 @@ impl Ledger {
             Detail::Updates | Detail::Launch => false,
         };
         let mut is_met = false;
-        for bytes in runs {
+        for Run { bytes, owners } in runs {
             if region.source.is_some() && !matches!(self.backing, Backing::Copy { .. }) {
                 self.fetched.fetch(region, bytes.clone());
             }
             self.backing.prepare((region, unset), bytes.clone(), class.writes(), needs_bytes);
             if self.detail == Detail::Updates {
-                let (cluster, warp) = (at.ids.cluster, at.ids.warp);
-                let by = packed.map(|lanes| Threads { cluster, warp, lanes });
-                is_met |= self.held.note(&mut self.marks, class, by, bytes.clone());
+                is_met |= self.held.note(&mut self.marks, at, class, owners, bytes.clone());
             } else if self.detail == Detail::Cluster {
                 is_met |=
                     class.rivals().iter().any(|&it| self.marks[it as usize].any_in(bytes.clone()));
@@ -140,14 +138,16 @@ impl Ledger {
             is_met |=
                 is_marked && self.marks[class as usize].insert(bytes) && class == Class::Write;
         }
-        if is_met {
+        if is_met && self.detail == Detail::Marks && self.may_be_updates(at, class, has_owners) {
+            self.demand(Detail::Updates);
+        } else if is_met {
             self.outgrow(at);
         }
         self.detail >= Detail::Cluster
     }
 
     /// For the first access of a class, and for each atomic.
-    fn admit(&mut self, at: At, region: &Region, class: Class, is_packed: bool) {
+    fn admit(&mut self, at: At, region: &Region, class: Class, has_owners: bool) {
         let kernel = at.grid.kernel;
         let hands_over = kernel.has_flags && class.writes() && region.bytes.len() <= SMALL_ARRAY;
         let is_in_order = !matches!(self.backing, Backing::Copy { .. });
@@ -158,17 +158,23 @@ impl Ledger {
         }
         let meets_rival =
             class.rivals().iter().any(|&it| it != class && self.classes & it.bit() != 0);
-        let is_plain =
-            (self.classes | class.bit()) & !(Class::Read.bit() | Class::Write.bit()) == 0;
         match self.detail {
-            Detail::Marks if meets_rival && is_plain && is_packed && !kernel.has_flags => {
+            Detail::Marks if meets_rival && self.may_be_updates(at, class, has_owners) => {
                 self.demand(Detail::Updates)
             }
             Detail::Marks if meets_rival => self.outgrow(at),
-            Detail::Updates if !is_plain => self.outgrow(at),
+            Detail::Updates if !self.is_plain_with(class) => self.outgrow(at),
             _ => {}
         }
         self.classes |= class.bit();
+    }
+
+    fn is_plain_with(&self, class: Class) -> bool {
+        (self.classes | class.bit()) & !(Class::Read.bit() | Class::Write.bit()) == 0
+    }
+
+    fn may_be_updates(&self, at: At, class: Class, has_owners: bool) -> bool {
+        self.is_plain_with(class) && has_owners && !at.grid.kernel.has_flags
     }
 
     /// Clusters that hand over are likely to do so late, so those skip an attempt.

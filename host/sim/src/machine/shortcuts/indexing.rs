@@ -1,5 +1,6 @@
 //! The short cut for arithmetic on index registers while they stay [compressed](crate::deltas).
 
+use rustc_hash::FxHashMap;
 use seq_macro::seq;
 
 use super::simple::{self, in_rows};
@@ -14,9 +15,11 @@ use crate::rows::{self, vectorised};
 
 /// An instruction that has brought so many deltas to the dictionary is taken to be no index's.
 const MOST_NEW_DELTAS: u8 = 40;
+/// One that has been asked so many different questions is taken never to hear one again.
+const MOST_ANSWERS: usize = 256;
 
 /// The deltas that an instruction gave the last time that they had to be worked out.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Memo {
     /// Those of its operands, side by side, and the number that its result's were also decided by.
     /// Zeros if nothing is known to decide them.
@@ -24,6 +27,14 @@ pub struct Memo {
     deltas: DeltasId,
     /// How often they were not in the dictionary.
     new_deltas: u8,
+    /// Each warp of a block may ask another, as for `t / 20`. Boxed, to keep the inline cache small.
+    earlier: Option<Box<FxHashMap<Question, Compressed>>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Question {
+    DecidedBy((u64, u64)),
+    Operands([Compressed; 4]),
 }
 
 seq!(N in 0..256 {
@@ -54,9 +65,9 @@ fn compute<const N: usize>(sprint: &mut Sprint, placed: &Placed, cache: &mut Inl
             Forecast::Deltas(deltas) => deltas,
             Forecast::DecidedBy(key) if memo.question == (all_deltas, key) => memo.deltas,
             Forecast::DecidedBy(key) => {
-                return learn(sprint, placed, cache, (all_deltas, key));
+                return learn(sprint, placed, cache, (all_deltas, key), base);
             }
-            Forecast::Unknown => return learn(sprint, placed, cache, (0, 0)),
+            Forecast::Unknown => return learn(sprint, placed, cache, (0, 0), 0),
         };
         rows.write_compressed(placed.homes[4], *writable, Compressed { base, deltas });
         true
@@ -72,7 +83,7 @@ fn without_forecast(sprint: &mut Sprint, placed: &Placed, cache: &mut InlineCach
         (*base, all_deltas) = (value.base, all_deltas | value.deltas);
     }
     if all_deltas != UNIFORM {
-        return learn(sprint, placed, cache, (0, 0));
+        return learn(sprint, placed, cache, (0, 0), 0);
     }
     let Some(base) = placed.entry().apply(bases) else { return false };
     sprint.rows.write_compressed(placed.homes[4], sprint.writable, Compressed::uniform(base));
@@ -81,11 +92,13 @@ fn without_forecast(sprint: &mut Sprint, placed: &Placed, cache: &mut InlineCach
 
 vectorised!(
     /// Works out every lane, running or not, so that the deltas do not depend on which are.
+    /// `base` is lane 0's result, if there is a question.
     fn learn(
         sprint: &mut Sprint,
         placed: &Placed,
         cache: &mut InlineCache,
         question: (u64, u64),
+        base: u64,
     ) -> bool {
         let (rows, memo) = (&mut sprint.rows, &mut cache.memo);
         let (entry, known, mut homes) = (placed.entry(), rows.dictionary.len(), placed.homes);
@@ -94,6 +107,18 @@ vectorised!(
             return in_rows(sprint, placed);
         } else if entry.is_comparison() {
             return in_rows(sprint, placed);
+        }
+        let earlier =
+            Some(memo.earlier.get_or_insert_default()).filter(|it| it.len() < MOST_ANSWERS);
+        let asked = match question {
+            (0, 0) => Question::Operands([0, 1, 2, 3].map(|it| rows.compressed_part(homes[it]).0)),
+            _ => Question::DecidedBy(question),
+        };
+        if let Some(&answer) = earlier.as_ref().and_then(|it| it.get(&asked)) {
+            let base = if question == (0, 0) { answer.base } else { base };
+            (memo.question, memo.deltas) = (question, answer.deltas);
+            rows.write_compressed(homes[4], sprint.writable, Compressed { base, ..answer });
+            return true;
         }
         for (input, home) in homes[..entry.inputs()].iter_mut().enumerate() {
             let (Compressed { base, deltas }, _) = rows.compressed_part(*home);
@@ -113,6 +138,7 @@ vectorised!(
         };
         memo.new_deltas += u8::from(result.is_none() || rows.dictionary.len() > known);
         let Some(result) = result else { return in_rows(sprint, placed) };
+        earlier.map(|it| it.insert(asked, result));
         (memo.question, memo.deltas) = (question, result.deltas);
         rows.write_compressed(homes[4], sprint.writable, result);
         true

@@ -3,6 +3,7 @@
 //! Each instruction has an inline cache: a short cut that suits it, and what that found last time. A
 //! short cut gives up at the least doubt, and [`execute`](super::execute) then runs the instruction.
 
+mod atomic;
 mod habit;
 mod indexing;
 pub mod plain_access;
@@ -18,6 +19,7 @@ use crate::checks::types::Routes;
 use crate::checks::{Order, Storage, Timeline, Watchdog};
 use crate::kernel::layout::{Placed, Shortcut};
 use crate::lanes::Lanes;
+use crate::scheduler::Activity;
 use crate::threads::{Alive, At, Grid, Rows};
 use crate::views::Viewers;
 
@@ -36,6 +38,7 @@ impl InlineCache {
         let run = match placed.shortcut {
             Shortcut::Index => indexing::SHORT_CUTS[usize::from(placed.entry().number)],
             Shortcut::Access => plain_access::first_short_cut(placed),
+            Shortcut::Atomic => atomic::update,
             _ => simple::of(placed.shortcut),
         };
         Self { run, memo: Memo::default(), habit: Habit::NONE }
@@ -59,6 +62,7 @@ pub struct Sprint<'r> {
     pub watchdog: &'r mut Watchdog,
     pub results: &'r mut Results,
     pub routes: &'r Routes,
+    pub activity: &'r mut Activity,
     /// The cluster's.
     pub events: u64,
 }
