@@ -85,6 +85,7 @@ fn indexing() -> impl Strategy<Value = String> {
         "setp.lt.u32 q, j, N; @q add.u32 i, i, 1",
         "xor.b32 x, x, j",
         "shfl.sync.bfly.b32 y, i, 1, 31, -1; add.u32 x, x, y",
+        "shfl.sync.idx.b32 y, t, i, 31, -1; mad.lo.u32 x, x, 3, y",
     ];
     let numbers = &[1, 7, 16, 31, 40, -3, i32::MAX - 40][..];
     let form = (prop::sample::select(forms.to_vec()), prop::sample::select(numbers))

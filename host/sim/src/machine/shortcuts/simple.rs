@@ -8,7 +8,7 @@ use crate::kernel::layout::{Placed, Shortcut};
 use crate::lanes::{Lanes, up_to};
 use crate::machine::collective;
 use crate::machine::warp::Warp;
-use crate::rows::{Words, vectorised};
+use crate::rows::{Words, avx2_or, vectorised};
 use crate::threads::Paths;
 
 pub fn of(shortcut: Shortcut) -> Run {
@@ -112,10 +112,24 @@ vectorised!(
             Shuffle::Butterfly => sources(Shuffle::Butterfly, &distances, limits),
             Shuffle::Index => sources(Shuffle::Index, &distances, limits),
         };
-        let (values, mut shuffled) = (rows.words(values), [0; 32]);
-        for lane in 0..32 {
-            shuffled[lane] = values[sources[lane] as usize % 32];
-        }
+        let values = rows.words(values);
+        let shuffled = avx2_or!(
+            {
+                use std::arch::x86_64::*;
+                let octets: [__m256; 4] = bytemuck::cast(values);
+                // The low 3 bits of a source pick from each octet, and the next 2 pick the octet.
+                let pick = |sources: __m256i| {
+                    let from = |octet: usize| _mm256_permutevar8x32_ps(octets[octet], sources);
+                    let is_odd = bytemuck::cast(_mm256_slli_epi32::<28>(sources));
+                    let is_upper = bytemuck::cast(_mm256_slli_epi32::<27>(sources));
+                    let lower = _mm256_blendv_ps(from(0), from(1), is_odd);
+                    _mm256_blendv_ps(lower, _mm256_blendv_ps(from(2), from(3), is_odd), is_upper)
+                };
+                let [a, b, c, d] = bytemuck::cast(sources);
+                bytemuck::cast([pick(a), pick(b), pick(c), pick(d)])
+            },
+            sources.map(|source| values[source as usize % 32]),
+        );
         rows.write_words(result, Lanes::ALL, &shuffled);
         sprint.watchdog.note_collective();
         true
