@@ -79,15 +79,11 @@ pub mod attention {
     pub const ONLINE_QUERIES: usize = 16;
     pub const WGMMA_QUERIES: usize = 128;
 
-    /// The keys of a step of `attention_pipelined`.
-    pub const STEP_KEYS: usize = 128;
-
-    /// A block's warps in `attention_decode` and `attention_combine`, where each takes a query.
-    pub const ROW_WARPS: usize = 4;
-    /// The keys that a warp of `attention_decode` asks for before it waits for the first.
+    /// In a block of `attention_decode`, and how many of those an SM holds.
+    pub const DECODE_THREADS: usize = 256;
+    pub const DECODE_BLOCKS_AT_ONCE: usize = 2;
+    /// The keys that each of its threads asks for before it waits for the first.
     pub const DECODE_KEYS: usize = 8;
-    /// The most slices of the keys that `attention_combine` can put together: one for each lane.
-    pub const MAX_SLICES: usize = 32;
 
     /// A block of `attention_parts` splits a tile of this many rows.
     pub const PART_ROWS: usize = 64;

@@ -41,11 +41,20 @@ impl<const R: usize> Layout<R> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn filling(shape: [usize; R], len: usize) -> Self {
-        let layout = Self::row_major(shape).within(len);
-        if Shape(shape).len() != len {
-            fail("a tensor of # elements was given #", [Shape(shape).len(), len, 0, 0]);
+        let () = Self::HAS_A_RANK;
+        // With no gaps the span is this product, which takes a launch far less time to check.
+        let (mut count, mut has_overflowed) = (1_usize, false);
+        for_axes!(axis in R => {
+            let (product, overflows) = count.overflowing_mul(shape[axis]);
+            (count, has_overflowed) = (product, has_overflowed | overflows);
+        });
+        if (count > len) | (has_overflowed & !Shape(shape).is_empty()) {
+            reaches_past(len);
         }
-        layout
+        if count != len {
+            fail("a tensor of # elements was given #", [count, len, 0, 0]);
+        }
+        Self::row_major(shape)
     }
 
     /// Panics unless every element is among the first `len`.
@@ -54,7 +63,7 @@ impl<const R: usize> Layout<R> {
     pub(crate) fn within(self, len: usize) -> Self {
         let () = Self::HAS_A_RANK;
         if !matches!(self.span(), Some(span) if span <= len) {
-            fail("a tensor reaches past the # elements that it was given", [len, 0, 0, 0]);
+            reaches_past(len);
         }
         self
     }
@@ -124,6 +133,12 @@ impl<const R: usize> Layout<R> {
     pub(crate) fn offset(self, index: [usize; R]) -> usize {
         (0..R).fold(0, |sum, axis| sum.wrapping_add(index[axis].wrapping_mul(self.strides[axis])))
     }
+}
+
+#[inline(always)]
+#[track_caller]
+fn reaches_past(len: usize) -> ! {
+    fail("a tensor reaches past the # elements that it was given", [len, 0, 0, 0])
 }
 
 /// What a parameter's name stands for in the sides of another, as in `#[shape(a.rows())]`.

@@ -71,23 +71,27 @@ impl Raster {
     }
 }
 
-/// By how many matrices go together, or 0 for none. It too only shuffles the grid.
+/// By how many matrices go together. It too only shuffles the grid.
 #[derive(Clone, Copy)]
-pub(crate) struct BottomUp(u32);
+pub(crate) struct BottomUp {
+    /// Apart from the number, so that the compiler knows it, and works a block's tile out only once.
+    is_on: bool,
+    matrices: u32,
+}
 
 impl BottomUp {
-    pub const OFF: Self = Self(0);
+    pub const OFF: Self = Self { is_on: false, matrices: 1 };
 
     /// A grid has under 2¹⁶ blocks along y and along z, so a band's are counted in 32 bits.
     #[inline(always)]
     pub fn new(matrices: usize) -> Self {
-        Self(matrices.clamp(1, 0xffff) as u32)
+        Self { is_on: true, matrices: matrices.clamp(1, 0xffff) as u32 }
     }
 
     /// The tile that takes the place of this one.
     #[inline(always)]
     pub fn tile(self, block: Dim3) -> Dim3 {
-        if self.0 == 0 {
+        if !self.is_on {
             return block;
         }
         let (down, (first, count)) = (raw::grid_dim()[1], self.band(block.z as u32));
@@ -100,7 +104,7 @@ impl BottomUp {
     #[inline(always)]
     pub fn block_of(self, tile: Dim3) -> Dim3 {
         let [_, down, deep] = raw::grid_dim();
-        if self.0 == 0 || tile.y >= down as usize || tile.z >= deep as usize {
+        if !self.is_on || tile.y >= down as usize || tile.z >= deep as usize {
             return tile;
         }
         let (first, count) = self.band(tile.z as u32);
@@ -112,7 +116,7 @@ impl BottomUp {
     /// The first matrix of the band that has this one, and how many it has.
     #[inline(always)]
     fn band(self, z: u32) -> (u32, u32) {
-        let first = z - z % self.0.max(1);
-        (first, (raw::grid_dim()[2] - first).min(self.0).max(1))
+        let first = z - z % self.matrices;
+        (first, (raw::grid_dim()[2] - first).min(self.matrices).max(1))
     }
 }

@@ -56,9 +56,12 @@ pub fn launch_aligned<const N: usize>(
     output.map_or(Ok(()), |view| stream.copy_any(&buffers[N - 1], &view))
 }
 
-/// Copies a matrix of 16-bit values into rows of another length.
+/// Copies a matrix of 16-bit or 32-bit values into rows of another length.
 pub fn copy_rows(from: &AnyBuffer, to: &AnyBuffer) -> Launch {
-    let ([rows, from_cols], to_cols) = ([from.shape()[0], from.shape()[1]], to.shape()[1]);
+    // The kernel moves 16 bits at a time.
+    let halves = from.element().expect("the operations take numbers").bytes() / 2;
+    let (rows, [from_cols, to_cols]) =
+        (from.shape()[0], [from, to].map(|it| it.shape()[1] * halves));
     let mut args = vec![Arg::pointer(from), Arg::pointer(to)];
     args.extend([rows, from_cols, to_cols].map(number));
     let grid = [blocks(rows * to_cols, (COPY_WIDTH * STREAMING_THREADS) as u32), 1, 1];

@@ -1,5 +1,8 @@
-//! Makes the rates of `matmul`'s cost model: times candidates on a GPU, and fits the rates to them.
+//! Makes the rates of the cost models: times candidates on a GPU, and fits the rates to them.
+//!
+//! `attention` has all of its own model's part. The other files are `matmul`'s.
 
+pub mod attention;
 mod fit;
 mod model;
 mod samples;
@@ -38,16 +41,19 @@ pub fn fit(sweeps: &[Sweep]) -> Result<(String, Vec<Choices>)> {
     let held_out: Vec<_> = samples.shapes.extract_if(.., is_held_out).collect();
     let model = fit::fit(&samples);
     let times = held_out.iter().map(|shape| model.predicted_and_measured(shape));
-    Ok((model.source(), choices(sweeps.iter().step_by(HELD_OUT).zip(times))))
+    Ok((
+        model.source(),
+        choices(sweeps.iter().step_by(HELD_OUT).map(|it| it.element.as_str()).zip(times)),
+    ))
 }
 
-/// Takes the predicted and the measured time of each candidate of each sweep.
-fn choices<'a>(sweeps: impl Iterator<Item = (&'a Sweep, Vec<[f64; 2]>)>) -> Vec<Choices> {
+/// Takes each sweep's type, and the predicted and the measured time of each of its candidates.
+fn choices<'a>(sweeps: impl Iterator<Item = (&'a str, Vec<[f64; 2]>)>) -> Vec<Choices> {
     let mut by_type: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-    for (sweep, times) in sweeps {
+    for (element, times) in sweeps {
         let first_by = |which: usize| times.iter().min_by(|x, y| x[which].total_cmp(&y[which]));
         if let (Some([_, chosen]), Some([_, best])) = (first_by(0), first_by(1)) {
-            by_type.entry(&sweep.element).or_default().push(chosen / best);
+            by_type.entry(element).or_default().push(chosen / best);
         }
     }
     let summary = |(element, regrets): (&str, Vec<f64>)| Choices {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use warplab_ops::matmul::{Candidate, Gemm, candidates, cost};
 use warplab_runtime::Stream;
@@ -62,7 +63,8 @@ impl Sweep {
     }
 }
 
-pub fn read(path: &Path) -> Result<Vec<Sweep>> {
+/// Each line of a file of measurements.
+pub fn read<Line: DeserializeOwned>(path: &Path) -> Result<Vec<Line>> {
     let in_file = |error: &dyn Display| Error::Invalid(format!("{}: {error}", path.display()));
     let text = reading::read_text(path, MAX_FILE_BYTES).map_err(|error| in_file(&error))?;
     let sweeps = serde_json::Deserializer::from_str(&text).into_iter();

@@ -15,9 +15,14 @@ fn todays_rates_choose_well_on_the_shapes_that_were_held_out() {
     let sweeps = measurements();
     let judged = sweeps.iter().step_by(HELD_OUT).map(|sweep| {
         let timed = sweep.candidates().unwrap().into_iter();
-        (sweep, timed.map(|(candidate, time)| [cost::nanoseconds(&candidate), time]).collect())
+        let times = timed.map(|(candidate, time)| [cost::nanoseconds(&candidate), time]);
+        (sweep.element.as_str(), times.collect())
     });
-    let found: Vec<_> = (choices(judged).iter())
+    assert_in_the_docs(&choices(judged));
+}
+
+fn assert_in_the_docs(choices: &[Choices]) {
+    let found: Vec<_> = (choices.iter())
         .map(|it| {
             format!(
                 "| {} | {} | {:.3} | {:.2} |",
@@ -61,7 +66,10 @@ fn a_fit_learns_which_candidate_is_quickest() {
     let (sweeps, samples) = (&measurements()[..6], Samples::new(&measurements()[..6]).unwrap());
     let worst_regret = |model: &Model| {
         let times = samples.shapes.iter().map(|shape| model.predicted_and_measured(shape));
-        choices(sweeps.iter().zip(times)).iter().map(|it| it.worst_regret).fold(1.0, f64::max)
+        choices(sweeps.iter().map(|it| it.element.as_str()).zip(times))
+            .iter()
+            .map(|it| it.worst_regret)
+            .fold(1.0, f64::max)
     };
     assert!(worst_regret(&Model::first_guess(&samples)) > 1.05);
     let fitted = worst_regret(&fit::fit(&samples));
@@ -74,4 +82,35 @@ fn a_time_of_a_candidate_that_is_gone_is_refused() {
     sweep.times.insert("wgmma_7 n64".into(), 1000);
     let error = fit(&[sweep]).err().unwrap().to_string();
     assert!(error.starts_with("`wgmma_7 n64` is no candidate"), "{error}");
+}
+
+fn measurements_of_attention() -> Vec<attention::Sweep> {
+    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/bench/h100-attention.jsonl");
+    sweep::read(Path::new(kept)).unwrap()
+}
+
+#[test]
+fn attentions_rates_choose_well_on_the_shapes_that_were_held_out() {
+    let rates = warplab_ops::attention::cost::Rates::H100;
+    assert_in_the_docs(&attention::judge(&measurements_of_attention(), &rates).unwrap());
+}
+
+#[test]
+fn a_fit_for_attention_learns_to_choose_for_other_shapes() {
+    let (_, choices) = attention::fit(&measurements_of_attention()[..100]).unwrap();
+    assert!(choices.iter().all(|it| it.mean_regret < 1.03) && !choices.is_empty());
+}
+
+#[test]
+fn times_of_other_plans_than_todays_are_refused() {
+    for shape in ["[1,4,4,1,999,64]", "[1,4,4,0,999,64]", "[1,4,4,9,999,200]"] {
+        let line = format!(
+            r#"{{"sm_count":132,"type":"bf16","shape":{shape},"causal":false,"times":{{"7x7x7/1":9}}}}"#
+        );
+        let error = attention::fit(&[serde_json::from_str(&line).unwrap()]).err().unwrap();
+        assert!(
+            ["measure again", "at most 128"].iter().any(|it| error.to_string().contains(it)),
+            "{error}"
+        );
+    }
 }

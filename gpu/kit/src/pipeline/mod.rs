@@ -59,7 +59,8 @@ const MAX_STEPS: usize = i32::MAX as usize;
 /// Where the tiles come from chooses the hardware. The threads copy those of a `Matrix` or a `Tensor`,
 /// with `cp.async`, and TMA copies those of a [`TmaTensor`]. What lies past an edge arrives as zeros.
 ///
-/// Each method is a barrier: the whole block calls it, with the same sources.
+/// Each method is a barrier: the whole block calls it, with the same sources. Under TMA, warps may call
+/// [`Stages::next`] from different places, so long as all call it equally often and in the same order.
 pub struct Pipeline<'a, S, const N: usize> {
     first: Place,
     /// Among the kernel's arrays.
@@ -72,7 +73,7 @@ pub struct Pipeline<'a, S, const N: usize> {
 #[repr(C)]
 pub struct Memory<Stage, const N: usize> {
     stages: [Stage; N],
-    /// For TMA, each stage has two mbarriers: see [`Ring::full`] and [`Ring::reached`].
+    /// For TMA, each stage has two mbarriers: see [`Ring::full`] and [`Ring::empty`].
     barriers: [[u64; 2]; N],
 }
 
@@ -104,16 +105,18 @@ impl<'a, S: Stage, const N: usize> Pipeline<'a, S, N> {
         let barriers = self.first.address.plus(N * Self::STAGE_BYTES);
         let ring = Ring { stages: N as u32, steps: steps as u32, step: 0, barriers, is_tma };
         // SAFETY: the whole block is here. After the barrier nothing is on its way, and no thread has
-        // a stage on loan, so all may be filled.
+        // a stage on loan, so all may be filled. Before the first start that is so anyway.
         unsafe {
-            before.drain();
-            raw::sync_threads();
+            if !is_tma || before.stages > 0 {
+                before.drain();
+                raw::sync_threads();
+            }
             require_same_array(self.number);
             before.retire_barriers();
             if is_tma {
                 ring.set_up_barriers();
             }
-            for step in 0..N - 1 {
+            for step in 0..if is_tma { N } else { N - 1 } {
                 if step < steps {
                     self.fill(ring, step as u32, source(step));
                 }
@@ -192,16 +195,17 @@ impl<'a, S: Stage, const N: usize> Pipeline<'a, S, N> {
     #[inline(always)]
     unsafe fn step_by_tma(&self, ring: Ring, source: &mut impl Sources<S>) {
         if let Some(step) = ring.to_fetch() {
+            let finished = ring.step - 1;
             raw::sync_warp(EVERY_LANE);
             if lane_id() == 0 {
-                ring.reached(ring.step).arrive();
+                ring.empty(finished).arrive();
             }
             if is_producer() {
-                ring.reached(ring.step).wait(ring.phase());
+                ring.empty(finished).wait(ring.phase(finished));
             }
             self.fill(ring, step, source.of(step as usize));
         }
-        ring.full(ring.step).wait(ring.phase());
+        ring.full(ring.step).wait(ring.phase(ring.step));
     }
 }
 

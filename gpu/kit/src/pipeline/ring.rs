@@ -8,7 +8,8 @@ use crate::raw::hopper::mbarrier::Mbarrier;
 use crate::raw::hopper::tma::fence_proxy_async;
 use crate::thread::{block_warps, rank};
 
-/// Steps take the stages in turn. Those from `step` on have been asked for, until all stages but one are taken.
+/// Steps take the stages in turn. Those from `step` on have been asked for, until all stages but one are
+/// taken. TMA starts with them all.
 #[derive(Clone, Copy)]
 pub struct Ring {
     /// Zero until the pipeline is started.
@@ -21,16 +22,17 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// The step that takes the stage of the one before this, if there are that many.
+    /// The step that takes the stage of the one before this, if it is still to be asked for.
     #[inline(always)]
     pub fn to_fetch(self) -> Option<u32> {
-        Some(self.step + self.stages - 1).filter(|&step| step < self.steps)
+        let is_asked = self.is_tma && self.step == 0;
+        Some(self.step + self.stages - 1).filter(|&step| step < self.steps && !is_asked)
     }
 
-    /// The parity of the mbarriers' phase, which flips each time round.
+    /// The parity of the phase that a step has in its mbarriers, which flips each time round.
     #[inline(always)]
-    pub fn phase(self) -> u32 {
-        self.step / self.stages % 2
+    pub fn phase(self, step: u32) -> u32 {
+        step / self.stages % 2
     }
 
     /// Its phase ends when the step's stage has landed.
@@ -39,9 +41,9 @@ impl Ring {
         Mbarrier(self.barriers.plus((step % self.stages * 16) as usize))
     }
 
-    /// Its phase ends when every warp has come to the step, and so has finished with the one before.
+    /// Its phase ends when every warp has finished with the step's stage.
     #[inline(always)]
-    pub fn reached(self, step: u32) -> Mbarrier {
+    pub fn empty(self, step: u32) -> Mbarrier {
         Mbarrier(self.full(step).0.plus(8))
     }
 
@@ -52,7 +54,7 @@ impl Ring {
         if rank() == 0 {
             for stage in 0..self.stages {
                 self.full(stage).init(1);
-                self.reached(stage).init(block_warps() as u32);
+                self.empty(stage).init(block_warps() as u32);
             }
         }
         // TMA has to see those, and to come after whatever the threads wrote to the stages.
@@ -67,7 +69,7 @@ impl Ring {
         if self.is_tma && rank() == 0 {
             for stage in 0..self.stages {
                 self.full(stage).invalidate();
-                self.reached(stage).invalidate();
+                self.empty(stage).invalidate();
             }
         }
     }
@@ -76,9 +78,9 @@ impl Ring {
     #[inline(always)]
     pub fn drain(self) {
         if self.is_tma {
-            for step in self.step..self.steps.min(self.step + self.stages - 1) {
+            for step in self.step..self.steps.min(self.step.max(1) + self.stages - 1) {
                 // SAFETY: a ring under TMA has its mbarriers.
-                while !unsafe { self.full(step).test(Self { step, ..self }.phase()) } {}
+                while !unsafe { self.full(step).test(self.phase(step)) } {}
             }
         } else if self.stages > 0 {
             async_copy::wait::<0>();

@@ -5,7 +5,7 @@ use crate::panic::fail;
 use crate::thread::lane_id;
 use crate::warp;
 
-/// An `f32` for each row of a [`RegisterTile`] that has `R`. The four lanes that hold a row all have it.
+/// An `f32` for each row of a [`RegisterTile`] that has `R`. Each of the four lanes that hold a row has one.
 #[derive(Clone, Copy)]
 pub struct PerRow<const R: usize> {
     /// For each row of fragments, this lane's two rows.
@@ -50,6 +50,19 @@ impl<const R: usize> PerRow<R> {
         )
     }
 
+    /// Combines what the four lanes of each row have from [`RegisterTile::reduce_in_lanes`].
+    #[inline(always)]
+    #[must_use = "this makes new values"]
+    pub fn reduce_lanes(&self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        self.map(
+            #[inline(always)]
+            |own| {
+                let of_two_lanes = combine(own, warp::shuffle_xor(own, 1));
+                combine(of_two_lanes, warp::shuffle_xor(of_two_lanes, 2))
+            },
+        )
+    }
+
     /// Whether `holds` is true of any value. Every lane makes the call, and gets the same answer.
     #[inline(always)]
     pub fn any(&self, mut holds: impl FnMut(f32) -> bool) -> bool {
@@ -87,6 +100,13 @@ impl<const R: usize, const C: usize> RegisterTile<f32, R, C> {
     /// Combines the values of each row, in no set order. `combine` has to be associative and commutative.
     #[inline(always)]
     pub fn reduce_rows(&self, combine: impl Fn(f32, f32) -> f32) -> PerRow<R> {
+        self.reduce_in_lanes(&combine).reduce_lanes(&combine)
+    }
+
+    /// The first half of that, which takes no shuffle: each lane combines only its own values of a row.
+    /// A loop can so leave [`PerRow::reduce_lanes`] until its end.
+    #[inline(always)]
+    pub fn reduce_in_lanes(&self, combine: impl Fn(f32, f32) -> f32) -> PerRow<R> {
         PerRow::from_places(
             #[inline(always)]
             |down, half| {
@@ -97,8 +117,7 @@ impl<const R: usize, const C: usize> RegisterTile<f32, R, C> {
                 };
                 let mut own = of_fragment(0);
                 for_fragments!(before in Self::ACROSS - 1 => { own = combine(own, of_fragment(before + 1)) });
-                let of_two_lanes = combine(own, warp::shuffle_xor(own, 1));
-                combine(of_two_lanes, warp::shuffle_xor(of_two_lanes, 2))
+                own
             },
         )
     }

@@ -3,49 +3,46 @@
 
 use kit::prelude::*;
 
-use super::row::WIDTH;
 use super::scores::{share, Scale};
-use crate::sizes::attention::{MAX_D, MAX_SLICES, ROW_WARPS};
+use crate::sizes::attention::MAX_D;
 
-/// The slices that a warp asks for before it waits for the first.
-const AT_ONCE: usize = 8;
+/// The slices that a thread asks for before it waits for the first. Each lane weighs one.
+const AT_ONCE: usize = 32;
 
-/// A warp takes a row, which is one query of one head. `totals` has each slice's maximum and sum.
+/// A block takes a row, which is one query of one head, and a thread a column. `totals` has each slice's
+/// maximum and sum.
 #[kernel(
-    block = 32 * ROW_WARPS,
+    block = MAX_D,
     attention_combine_f32(T = f32),
     attention_combine_bf16(T = Bf16),
     attention_combine_f16(T = F16)
 )]
 pub fn attention_combine<T: Number>(
-    #[shape(slices, rows, d)] partial: Tensor<f32, 3>,
-    #[shape(slices, rows)] totals: Matrix<[f32; 2]>,
-    #[shape(rows, d)]
-    #[per_warp(1, MAX_D)]
-    #[per_thread(1, WIDTH)]
-    mut out: TensorOutput<T, 2>,
-    slices: usize,
-    rows: usize,
-    d: usize,
+    #[shape(slices as usize, rows as usize * d as usize)] partial: Matrix<f32>,
+    #[shape(slices as usize, rows as usize)] totals: Matrix<[f32; 2]>,
+    #[shape(rows as usize * d as usize)]
+    #[tile(d as usize)]
+    mut out: Output<T>,
+    slices: u16,
+    rows: u32,
+    d: u8,
+    scale: f32,
 ) {
     #[cfg(feature = "attention-hopper")]
     kit::raw::hopper::dependent_launch::wait_for_prior_grid();
-    assert!(slices <= MAX_SLICES, "each slice needs a lane");
-    let (row, col) = (out.corner()[0] + warp_id(), lane_id() * WIDTH);
-    let [max, sum] = totals.get(lane_id(), row).unwrap_or([f32::MIN, 0.0]);
-    let fade = Scale::of(d).weight(max, warp::reduce(max, f32::max));
-    let weight = fade * share(warp::sum(sum * fade));
+    let (row, scale) = (block_idx().x, Scale(scale));
+    // A thread with no column still weighs a slice for its warp, and repeats the last column's work.
+    let place = row * d as usize + thread_idx().x.min(d as usize - 1);
+    let (mut max, mut sum, mut acc) = (f32::MIN, 0.0, 0.0);
+    for first in (0..slices as usize).step_by(AT_ONCE) {
+        let [own_max, own_sum] = totals.get(first + lane_id(), row).unwrap_or([f32::MIN, 0.0]);
+        let mut loaded = [0.0; AT_ONCE];
+        unrolled!(n in 0..AT_ONCE => { loaded[n] = partial.get(first + n, place).unwrap_or(0.0) });
 
-    let mut acc = [0.0_f32; WIDTH];
-    for first in (0..slices).step_by(AT_ONCE) {
-        let mut loaded = [[0.0; WIDTH]; AT_ONCE];
-        unrolled!(n in 0..AT_ONCE => { loaded[n] = partial.load_vector((first + n, row, col)) });
-        unrolled!(n in 0..AT_ONCE => {
-            let weight = warp::shuffle(weight, first + n);
-            for c in 0..WIDTH {
-                acc[c] = weight.mul_add(loaded[n][c], acc[c]);
-            }
-        });
+        let new_max = warp::reduce(own_max, f32::max).max(max);
+        let (fade, weight) = (scale.weight(max, new_max), scale.weight(own_max, new_max));
+        (max, sum, acc) = (new_max, sum * fade + warp::sum(own_sum * weight), acc * fade);
+        unrolled!(n in 0..AT_ONCE => { acc = warp::shuffle(weight, n).mul_add(loaded[n], acc) });
     }
-    out.store_vector((row, col), acc.map(T::from_f32));
+    out.fill(|_| T::from_f32(acc * share(sum)));
 }

@@ -64,6 +64,6 @@ pub fn share(sum: f32) -> f32 {
     if sum == 0.0 {
         0.0
     } else {
-        1.0 / sum
+        fast::recip(sum)
     }
 }

@@ -13,15 +13,17 @@
 
 use kit::prelude::*;
 use kit::raw::hopper::dependent_launch::wait_for_prior_grid;
-use kit::Part;
+use kit::{Part, Vec4};
 
 use super::parts::Tiles;
-use super::row::{attend, Row, WIDTH};
+use super::row::{attend, Row, Team};
 use super::scores::{share, Mask, Scale, WARP_ROWS};
 use crate::sizes::attention::{MAX_D, PART_ROWS};
 
 /// The greatest weight of a step. It is near the top of f16's range, so that small ones keep their bits.
 const GAIN: f32 = (1 << 14) as f32;
+/// The neighbouring columns that a lane has, where a warp makes a query again.
+const WIDTH: usize = MAX_D / 32;
 /// A tile's high parts, above its low ones.
 const STACKED: usize = 2 * PART_ROWS;
 
@@ -123,8 +125,17 @@ pub fn attention_split<
         return out.store_tile((head, warp_top, 0), &result);
     }
     for i in warp_top..queries.min(warp_top + WARP_ROWS) {
-        let Row { sum, acc, .. } =
-            attend::<f32, 2>(q.at(head).at(i), [k.at(kv_head), v.at(kv_head)], 0..mask.seen_by(i));
+        let packet = |input: Tensor<f32, 3>, head, row| {
+            Vec4(input.load_vector::<WIDTH>((head, row, lane_id() * WIDTH)).map(f32::to_bits))
+        };
+        let load = |j| [packet(k, kv_head, j), packet(v, kv_head, j)];
+        let Row { sum, acc, .. } = attend::<f32, WIDTH, 2>(
+            packet(q, head, i),
+            load,
+            0..mask.seen_by(i),
+            scale,
+            Team::WHOLE_WARP,
+        );
         out.store_vector((head, i, lane_id() * WIDTH), acc.map(|acc| acc * share(sum)));
     }
 }

@@ -6,23 +6,22 @@ use warplab_ptx::launch::MAX_GRID;
 use warplab_runtime::raw::{AnyBuffer, Arg, Element, Launch, Start, Tiles, blocks};
 use warplab_runtime::{Result, Stream};
 
-use super::choice::{self, Tiling};
-use super::{Family, Shape};
+use super::plan::{self, PACKET_BYTES};
+use super::{Family, Plan, Shape, choice};
 use crate::launching::{copy_rows, is_aligned};
 use crate::ptx::{self, ATTENTION, ATTENTION_HOPPER, BuiltIn, row_of};
-use crate::sizes::attention::{ONLINE_QUERIES, PART_ROWS, ROW_WARPS, WGMMA_QUERIES};
+use crate::sizes::attention::{ONLINE_QUERIES, PART_ROWS, WGMMA_QUERIES};
 use crate::sizes::streaming::THREADS;
 use crate::softmax;
 
-/// The 16-bit values in 16 bytes, on which TMA needs each row to start.
-const CHUNK_VALUES: usize = 8;
-
 impl Family {
-    /// The buffers are Q, K, V and the result, and none is empty.
+    /// The buffers are Q, K, V and the result, and none is empty. `plan` is one of this family's, to take in
+    /// place of the quickest.
     pub fn launches(
         self,
         stream: &Stream,
         shape: Shape,
+        plan: Option<Plan>,
         [q, k, v, out]: [&AnyBuffer; 4],
     ) -> Result<Vec<Launch>> {
         let shape = if matches!(self, Self::Pipelined | Self::Split) {
@@ -32,7 +31,7 @@ impl Family {
         };
         // More heads than a grid has take several rounds.
         let most_heads = match self {
-            Self::Decode => MAX_GRID[1] as usize * ROW_WARPS / shape.queries,
+            Self::Decode => MAX_GRID[0] as usize / shape.queries,
             _ => MAX_GRID[2] as usize,
         };
         let (group, mut all) = (shape.group(), Vec::new());
@@ -45,7 +44,7 @@ impl Family {
             let [k, v] = [k, v].map(|it| it.view(first * keys * d, &[kv_heads, keys, d]));
             let shape = Shape { heads: kv_heads * group, kv_heads, ..shape };
             let mut round =
-                Round { stream, shape, inputs: [q?, k?, v?], out: out?, launches: &mut all };
+                Round { stream, shape, plan, inputs: [q?, k?, v?], out: out?, launches: &mut all };
             match self {
                 Self::Scores => round.scores()?,
                 Self::Online => round.online(),
@@ -65,6 +64,7 @@ impl Family {
 struct Round<'a> {
     stream: &'a Stream,
     shape: Shape,
+    plan: Option<Plan>,
     inputs: [AnyBuffer; 3],
     out: AnyBuffer,
     launches: &'a mut Vec<Launch>,
@@ -112,14 +112,13 @@ impl Round<'_> {
 
     fn pipelined(&mut self) -> Result<()> {
         let Shape { heads, kv_heads, queries, keys, d, .. } = self.shape;
-        let Tiling { queries: rows, slice_keys } =
-            choice::pipelined(self.stream.info(), self.shape);
-        let count = keys.div_ceil(slice_keys);
+        let plan @ Plan { tile, slice_keys } = self.plan(Family::Pipelined);
+        let (rows, count) =
+            (tile.expect("these plans have tiles").queries, plan.slices(self.shape));
         let partial = (count > 1).then(|| self.partial(count)).transpose()?;
         let (kind, outputs) = match &partial {
             Some(partial) => ("sliced", slices(partial)),
-            // With no totals to leave, their slice is empty.
-            None => ("pipelined", [slices([&self.out]), vec![Arg::size(0); 2]].concat()),
+            None => ("pipelined", [slices([&self.out]), no_slice()].concat()),
         };
         let numbers = vec![
             // The grid has as many along z, so they fit.
@@ -127,7 +126,7 @@ impl Round<'_> {
             Arg::size(choice::band(self.shape, 2)),
             Arg::size(slice_keys),
             Arg::size(self.shape.group()),
-            Arg::of(LOG2_E / (d as f32).sqrt()),
+            self.scale(),
             Arg::size(heads),
             Arg::size(kv_heads),
             ptx::number(queries),
@@ -135,7 +134,7 @@ impl Round<'_> {
             Arg::of(d as u16),
             Arg::of(self.shape.diagonal() as i64),
         ];
-        let entry = format!("attention_{kind}_{}x{rows}_{}", choice::padded(d), self.element());
+        let entry = format!("attention_{kind}_{}_{}", plan::name(tile), self.element());
         let (args, [x, y, z]) = ([self.tensor_maps()?, outputs, numbers], self.grid(rows));
         self.add(&ATTENTION_HOPPER, entry, [x, y, z * count], args);
         partial.iter().for_each(|partial| self.combine(partial));
@@ -167,20 +166,33 @@ impl Round<'_> {
     }
 
     fn decode(&mut self) -> Result<()> {
-        let slice_keys = choice::decode_slice_keys(self.stream.info(), self.shape);
-        let (count, rows) =
-            (self.shape.keys.div_ceil(slice_keys), self.shape.heads * self.shape.queries);
-        let (partial, entry) =
-            (self.partial(count)?, format!("attention_decode_{}", self.element()));
+        let Shape { heads, kv_heads, queries, keys, d, .. } = self.shape;
+        let plan = self.plan(Family::Decode);
+        let (count, width) = (plan.slices(self.shape), PACKET_BYTES / self.element().bytes());
+        let partial = (count > 1).then(|| self.partial(count)).transpose()?;
+        let outputs = match &partial {
+            Some(partial) => [no_slice(), slices(partial)].concat(),
+            None => [slices([&self.out]), no_slice(), no_slice()].concat(),
+        };
+        let in_packets = |input: &AnyBuffer| [Arg::pointer(input), Arg::size(input.len() / width)];
         let args = [
-            slices(&self.inputs),
-            slices(&partial),
-            [count, slice_keys].map(Arg::size).into(),
-            self.sides(),
+            self.padded_inputs()?.iter().flat_map(in_packets).collect(),
+            outputs,
+            vec![Arg::size(plan.slice_keys)],
+            [heads, kv_heads, queries, keys].map(ptx::number).into(),
+            [d.div_ceil(width), d].map(|side| Arg::of(side as u8)).into(),
+            vec![self.scale(), Arg::of(self.shape.diagonal() as i64)],
         ];
-        self.add(&ATTENTION, entry, [1, rows.div_ceil(ROW_WARPS), count], args);
-        self.combine(&partial);
+        let entry = format!("attention_decode_{}", self.element());
+        self.add(self.newest_file(), entry, [heads * queries, count, 1], args);
+        partial.iter().for_each(|partial| self.combine(partial));
         Ok(())
+    }
+
+    fn plan(&self, family: Family) -> Plan {
+        let (device, element, shape) = (self.stream.info(), self.element(), self.shape);
+        let plans = self.plan.map_or_else(|| family.plans(device, element, shape), |it| vec![it]);
+        Plan::quickest(device, element, shape, plans)
     }
 
     /// What so many slices of the keys leave: each query's accumulators, and its maximum and sum as one value.
@@ -191,39 +203,49 @@ impl Round<'_> {
     }
 
     fn combine(&mut self, partial: &[AnyBuffer; 2]) {
-        let (sides, rows) = (partial[0].shape(), partial[0].shape()[1]);
-        let args =
-            [slices(partial), slices([&self.out]), sides.iter().copied().map(Arg::size).collect()];
-        // Hopper's can start while the kernel before it runs.
-        let module = if Family::Pipelined.needs().met_by(self.stream.info().sm) {
-            &ATTENTION_HOPPER
-        } else {
-            &ATTENTION
-        };
-        self.add(
-            module,
-            format!("attention_combine_{}", self.element()),
-            [1, rows.div_ceil(ROW_WARPS), 1],
-            args,
-        );
+        let &[count, rows, d] = partial[0].shape() else { unreachable!("`partial` made it") };
+        let numbers =
+            vec![Arg::of(count as u16), ptx::number(rows), Arg::of(d as u8), self.scale()];
+        let args = [slices(partial), vec![Arg::pointer(&self.out)], numbers];
+        let entry = format!("attention_combine_{}", self.element());
+        self.add(self.newest_file(), entry, [rows, 1, 1], args);
     }
 
-    /// Of the inputs. One whose rows TMA cannot read is copied first.
-    fn tensor_maps(&mut self) -> Result<Vec<Arg>> {
-        let mut maps = Vec::new();
-        for (name, input) in ["q_padded", "k_padded", "v_padded"].into_iter().zip(&self.inputs) {
-            let &[heads, rows, d] = input.shape() else {
-                unreachable!("a round's inputs have three axes")
-            };
-            let (pitch, mut source) = (d.next_multiple_of(CHUNK_VALUES), input.clone());
+    /// For a kernel that both files have. Hopper's can start while the kernel before it runs.
+    fn newest_file(&self) -> &'static BuiltIn {
+        let is_hopper = Family::Pipelined.needs().met_by(self.stream.info().sm);
+        if is_hopper { &ATTENTION_HOPPER } else { &ATTENTION }
+    }
+
+    /// The inputs in rows of whole packets. One that is not so is copied.
+    fn padded_inputs(&mut self) -> Result<[AnyBuffer; 3]> {
+        let (mut inputs, d) = (self.inputs.clone(), self.shape.d);
+        let pitch = d.next_multiple_of(PACKET_BYTES / self.element().bytes());
+        for (name, input) in ["q_padded", "k_padded", "v_padded"].into_iter().zip(&mut inputs) {
             if pitch != d || !is_aligned(input) {
-                source = self.scratch(name, self.element(), &[heads * rows, pitch])?;
-                self.launches.push(copy_rows(&input.view(0, &[heads * rows, d])?, &source));
+                let (heads, rows) = (input.shape()[0], input.shape()[1]);
+                let copy = self.scratch(name, self.element(), &[heads * rows, pitch])?;
+                self.launches.push(copy_rows(&input.view(0, &[heads * rows, d])?, &copy));
+                *input = copy.view(0, &[heads, rows, pitch])?;
             }
-            let tiles = Tiles::new([heads, rows, d], [rows * pitch, pitch, 1], Tiles::KIT_ROWS);
-            maps.push(Arg::TensorMap(source, tiles.into()));
         }
-        Ok(maps)
+        Ok(inputs)
+    }
+
+    /// Of the inputs.
+    fn tensor_maps(&mut self) -> Result<Vec<Arg>> {
+        let d = self.shape.d;
+        let map = |input: AnyBuffer| {
+            let &[heads, rows, pitch] = input.shape() else { unreachable!("it has three axes") };
+            let tiles = Tiles::new([heads, rows, d], [rows * pitch, pitch, 1], Tiles::KIT_ROWS);
+            Arg::TensorMap(input, tiles.into())
+        };
+        Ok(self.padded_inputs()?.map(map).into())
+    }
+
+    /// What makes a product q · k an exponent of 2.
+    fn scale(&self) -> Arg {
+        Arg::of(LOG2_E / (self.shape.d as f32).sqrt())
     }
 
     fn element(&self) -> Element {
@@ -256,6 +278,11 @@ impl Round<'_> {
         let (block, grid) = (ptx::required_block(module, &entry), grid.map(|side| blocks(side, 1)));
         self.launches.push(ptx::launch(module, entry, grid, block, args.concat()));
     }
+}
+
+/// For an output that a launch has no use for.
+fn no_slice() -> Vec<Arg> {
+    vec![Arg::size(0); 2]
 }
 
 /// A pointer and a length for each.

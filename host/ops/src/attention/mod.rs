@@ -1,12 +1,16 @@
 //! out = softmax(Q Kᵀ / √d) V.
 //!
-//! `choice` says which kernel suits a shape, with which tiles and how many slices of the keys, and
-//! `launches` makes its launches.
+//! `choice` says which family of kernels suits a shape. `plan` lists the ways to launch it, `cost` predicts
+//! their times from `rates`, and `launches` makes the launches of the quickest.
 
 mod choice;
+pub mod cost;
 mod launches;
+pub mod plan;
+mod rates;
 
 pub use choice::Family;
+use plan::Plan;
 use warplab_runtime::ndarray::Ix4;
 use warplab_runtime::raw::Element;
 use warplab_runtime::units::shape_text;
@@ -61,7 +65,7 @@ pub fn attention<T: Factor>(
     let element = Element::of::<T>().expect("a factor is a number");
     let buffers = [q.as_any(), k.as_any(), v.as_any(), out.as_any_mut()];
     let family = Family::fastest(stream.info(), element, shape);
-    launch_all(stream, family.launches(stream, shape, buffers.each_ref())?)
+    launch_all(stream, family.launches(stream, shape, None, buffers.each_ref())?)
 }
 
 /// A problem as the kernels take it, with the heads of a whole batch along one axis.
@@ -109,6 +113,10 @@ impl Shape {
     /// How many keys a query sees.
     pub fn seen_by(self, query: usize) -> usize {
         self.keys.min((query + 1).saturating_add_signed(self.diagonal()))
+    }
+
+    fn is_empty(self) -> bool {
+        [self.heads, self.queries, self.keys, self.d].contains(&0)
     }
 
     /// The heads of Q that share one of K and V.

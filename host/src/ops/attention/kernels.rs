@@ -110,7 +110,7 @@ static DECODE: Kernel = Kernel {
     ..of_family!(
         Family::Decode,
         "attention-decode",
-        "Attention for a few queries: each slice of the keys has a warp of its own"
+        "Attention for a few queries: a block takes one query past a slice of the keys"
     )
 };
 
@@ -164,7 +164,7 @@ fn launch(family: Family, job: &Job) -> Result<Work> {
     let out = job.output("out", &shapes_of_inputs(job.shape)[0])?;
     let [q, k, v] = job.inputs else { unreachable!("attention has three inputs") };
     let shape = flat_shape(job.shape, job.is_causal);
-    let mut launches = family.launches(job.stream, shape, [q, k, v, &out])?;
+    let mut launches = family.launches(job.stream, shape, None, [q, k, v, &out])?;
     for launch in &mut launches {
         launch.grid = job.overrides.grid.unwrap_or(launch.grid);
         launch.block = job.overrides.block.unwrap_or(launch.block);

@@ -4,7 +4,7 @@
 
 mod kernels;
 mod reference;
-mod sets;
+pub mod sets;
 #[cfg(test)]
 mod tests;
 
@@ -137,7 +137,7 @@ fn shapes_of_inputs(shape: &[usize]) -> [[usize; 4]; 2] {
 }
 
 /// As the kernels take it.
-fn flat_shape(shape: &[usize], is_causal: bool) -> Shape {
+pub fn flat_shape(shape: &[usize], is_causal: bool) -> Shape {
     let [q, kv] = shapes_of_inputs(shape);
     Shape::of(q, kv, kv, is_causal).expect("`results` has accepted it")
 }

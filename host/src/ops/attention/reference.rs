@@ -71,7 +71,7 @@ pub fn compare(problem: &Problem, result: &Array) -> Comparison {
     (0..kv_heads).into_par_iter().map(of_kv_head).reduce(Comparison::default, Comparison::and)
 }
 
-fn real(array: &Array, index: usize) -> f64 {
+pub fn real(array: &Array, index: usize) -> f64 {
     match array.get(index) {
         Number::Real(value) => value,
         Number::Whole(value) => value as f64,
@@ -98,6 +98,8 @@ struct Head {
     rounding: f64,
     /// A weight or a result that is smaller may be lost.
     least: f64,
+    /// Of a weight before the division by their sum.
+    greatest_weight: f64,
 }
 
 impl Head {
@@ -116,6 +118,8 @@ impl Head {
             v,
             rounding,
             least,
+            // In 16 bits a kernel may let its maximum lag, to save fading the sums.
+            greatest_weight: if element == Element::F32 { 1.0 } else { 256.0 },
         }
     }
 
@@ -197,8 +201,8 @@ impl Head {
             all.greatest_size = all.greatest_size.max(size);
             all.may_overflow |= overflows(norm * self.key_norms[j]);
         }
-        all.may_overflow |=
-            overflows(all.sizes) || products.iter().all(|&it| it == f64::NEG_INFINITY);
+        all.may_overflow |= overflows(all.sizes * self.greatest_weight)
+            || products.iter().all(|&it| it == f64::NEG_INFINITY);
         all
     }
 }

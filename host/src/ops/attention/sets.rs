@@ -2,7 +2,7 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 
 use crate::ops::operation::ShapeSet;
 
@@ -11,7 +11,10 @@ pub const USUAL: [[usize; 6]; 3] =
     [[4, 16, 16, 4096, 4096, 128], [8, 12, 12, 1024, 1024, 64], [2, 32, 32, 8192, 8192, 64]];
 
 const DRAWN: usize = 24;
-const LENGTHS: [usize; 2] = [128, 16_384];
+pub const MAX_SIDE: usize = 16_384;
+/// In one input of a drawn shape.
+pub const MAX_VALUES: usize = MAX_SIDE * 32 * 128;
+const LENGTHS: [usize; 2] = [128, MAX_SIDE];
 const MOST_IN_A_BATCH: usize = 16;
 /// Those of Q, and of K and V.
 const HEADS: [[usize; 2]; 6] = [[4, 4], [8, 8], [12, 12], [16, 16], [16, 2], [32, 8]];
@@ -32,7 +35,7 @@ pub fn all(seed: u64) -> Vec<ShapeSet> {
 
 /// A shape, and whether it is causal. Half of the lengths are multiples of 64, and a quarter of each half
 /// has a single query.
-fn draw(number: usize, rng: &mut Xoshiro256PlusPlus) -> (Vec<usize>, bool) {
+pub fn draw(number: usize, rng: &mut impl Rng) -> (Vec<usize>, bool) {
     let mut log_uniform = |[least, most]: [usize; 2]| {
         (least as f64 * (most as f64 / least as f64).powf(rng.random())).round() as usize
     };

@@ -1,12 +1,19 @@
-//! That `verify` fails the usual mistakes, and that the f32 kernel keeps what its parts cannot carry.
+//! That `verify` fails the usual mistakes, that every plan is right, and that the f32 kernel keeps what its
+//! parts cannot carry.
+
+use std::collections::BTreeSet;
 
 use half::bf16;
-use warplab_ops::attention::Shape;
+use warplab_ops::attention::{Family, Shape, plan};
+use warplab_runtime::raw::Start;
 
 use super::kernels::{ONLINE, SPLIT};
 use super::*;
+use crate::bytes::Bytes;
 use crate::ops::kernel::Overrides;
 use crate::ops::testing::passes_verify;
+use crate::outcome::Outcome;
+use crate::task::launch_all;
 use crate::{Device, run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +106,48 @@ fn split_is_as_good_as_f32_in_each_column_however_far_apart_they_lie() {
             );
         }
     }
+}
+
+/// `verify` meets only the plans that its shapes choose. Later keys are the larger, so the reference of
+/// the softmax has to rise in some steps and not in others.
+#[test]
+fn every_plan_is_right_on_ragged_shapes_whose_scores_grow() {
+    let (device, mut tried) = (warplab_runtime::Device::simulator(), BTreeSet::new());
+    #[rustfmt::skip]
+    let cases = [
+        (Element::Bf16, [1, 1, 1, 200, 330, 88], true), (Element::F16, [1, 2, 1, 35, 270, 24], false),
+        (Element::F16, [1, 1, 1, 270, 200, 31], true), (Element::Bf16, [1, 2, 1, 1, 2200, 40], false),
+        (Element::F32, [1, 1, 1, 2, 300, 7], true),
+    ];
+    for (element, sides, is_causal) in cases {
+        let mut problem = Problem::random(&Attention, element, &sides, Normal, 0).unwrap();
+        let (shape, k) = (flat_shape(&sides, is_causal), &mut problem.inputs[1]);
+        let grown = |i: usize| reference::real(k, i) as f32 * (1 + 6 * i / k.len()) as f32;
+        *k = Array::from_values(&k.shape, (0..k.len()).map(grown))
+            .unwrap()
+            .convert(element)
+            .unwrap();
+        problem.is_causal = is_causal;
+        let upload = |input: &Array| {
+            device.allocate("input", element, &input.shape, Start::Input(input.bytes.as_slice()))
+        };
+        let [q, k, v] = [0, 1, 2].map(|input| upload(&problem.inputs[input]).unwrap());
+        let family = if shape.queries <= 2 { Family::Decode } else { Family::Pipelined };
+        for plan in family.plans(device.info(), element, shape) {
+            let out = device.allocate("out", element, q.shape(), Start::Uninitialised).unwrap();
+            let launches = family.launches(&device, shape, Some(plan), [&q, &k, &v, &out]).unwrap();
+            let mut outcome = Outcome::default();
+            launch_all(&device, &launches, &mut outcome).unwrap();
+            assert!(outcome.faults.is_empty(), "{plan:?}: {}", outcome.faults[0]);
+            let out =
+                Array { element, shape: out.shape().into(), bytes: Bytes::read(&out).unwrap() };
+            let mismatch = problem.check(&[out], &[]).mismatch.map(|it| it.message);
+            assert_eq!(mismatch, None, "{plan:?} at {sides:?}");
+            tried.insert((plan::name(plan.tile), plan.slices(shape) > 1));
+        }
+    }
+    // Each tile and `decode`, and the three of those that take slices.
+    assert_eq!(tried.len(), plan::TILES.len() + 1 + 3, "{tried:?}");
 }
 
 #[test]
