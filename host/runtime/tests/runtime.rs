@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use warplab_runtime::ndarray::{Array, Array2, Dimension, array, s};
+use warplab_runtime::ndarray::{Array, Array2, Dimension, Ix1, array, s};
 use warplab_runtime::raw::{Arg, Launch, Module, blocks};
-use warplab_runtime::{BufferRef, Device, Error, FaultKind, Result, Stream};
+use warplab_runtime::typed::{Call, DefaultBlock, Kernel, Program};
+use warplab_runtime::{BufferRef, Device, Error, FaultKind, Launching, Result, Stream};
 
 /// `to[i] = from[i] + 1`, after counting to `delay`. With no guard, so a grid that is too large overruns.
 static PTX: LazyLock<Arc<Module>> = LazyLock::new(|| {
@@ -208,6 +209,90 @@ fn a_graph_runs_only_when_replayed_and_keeps_its_own_buffers() -> Result<()> {
         assert_eq!(output.to_vec()?, [4, 9]);
     }
     device.replay(&device.record(|_| Ok(()))?)
+}
+
+/// Laid out as a compiler does it. In `reverse`, `to[i] = from[63 - i] + 1`, and thread 0 has a path
+/// of its own. `count` adds one to a static, and stores what that held.
+const COMPILED: Program = Program {
+    id: "reverse and count",
+    entries: &["reverse", "count"],
+    sources: &[],
+    ptx: "\
+.version 8.4
+.target sm_75
+.address_size 64
+.global .u32 CALLS;
+.visible .entry reverse(.param .u64 from, .param .u64 to)
+{
+    .reg .b32 t, x; .reg .b64 at, out; .reg .pred p;
+    ld.param.u64 at, [from]; ld.param.u64 out, [to];
+    mov.u32 t, %tid.x; setp.eq.u32 p, t, 0;
+    @p bra $L__first;
+    sub.u32 x, 63, t; mad.wide.u32 at, x, 4, at; ld.global.nc.u32 x, [at];
+    bra.uni $L__store;
+$L__first:
+    ld.global.u32 x, [at+252];
+$L__store:
+    add.u32 x, x, 1; mad.wide.u32 out, t, 4, out; st.global.u32 [out], x;
+    ret;
+}
+.visible .entry count(.param .u64 to)
+{
+    .reg .b32 x; .reg .b64 out;
+    ld.param.u64 out, [to]; atom.global.add.u32 x, [CALLS], 1; st.global.u32 [out], x;
+    ret;
+}",
+};
+
+/// As the launcher of one of those kernels would do it.
+fn launch_compiled(
+    kernel: &'static Kernel,
+    on: Launching,
+    from: Option<&BufferRef<u32, Ix1>>,
+    to: &mut BufferRef<u32, Ix1>,
+) -> Result<()> {
+    let mut call = Call::new(kernel, on.block(to.len()).grid(1), DefaultBlock::Row)?;
+    from.into_iter().for_each(|from| call.input(from));
+    call.output(to);
+    #[allow(unsafe_code)]
+    // SAFETY: each thread has its own element of `to`, and `reverse` is given buffers of 64.
+    unsafe {
+        call.launch()
+    }
+}
+
+/// Under `exec`, a load that came before its wait would be a race.
+#[test]
+fn kernels_that_start_early_see_all_earlier_work() -> Result<()> {
+    static REVERSE: Kernel = Kernel::new(COMPILED, "reverse", &[]);
+    let (device, values) = (Device::open()?, Vec::from_iter(0..64));
+    let (input, mut a, mut b) = (device.upload(&values)?, device.uninit(64)?, device.uninit(64)?);
+    let mut work = |stream: &Stream| {
+        stream.copy(&input, &mut a)?;
+        (0..5).try_for_each(|_| {
+            launch_compiled(&REVERSE, stream.early(), Some(&a), &mut b)?;
+            launch_compiled(&REVERSE, stream.early(), Some(&b), &mut a)
+        })
+    };
+    work(&device)?;
+    let graph = device.record(work)?;
+    assert_eq!(a.to_vec()?, Vec::from_iter(10..74));
+    device.replay(&graph)?;
+    device.replay(&graph)?;
+    assert_eq!(a.to_vec()?, Vec::from_iter(10..74));
+    Ok(())
+}
+
+#[test]
+fn a_static_is_the_same_however_its_kernel_starts() -> Result<()> {
+    static COUNT: Kernel = Kernel::new(COMPILED, "count", &[]);
+    let device = Device::open()?;
+    let mut before = device.uninit(1)?;
+    for (calls, on) in (0..).zip([(&device).into(), device.early(), (&device).into()]) {
+        launch_compiled(&COUNT, on, None, &mut before)?;
+        assert_eq!(before.to_vec()?, [calls]);
+    }
+    Ok(())
 }
 
 #[test]

@@ -9,6 +9,7 @@ use ndarray::Dimension;
 use warplab_ptx::launch::check_block;
 use warplab_ptx::{Entry, Module};
 
+use super::early;
 use super::kernel::Kernel;
 use super::launching::{Grid, Launching};
 use super::shapes::{Axis, Shaped, Side};
@@ -232,12 +233,17 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         let Kernel { name, program, buffer_names, .. } = self.kernel;
+        let Launching { stream, is_early, .. } = self.on;
+        let is_early = is_early && !stream.is_simulated() && stream.info().sm >= early::OLDEST_SM;
+        let waiting = if is_early { self.kernel.waiting()? } else { None };
+        let module = waiting.unwrap_or(self.module);
         let mut launch =
-            Launch::new(self.module, *name, narrowed(grid), narrowed(self.block), self.args);
+            Launch::new(module, *name, narrowed(grid), narrowed(self.block), self.args);
+        launch.starts_early = waiting.is_some();
         (launch.sources, launch.names) = (program.sources, *buffer_names);
         launch.dynamic_shared_bytes = self.on.dynamic_shared_bytes;
-        // SAFETY: the caller's.
-        unsafe { self.on.stream.launch(launch) }
+        // SAFETY: the caller's. A copy that starts early touches no memory until it has waited.
+        unsafe { stream.launch(launch) }
     }
 
     fn grid(&self) -> Result<[usize; 3]> {

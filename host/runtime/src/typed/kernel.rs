@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use warplab_ptx::{Entry, Module};
 
+use super::early::waiting_copy;
 use crate::backend::{Sources, lock};
 use crate::error::Result;
 
@@ -40,6 +41,7 @@ pub struct Kernel {
     pub(super) name: &'static str,
     pub(super) buffer_names: &'static [&'static str],
     found: OnceLock<(&'static Arc<Module>, &'static Entry)>,
+    waiting: OnceLock<Option<Arc<Module>>>,
 }
 
 impl Kernel {
@@ -56,7 +58,7 @@ impl Kernel {
             "this kernel is not in the crate's PTX: either a `cfg` such as `test` hides it from the \
              GPU's build, or WARPLAB_PTX names a file of another source"
         );
-        Self { program, name, buffer_names, found: OnceLock::new() }
+        Self { program, name, buffer_names, found: OnceLock::new(), waiting: OnceLock::new() }
     }
 
     pub(super) fn entry(&self) -> Result<(&'static Arc<Module>, &'static Entry)> {
@@ -66,6 +68,16 @@ impl Kernel {
         let module = self.program.module()?;
         let entry = module.entry(self.name)?;
         Ok(*self.found.get_or_init(|| (module, entry)))
+    }
+
+    /// The module of a copy that can start early, if there can be one.
+    pub(super) fn waiting(&self) -> Result<Option<&Arc<Module>>> {
+        if let Some(waiting) = self.waiting.get() {
+            return Ok(waiting.as_ref());
+        }
+        let (module, entry) = self.entry()?;
+        let copy = waiting_copy(module, entry).map(Module::parse).transpose()?;
+        Ok(self.waiting.get_or_init(|| copy).as_ref())
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Launching<'a> {
     pub(super) block: Option<[usize; 3]>,
     pub(super) grid: Option<Grid>,
     pub(super) dynamic_shared_bytes: u32,
+    pub(super) is_early: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +55,8 @@ impl Sides for [usize; 3] {
 
 impl<'a, S: AsRef<Stream> + ?Sized> From<&'a S> for Launching<'a> {
     fn from(stream: &'a S) -> Self {
-        Self { stream: stream.as_ref(), block: None, grid: None, dynamic_shared_bytes: 0 }
+        let stream = stream.as_ref();
+        Self { stream, block: None, grid: None, dynamic_shared_bytes: 0, is_early: false }
     }
 }
 
@@ -79,6 +81,15 @@ impl Launching<'_> {
     pub fn dynamic_shared_bytes(self, bytes: u32) -> Self {
         Self { dynamic_shared_bytes: bytes, ..self }
     }
+
+    /// From sm_90 on, lets the kernel start while the one before it runs. It waits for that one before
+    /// it first touches memory, so no result changes.
+    ///
+    /// This suits a chain of kernels that take a few microseconds each. A long one may take longer, since
+    /// its blocks go to whichever SMs have room first. One that uses a `static` starts as usual.
+    pub fn early(self) -> Self {
+        Self { is_early: true, ..self }
+    }
 }
 
 impl Stream {
@@ -95,5 +106,10 @@ impl Stream {
     /// For a launcher: this stream, and the smallest grid with at least this many threads.
     pub fn threads(&self, threads: impl Sides) -> Launching<'_> {
         Launching::from(self).threads(threads)
+    }
+
+    /// For a launcher: this stream, and an [early start](Launching::early).
+    pub fn early(&self) -> Launching<'_> {
+        Launching::from(self).early()
     }
 }

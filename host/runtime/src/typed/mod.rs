@@ -13,6 +13,7 @@
 
 mod call;
 mod checked;
+mod early;
 mod kernel;
 mod launching;
 mod shapes;
