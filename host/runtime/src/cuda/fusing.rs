@@ -9,7 +9,7 @@ const FLOATS: [&str; 7] = ["f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f6
 const ROUNDINGS: [&str; 4] = ["rn", "rz", "rm", "rp"];
 
 impl Fusing {
-    pub(crate) fn apply(self, ptx: Cow<'_, str>) -> Cow<'_, str> {
+    pub(crate) fn apply(self, ptx: &str) -> Cow<'_, str> {
         let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || "_$%.".contains(letter);
         let rounded = |piece| {
             let word = str::trim_end_matches(piece, |letter| !is_in_word(letter));
@@ -24,7 +24,7 @@ impl Fusing {
                 let pieces = ptx.split_inclusive(|letter| !is_in_word(letter));
                 pieces.map(rounded).collect::<String>().into()
             }
-            Self::Allowed => ptx,
+            Self::Allowed => ptx.into(),
         }
     }
 }
@@ -33,7 +33,7 @@ impl Fusing {
 mod tests {
     #[test]
     fn only_float_arithmetic_that_states_no_rounding_gets_one() {
-        let rounded = |ptx: &'static str| super::Fusing::Forbidden.apply(ptx.into());
+        let rounded = |ptx| super::Fusing::Forbidden.apply(ptx);
         assert_eq!(
             rounded("@p mul.ftz.f32 a,b,c;\n{add.f16x2\ta,b,c;} L:sub.f64 a,b,c;"),
             "@p mul.rn.ftz.f32 a,b,c;\n{add.rn.f16x2\ta,b,c;} L:sub.rn.f64 a,b,c;"

@@ -123,7 +123,7 @@ impl Compiler {
     }
 
     fn compile(&self, ptx: &str) -> Result<Compiled> {
-        let text = CString::new(&*self.fusing.apply(ptx.into()))
+        let text = CString::new(&*self.fusing.apply(ptx))
             .map_err(|_| Error::Invalid("the PTX holds a zero byte".into()))?;
         Compiled::from_ptx_cstr(&text, &[]).map_err(|_| self.explain_refusal(&text))
     }
