@@ -10,6 +10,9 @@
 //!
 //! One token at a time, each weight is used once, so the work is to read them all as fast as memory allows.
 //! The position is in device memory too. Every token then takes the same launches, which one graph replays.
+//!
+//! A kernel takes about 3 µs, so each starts early, and runs beside the one before it up to its first load.
+//! The products therefore prefetch and check their bounds first, and load their biases last.
 
 #![no_std]
 // One index picks a lane's register in several arrays at once.
@@ -46,55 +49,54 @@ pub fn embed(
     x.fill(|i| of_token[token * width + i] + of_position[position * width + i]);
 }
 
-/// This lane's share of x times each of `ROWS` rows of a matrix, from `top` on. `visit` sees its values of x.
+/// The rows of a matrix that are multiplied together. The host pads it to a multiple of this.
+pub const ROWS: usize = 4;
+
+/// x times each row from `top` on, as the share of one among `THREADS`. `visit` sees its values of x.
 #[inline(always)]
-fn multiply<const N: usize, const ROWS: usize, const AT_ONCE: usize>(
+fn multiply<const N: usize, const THREADS: usize, const AT_ONCE: usize>(
     matrix: &[Packet],
     top: usize,
     x: &[f32],
     mut visit: impl FnMut(f32),
 ) -> [f32; ROWS] {
+    const IN_A_LINE: usize = 128 / size_of::<Packet>();
     let x: &[Vec4<f32>] = kit::bytemuck::cast_slice(x);
-    let packets = x.len() * 4 / N;
-    let rows: [&[Packet]; ROWS] =
-        core::array::from_fn(|r| &matrix[(top + r) * packets..][..packets]);
+    let (packets, mut first) = (x.len() * 4 / N, thread_idx().x % THREADS);
+    let matrix = &matrix[top * packets..][..ROWS * packets];
+    let mut line = first * IN_A_LINE;
+    while line < matrix.len() {
+        kit::prefetch(&matrix[line]);
+        line += THREADS * IN_A_LINE;
+    }
+
+    let rows: [&[Packet]; ROWS] = core::array::from_fn(|r| &matrix[r * packets..][..packets]);
     let mut sums = [0.0_f32; ROWS];
-    let mut first = lane_id();
     while first < packets {
         // Memory is quick only if many loads are under way, so these all start before any is used.
-        let mut loaded = [[Vec4([0; 4]); ROWS]; AT_ONCE];
+        let (mut weights, mut values) = ([[Vec4([0; 4]); ROWS]; AT_ONCE], [[[0.0; 4]; 2]; AT_ONCE]);
         unrolled!(n in 0..AT_ONCE => {
-            if first + 32 * n < packets {
-                loaded[n] = rows.map(|row| Vec4(row[first + 32 * n].0));
+            if first + THREADS * n < packets {
+                weights[n] = rows.map(|row| Vec4(row[first + THREADS * n].0));
             }
         });
         unrolled!(n in 0..AT_ONCE => {
-            if first + 32 * n < packets {
-                for quarter in 0..N / 4 {
-                    let Vec4(values) = x[(first + 32 * n) * (N / 4) + quarter];
-                    for i in 0..4 {
-                        visit(values[i]);
-                        for r in 0..ROWS {
-                            sums[r] = weight::<N>(loaded[n][r], 4 * quarter + i).mul_add(values[i], sums[r]);
-                        }
-                    }
+            for part in 0..N / 4 {
+                values[n][part] = x.get((first + THREADS * n) * (N / 4) + part).map_or([0.0; 4], |it| it.0);
+            }
+        });
+        unrolled!(n in 0..AT_ONCE => {
+            for i in 0..N {
+                let value = values[n][i / 4][i % 4];
+                visit(value);
+                for r in 0..ROWS {
+                    sums[r] = weight::<N>(weights[n][r], i).mul_add(value, sums[r]);
                 }
             }
         });
-        first += 32 * AT_ONCE;
+        first += THREADS * AT_ONCE;
     }
     sums
-}
-
-/// Has the grid bring the next kernel's matrix into L2, so that memory is busy between kernels too.
-#[inline(always)]
-fn prefetch(matrix: &[Packet]) {
-    const IN_A_LINE: usize = 128 / size_of::<Packet>();
-    let mut i = global_idx().x * IN_A_LINE;
-    while i < matrix.len() {
-        kit::prefetch(&matrix[i]);
-        i += grid_dim().x * block_dim().x * IN_A_LINE;
-    }
 }
 
 /// The sum over each group of `LANES` neighbouring lanes, in all of them.
@@ -106,8 +108,12 @@ fn sum_over<const LANES: usize>(mut value: f32) -> f32 {
     value
 }
 
-/// The rows that a warp of `normed_linear` takes. The host pads a matrix to a multiple of this.
-pub const WARP_ROWS: usize = 4;
+/// In lane r, the warp's sum for row r.
+#[inline(always)]
+fn sum_of_own_row(shares: [f32; ROWS]) -> f32 {
+    let sums = shares.map(sum_over::<32>);
+    (0..ROWS).fold(0.0, |own, r| if lane_id() == r { sums[r] } else { own })
+}
 
 /// What `normed_linear` does besides its product.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -121,11 +127,12 @@ pub struct Finish {
     pub pitch: u32,
 }
 
-/// y = matrix × layer_norm(x) + bias.
+/// y = matrix × layer_norm(x) + bias, with a warp for each `ROWS` rows.
 ///
 /// A layer norm takes x's mean off, divides by its deviation, and applies a gain and a bias. The host has
 /// folded all but the division into the matrix and its bias, and that can wait until after the product.
-#[kernel(block = 128, normed_linear_f32(N = 4), normed_linear_bf16(N = 8))]
+/// With `blocks_at_once = 1`, the compiler spends registers on keeping the loads together.
+#[kernel(block = 128, blocks_at_once = 1, normed_linear_f32(N = 4), normed_linear_bf16(N = 8))]
 pub fn normed_linear<const N: usize>(
     x: &[f32],
     matrix: &[Packet],
@@ -133,34 +140,25 @@ pub fn normed_linear<const N: usize>(
     finish: Finish,
     position: &[u32],
     y: Scatter<f32>,
-    next: &[Packet],
 ) {
-    let top = global_idx().x / 32 * WARP_ROWS;
-    if top >= bias.len() {
-        return;
-    }
-    let row = top + lane_id();
-    let own_bias = bias.get(row).copied().filter(|_| lane_id() < WARP_ROWS);
-    let start = position[0] as usize * finish.pitch as usize;
-    prefetch(next);
-
+    let top = global_idx().x / 32 * ROWS;
+    let Some(first_bias) = bias.get(top) else { return };
+    kit::prefetch(first_bias);
     let (mut sum, mut squares) = (0.0, 0.0);
-    let products = multiply::<N, WARP_ROWS, 3>(matrix, top, x, |value| {
+    let shares = multiply::<N, 32, 3>(matrix, top, x, |value| {
         (sum, squares) = (sum + value, value.mul_add(value, squares));
     });
+    let row = top + lane_id();
+    let (own_bias, position) = (bias.get(row).copied(), position[0] as usize);
+
     let share = fast::recip(x.len() as f32);
     let mean = sum_over::<32>(sum) * share;
     let variance = (sum_over::<32>(squares) * share - mean * mean).max(0.0);
-
-    // Lane r finishes row r.
-    let mut product = 0.0;
-    unrolled!(r in 0..WARP_ROWS => {
-        let total = sum_over::<32>(products[r]);
-        product = if lane_id() == r { total } else { product };
-    });
-    if let Some(bias) = own_bias {
+    let product = sum_of_own_row(shares);
+    if let Some(bias) = own_bias.filter(|_| lane_id() < ROWS) {
         let value = product.mul_add(fast::rsqrt(variance + finish.epsilon), bias);
-        y.store(start + row, if finish.has_gelu == 1 { gelu(value) } else { value });
+        let value = if finish.has_gelu == 1 { gelu(value) } else { value };
+        y.store(position * finish.pitch as usize + row, value);
     }
 }
 
@@ -176,14 +174,14 @@ fn gelu(x: f32) -> f32 {
 const KEY_LANES: usize = 16;
 pub const MAX_HEAD_WIDTH: usize = 4 * KEY_LANES;
 /// A block has this many groups of such lanes, and each takes every so-manyth key.
-const GROUPS: usize = 32;
-const KEYS_AT_ONCE: usize = 4;
+const GROUPS: usize = 16;
+const KEYS_AT_ONCE: usize = 8;
 
 /// A block mixes one head's values, by how well each position's key fits this position's query.
 ///
 /// A row of `cache` is a position's q, k and v. Each group keeps an online softmax of its own keys, as in
 /// chapter 9 of the guide, and at the end they all fade to the greatest maximum.
-#[kernel(block = KEY_LANES * GROUPS)]
+#[kernel(block = KEY_LANES * GROUPS, blocks_at_once = 1)]
 pub fn attend(
     #[shape(context, 3, heads, d)] cache: Tensor<f32, 4>,
     position: &[u32],
@@ -194,7 +192,7 @@ pub fn attend(
     heads: usize,
     d: usize,
     mut partial: Shared<Vec4<f32>, { KEY_LANES * GROUPS }>,
-    mut block: Reducer<f32>,
+    mut totals: Shared<[f32; 2], { KEY_LANES * GROUPS }>,
 ) {
     let (head, last, t) = (block_idx().y, position[0] as usize, thread_idx().x);
     let (group, col) = (t / KEY_LANES, t % KEY_LANES * 4);
@@ -218,35 +216,45 @@ pub fn attend(
         });
     }
 
-    let fade = fast::exp(max - block.reduce(max, f32::max));
-    let total = block.sum(if col == 0 { sum * fade } else { 0.0 });
-    partial.set(t, Vec4(acc.map(|acc| acc * fade)));
-    let partial = sync(partial);
+    partial.set(t, Vec4(acc));
+    totals.set(t, [max, sum]);
+    let (partial, totals) = sync((partial, totals));
     mixed.fill(|_, c| {
-        (0..GROUPS).map(|g| partial[g * KEY_LANES + c / 4].0[c % 4]).sum::<f32>() / total
+        let greatest = (0..GROUPS).fold(f32::MIN, |max, g| max.max(totals[g * KEY_LANES][0]));
+        let (mut total, mut value) = (0.0, 0.0);
+        for g in 0..GROUPS {
+            let [max, sum] = totals[g * KEY_LANES];
+            let (fade, acc) = (fast::exp(max - greatest), partial[g * KEY_LANES + c / 4].0[c % 4]);
+            (total, value) = (sum.mul_add(fade, total), acc.mul_add(fade, value));
+        }
+        value * fast::recip(total)
     });
 }
 
-/// x += matrix × input + bias, with a warp for each row.
-#[kernel(block = 128, add_linear_f32(N = 4), add_linear_bf16(N = 8))]
-pub fn add_linear<const N: usize>(
+/// x += matrix × input + bias. Its rows are few and long, so a whole block shares each `ROWS` of them.
+#[kernel(
+    block = 128,
+    blocks_at_once = 1,
+    add_linear_f32(N = 4, AT_ONCE = 6),
+    add_linear_bf16(N = 8, AT_ONCE = 3)
+)]
+pub fn add_linear<const N: usize, const AT_ONCE: usize>(
     input: &[f32],
     matrix: &[Packet],
     bias: &[f32],
     #[shape(bias.len())]
-    #[per_warp(1)]
-    mut x: TensorOutput<f32, 1>,
-    next: &[Packet],
+    #[tile(ROWS)]
+    mut x: Output<f32>,
+    mut partial: Shared<f32, 128>,
 ) {
-    let row = global_idx().x / 32;
-    let Some(&bias) = bias.get(row) else { return };
-    let before = if lane_id() == 0 { x[row] + bias } else { 0.0 };
-    prefetch(next);
-    let [own] = multiply::<N, 1, 12>(matrix, row, input, |_| ());
-    let product = sum_over::<32>(own);
-    if lane_id() == 0 {
-        x[row] = before + product;
-    }
+    let top = block_idx().x * ROWS;
+    kit::prefetch(&bias[top]);
+    let shares = multiply::<N, 128, AT_ONCE>(matrix, top, input, |_| ());
+    partial.set(thread_idx().x, sum_of_own_row(shares));
+    let partial = sync(partial);
+    x.for_each(|row, x| {
+        *x += bias[row] + (0..4).map(|warp| partial[32 * warp + row % ROWS]).sum::<f32>();
+    });
 }
 
 /// Moves on, to a token that the prompt gives.

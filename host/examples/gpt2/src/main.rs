@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Parser, ValueEnum};
-use gpt2::{Finish, MAX_HEAD_WIDTH, Packet, WARP_ROWS};
+use gpt2::{Finish, MAX_HEAD_WIDTH, Packet, ROWS};
 use indicatif::{ProgressBar, ProgressStyle};
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
@@ -74,7 +74,7 @@ fn main() -> Result<()> {
     let mut state = State::new(&device, &config, &tokens)?;
     let read_token = device.record(|stream| {
         model.run_layers(stream, &mut state)?;
-        gpt2::advance(stream, &mut state.position)
+        gpt2::advance(stream.early(), &mut state.position)
     })?;
     let write_token = device.record(|stream| {
         model.run_layers(stream, &mut state)?;
@@ -378,7 +378,7 @@ impl Model {
         let bytes = fs::read(path)?;
         let weights = Weights(SafeTensors::deserialize(&bytes).context("the file is damaged")?);
         let upload = |(matrix, bias): (Array2<f32>, Array1<f32>)| -> Result<Linear> {
-            let padded = matrix.nrows().next_multiple_of(WARP_ROWS) * matrix.ncols();
+            let padded = matrix.nrows().next_multiple_of(ROWS) * matrix.ncols();
             let (mut all, _) = matrix.into_raw_vec_and_offset();
             all.resize(padded, 0.0);
             let packets: Vec<Packet> = match precision {
@@ -417,37 +417,33 @@ impl Model {
     /// Takes the token at the state's position through every layer.
     fn run_layers(&self, stream: &Stream, state: &mut State) -> warplab_runtime::Result<()> {
         let State { tokens, position, x, caches, mixed, hidden, .. } = state;
-        gpt2::embed(stream, tokens, position, &self.of_token, &self.of_position, x)?;
-        for (number, (layer, cache)) in self.layers.iter().zip(caches).enumerate() {
-            let (Layer { qkv, out, up, down }, plain) = (layer, self.plain());
-            let next = &self.layers.get(number + 1).unwrap_or(layer).qkv;
-            let appended = Finish { pitch: qkv.bias.len() as u32, ..plain };
-            let with_gelu = Finish { has_gelu: 1, ..plain };
-            self.normed_linear(stream, [qkv, out], appended, x, position, cache)?;
-            gpt2::attend(stream, cache, position, mixed)?;
-            self.add_linear(stream, [out, up], mixed, x)?;
-            self.normed_linear(stream, [up, down], with_gelu, x, position, hidden)?;
-            self.add_linear(stream, [down, next], hidden, x)?;
+        gpt2::embed(stream.early(), tokens, position, &self.of_token, &self.of_position, x)?;
+        for (Layer { qkv, out, up, down }, cache) in self.layers.iter().zip(caches) {
+            let appended = Finish { pitch: qkv.bias.len() as u32, ..self.plain() };
+            let with_gelu = Finish { has_gelu: 1, ..self.plain() };
+            self.normed_linear(stream, qkv, appended, x, position, cache)?;
+            gpt2::attend(stream.early(), cache, position, mixed)?;
+            self.add_linear(stream, out, mixed, x)?;
+            self.normed_linear(stream, up, with_gelu, x, position, hidden)?;
+            self.add_linear(stream, down, hidden, x)?;
         }
         Ok(())
     }
 
     fn choose_token(&self, stream: &Stream, state: &mut State) -> warplab_runtime::Result<()> {
         let State { tokens, position, x, logits, .. } = state;
-        let linears = [&self.logits, &self.layers[0].qkv];
-        self.normed_linear(stream, linears, self.plain(), x, position, logits)?;
-        gpt2::choose(stream, logits, tokens, position)
+        self.normed_linear(stream, &self.logits, self.plain(), x, position, logits)?;
+        gpt2::choose(stream.early(), logits, tokens, position)
     }
 
     fn plain(&self) -> Finish {
         Finish { epsilon: self.epsilon, has_gelu: 0, pitch: 0 }
     }
 
-    /// This and `add_linear` take their own product, and the next, whose matrix they prefetch.
     fn normed_linear(
         &self,
         stream: &Stream,
-        [Linear { matrix, bias }, next]: [&Linear; 2],
+        Linear { matrix, bias }: &Linear,
         finish: Finish,
         x: &Buffer<f32, Ix1>,
         position: &Buffer<u32, Ix1>,
@@ -457,14 +453,14 @@ impl Model {
             Precision::F32 => gpt2::normed_linear_f32,
             Precision::Bf16 => gpt2::normed_linear_bf16,
         };
-        let threads = stream.threads(32 * bias.len().div_ceil(WARP_ROWS));
-        kernel(threads, x, matrix, bias, finish, position, y, &next.matrix)
+        let threads = stream.early().threads(32 * bias.len().div_ceil(ROWS));
+        kernel(threads, x, matrix, bias, finish, position, y)
     }
 
     fn add_linear(
         &self,
         stream: &Stream,
-        [Linear { matrix, bias }, next]: [&Linear; 2],
+        Linear { matrix, bias }: &Linear,
         input: &Buffer<f32, impl Dimension>,
         x: &mut Buffer<f32, Ix1>,
     ) -> warplab_runtime::Result<()> {
@@ -472,7 +468,7 @@ impl Model {
             Precision::F32 => gpt2::add_linear_f32,
             Precision::Bf16 => gpt2::add_linear_bf16,
         };
-        kernel(stream, input, matrix, bias, x, &next.matrix)
+        kernel(stream.early(), input, matrix, bias, x)
     }
 }
 
