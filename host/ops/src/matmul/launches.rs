@@ -67,7 +67,7 @@ impl Candidate {
             | Family::Thin
             | Family::Shallow => vec![Arg::pointer(a), Arg::pointer(b)],
         };
-        all.push(self.launch(inputs, sums));
+        all.push(self.launch(self.entry(), inputs, sums));
         all.extend(partial.map(|partial| self.sum_slices(&partial, c)));
         all.extend(padded_c.map(|padded_c| copy_rows(&padded_c, c)));
         // Nothing is known of the kernel before the first.
@@ -76,7 +76,12 @@ impl Candidate {
     }
 
     /// Of the GEMM itself, given the arguments that come before C.
-    fn launch(&self, mut args: Vec<Arg>, c: &AnyBuffer) -> Launch {
+    fn launch(
+        &self,
+        (file, entry): (&ptx::BuiltIn, String),
+        mut args: Vec<Arg>,
+        c: &AnyBuffer,
+    ) -> Launch {
         args.push(Arg::pointer(c));
         if self.family == Family::Wgmma {
             args.extend([self.reads_once().into(), self.lead()].map(number));
@@ -88,12 +93,12 @@ impl Candidate {
         if self.family != Family::Shallow {
             args.push(number(self.steps * self.variant.tiling.k));
         }
-        let ((module, entry), [x, y]) = (self.entry(), self.grid());
+        let [x, y] = self.grid();
         let grid = [x, y, self.slices()].map(|side| blocks(side, 1));
         Launch {
             cluster: [self.cluster[0] as u32, self.cluster[1] as u32, 1],
             dynamic_shared_bytes: self.shared_bytes as u32,
-            ..launch(module, entry, grid, self.block.map(|side| side as u32), args)
+            ..launch(file, entry, grid, self.block.map(|side| side as u32), args)
         }
     }
 
@@ -102,12 +107,8 @@ impl Candidate {
         let fused = self.fallback();
         let at_once = (self.gemm.sm_count / fused.slices()).clamp(1, fused.tile_count());
         let grid = [at_once, 1, fused.slices()].map(|side| blocks(side, 1));
-        Launch {
-            module: ptx::HOPPER.module(FALLBACK_ENTRY),
-            entry: FALLBACK_ENTRY.into(),
-            grid,
-            ..fused.launch(inputs.map(Arg::pointer).into(), c)
-        }
+        let entry = (&ptx::HOPPER, FALLBACK_ENTRY.into());
+        Launch { grid, ..fused.launch(entry, inputs.map(Arg::pointer).into(), c) }
     }
 
     pub fn entry(&self) -> (&'static ptx::BuiltIn, String) {
