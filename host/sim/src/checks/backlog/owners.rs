@@ -54,9 +54,8 @@ impl Owners {
         let (Ok(stamp), true) = (u32::try_from(stamp), shift == self.shift) else { return false };
         self.last_stamp = self.last_stamp.max(stamp);
         let cells = &mut self.cells[spread.hull().start >> shift..spread.hull().end >> shift];
-        if let (Pattern::Packed, Lanes::ALL, Some(row), 0) =
-            (spread.pattern, spread.lanes, cells.as_mut_array(), by.synced_after)
-        {
+        // The commonest case is spared the call below.
+        if let (Some(row), 0) = (as_row(spread, cells), by.synced_after) {
             match class {
                 Class::Read => return claim_row::<false, false>(row, stamp | by.agent, stamp),
                 Class::Write => return claim_row::<true, false>(row, stamp | by.agent, stamp),
@@ -72,6 +71,12 @@ impl Owners {
             _ => false,
         }
     }
+}
+
+/// The cells that an access spans, if each lane of a whole warp has one of them.
+#[inline(always)]
+fn as_row<'a>(spread: &Spread, hull: &'a mut [u32]) -> Option<&'a mut Words> {
+    hull.as_mut_array().filter(|_| spread.pattern == Pattern::Packed && spread.lanes == Lanes::ALL)
 }
 
 /// Returns zero unless there is a conflict.
@@ -121,7 +126,7 @@ vectorised!(
         let Owners { ref mut cells, shift, first_stamp, .. } = *owners;
         let (parts, mut conflicts) = (spread.size.ilog2() - shift, 0);
         let hull = &mut cells[spread.hull().start >> shift..spread.hull().end >> shift];
-        if let (Pattern::Packed, 0, Some(row)) = (spread.pattern, parts, hull.as_mut_array()) {
+        if let Some(row) = as_row(spread, hull) {
             return claim_row::<WRITES, HAS_SYNCED>(row, first, first_stamp);
         }
         let mut claim = |cell: &mut u32, lane: u32| {

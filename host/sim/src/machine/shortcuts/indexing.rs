@@ -21,9 +21,8 @@ const MOST_ANSWERS: usize = 256;
 /// The deltas that an instruction gave the last time that they had to be worked out.
 #[derive(Default)]
 pub struct Memo {
-    /// Those of its operands, side by side, and the number that its result's were also decided by.
     /// Zeros if nothing is known to decide them.
-    question: (u64, u64),
+    key: Key,
     deltas: DeltasId,
     /// How often they were not in the dictionary.
     new_deltas: u8,
@@ -31,9 +30,12 @@ pub struct Memo {
     earlier: Option<Box<FxHashMap<Question, Compressed>>>,
 }
 
+/// The operands' deltas, side by side, and the number that the result's are also decided by.
+type Key = (u64, u64);
+
 #[derive(PartialEq, Eq, Hash)]
 enum Question {
-    DecidedBy((u64, u64)),
+    DecidedBy(Key),
     Operands([Compressed; 4]),
 }
 
@@ -63,11 +65,11 @@ fn compute<const N: usize>(sprint: &mut Sprint, placed: &Placed, cache: &mut Inl
         let (base, forecast) = placed.entry().forecast::<N>(inputs, rows.dictionary);
         let deltas = match forecast {
             Forecast::Deltas(deltas) => deltas,
-            Forecast::DecidedBy(key) if memo.question == (all_deltas, key) => memo.deltas,
+            Forecast::DecidedBy(key) if memo.key == (all_deltas, key) => memo.deltas,
             Forecast::DecidedBy(key) => {
-                return learn(sprint, placed, cache, (all_deltas, key), base);
+                return learn(sprint, placed, cache, Some(((all_deltas, key), base)));
             }
-            Forecast::Unknown => return learn(sprint, placed, cache, (0, 0), 0),
+            Forecast::Unknown => return learn(sprint, placed, cache, None),
         };
         rows.write_compressed(placed.homes[4], *writable, Compressed { base, deltas });
         true
@@ -83,7 +85,7 @@ fn without_forecast(sprint: &mut Sprint, placed: &Placed, cache: &mut InlineCach
         (*base, all_deltas) = (value.base, all_deltas | value.deltas);
     }
     if all_deltas != UNIFORM {
-        return learn(sprint, placed, cache, (0, 0), 0);
+        return learn(sprint, placed, cache, None);
     }
     let Some(base) = placed.entry().apply(bases) else { return false };
     sprint.rows.write_compressed(placed.homes[4], sprint.writable, Compressed::uniform(base));
@@ -92,13 +94,12 @@ fn without_forecast(sprint: &mut Sprint, placed: &Placed, cache: &mut InlineCach
 
 vectorised!(
     /// Works out every lane, running or not, so that the deltas do not depend on which are.
-    /// `base` is lane 0's result, if there is a question.
+    /// `forecast` is what decides them and lane 0's result, if those are known.
     fn learn(
         sprint: &mut Sprint,
         placed: &Placed,
         cache: &mut InlineCache,
-        question: (u64, u64),
-        base: u64,
+        forecast: Option<(Key, u64)>,
     ) -> bool {
         let (rows, memo) = (&mut sprint.rows, &mut cache.memo);
         let (entry, known, mut homes) = (placed.entry(), rows.dictionary.len(), placed.homes);
@@ -110,13 +111,14 @@ vectorised!(
         }
         let earlier =
             Some(memo.earlier.get_or_insert_default()).filter(|it| it.len() < MOST_ANSWERS);
-        let asked = match question {
-            (0, 0) => Question::Operands([0, 1, 2, 3].map(|it| rows.compressed_part(homes[it]).0)),
-            _ => Question::DecidedBy(question),
+        let asked = match forecast {
+            None => Question::Operands([0, 1, 2, 3].map(|it| rows.compressed_part(homes[it]).0)),
+            Some((key, _)) => Question::DecidedBy(key),
         };
+        let (key, base) = forecast.unzip();
         if let Some(&answer) = earlier.as_ref().and_then(|it| it.get(&asked)) {
-            let base = if question == (0, 0) { answer.base } else { base };
-            (memo.question, memo.deltas) = (question, answer.deltas);
+            let base = base.unwrap_or(answer.base);
+            (memo.key, memo.deltas) = (key.unwrap_or_default(), answer.deltas);
             rows.write_compressed(homes[4], sprint.writable, Compressed { base, ..answer });
             return true;
         }
@@ -139,7 +141,7 @@ vectorised!(
         memo.new_deltas += u8::from(result.is_none() || rows.dictionary.len() > known);
         let Some(result) = result else { return in_rows(sprint, placed) };
         earlier.map(|it| it.insert(asked, result));
-        (memo.question, memo.deltas) = (question, result.deltas);
+        (memo.key, memo.deltas) = (key.unwrap_or_default(), result.deltas);
         rows.write_compressed(homes[4], sprint.writable, result);
         true
     }
