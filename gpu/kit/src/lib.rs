@@ -70,7 +70,7 @@
 //! | Each pointer from the host leads to as many aligned elements as its length or shape says. For none, it may be null. | The simulator: `out-of-bounds`, `misaligned`. The kernel itself holds the length of a `Matrix` or a tensor to its shape. |
 //! | A tensor map describes such elements, in the boxes that [`TmaTensor`] names. | The simulator: `out-of-bounds`, or a `deadlock` over the bytes that it waits for. |
 //! | No output overlaps another parameter. | The simulator, where it comes to a `race`. |
-//! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`] or a [`Pipeline`], by way of the same calls and in the same order. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
+//! | Every thread of a block reaches each [`sync`], unless it has returned, and each use of a [`Reducer`] or a [`Pipeline`], in the same order. Only `next` under TMA may be reached by way of different calls. | The simulator: `barrier`. The compiler cannot, and on a GPU the result is undefined. |
 //! | Every lane of a warp reaches each function of [`warp`] and each use of a [`RegisterTile`], and every warp of a warpgroup each `wgmma`, with the same shared tiles. | The simulator: `barrier` or `uninitialised`. |
 //! | No element of a [`Scatter`] is stored twice. | The simulator: `race`. On a GPU the element gets bytes of either value, and nothing else is harmed. |
 //!

@@ -236,26 +236,12 @@ mod tests {
         assert_eq!(median_and_quartiles(times), (3.0, [2.0, 4.0]));
     }
 
-    /// Makes the launches of each case of the kept runs again, for the same kind of GPU.
+    /// Makes the launches of each case of the kept run again, for the same kind of GPU.
     #[test]
-    fn the_kept_runs_timed_the_instructions_of_today_or_the_docs_say_which_not() {
-        let runs = [
-            include_str!("../../../docs/bench/h100.json"),
-            include_str!("../../../docs/bench/h100-attention.json"),
-        ];
-        // A figure may be older than its kernel only where the reader is told so.
-        let page = include_str!("../../../docs/performance.md");
-        let notice =
-            page.lines().find_map(|line| line.strip_prefix("**Timed before their last change:**"));
-        let admitted = notice.unwrap_or_default().split('`').skip(1).step_by(2);
-        let changed: BTreeSet<_> = runs.into_iter().flat_map(changed_since).collect();
-        assert_eq!(changed, admitted.collect(), "time them again: see docs/performance.md");
-    }
-
-    /// The kernels whose instructions are not those that this run timed.
-    fn changed_since(kept: &str) -> Vec<&'static str> {
+    fn the_kept_run_timed_the_instructions_of_today() {
+        let kept = include_str!("../../../docs/bench/h100.json");
         let kept: serde_json::Value = serde_json::from_str(kept).unwrap();
-        let (h100, mut compared, mut changed) = (crate::Device::simulator(), 0, Vec::new());
+        let (h100, mut compared, mut changed) = (crate::Device::simulator(), 0, BTreeSet::new());
         let seed = kept["seed"].as_u64().unwrap();
         for case in crate::catalogue::KERNELS.iter().flat_map(|kernel| usual_cases(kernel, seed)) {
             let Case { kernel, element, ref shape, is_causal, values, pattern, .. } = case;
@@ -281,13 +267,13 @@ mod tests {
             let dry_run = |stream: &_| task.work(stream, &task.upload(stream)?);
             let (work, _) = warplab_runtime::Device::dry_run(h100.info(), dry_run).unwrap();
             if row["ptx_hash"] != fingerprint::of(&work.launches) {
-                changed.push(kernel.name);
+                changed.insert(kernel.name);
             }
             compared += 1;
         }
         let lists = kept.as_object().unwrap().iter().filter(|(name, _)| name.ends_with("rows"));
         assert_eq!(compared, lists.map(|(_, rows)| rows.as_array().unwrap().len()).sum::<usize>());
-        changed
+        assert!(changed.is_empty(), "time {changed:?} again: see docs/performance.md");
     }
 
     #[test]

@@ -12,7 +12,6 @@ use warplab_runtime::raw::Fusing;
 use crate::device::open_gpu;
 use crate::error::{Error, Result};
 use crate::files::Output;
-use crate::ops::attention::sets;
 use crate::ops::random::{self, Values};
 use crate::scalar::Element;
 use crate::tune::{self, Choices, attention, shapes, sweep};
@@ -62,7 +61,7 @@ fn measure(path: &Path, seed: u64, seconds: u64, attention: bool, reply: &mut Re
     let gpu = open_gpu(Fusing::Allowed)?;
     let cannot_write = |error| Error::Invalid(format!("cannot write {}: {error}", path.display()));
     let mut file = OpenOptions::new().create(true).append(true).open(path).map_err(cannot_write)?;
-    let count_of_values = if attention { sets::MAX_VALUES } else { shapes::MAX_ELEMENTS };
+    let count_of_values = if attention { attention::MAX_VALUES } else { shapes::MAX_ELEMENTS };
     let values = |element| random::array(element, &[count_of_values], Values::Normal, seed, 0);
     // f16 takes as long as bf16, and the 16-bit kernels have the most candidates.
     let (wide, narrow) = (values(Element::F32)?, values(Element::Bf16)?);

@@ -16,6 +16,7 @@ use crate::array::Array;
 use crate::bench::median_and_quartiles;
 use crate::bench::timing::{Timer, enqueuing};
 use crate::error::{Error, Result};
+pub use crate::ops::attention::sets::MAX_VALUES;
 use crate::ops::attention::{flat_shape, sets};
 use crate::scalar::Element;
 use crate::work::Work;

@@ -97,8 +97,8 @@ fn attentions_rates_choose_well_on_the_shapes_that_were_held_out() {
 
 #[test]
 fn a_fit_for_attention_learns_to_choose_for_other_shapes() {
-    let (_, choices) = attention::fit(&measurements_of_attention()[..100]).unwrap();
-    assert!(choices.iter().all(|it| it.mean_regret < 1.03) && !choices.is_empty());
+    let (_, choices) = attention::fit(&measurements_of_attention()).unwrap();
+    assert!(choices.iter().all(|it| it.mean_regret < 1.02) && !choices.is_empty());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The figures of attention and of GPT-2, which have kept runs of their own.
+//! The figures of attention and of GPT-2, which has a kept run of its own.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -95,7 +95,8 @@ pub fn against_flash(run: &Run) -> String {
 
 /// The course's kernels, and then the tuned one at their shape.
 pub fn steps(run: &Run) -> Result<String> {
-    let course: Vec<_> = run.rows.iter().filter(|row| row.set.is_none()).collect();
+    let course: Vec<_> =
+        run.rows.iter().filter(|row| row.kernel.starts_with("attention-")).collect();
     let first = course.first().context("the run has none of the course's kernels")?;
     let tuned = run.row("attention", &first.element, &first.shape)?;
     let rows = course.iter().chain([&tuned]).map(|row| {

@@ -12,7 +12,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 const RUN: &str = "docs/bench/h100.json";
-const ATTENTION_RUN: &str = "docs/bench/h100-attention.json";
 const GPT2_RUN: &str = "docs/bench/h100-gpt2.json";
 const CHART: &str = "docs/bench/h100.svg";
 const PAGES: [&str; 9] = [
@@ -42,7 +41,6 @@ const BF16_RUNGS: [&str; 4] = ["safe-mma", "mma", "safe-wgmma", "wgmma"];
 
 struct Runs {
     main: Run,
-    attention: Run,
     gpt2: attention::Gpt2,
 }
 
@@ -131,7 +129,7 @@ fn parse<T: DeserializeOwned>(path: &str) -> Result<T> {
 
 /// What each file should hold.
 fn generate() -> Result<Vec<(&'static str, String)>> {
-    let runs = Runs { main: parse(RUN)?, attention: parse(ATTENTION_RUN)?, gpt2: parse(GPT2_RUN)? };
+    let runs = Runs { main: parse(RUN)?, gpt2: parse(GPT2_RUN)? };
     let mut files = vec![(CHART, chart::draw(&runs.main)?)];
     for page in PAGES {
         files.push((page, fill(&read(page)?, &runs)?));
@@ -153,12 +151,11 @@ fn fill(page: &str, runs: &Runs) -> Result<String> {
             ("chosen", kernel) => guide::chosen(kernel, run),
             ("adds", _) => guide::adds(run),
             ("roofs", _) => guide::roofs(run)?,
-            ("attention-headline", _) => attention::headline(&runs.attention, &runs.gpt2),
-            ("attention-machine", _) => tables::machine(&runs.attention),
-            ("attention-sets", _) => attention::sets(&runs.attention),
-            ("attention-usual", _) => attention::usual(&runs.attention),
-            ("attention-flash", _) => attention::against_flash(&runs.attention),
-            ("attention-steps", _) => attention::steps(&runs.attention)?,
+            ("attention-headline", _) => attention::headline(run, &runs.gpt2),
+            ("attention-sets", _) => attention::sets(run),
+            ("attention-usual", _) => attention::usual(run),
+            ("attention-flash", _) => attention::against_flash(run),
+            ("attention-steps", _) => attention::steps(run)?,
             ("gpt2", _) => attention::gpt2(&runs.gpt2),
             _ => tables::named(name, run)?,
         };

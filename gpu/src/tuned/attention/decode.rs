@@ -47,6 +47,7 @@ pub fn attention_decode<T: Number, const WIDTH: usize>(
     let (head, i) = (row as u32 / queries, (row as u32 % queries) as usize);
     let kv_head = (head / (heads / kv_heads)) as usize;
     let mask = Mask { diagonal, end: (keys as usize).min((slice + 1) * slice_keys) };
+    // A team has a lane for each packet.
     let shift = u32::from(packets).next_power_of_two().trailing_zeros();
     let team = Team { number: t >> shift, count: THREADS >> shift, lanes: 1 << shift };
 

@@ -66,7 +66,7 @@ pub fn attention_pipelined<
     #[shape(heads, queries as usize, d as usize)] q: TmaTensor<T, 3>,
     #[shape(kv_heads, keys, d as usize)] k: TmaTensor<T, 3>,
     #[shape(kv_heads, keys, d as usize)] v: TmaTensor<T, 3>,
-    // The product of such narrow sides needs no check for overflow, which a small launch would feel.
+    // The product of such narrow sides is quick to check for overflow, which a small launch would feel.
     #[shape(layers as usize, queries as usize, d as usize)]
     #[tile(1, BM, D)]
     #[per_warp(1, WARP_ROWS, D)]
@@ -106,6 +106,7 @@ pub fn attention_pipelined<
     let (warp_top, group_top) = (top + warp * WARP_ROWS, top + warp / 4 * GROUP_ROWS);
     let q = q_stages.next().unwrap();
     let q = q.part::<GROUP_ROWS, D>((warp / 4 * GROUP_ROWS, 0));
+    // Those that this warpgroup needs. Under a mask or at the last query, it may end before the others.
     let group_keys =
         if group_top < queries as usize { mask.seen_by(group_top + GROUP_ROWS - 1) } else { 0 };
 
@@ -135,7 +136,7 @@ pub fn attention_pipelined<
         acc = acc.zip_rows(&sum.map(share), |acc, share| acc * share);
     }
     out.store_tile((layer, warp_top, 0), &acc.convert());
-    // A warpgroup that has seen all its keys leaves the tensor cores to the others, and only passes their stages on.
+    // A stage is refilled only when every warp has passed it.
     while BM > GROUP_ROWS && v_stages.next().is_some() {
         k_stages.next();
     }

@@ -39,6 +39,7 @@ impl Softmax {
         let scale = self.scale;
         // One instruction scales a score and takes the reference off, by adding this.
         let mut offset = self.reference.map(|reference| -reference * scale.0);
+        // A bound on this lane's scores. Where it is too coarse, or the offset is large, the step only takes longer.
         let ceiling = scores.reduce_in_lanes(greater_bits).map(|it| greater_bits(it, 0.0));
         let highest = ceiling.zip(&offset, |ceiling, offset| ceiling.mul_add(scale.0, offset));
         let overshoot =

@@ -2,8 +2,8 @@
 
 use warplab_runtime::raw::{DeviceInfo, Element};
 
-use super::plan::{TILES, decode_teams};
-use super::{Plan, Shape};
+use super::Shape;
+use super::plan::{Plan, TILES, decode_teams};
 use crate::sizes::attention::{DECODE_BLOCKS_AT_ONCE, DECODE_KEYS};
 
 /// A warpgroup's queries.

@@ -6,8 +6,8 @@ use warplab_ptx::launch::MAX_GRID;
 use warplab_runtime::raw::{AnyBuffer, Arg, Element, Launch, Start, Tiles, blocks};
 use warplab_runtime::{Result, Stream};
 
-use super::plan::{self, PACKET_BYTES};
-use super::{Family, Plan, Shape, choice};
+use super::plan::{self, PACKET_BYTES, Plan};
+use super::{Family, Shape, choice};
 use crate::launching::{copy_rows, is_aligned};
 use crate::ptx::{self, ATTENTION, ATTENTION_HOPPER, BuiltIn, row_of};
 use crate::sizes::attention::{ONLINE_QUERIES, PART_ROWS, WGMMA_QUERIES};
@@ -104,7 +104,7 @@ impl Round<'_> {
     }
 
     fn wgmma(&mut self) -> Result<()> {
-        let entry = format!("attention_wgmma_{}_{}", choice::padded(self.shape.d), self.element());
+        let entry = format!("attention_wgmma_{}_{}", plan::padded(self.shape.d), self.element());
         let args = [self.tensor_maps()?, slices([&self.out]), self.sides()];
         self.add(&ATTENTION_HOPPER, entry, self.grid(WGMMA_QUERIES), args);
         Ok(())
@@ -144,7 +144,7 @@ impl Round<'_> {
     fn split(&mut self) -> Result<()> {
         let Shape { heads, kv_heads, queries, keys, d, .. } = self.shape;
         let (width, rows) =
-            (choice::padded(d), choice::split_queries(self.stream.info(), self.shape));
+            (plan::padded(d), choice::split_queries(self.stream.info(), self.shape));
         let tiles = heads * queries.div_ceil(PART_ROWS) + 2 * kv_heads * keys.div_ceil(PART_ROWS);
         let parts = self.scratch("parts", Element::F16, &[tiles * 2 * PART_ROWS, width])?;
         let scales = self.scratch("scales", Element::F32, &[tiles])?;
@@ -192,7 +192,7 @@ impl Round<'_> {
     fn plan(&self, family: Family) -> Plan {
         let (device, element, shape) = (self.stream.info(), self.element(), self.shape);
         let plans = self.plan.map_or_else(|| family.plans(device, element, shape), |it| vec![it]);
-        Plan::quickest(device, element, shape, plans)
+        choice::quickest(device, element, shape, plans)
     }
 
     /// What so many slices of the keys leave: each query's accumulators, and its maximum and sum as one value.

@@ -1,7 +1,7 @@
 //! out = softmax(Q Kᵀ / √d) V.
 //!
-//! `choice` says which family of kernels suits a shape. `plan` lists the ways to launch it, `cost` predicts
-//! their times from `rates`, and `launches` makes the launches of the quickest.
+//! `plan` lists the ways to launch the tuned kernels, and `cost` predicts their times from `rates`. `choice`
+//! takes the kernel and the plan that suit a shape, and `launches` makes its launches.
 
 mod choice;
 pub mod cost;
@@ -10,7 +10,6 @@ pub mod plan;
 mod rates;
 
 pub use choice::Family;
-use plan::Plan;
 use warplab_runtime::ndarray::Ix4;
 use warplab_runtime::raw::Element;
 use warplab_runtime::units::shape_text;

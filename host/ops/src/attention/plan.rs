@@ -3,9 +3,7 @@
 
 use warplab_runtime::raw::{DeviceInfo, Element};
 
-use super::choice::padded;
-use super::cost::{self, Rates};
-use super::{Family, Shape};
+use super::Shape;
 use crate::sizes::attention::{DECODE_BLOCKS_AT_ONCE, DECODE_THREADS};
 
 /// What one instruction loads.
@@ -52,13 +50,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Panics if there are no plans.
-    pub fn quickest(device: &DeviceInfo, element: Element, shape: Shape, plans: Vec<Self>) -> Self {
-        let time = |plan| cost::Load::of(device, element, shape, plan).microseconds(&Rates::H100);
-        let timed = plans.into_iter().map(|plan| (time(plan), plan));
-        timed.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a plan").1
-    }
-
     pub fn slices(self, shape: Shape) -> usize {
         shape.keys.div_ceil(self.slice_keys)
     }
@@ -69,61 +60,54 @@ impl Plan {
     }
 }
 
-impl Family {
-    /// For a shape that is not empty. Only `Pipelined` and `Decode` have any.
-    pub fn plans(self, device: &DeviceInfo, element: Element, shape: Shape) -> Vec<Plan> {
-        let mut plans = Vec::new();
-        let mut add = |tile, blocks: usize, room: usize, step_keys| {
-            // Slices only serve to fill the GPU: half of its SMs, all of them, or all the room that they have.
-            let sms = device.sm_count as usize;
-            for wanted in [0, sms / 2, sms, sms * room].map(|it| it.min(sms * room)) {
-                let slices = (wanted / blocks).clamp(1, MAX_SLICES);
-                let slice_keys = shape.keys.div_ceil(slices).next_multiple_of(step_keys);
-                plans.push(Plan { tile, slice_keys });
-            }
-        };
-        if self == Self::Decode {
-            let rows = shape.heads.saturating_mul(shape.queries);
-            add(None, rows, DECODE_BLOCKS_AT_ONCE, decode_teams(element, shape.d));
-        } else if self == Self::Pipelined {
-            let Shape { heads, queries, d, .. } = shape.with_groups_joined();
-            for tile in TILES.into_iter().filter(|it| it.d >= d && padded(it.d) == padded(d)) {
-                let room = if tile.can_slice { tile.at_once } else { 0 };
-                add(
-                    Some(tile),
-                    heads.saturating_mul(queries.div_ceil(tile.queries)),
-                    room,
-                    tile.keys,
-                );
-            }
-        }
-        plans.dedup();
-        plans
-    }
+/// Those of `attention_pipelined`, for a shape that is not empty.
+pub fn pipelined(device: &DeviceInfo, shape: Shape) -> Vec<Plan> {
+    let Shape { heads, queries, keys, d, .. } = shape.with_groups_joined();
+    let of_tile = |tile: Tile| {
+        let blocks = heads.saturating_mul(queries.div_ceil(tile.queries));
+        let room = if tile.can_slice { tile.at_once } else { 0 };
+        let slicings = slicings(device, blocks, room, keys, tile.keys);
+        slicings.map(move |slice_keys| Plan { tile: Some(tile), slice_keys })
+    };
+    TILES
+        .into_iter()
+        .filter(|it| it.d >= d && padded(it.d) == padded(d))
+        .flat_map(of_tile)
+        .collect()
+}
+
+/// Those of `attention_decode`, likewise.
+pub fn decode(device: &DeviceInfo, element: Element, shape: Shape) -> Vec<Plan> {
+    let (blocks, teams) =
+        (shape.heads.saturating_mul(shape.queries), decode_teams(element, shape.d));
+    let slicings = slicings(device, blocks, DECODE_BLOCKS_AT_ONCE, shape.keys, teams);
+    slicings.map(|slice_keys| Plan { tile: None, slice_keys }).collect()
+}
+
+/// How many keys a slice could have, in multiples of `step`. Slices only serve to fill the GPU: half of its
+/// SMs, all of them, or the `room` that each has for blocks.
+fn slicings(
+    device: &DeviceInfo,
+    blocks: usize,
+    room: usize,
+    keys: usize,
+    step: usize,
+) -> impl Iterator<Item = usize> + use<> {
+    let sms = device.sm_count as usize;
+    let mut all = Vec::from([0, sms / 2, sms, sms * room].map(|wanted| {
+        let slices = (wanted.min(sms * room) / blocks).clamp(1, MAX_SLICES);
+        keys.div_ceil(slices).next_multiple_of(step)
+    }));
+    all.dedup();
+    all.into_iter()
+}
+
+/// The columns of the tiles that hold a head of this size.
+pub fn padded(d: usize) -> usize {
+    d.next_multiple_of(64)
 }
 
 /// How many keys a block of `attention_decode` takes side by side.
 pub fn decode_teams(element: Element, d: usize) -> usize {
     DECODE_THREADS / (d * element.bytes()).div_ceil(PACKET_BYTES).next_power_of_two()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn large_problems_get_large_tiles_and_one_query_gets_slices() {
-        let h100 = warplab_runtime::Device::simulator().info().clone();
-        let label = |heads, kv_heads, queries, keys, d| {
-            let shape = Shape { heads, kv_heads, queries, keys, d, is_causal: false };
-            let plans =
-                Family::fastest(&h100, Element::Bf16, shape).plans(&h100, Element::Bf16, shape);
-            Plan::quickest(&h100, Element::Bf16, shape, plans).label(shape)
-        };
-        assert_eq!(label(64, 64, 4096, 4096, 128), "128x64x128/1");
-        assert_eq!(label(96, 96, 1024, 1024, 64), "128x128x64/1");
-        assert_eq!(label(32, 32, 1, 192, 64), "decode/1");
-        // The heads of a group share their keys only on the tensor cores.
-        assert_eq!(label(64, 8, 1, 16_384, 128), "64x128x128/16");
-    }
 }

@@ -38,6 +38,8 @@ fn judge(is_wanted: impl Fn(&Case) -> bool, effort: Option<u64>) -> Vec<Judged> 
         serde_json::from_str(include_str!("../../../../../docs/bench/h100.json")).unwrap();
     let (h100, seed) = (Device::simulator(), kept["seed"].as_u64().unwrap());
     let cases = KERNELS.iter().flat_map(|kernel| usual_cases(kernel, seed));
+    // Attention's many long shapes would take minutes to sample.
+    let cases = cases.filter(|case| case.kernel.operation.as_attention(&case.shape).is_none());
     // The others time the same launches again, or an input that only a whole run tells apart.
     let is_distinct = |case: &Case| {
         case.list != "tf32_rows"
