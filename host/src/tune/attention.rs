@@ -11,10 +11,9 @@ use warplab_ops::attention::{Family, Shape};
 use warplab_runtime::Stream;
 use warplab_runtime::raw::{DeviceInfo, Start};
 
-use super::{Choices, HELD_OUT, choices};
+use super::{Choices, HELD_OUT, choices, sweep};
 use crate::array::Array;
-use crate::bench::median_and_quartiles;
-use crate::bench::timing::{Timer, enqueuing};
+use crate::bench::timing::enqueuing;
 use crate::error::{Error, Result};
 pub use crate::ops::attention::sets::MAX_VALUES;
 use crate::ops::attention::{flat_shape, sets};
@@ -60,11 +59,9 @@ pub fn measure(
 ) -> Result<Sweep> {
     let (sides, causal) = sets::draw(number, rng);
     let shape @ Shape { heads, kv_heads, queries, keys, d, .. } = flat_shape(&sides, causal);
-    let Array { element, ref bytes, .. } = *if queries == 1 { for_one } else { for_more };
-    let upload = |name, sides: [usize; 3]| {
-        let bytes = &bytes.as_slice()[..sides.iter().product::<usize>() * element.bytes()];
-        gpu.allocate(name, element, &sides, Start::Input(bytes))
-    };
+    let values = if queries == 1 { for_one } else { for_more };
+    let element = values.element;
+    let upload = |name, sides: [usize; 3]| sweep::upload(gpu, name, values, &sides);
     let (q, k) = (&upload("q", [heads, queries, d])?, &upload("k", [kv_heads, keys, d])?);
     let (v, plans) = (&upload("v", [kv_heads, keys, d])?, plans(gpu.info(), element, shape));
     let work = |&(family, plan): &(Family, Plan)| {
@@ -73,8 +70,7 @@ pub fn measure(
             Ok(Work::new(family.launches(gpu, shape, Some(plan), [q, k, v, &out])?, [out]))
         })
     };
-    let rounds = Timer::new(gpu)?.sweep(&Vec::from_iter(plans.iter().map(work)))?;
-    let times = rounds.into_iter().map(|it| (median_and_quartiles(it).0 * 1e9).round() as u64);
+    let times = sweep::nanoseconds(gpu, &Vec::from_iter(plans.iter().map(work)))?;
     Ok(Sweep {
         sm_count: gpu.info().sm_count,
         element: element.to_string(),

@@ -1,6 +1,6 @@
 //! Makes the rates of the cost models: times candidates on a GPU, and fits the rates to them.
 //!
-//! `attention` has all of its own model's part. The other files are `matmul`'s.
+//! `attention` is for that operation's model, and the other files for `matmul`'s. Both time and read by `sweep`.
 
 pub mod attention;
 mod fit;

@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use warplab_ops::matmul::{Candidate, Gemm, candidates, cost};
 use warplab_runtime::Stream;
-use warplab_runtime::raw::{DeviceInfo, Start};
+use warplab_runtime::raw::{AnyBuffer, DeviceInfo, Start};
 
 use crate::array::Array;
-use crate::bench::timing::{Timer, enqueuing};
+use crate::bench::timing::{Enqueue, Timer, enqueuing};
 use crate::bench::{Math, cublas, median_and_quartiles};
 use crate::error::{Error, Result};
 use crate::ops::matmul::tuned::work_of;
@@ -80,15 +80,10 @@ pub fn measure(
 ) -> Result<Sweep> {
     let (device, element) = (gpu.info(), values.element);
     let chosen = shortlist(candidates(Gemm::new(device, element, &shape)), rng);
-    let upload = |name, sides: &[usize]| {
-        let bytes = &values.bytes.as_slice()[..sides[0] * sides[1] * element.bytes()];
-        gpu.allocate(name, element, sides, Start::Input(bytes))
-    };
-    let inputs = &[upload("a", &shape[..2])?, upload("b", &shape[1..])?];
+    let inputs = &[upload(gpu, "a", values, &shape[..2])?, upload(gpu, "b", values, &shape[1..])?];
     let mut all = vec![cublas(gpu, inputs, Math::F32)?.0];
     all.extend(chosen.values().map(|&it| enqueuing(gpu, move || work_of(&it, gpu, inputs))));
-    let rounds = Timer::new(gpu)?.sweep(&all)?;
-    let mut times = rounds.into_iter().map(|it| (median_and_quartiles(it).0 * 1e9).round() as u64);
+    let mut times = nanoseconds(gpu, &all)?.into_iter();
     Ok(Sweep {
         sm: device.sm,
         sm_count: device.sm_count,
@@ -98,6 +93,18 @@ pub fn measure(
         cublas: times.next().expect("cuBLAS is always timed"),
         times: chosen.into_keys().zip(times).collect(),
     })
+}
+
+/// An input of this shape, from the first of the values.
+pub fn upload(gpu: &Stream, name: &str, values: &Array, shape: &[usize]) -> Result<AnyBuffer> {
+    let bytes = shape.iter().product::<usize>() * values.element.bytes();
+    gpu.allocate(name, values.element, shape, Start::Input(&values.bytes.as_slice()[..bytes]))
+}
+
+/// The median time of each.
+pub fn nanoseconds(gpu: &Stream, all: &[Enqueue]) -> Result<Vec<u64>> {
+    let rounds = Timer::new(gpu)?.sweep(all)?;
+    Ok(rounds.into_iter().map(|it| (median_and_quartiles(it).0 * 1e9).round() as u64).collect())
 }
 
 /// The candidates that are worth timing, by label.

@@ -103,14 +103,15 @@ fn a_fit_for_attention_learns_to_choose_for_other_shapes() {
 
 #[test]
 fn times_of_other_plans_than_todays_are_refused() {
-    for shape in ["[1,4,4,1,999,64]", "[1,4,4,0,999,64]", "[1,4,4,9,999,200]"] {
+    for (shape, cause) in [
+        ("[1,4,4,1,999,64]", "measure again"),
+        ("[1,4,4,0,999,64]", "measure again"),
+        ("[1,4,4,9,999,200]", "at most 128"),
+    ] {
         let line = format!(
             r#"{{"sm_count":132,"type":"bf16","shape":{shape},"causal":false,"times":{{"7x7x7/1":9}}}}"#
         );
         let error = attention::fit(&[serde_json::from_str(&line).unwrap()]).err().unwrap();
-        assert!(
-            ["measure again", "at most 128"].iter().any(|it| error.to_string().contains(it)),
-            "{error}"
-        );
+        assert!(error.to_string().contains(cause), "{error}");
     }
 }
